@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What happens to a span that has ended: it goes into its row, and perhaps out as an event. */
+#ifndef GCBPF_BPF_COMMIT_H
+#define GCBPF_BPF_COMMIT_H
+
+#include "cycles.h"
+#include "explain.h"
+
+/* A span that has ended. Its ancestors, if it has any, are still in their stack. */
+struct ended {
+	u64 path, name;
+	u64 end_ns, duration_ns, child_ns, cpu_ns;
+	u8 type;
+	u8 flags;
+	u8 top, ancestors;
+};
+
+static __always_inline struct stack *commit_stack(struct thread *thread, u8 type)
+{
+	return &thread->stacks[state_index(type == SPAN_OTHER_STOP ? SPAN_PAUSE : type, STACKS)];
+}
+
+VERIFIED_ONCE int commit_describe(struct thread *thread, const struct ended *span,
+				  struct span_row *row)
+{
+	struct stack *stack;
+
+	if (!thread || !span || !row)
+		return 0;
+	stack = commit_stack(thread, span->type);
+	for (u32 i = 0; i < SPAN_DEPTH && i < span->ancestors; i++)
+		row->names[i] = stack->frames[state_index(span->top + i, SPAN_DEPTH)].name;
+	row->names[state_index(span->ancestors, SPAN_DEPTH)] = span->name;
+	row->type = span->type;
+	row->depth = span->ancestors + 1;
+	return 0;
+}
+
+/* Returns the `what` of the row that took it, or 0. */
+VERIFIED_ONCE u64 commit_to_row(struct thread *thread, const struct ended *span)
+{
+	union row *row;
+	u32 bucket;
+	u64 what;
+
+	if (!thread || !span)
+		return 0;
+	bucket = bucket_of(span->duration_ns);
+	what = rows_what(span->path, bucket / BUCKETS_PER_OCTAVE);
+	row = rows_get(thread, what, false);
+	if (!row) {
+		u8 depth = span->ancestors ? 2 : 1;
+
+		what = rows_what(state_mix(span->type, depth << 8), what & ROW_KIND_MASK);
+		row = rows_get(thread, what, true);
+		if (!row) {
+			state_count_lost();
+			return 0;
+		}
+		row->span.names[0] = row->span.names[1] = NAME_OTHER;
+		row->span.type = span->type;
+		row->span.depth = depth;
+	} else if (!row->span.depth) {
+		commit_describe(thread, span, &row->span);
+	}
+	if (span->flags & MESSAGE_DOUBTED)
+		return what;
+	__sync_fetch_and_add(&row->span.counts[bucket % BUCKETS_PER_OCTAVE], 1);
+	__sync_fetch_and_add(&row->span.sum_ns, span->duration_ns);
+	if (span->child_ns)
+		__sync_fetch_and_add(&row->span.child_ns, span->child_ns);
+	if (settings.explain)
+		__sync_fetch_and_add(&row->span.cpu_ns, span->cpu_ns);
+	rows_raise(&row->span.max_ns, span->duration_ns);
+	rows_raise(&row->span.inverted_min_ns, ~span->duration_ns);
+	return what;
+}
+
+static __always_inline void commit_fill(struct span_message *message, struct thread *thread,
+					const struct ended *span, u64 what)
+{
+	message->head = send_head(thread, MESSAGE_SPAN);
+	message->head.flags = span->flags;
+	message->head.time_ns = span->end_ns;
+	message->what = what;
+	message->duration_ns = span->duration_ns;
+	message->child_ns = span->child_ns;
+	message->cpu_ns = span->cpu_ns;
+	message->cycle = cycles_number(thread);
+}
+
+VERIFIED_ONCE int commit_span(struct thread *thread, const struct ended *span)
+{
+	u64 what = commit_to_row(thread, span);
+	struct span_message message;
+
+	if (!thread || !span || !what)
+		return 0;
+	if (!(settings.streams & STREAM_SPANS) && !(span->flags & MESSAGE_DOUBTED))
+		return 0;
+	__builtin_memset(&message, 0, sizeof(message));
+	commit_fill(&message, thread, span, what);
+	send_event(&message, sizeof(message));
+	return 0;
+}
+
+/* Whether the pause is among the longest so far. Few are, so few are sent. */
+VERIFIED_ONCE int commit_rank(struct thread *thread, u64 duration_ns)
+{
+	struct process *process = state_process();
+	u64 *shortest;
+
+	if (!thread || !process)
+		return false;
+	shortest = &process->longest_ns[0];
+	for (int i = 1; i < LONGEST_PAUSES; i++)
+		if (process->longest_ns[i] < *shortest)
+			shortest = &process->longest_ns[i];
+	thread->longest_floor_ns = *shortest;
+	if (duration_ns <= *shortest)
+		return false;
+	*shortest = duration_ns;
+	return true;
+}
+
+/* `owns_stop` is false for a keyed pause, which thread->stop says nothing about. */
+VERIFIED_ONCE int commit_send_stop(struct thread *thread, const struct ended *span, u64 what,
+				   bool owns_stop)
+{
+	const u64 brief = offsetof(struct pause_message, explanation);
+	struct pause_message *message;
+	struct open_cycle *cycle;
+	u64 wake;
+
+	if (!thread || !span)
+		return 0;
+	wake = send_wake_flag(settings.explain ? sizeof(*message) : brief);
+	if (settings.explain)
+		message = bpf_ringbuf_reserve(&events, sizeof(*message), 0);
+	else
+		message = bpf_ringbuf_reserve(&events, brief, 0);
+	if (!message) {
+		state_count_lost();
+		return 0;
+	}
+	commit_fill(&message->span, thread, span, what);
+	message->span.head.kind = MESSAGE_PAUSE;
+	message->cause = owns_stop ? thread->stop.cause : NAME_UNKNOWN;
+	message->heap_before = owns_stop ? thread->stop.heap_before : HEAP_UNKNOWN;
+	message->heap_after = owns_stop ? thread->stop.heap_after : HEAP_UNKNOWN;
+	message->stopping_ns = owns_stop ? thread->stop.stopping_ns : 0;
+	if (!message->cause && span->type == SPAN_PAUSE) {
+		cycle = cycles_current(thread);
+		if (cycle)
+			message->cause = cycle->cause;
+	}
+	bpf_get_current_comm(message->comm, COMM_SIZE);
+	if (settings.explain && owns_stop && explain_report(&message->explanation))
+		message->span.head.flags |= MESSAGE_EXPLAINED;
+	bpf_ringbuf_submit(message, wake);
+	return 0;
+}
+
+/* A top-level pause or other stop. */
+VERIFIED_ONCE int commit_stop(struct thread *thread, const struct ended *span, bool owns_stop)
+{
+	u64 what = commit_to_row(thread, span);
+	bool wanted;
+
+	if (!thread || !span || !what)
+		return 0;
+	wanted = (settings.streams & STREAM_SPANS) ||
+		 ((settings.streams & STREAM_PAUSES) && span->duration_ns >= settings.min_pause_ns);
+	if (span->type == SPAN_PAUSE) {
+		wanted |= settings.explain;
+		if (span->duration_ns > thread->longest_floor_ns)
+			wanted |= commit_rank(thread, span->duration_ns);
+	}
+	return wanted ? commit_send_stop(thread, span, what, owns_stop) : 0;
+}
+
+#endif

@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* The program behind every hook: find the site by its cookie, and run the site's steps. */
+#include "lifecycle.h"
+#include "spans.h"
+#include "values.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+VERIFIED_ONCE int hook_condition_holds(struct thread *thread, const struct step *step)
+{
+	u64 a, b;
+
+	if (!thread || !step)
+		return false;
+	a = operands_number(thread, &step->a);
+	b = operands_number(thread, step->type == IF_IN_SET && a >= 64 ? &step->c : &step->b);
+	if (thread->unreadable)
+		return false;
+	switch (step->type) {
+	case IF_EQUAL:
+		return a == b;
+	case IF_DIFFERENT:
+		return a != b;
+	case IF_LESS:
+		return (s64)a < (s64)b;
+	case IF_ANY_BIT:
+		return (a & b) != 0;
+	case IF_IN_SET:
+		return a < 128 && (b >> (a % 64) & 1);
+	default:
+		return !spans_innermost(thread, commit_stack(thread, a)) ==
+		       (step->type == IF_CLOSED);
+	}
+}
+
+VERIFIED_ONCE int hook_set(struct thread *thread, const struct step *step)
+{
+	struct process *process;
+	u64 a, b;
+
+	if (!thread || !step)
+		return 0;
+	a = operands_number(thread, &step->a);
+	b = operands_number(thread, &step->b);
+	if (thread->unreadable)
+		return 0;
+	a = step->flags & STEP_SUBTRACT ? a - b : a + b;
+	thread->slots[state_index(step->tag, SLOTS)] = a;
+	process = step->tag >= SLOT_PROCESS_VARIABLE ? state_process() : NULL;
+	if (process)
+		process->variables[state_index(step->tag - SLOT_PROCESS_VARIABLE, VARIABLES)] = a;
+	return 0;
+}
+
+/* Returns how many of the next steps to skip. */
+VERIFIED_ONCE u32 hook_run_step(struct thread *thread, u32 index)
+{
+	union instruction *instruction = bpf_map_lookup_elem(&instructions, &index);
+	const struct step *step;
+
+	if (!thread || !instruction)
+		return 0;
+	step = &instruction->step;
+	thread->unreadable = false;
+	if (step->action == ACTION_BEGIN)
+		return spans_begin(thread, step);
+	if (step->action == ACTION_END)
+		return spans_end(thread, step);
+	switch (step->action) {
+	case ACTION_COLLECTION:
+		return cycles_collection(thread, step,
+					 step->tag && thread->stacks[SPAN_PAUSE].depth > 1);
+	case ACTION_CYCLE_BEGIN:
+		return cycles_begin(thread, step);
+	case ACTION_CYCLE_END:
+		return cycles_end(thread, step);
+	case ACTION_CAUSE:
+		thread->stop.cause = operands_name(thread, &step->a);
+		return 0;
+	case ACTION_HEAP:
+		return cycles_heap(thread, step);
+	case ACTION_COUNT:
+		return cycles_count(thread, step);
+	case ACTION_SET:
+		return hook_set(thread, step);
+	case ACTION_IF:
+		return hook_condition_holds(thread, step) ? 0 : step->tag;
+	case ACTION_VALUE:
+		return values_note(thread, step);
+	case ACTION_OBJECT:
+		return values_object(thread, step);
+	case ACTION_REGISTRY_OPEN:
+		return registry_open(thread->identity, operands_number(thread, &step->a));
+	case ACTION_REGISTRY_CLOSE:
+		return registry_fold(thread->identity, operands_number(thread, &step->a),
+				     MESSAGE_CLOSED);
+	case ACTION_LOADED:
+		return lifecycle_loaded(thread->identity);
+	default:
+		return spans_amend(thread, step);
+	}
+}
+
+/* A thread's first hit. Leaves the identity 0 for a process that gcbpf cannot see. */
+VERIFIED_ONCE int hook_meet_thread(struct thread *thread)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct process *process = state_process();
+	u32 pid = identity_pid(task);
+
+	if (!thread || !pid)
+		return 0;
+	thread->identity = identity_of(task, pid);
+	thread->tid = identity_tid(task);
+	if (process && !__sync_lock_test_and_set(&process->announced, 1)) {
+		static const struct member blank;
+
+		if (!bpf_map_update_elem(&members, &pid, &blank, BPF_NOEXIST))
+			send_notice(NOTICE_HELLO, 0, thread->identity,
+				    identity_pid(task->real_parent));
+	}
+	if (settings.streams & STREAM_SPANS) {
+		struct notice named = {};
+
+		named.head = send_head(thread, MESSAGE_THREAD);
+		bpf_get_current_comm(named.comm, COMM_SIZE);
+		send_event(&named, sizeof(named));
+	}
+	return 0;
+}
+
+VERIFIED_ONCE int hook_run_site(struct thread *thread, const struct site *site, u32 index)
+{
+	struct process *process;
+	u32 skip = 0;
+
+	if (!thread || !site)
+		return 0;
+	process = site->uses_process_variables ? state_process() : NULL;
+	if (process)
+		__builtin_memcpy(&thread->slots[SLOT_PROCESS_VARIABLE], process->variables,
+				 sizeof(process->variables));
+	for (u32 i = 1; i <= SITE_STEPS && i <= site->steps; i++)
+		skip = skip ? skip - 1 : hook_run_step(thread, index + i);
+	return 0;
+}
+
+SEC("uprobe")
+int on_hook(u64 *registers)
+{
+	u64 now_ns = bpf_ktime_get_ns();
+	struct task_struct *task = bpf_get_current_task_btf();
+	u32 index = bpf_get_attach_cookie(registers);
+	union instruction *instruction = bpf_map_lookup_elem(&instructions, &index);
+	const struct site *site;
+	struct thread *thread;
+
+	if (!instruction || stopped)
+		return 0;
+	site = &instruction->site;
+	thread = bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	if (!thread) {
+		state_count_lost();
+		return 0;
+	}
+	thread->now_ns = now_ns;
+	if (!thread->identity) {
+		hook_meet_thread(thread);
+		if (!thread->identity)
+			return 0;
+	}
+	thread->identity = (thread->identity & ~IDENTITY_RUNTIME_MASK) | site->runtime;
+	thread->file = site->file;
+	thread->static_begin = site->static_begin;
+	thread->static_end = site->static_end;
+#pragma unroll
+	for (int i = 0; i < REGISTER_WORDS; i++)
+		thread->slots[i] = ((volatile u64 *)registers)[i];
+	thread->slots[SLOT_BIAS] = registers[REGISTER_IP] - site->address;
+#ifdef __TARGET_ARCH_x86
+	thread->slots[SLOT_THREAD_POINTER] = task->thread.fsbase;
+#endif
+	hook_run_site(thread, site, index);
+	return 0;
+}

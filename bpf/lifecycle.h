@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Following the processes of the scope through fork, exec, dlopen and exit.
+ *
+ * A command that gcbpf started is also "held": stopped by a signal whenever it has new code, until
+ * user space has hooked that code. This is what makes its first collection visible.
+ */
+#ifndef GCBPF_BPF_LIFECYCLE_H
+#define GCBPF_BPF_LIFECYCLE_H
+
+#include "registry.h"
+
+/* A shell or su that gave the process its own group would take a stop for the user's Ctrl-Z. */
+static __always_inline u8 lifecycle_hold_flag(struct task_struct *task)
+{
+	struct task_struct *parent = task->real_parent;
+
+	if (!settings.hold || stopped)
+		return 0;
+	if (identity_pid(parent) != settings.own_pid &&
+	    BPF_CORE_READ(task, signal, pids[PIDTYPE_PGID]) !=
+		    BPF_CORE_READ(parent, signal, pids[PIDTYPE_PGID]))
+		return 0;
+	return MESSAGE_HELD;
+}
+
+VERIFIED_ONCE int lifecycle_loaded(u64 identity)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	u32 pid = identity >> IDENTITY_PID_SHIFT;
+	struct member *member = bpf_map_lookup_elem(&members, &pid);
+	u64 pages = task->mm->exec_vm;
+	bool grew;
+
+	if (!member)
+		return 0;
+	grew = pages > member->executable_pages;
+	member->executable_pages = pages;
+	if (!grew)
+		return 0;
+	/* Once its runtime is hooked, no library is worth interrupting its threads for. */
+	return send_notice(NOTICE_LOADED, member->has_hooks ? 0 : lifecycle_hold_flag(task),
+			   identity, 0);
+}
+
+SEC("tp_btf/sched_process_fork")
+int on_fork(u64 *args)
+{
+	struct task_struct *parent = (void *)args[0], *child = (void *)args[1];
+	struct registry_list *list;
+	struct member *member, inherited;
+	u32 parent_pid, pid;
+	bool shares_mm;
+
+	if (child->pid != child->tgid)
+		return 0;
+	parent_pid = identity_pid(parent);
+	member = bpf_map_lookup_elem(&members, &parent_pid);
+	if (!member)
+		return 0;
+	pid = identity_pid(child);
+	shares_mm = BPF_CORE_READ(child, mm) == BPF_CORE_READ(parent, mm);
+	__builtin_memcpy(&inherited, member, sizeof(inherited));
+	inherited.hold_at_first_fault = settings.hold && !shares_mm;
+	if (bpf_map_update_elem(&members, &pid, &inherited, BPF_ANY)) {
+		state_count_lost();
+		return 0;
+	}
+	list = shares_mm ? NULL : bpf_map_lookup_elem(&registries, &parent_pid);
+	if (list)
+		bpf_map_update_elem(&registries, &pid, list, BPF_ANY);
+	return send_notice(NOTICE_FORK, shares_mm ? MESSAGE_SHARES_MM : 0, identity_of(child, pid),
+			   parent_pid);
+}
+
+/*
+ * A program can signal only the current task, and no tracepoint runs in a new child. But a child
+ * takes a page fault before its first instruction, and only the command inherits this perf event.
+ */
+SEC("perf_event")
+int on_command_fault(void *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	u32 pid = identity_pid(task);
+	struct member *member = bpf_map_lookup_elem(&members, &pid);
+
+	if (!member || !member->hold_at_first_fault)
+		return 0;
+	member->hold_at_first_fault = false;
+	send_notice(NOTICE_LOADED, lifecycle_hold_flag(task), identity_of(task, pid), 0);
+	return 0;
+}
+
+/* Raw, so that it loads on a kernel that lacks the tracepoint. */
+SEC("raw_tp/sched_prepare_exec")
+int before_exec(void *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return registry_fold_all(identity_of(task, identity_pid(task)));
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(u64 *args)
+{
+	struct task_struct *task = (void *)args[0];
+	u32 pid = identity_pid(task);
+	struct member *member = bpf_map_lookup_elem(&members, &pid);
+
+	if (!member)
+		return 0;
+	__builtin_memset(member, 0, sizeof(*member));
+	bpf_map_delete_elem(&registries, &pid);
+	bpf_task_storage_delete(&threads, task);
+	bpf_task_storage_delete(&processes, task);
+	return send_notice(NOTICE_EXEC, lifecycle_hold_flag(task), identity_of(task, pid), 0);
+}
+
+SEC("tp_btf/sched_process_exit")
+int on_process_exit(u64 *args)
+{
+	struct task_struct *task = (void *)args[0];
+	u64 identity;
+	u32 pid;
+
+	if (task->signal->live.counter)
+		return 0;
+	pid = identity_pid(task);
+	/* Two threads can both see that none is left. Only one of them deletes the entry. */
+	if (bpf_map_delete_elem(&members, &pid))
+		return 0;
+	identity = identity_of(task, pid);
+	/* Before Linux 6.16 the memory is gone by now, and this finds nothing. */
+	registry_fold_all(identity);
+	bpf_map_delete_elem(&registries, &pid);
+	bpf_map_delete_elem(&held, &pid);
+	return send_notice(NOTICE_EXIT, 0, identity, 0);
+}
+
+SEC("tp_btf/cgroup_attach_task")
+int on_cgroup_move(u64 *args)
+{
+	struct task_struct *task = (void *)args[2];
+	u32 pid = identity_pid(task);
+
+	return pid ? send_notice(NOTICE_MOVED, 0, identity_of(task, pid), 0) : 0;
+}
+
+u64 sought_address;
+u32 sought_pid;
+
+/* Uprobes attach to the inode beneath an overlay, and only the kernel knows which that is. */
+SEC("iter/task_vma")
+int find_real_inode(struct bpf_iter__task_vma *context)
+{
+	struct vm_area_struct *vma = context->vma;
+	struct task_struct *task = context->task;
+	u64 found[2];
+
+	if (!task || !vma || vma->vm_start != sought_address || identity_pid(task) != sought_pid)
+		return 0;
+	found[0] = BPF_CORE_READ(vma, vm_file, f_inode, i_sb, s_dev);
+	found[1] = BPF_CORE_READ(vma, vm_file, f_inode, i_ino);
+	bpf_seq_write(context->meta->seq, found, sizeof(found));
+	return 0;
+}
+
+#endif

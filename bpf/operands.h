@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Reading a step's operands out of the target, as numbers or as names. */
+#ifndef GCBPF_BPF_OPERANDS_H
+#define GCBPF_BPF_OPERANDS_H
+
+#include "rows.h"
+
+VERIFIED_ONCE u64 operands_load(struct thread *thread, const struct operand *operand, u64 value)
+{
+	if (!thread || !operand)
+		return 0;
+	for (u32 load = 1; load <= OPERAND_LOADS && load <= operand->loads; load++) {
+		u64 size = operand->size < 0 ? -operand->size : operand->size;
+		u64 word = 0;
+
+		if (load < operand->loads)
+			size = sizeof(word);
+		if (bpf_probe_read_user(&word, state_index(size - 1, 8) + 1, (void *)value))
+			thread->unreadable = true;
+		value = word;
+		if (load < OPERAND_LOADS && load < operand->loads)
+			value += operand->then[load - 1];
+	}
+	return value;
+}
+
+/* Sets thread->unreadable if it fails. An absent operand is 0. */
+VERIFIED_ONCE u64 operands_number(struct thread *thread, const struct operand *operand)
+{
+	u64 value, spare_bits;
+
+	if (!thread || !operand)
+		return 0;
+	if (operand->form < FORM_NUMBER) {
+		thread->unreadable |= operand->form == FORM_UNREADABLE;
+		return 0;
+	}
+	value = thread->slots[state_index(operand->base, SLOTS)] + operand->offset;
+	if (operand->scale)
+		value += thread->slots[state_index(operand->index, SLOTS)] * operand->scale;
+	if (operand->loads)
+		value = operands_load(thread, operand, value);
+	if (operand->size < 0) {
+		spare_bits = (64 + operand->size * 8) & 63;
+		return (s64)(value << spare_bits) >> spare_bits;
+	}
+	spare_bits = (64 - operand->size * 8) & 63;
+	return value << spare_bits >> spare_bits;
+}
+
+VERIFIED_ONCE u64 operands_hash_string(struct thread *thread, u64 address)
+{
+	u64 text[NAME_SIZE / sizeof(u64)] = {};
+	u64 name = 0;
+	union row *row;
+
+	if (!thread || bpf_probe_read_user_str(text, sizeof(text), (void *)address) <= 0)
+		return NAME_UNKNOWN;
+	for (u32 word = 0; word < NAME_SIZE / sizeof(u64) && text[word]; word++)
+		name = state_mix(name, text[word]);
+	name = rows_what(name | (u64)NAME_HASHED << NAME_KIND_SHIFT, ROW_NAME);
+	row = rows_get(thread, name, false);
+	if (!row)
+		return NAME_OTHER;
+	__builtin_memcpy(row, text, sizeof(text));
+	return name;
+}
+
+VERIFIED_ONCE u64 operands_name(struct thread *thread, const struct operand *operand)
+{
+	u64 value, file, address;
+
+	if (!thread || !operand)
+		return NAME_UNKNOWN;
+	thread->unreadable = false;
+	value = operands_number(thread, operand);
+	if (thread->unreadable)
+		return NAME_UNKNOWN;
+	file = (u64)thread->file << NAME_FILE_SHIFT;
+	if (operand->form == FORM_LABEL)
+		return (u64)NAME_LABEL << NAME_KIND_SHIFT | file |
+		       (u64)operand->label << NAME_LABEL_SHIFT | (u32)value;
+	if (!value)
+		return NAME_UNKNOWN;
+	address = value - thread->slots[SLOT_BIAS];
+	if (address >= thread->static_begin && address < thread->static_end)
+		return (u64)NAME_STATIC << NAME_KIND_SHIFT | file | address;
+	return operands_hash_string(thread, value);
+}
+
+#endif

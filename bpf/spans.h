@@ -1,0 +1,381 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Pairing the begins and ends of one thread into nested spans.
+ *
+ * The hard case is a pause that begins while another is open. Either it is nested, or longjmp or
+ * an exception abandoned the outer one, and nothing at that moment tells which. A begin with the
+ * outer one's name that is no deeper in the stack is taken as proof of abandonment. Otherwise the
+ * inner span is "doubted": it is sent to user space and not aggregated, and a verdict follows when
+ * the outer one ends or is given up. Once a pair of names has nested properly it is trusted, so a
+ * collector that nests by design sends nothing after its first cycle.
+ */
+#ifndef GCBPF_BPF_SPANS_H
+#define GCBPF_BPF_SPANS_H
+
+#include "keyed.h"
+
+/* An outer pause is given up after this many doubted ones, or if it holds one and is this old. */
+#define DOUBTS_TO_GIVE_UP 64
+#define AGE_TO_GIVE_UP (10 * NS_PER_SECOND)
+
+static __always_inline struct frame *spans_frame(struct stack *stack, u32 index)
+{
+	return &stack->frames[state_index(index, SPAN_DEPTH)];
+}
+
+static __always_inline bool spans_is_stop(u8 type)
+{
+	return type == SPAN_PAUSE || type == SPAN_OTHER_STOP;
+}
+
+/* The innermost open span, if it is of the runtime whose hook was hit. */
+static __always_inline struct frame *spans_innermost(struct thread *thread, struct stack *stack)
+{
+	struct frame *frame = spans_frame(stack, stack->depth - 1);
+
+	return stack->depth && frame->runtime == state_runtime(thread) ? frame : NULL;
+}
+
+VERIFIED_ONCE int spans_close_stop(struct thread *thread, bool abandoned)
+{
+	if (!thread)
+		return 0;
+	thread->stop.open = false;
+	if (thread->stop.doubts) {
+		struct message verdict = send_head(thread, MESSAGE_VERDICT);
+
+		verdict.flags = abandoned ? MESSAGE_ABANDONED : 0;
+		send_event(&verdict, sizeof(verdict));
+		if (!abandoned)
+			thread->trusted_pairs |= thread->stop.doubted_pairs;
+	}
+	if (settings.explain && abandoned)
+		explain_end(thread);
+	return 0;
+}
+
+/* Forgets every span from `depth` up. */
+VERIFIED_ONCE int spans_unwind(struct thread *thread, u8 type, u32 depth, bool expected)
+{
+	struct stack *stack;
+
+	if (!thread)
+		return 0;
+	stack = commit_stack(thread, type);
+	if (!expected && stack->depth > depth)
+		rows_count_gaps(thread, GAP_UNMATCHED, stack->depth - depth);
+	if (!depth && stack->depth && spans_is_stop(type))
+		spans_close_stop(thread, true);
+	stack->depth = depth;
+	stack->dropped_phases = stack->dropped_spans = 0;
+	return 0;
+}
+
+static __always_inline bool spans_give_up(const struct thread *thread, const struct frame *outer)
+{
+	return thread->stop.doubts >= DOUBTS_TO_GIVE_UP ||
+	       (thread->stop.doubts && thread->now_ns - outer->start_ns > AGE_TO_GIVE_UP);
+}
+
+/* Settles what a begin means for the open spans of its type. False if it is to be ignored. */
+VERIFIED_ONCE int spans_make_room(struct thread *thread, const struct step *step, u64 name)
+{
+	struct frame *innermost, *top;
+	struct stack *stack;
+	u64 sp;
+
+	if (!thread || !step)
+		return false;
+	stack = commit_stack(thread, step->type);
+	innermost = spans_innermost(thread, stack);
+	if (!innermost)
+		return true;
+	sp = thread->slots[REGISTER_SP];
+	top = spans_frame(stack, innermost->top);
+	if ((step->flags & STEP_REENTRANT) && sp < top->sp) {
+		top->reentries++;
+		return false;
+	}
+	if (!(step->flags & STEP_NESTS) ||
+	    (spans_is_stop(step->type) && spans_give_up(thread, top))) {
+		spans_unwind(thread, step->type, innermost->top, step->flags & STEP_RESTARTS);
+		return true;
+	}
+	for (u32 i = 0; i < SPAN_DEPTH && i < stack->depth; i++) {
+		const struct frame *open = &stack->frames[i];
+
+		if (!open->is_phase && open->name == name && sp >= open->sp) {
+			spans_unwind(thread, step->type, i, false);
+			break;
+		}
+	}
+	return true;
+}
+
+VERIFIED_ONCE int spans_push(struct thread *thread, const struct step *step, u8 type, u64 name)
+{
+	struct frame *parent, *frame;
+	struct stack *stack;
+
+	if (!thread || !step)
+		return 0;
+	stack = commit_stack(thread, type);
+	if (stack->depth >= SPAN_DEPTH) {
+		if (step->type == SPAN_PHASE)
+			stack->dropped_phases++;
+		else
+			stack->dropped_spans++;
+		return rows_count_gaps(thread, GAP_TOO_DEEP, 1);
+	}
+	parent = spans_innermost(thread, stack);
+	frame = spans_frame(stack, stack->depth);
+	frame->start_ns = thread->now_ns;
+	frame->child_ns = 0;
+	frame->name = name;
+	frame->sp = thread->slots[REGISTER_SP];
+	frame->tag = step->tag;
+	frame->runtime = state_runtime(thread);
+	frame->is_phase = step->type == SPAN_PHASE;
+	frame->reentries = 0;
+	frame->path = state_mix(parent ? parent->path : type, name);
+	frame->type = parent ? parent->type : type;
+	frame->top = parent ? parent->top : stack->depth;
+	frame->flags = parent ? parent->flags & MESSAGE_DOUBTED : 0;
+	if (!stack->depth++ && spans_is_stop(type)) {
+		thread->stop = (struct stop){
+			.heap_before = HEAP_UNKNOWN,
+			.heap_after = HEAP_UNKNOWN,
+			.open = true,
+		};
+		if (settings.explain)
+			explain_begin(thread);
+	} else if (parent && !parent->top && spans_is_stop(step->type)) {
+		u64 pair = 1ULL << (frame->path >> 58);
+
+		frame->flags |= MESSAGE_NESTED_PAUSE;
+		if (!(thread->trusted_pairs & pair)) {
+			frame->flags |= MESSAGE_DOUBTED;
+			thread->stop.doubted_pairs |= pair;
+			thread->stop.doubts++;
+		}
+	}
+	if (settings.explain && spans_is_stop(type))
+		frame->cpu_start_ns = explain_cpu_ns(thread->now_ns);
+	return 0;
+}
+
+/* The type of the stack that was pushed to last, or -1. A phase belongs there. */
+VERIFIED_ONCE int spans_latest_stack(struct thread *thread, bool holding_phase)
+{
+	u64 latest_ns = 0;
+	int latest = -1;
+
+	for (int type = 0; thread && type < STACKS; type++) {
+		struct stack *stack = &thread->stacks[type];
+		struct frame *frame = spans_innermost(thread, stack);
+
+		if (frame && frame->start_ns > latest_ns &&
+		    (!holding_phase || frame->is_phase || stack->dropped_phases)) {
+			latest_ns = frame->start_ns;
+			latest = type;
+		}
+	}
+	return latest;
+}
+
+VERIFIED_ONCE int spans_begin(struct thread *thread, const struct step *step)
+{
+	int type;
+	u64 name;
+
+	if (!thread || !step)
+		return 0;
+	if (step->b.form != FORM_ABSENT)
+		return keyed_begin(thread, step);
+	name = operands_name(thread, &step->a);
+	type = step->type;
+	if (type == SPAN_PHASE) {
+		type = spans_latest_stack(thread, false);
+		if (type < 0)
+			return rows_count_gaps(thread, GAP_UNMATCHED,
+					       !(step->flags & STEP_OPTIONAL));
+	} else if (commit_stack(thread, type)->depth && !spans_make_room(thread, step, name)) {
+		return 0;
+	}
+	return spans_push(thread, step, type, name);
+}
+
+/* The time to stop is committed last, because a stop may get its name only after that time. */
+VERIFIED_ONCE int spans_commit_stopping(struct thread *thread, struct ended *stop)
+{
+	struct ended stopping = {.ancestors = 1};
+
+	if (!thread || !stop)
+		return 0;
+	stopping.name = thread->stop.stopping_name;
+	stopping.path = state_mix(stop->path, stopping.name);
+	stopping.duration_ns = thread->stop.stopping_ns;
+	stopping.cpu_ns = thread->stop.stopping_cpu_ns;
+	stopping.end_ns = stop->end_ns - stop->duration_ns + stopping.duration_ns;
+	stopping.type = stop->type;
+	stop->child_ns += stopping.duration_ns;
+	return commit_span(thread, &stopping);
+}
+
+VERIFIED_ONCE int spans_commit_collections(struct thread *thread, const struct ended *stop)
+{
+	struct open_cycle cycle = {};
+
+	if (!thread || !stop)
+		return 0;
+	cycle.start_ns = stop->end_ns - stop->duration_ns;
+	cycle.name = thread->stop.cycle_name ?: stop->name;
+	cycle.cause = thread->stop.cause;
+	cycle.heap_before = thread->stop.heap_before;
+	cycle.heap_after = thread->stop.heap_after;
+	cycle.number = thread->stop.cycle;
+	return cycles_commit(thread, &cycle, thread->stop.collections);
+}
+
+VERIFIED_ONCE int spans_pop(struct thread *thread, u8 type)
+{
+	struct ended ended = {};
+	struct stack *stack;
+	struct frame *frame;
+
+	if (!thread)
+		return 0;
+	stack = commit_stack(thread, type);
+	frame = spans_frame(stack, --stack->depth);
+	ended.path = frame->path;
+	ended.name = frame->name;
+	ended.end_ns = thread->now_ns;
+	ended.duration_ns = thread->now_ns - frame->start_ns;
+	ended.child_ns = frame->child_ns;
+	ended.type = frame->type;
+	ended.flags = frame->flags;
+	ended.top = frame->top;
+	ended.ancestors = stack->depth - frame->top;
+	if (settings.explain && spans_is_stop(type)) {
+		u64 cpu_ns = explain_cpu_ns(thread->now_ns);
+
+		ended.cpu_ns = cpu_ns > frame->cpu_start_ns ? cpu_ns - frame->cpu_start_ns : 0;
+	}
+	if (ended.ancestors)
+		spans_frame(stack, stack->depth - 1)->child_ns += ended.duration_ns;
+	if (ended.ancestors || !spans_is_stop(type))
+		return commit_span(thread, &ended);
+	if (stack->depth)
+		return commit_stop(thread, &ended, false);
+
+	if (settings.explain)
+		explain_end(thread);
+	if (thread->stop.stopping_ns)
+		spans_commit_stopping(thread, &ended);
+	commit_stop(thread, &ended, true);
+	if (thread->stop.heap_after != HEAP_UNKNOWN)
+		cycles_commit_heap(thread, thread->stop.heap_before, thread->stop.heap_after);
+	if (thread->stop.collections)
+		spans_commit_collections(thread, &ended);
+	return spans_close_stop(thread, false);
+}
+
+/* Where in its stack the span is that this end closes, or -1. */
+VERIFIED_ONCE int spans_find_begin(struct thread *thread, const struct step *step)
+{
+	struct stack *stack;
+
+	if (!thread || !step)
+		return -1;
+	stack = commit_stack(thread, step->type);
+	for (u32 i = 1; i <= SPAN_DEPTH && i <= stack->depth; i++) {
+		const struct frame *frame = spans_frame(stack, stack->depth - i);
+
+		if (!frame->is_phase && frame->tag == step->tag &&
+		    frame->runtime == state_runtime(thread))
+			return (int)(stack->depth - i);
+	}
+	return -1;
+}
+
+VERIFIED_ONCE int spans_end_phase(struct thread *thread, const struct step *step)
+{
+	int type = spans_latest_stack(thread, true);
+	struct stack *stack;
+
+	if (!thread || !step)
+		return 0;
+	if (type < 0)
+		return rows_count_gaps(thread, GAP_UNMATCHED, !(step->flags & STEP_OPTIONAL));
+	stack = commit_stack(thread, type);
+	if (!stack->dropped_phases)
+		return spans_pop(thread, type);
+	stack->dropped_phases--;
+	return 0;
+}
+
+VERIFIED_ONCE int spans_end(struct thread *thread, const struct step *step)
+{
+	struct stack *stack;
+	struct frame *frame;
+	int found;
+
+	if (!thread || !step)
+		return 0;
+	if (step->b.form != FORM_ABSENT)
+		return keyed_end(thread, step);
+	if (step->type == SPAN_PHASE)
+		return spans_end_phase(thread, step);
+	stack = commit_stack(thread, step->type);
+	if (stack->dropped_spans) {
+		stack->dropped_spans--;
+		return 0;
+	}
+	found = spans_find_begin(thread, step);
+	if (found < 0)
+		return rows_count_gaps(thread, GAP_UNMATCHED, !(step->flags & STEP_OPTIONAL));
+	frame = spans_frame(stack, found);
+	if (frame->reentries && thread->slots[REGISTER_SP] < frame->sp) {
+		frame->reentries--;
+		return 0;
+	}
+	if (stack->depth != (u32)found + 1 || stack->dropped_phases)
+		spans_unwind(thread, step->type, found + 1, false);
+	return spans_pop(thread, step->type);
+}
+
+/* RENAME, RETYPE, DISCARD and STOPPED: what is learned about a top-level span after it began. */
+VERIFIED_ONCE int spans_amend(struct thread *thread, const struct step *step)
+{
+	struct frame *innermost, *top;
+	struct stack *stack;
+
+	if (!thread || !step)
+		return 0;
+	stack = commit_stack(thread, step->type);
+	innermost = spans_innermost(thread, stack);
+	if (!innermost)
+		return 0;
+	top = spans_frame(stack, innermost->top);
+	if (top->reentries)
+		return 0;
+	switch (step->action) {
+	case ACTION_DISCARD:
+		return spans_unwind(thread, step->type, innermost->top, true);
+	case ACTION_STOPPED:
+		thread->stop.stopping_ns = thread->now_ns - top->start_ns;
+		thread->stop.stopping_name = operands_name(thread, &step->a);
+		if (settings.explain)
+			thread->stop.stopping_cpu_ns = explain_stopped(thread, top->cpu_start_ns);
+		return 0;
+	case ACTION_RENAME:
+		top->name = operands_name(thread, &step->a);
+		break;
+	default:
+		top->type = step->type;
+	}
+	top->path = state_mix(top->type, top->name);
+	return 0;
+}
+
+#endif

@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * The maps, and what is remembered for each thread and process.
+ *
+ * Functions marked VERIFIED_ONCE are BPF global functions. The verifier checks each once and not
+ * at every call, which keeps loading quick. In return they must test their pointers for NULL.
+ */
+#ifndef GCBPF_BPF_STATE_H
+#define GCBPF_BPF_STATE_H
+
+#include "vmlinux.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "message.h"
+#include "step.h"
+
+#define VERIFIED_ONCE __attribute__((noinline))
+
+/* Pauses, concurrent spans and stalls overlap freely on one thread, so each has its own stack. */
+#define STACKS 3
+#define KEYED_SPANS 64
+#define OPEN_CYCLES 4
+
+struct frame {
+	u64 start_ns, child_ns, cpu_start_ns;
+	u64 name;
+	u64 path; /* a hash of the type and of the names from the top-level span down */
+	u64 sp;
+	u8 type;
+	u8 tag;
+	u8 runtime;
+	u8 top;	  /* where its top-level span is in the stack */
+	u8 flags; /* MESSAGE_DOUBTED, MESSAGE_NESTED_PAUSE */
+	bool is_phase;
+	u16 reentries;
+};
+
+struct stack {
+	u32 depth;
+	u32 dropped_phases, dropped_spans; /* open, but past SPAN_DEPTH */
+	struct frame frames[SPAN_DEPTH];
+};
+
+/* What is learned about a thread's top-level stop while it lasts. */
+struct stop {
+	u64 cause;
+	u64 heap_before, heap_after;
+	u64 stopping_ns, stopping_cpu_ns, stopping_name;
+	u64 cycle_name;
+	u64 doubted_pairs;
+	u32 cycle, collections;
+	u32 doubts;
+	bool open;
+};
+
+struct thread {
+	u64 identity; /* with the runtime of the current hit */
+	u64 now_ns;
+	u64 static_begin, static_end;
+	u64 longest_floor_ns; /* no shorter pause can be among the process's longest */
+	u32 tid;
+	u16 file;
+	bool unreadable; /* an operand of the current step was */
+	u64 slots[SLOTS];
+	u64 trusted_pairs;
+	struct stop stop;
+	struct stack stacks[STACKS];
+};
+
+struct keyed_span {
+	u64 key; /* mixed with the type and runtime; zero if free */
+	u64 start_ns, name;
+};
+
+struct open_cycle {
+	u64 start_ns; /* zero if free */
+	u64 name, cause;
+	u64 heap_before, heap_after;
+	u32 number, tid;
+};
+
+struct process {
+	u64 longest_ns[LONGEST_PAUSES];
+	u64 variables[VARIABLES];
+	u32 rows, rows_epoch;
+	u32 cycles;
+	u32 announced;
+	struct open_cycle open_cycles[OPEN_CYCLES];
+	struct keyed_span keyed[KEYED_SPANS];
+};
+
+const volatile struct settings settings;
+
+u64 lost; /* spans and events that found no room */
+u32 lost_notices;
+u32 epoch; /* counts the swaps of the row maps */
+u32 rows_in_epoch;
+bool stopped;
+
+#define TASK_STORAGE(name, value_type)                   \
+	struct {                                         \
+		__uint(type, BPF_MAP_TYPE_TASK_STORAGE); \
+		__uint(map_flags, BPF_F_NO_PREALLOC);    \
+		__type(key, int);                        \
+		__type(value, value_type);               \
+	} name SEC(".maps")
+
+/* User space sets the size of each map before it is loaded. */
+#define SIZED_MAP(name, map_type, key_type, value_type) \
+	struct {                                        \
+		__uint(type, map_type);                 \
+		__uint(max_entries, 1);                 \
+		__type(key, key_type);                  \
+		__type(value, value_type);              \
+	} name SEC(".maps")
+
+TASK_STORAGE(threads, struct thread);
+TASK_STORAGE(processes, struct process); /* on the thread group's leader */
+SIZED_MAP(instructions, BPF_MAP_TYPE_ARRAY, u32, union instruction);
+SIZED_MAP(members, BPF_MAP_TYPE_HASH, u32, struct member);
+SIZED_MAP(held, BPF_MAP_TYPE_HASH, u32, u32);
+SIZED_MAP(registries, BPF_MAP_TYPE_HASH, u32, struct registry_list);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} notices SEC(".maps"), events SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 1);
+	__type(key, u32);
+	__array(
+		values, struct {
+			__uint(type, BPF_MAP_TYPE_HASH);
+			__uint(max_entries, 1);
+			__uint(key_size, sizeof(struct row_key));
+			__uint(value_size, sizeof(union row));
+		});
+} active_rows SEC(".maps");
+
+static __always_inline struct process *state_process(void)
+{
+	return bpf_task_storage_get(&processes, bpf_get_current_task_btf()->group_leader, NULL,
+				    BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+static __always_inline u8 state_runtime(const struct thread *thread)
+{
+	return thread->identity & IDENTITY_RUNTIME_MASK;
+}
+
+static __always_inline void state_count_lost(void)
+{
+	__sync_fetch_and_add(&lost, 1);
+}
+
+/* An array index that the verifier can see is in range, whatever the compiler has deduced. */
+static __always_inline u64 state_index(u64 index, u64 length)
+{
+	barrier_var(index);
+	if (index >= length)
+		index = 0;
+	barrier_var(index);
+	return index;
+}
+
+static __always_inline u64 state_mix(u64 hash, u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return (hash ^ (hash >> 29)) * 0xbf58476d1ce4e5b9ULL + 1;
+}
+
+#endif

@@ -1,0 +1,150 @@
+/*
+ * What the kernel side sends through its two ring buffers. Notices are rare and steer the tracer.
+ * Events can be many, and have their own ring so that they cannot crowd out a notice.
+ */
+#ifndef GCBPF_MESSAGE_H
+#define GCBPF_MESSAGE_H
+
+#include "explanation.h"
+#include "row.h"
+
+enum message_kind {
+	NOTICE_HELLO, /* a process hit a hook for the first time */
+	NOTICE_FORK,
+	NOTICE_EXEC,
+	NOTICE_LOADED,
+	NOTICE_MOVED, /* to another cgroup */
+	NOTICE_EXIT,
+	NOTICE_ROWS_FILLING,
+	NOTICE_REGISTRY_OPEN,
+	NOTICE_REGISTRY_PIECE,
+	NOTICE_REGISTRY_FOLDED, /* all of its pieces have been sent */
+
+	MESSAGE_SPAN,
+	MESSAGE_PAUSE,
+	MESSAGE_VERDICT,
+	MESSAGE_CYCLE,
+	MESSAGE_COUNT,
+	MESSAGE_VALUE,
+	MESSAGE_OBJECT,
+	MESSAGE_SWITCH,
+	MESSAGE_THREAD,
+};
+
+enum message_flag {
+	MESSAGE_HELD = 1 << 0,	    /* notice: the process is stopped until gcbpf continues it */
+	MESSAGE_SHARES_MM = 1 << 1, /* fork: it was a vfork */
+	MESSAGE_DOUBTED = 1 << 2,   /* span: not aggregated; see bpf/spans.h */
+	MESSAGE_NESTED_PAUSE = 1 << 3,
+	MESSAGE_ABANDONED = 1 << 4, /* verdict */
+	MESSAGE_EXPLAINED = 1 << 5, /* pause */
+	MESSAGE_CLOSED = 1 << 6,    /* registry folded: its file is being unloaded */
+};
+
+struct message {
+	u8 kind;
+	u8 flags;
+	u32 tid;
+	u64 process;
+	u64 time_ns; /* CLOCK_MONOTONIC; the end, for what has a length */
+};
+
+struct notice {
+	struct message head;
+	u64 detail; /* the parent's PID, or a registry's address */
+	char comm[COMM_SIZE];
+};
+
+#define PIECE_WORDS 32
+#define PROCESS_REGISTRIES 16
+
+struct registry_list {
+	u64 addresses[PROCESS_REGISTRIES];
+};
+
+struct registry_piece {
+	struct message head;
+	u64 address;
+	u32 offset;
+	bool of_slots; /* the sum over all slots, and not a part of the registry itself */
+	u64 words[PIECE_WORDS];
+};
+
+struct span_message {
+	struct message head;
+	u64 what; /* the key of a row that holds its path */
+	u64 duration_ns, child_ns, cpu_ns;
+	u32 cycle;
+};
+
+/* A top-level stop. It is cut short before `explanation` unless MESSAGE_EXPLAINED is set. */
+struct pause_message {
+	struct span_message span;
+	u64 cause;
+	u64 heap_before, heap_after;
+	u64 stopping_ns;
+	char comm[COMM_SIZE];
+	struct raw_explanation explanation;
+};
+
+struct cycle_message {
+	struct message head;
+	u64 name, cause, duration_ns;
+	u64 heap_before, heap_after;
+	u32 cycle;
+};
+
+struct count_message {
+	struct message head;
+	u64 name, amount;
+	u32 cycle;
+};
+
+struct value_message {
+	struct message head;
+	struct raw_value value;
+};
+
+struct object_message {
+	struct message head;
+	u64 address, bytes;
+	u8 operation;
+};
+
+/* A thread spent the time up to `time_ns` off its CPU, within a pause. */
+struct switch_message {
+	struct message head;
+	u64 duration_ns;
+	u8 activity;
+};
+
+/* The events that user space wants beyond the longest pauses. */
+enum stream {
+	STREAM_PAUSES = 1 << 0,
+	STREAM_SPANS = 1 << 1, /* with cycles, counts and thread names */
+	STREAM_VALUES = 1 << 2,
+	STREAM_SWITCHES = 1 << 3,
+};
+
+#define LONGEST_PAUSES 5
+
+/* An entry for each process in the scope, by PID. */
+struct member {
+	u64 executable_pages; /* when it last reported its mappings */
+	u32 hold_at_first_fault;
+	bool has_hooks;
+};
+
+/* Fixed before the programs are loaded. */
+struct settings {
+	u64 pid_namespace; /* its inode number; zero for the initial one */
+	u64 min_pause_ns;
+	u64 wake_at_bytes; /* of unread events */
+	u32 streams;
+	u32 rows;
+	u32 own_pid;
+	bool hold;
+	bool explain;
+};
+
+#endif

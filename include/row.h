@@ -1,0 +1,86 @@
+/*
+ * What the kernel side aggregates.
+ *
+ * There are two hash maps of rows. BPF fills one while user space empties the other, and they
+ * swap. So an interval's figures are exact, an idle process costs nothing, and a dead one leaves
+ * nothing behind.
+ */
+#ifndef GCBPF_ROW_H
+#define GCBPF_ROW_H
+
+#include "bucket.h"
+
+/* Between two swaps. Past this, a process's new names go to "other". */
+#define ROWS_PER_PROCESS 1024
+
+/* The low byte of `what`. Below ROW_NAME it is the octave of a span row. */
+enum row_kind {
+	ROW_NAME = BUCKET_OCTAVES,
+	ROW_COUNT,
+	ROW_CYCLE,
+	ROW_HEAP,
+	ROW_VALUE,
+	ROW_GAPS,
+};
+#define ROW_KIND_MASK 0xffULL
+
+struct row_key {
+	u64 process;
+	u64 what; /* a hash of the path or name, and the kind */
+};
+
+struct span_row {
+	u64 sum_ns, child_ns, cpu_ns;
+	u64 inverted_min_ns, max_ns; /* inverted, so that a blank row needs no set-up */
+	u8 type;
+	u8 depth;
+	u32 counts[BUCKETS_PER_OCTAVE];
+	u64 names[SPAN_DEPTH];
+};
+
+#define VALUE_BYTES 256
+#define VALUE_NUMBERS (VALUE_BYTES / 8)
+#define VALUE_STRINGS 8
+
+struct raw_value {
+	u64 name;
+	u32 length; /* of the whole array, of which `data` holds the start */
+	u8 kind;
+	bool is_array;
+	bool unreadable;
+	union {
+		u64 numbers[VALUE_NUMBERS];
+		u8 bools[VALUE_NUMBERS];
+		char string[VALUE_BYTES];
+		char strings[VALUE_STRINGS][VALUE_BYTES / VALUE_STRINGS];
+	} data;
+};
+
+enum gap {
+	GAP_UNMATCHED, /* a begin or an end without its partner */
+	GAP_TOO_DEEP,
+	GAP_KINDS,
+};
+
+#define HEAP_UNKNOWN (~0ULL)
+
+union row {
+	struct span_row span;
+	char name[NAME_SIZE];
+	struct {
+		u64 name, sum;
+	} count;
+	struct {
+		u64 name, cause, count, sum_ns;
+	} cycle;
+	struct {
+		u64 before, after, reclaimed;
+	} heap;
+	struct {
+		u64 count;
+		struct raw_value last;
+	} value;
+	u64 gaps[GAP_KINDS];
+};
+
+#endif

@@ -1,0 +1,111 @@
+/*
+ * What the kernel side does when a hook is hit.
+ *
+ * The attach cookie is an index into one array. The entry there is a `struct site`, and the
+ * site's steps follow it. User space compiles these from a runtime's table, so the BPF program
+ * knows no runtime.
+ */
+#ifndef GCBPF_STEP_H
+#define GCBPF_STEP_H
+
+#include "types.h"
+
+#define SITE_STEPS 16
+#define OPERAND_LOADS 3
+#define VARIABLES 4
+
+/* What an operand can start from. Slots below SLOT_ZERO are the words of struct pt_regs. */
+enum slot {
+	SLOT_ZERO = 32,
+	SLOT_BIAS, /* turns an address in the hooked file into one in the process */
+	SLOT_THREAD_POINTER,
+	SLOT_THREAD_VARIABLE,
+	SLOT_PROCESS_VARIABLE = SLOT_THREAD_VARIABLE + VARIABLES,
+	SLOTS = SLOT_PROCESS_VARIABLE + VARIABLES,
+};
+
+enum operand_form {
+	FORM_ABSENT,
+	FORM_UNREADABLE,
+	FORM_NUMBER, /* used as a name, it is the address of a C string */
+	FORM_LABEL,  /* a number that the table `label` names */
+};
+
+/* base + index * scale + offset; then each load reads there, and adds `then` for the next one. */
+struct operand {
+	s64 offset;
+	s32 then[OPERAND_LOADS - 1];
+	u8 form;
+	u8 base;
+	u8 index;
+	u8 scale;
+	u8 loads;
+	s8 size; /* of the result, in bytes; negative if it is signed */
+	u16 label;
+};
+
+enum action {
+	ACTION_NONE,
+	ACTION_BEGIN,	    /* a span of `type`; a: name, b: key if it may end on another thread */
+	ACTION_END,	    /* b: key */
+	ACTION_RENAME,	    /* the open top-level span of `type`; a: name */
+	ACTION_RETYPE,	    /* the open stop becomes `type`: a pause or an other stop */
+	ACTION_DISCARD,	    /* forget the open top-level span of `type` */
+	ACTION_STOPPED,	    /* every thread has stopped; a: the name of the time until now */
+	ACTION_COLLECTION,  /* a cycle within the open pause, or of no length; a: name, b: cause */
+	ACTION_CYCLE_BEGIN, /* a: name, b: cause */
+	ACTION_CYCLE_END,
+	ACTION_CAUSE,  /* of the open pause; a: cause */
+	ACTION_HEAP,   /* a: bytes before, b: bytes after; either may be absent */
+	ACTION_COUNT,  /* a: name, b: how many */
+	ACTION_SET,    /* slot `tag` = a + b, or a - b with STEP_SUBTRACT */
+	ACTION_IF,     /* unless a `type` b holds, skip `tag` steps; unreadable never holds */
+	ACTION_VALUE,  /* of the value_kind `type`; a: name, b: value or address, c: array length */
+	ACTION_OBJECT, /* of the gcbpf_event `type`; a: address, b: bytes */
+	ACTION_REGISTRY_OPEN,  /* a: address of a struct gcbpf_registry */
+	ACTION_REGISTRY_CLOSE, /* a: the same */
+	ACTION_LOADED,	       /* the dynamic loader changed the mappings */
+};
+
+enum comparison {
+	IF_EQUAL,
+	IF_DIFFERENT,
+	IF_LESS,
+	IF_ANY_BIT, /* a & b */
+	IF_IN_SET,  /* bit a of the 128 bits c:b */
+	IF_OPEN,    /* this thread has a span of type a open */
+	IF_CLOSED,
+};
+
+/* Without one of the first three, a begin abandons any open span of its type on the thread. */
+enum step_flag {
+	STEP_NESTS = 1 << 0,	 /* a begin inside a span of its type is its child */
+	STEP_REENTRANT = 1 << 1, /* a begin deeper in the stack is ignored, with its end */
+	STEP_RESTARTS = 1 << 2,	 /* a repeated begin is expected, and the last one counts */
+	STEP_OPTIONAL = 1 << 3,	 /* having no partner or parent is expected, so not counted */
+	STEP_SUBTRACT = 1 << 4,
+};
+
+struct step {
+	u8 action;
+	u8 type;
+	u8 flags;
+	u8 tag; /* an end closes the innermost span that began with the same tag */
+	struct operand a, b, c;
+};
+
+struct site {
+	u64 address;
+	u64 static_begin, static_end; /* where the file's constant strings lie */
+	u16 file;
+	u8 runtime;
+	u8 steps;
+	bool uses_process_variables;
+};
+
+union instruction {
+	struct site site;
+	struct step step;
+};
+
+#endif

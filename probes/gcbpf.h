@@ -1,0 +1,545 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * gcbpf.h: probes for a garbage collector, to be left in production builds.
+ *
+ * Copy this file into your tree. There is nothing to link. It is for C99 and C++11, gcc and clang,
+ * executables and shared libraries, on x86-64 and arm64 Linux. Elsewhere, or with -DGCBPF_DISABLE,
+ * every macro compiles to nothing and evaluates no argument. No macro calls malloc, takes a lock or
+ * makes a system call. Names are C strings, literal or built at run time, cut to 63 bytes.
+ *
+ * Spans. Each macro is one nop until a tracer attaches. They pair on one thread.
+ *
+ *	GCBPF_GC_BEGIN(name, cause);     GCBPF_GC_END();     a stop-the-world cycle: one pause
+ *	GCBPF_CYCLE_BEGIN(name, cause);  GCBPF_CYCLE_END();  a concurrent cycle; ends on any thread
+ *	GCBPF_PAUSE_BEGIN(name);         GCBPF_PAUSE_END();  from the request to stop the threads
+ *	GCBPF_CONCURRENT_BEGIN(name);    GCBPF_CONCURRENT_END();
+ *	GCBPF_STALL_BEGIN(name);         GCBPF_STALL_END();  one thread does or awaits GC work
+ *	GCBPF_PHASE_BEGIN(name);         GCBPF_PHASE_END();  inside any of them, up to 11 deep
+ *	GCBPF_WORLD_STOPPED();                               in a pause: the last thread has stopped
+ *
+ * For a span that ends on another thread, PAUSE, CONCURRENT and STALL pair by an address:
+ *
+ *	GCBPF_CONCURRENT_BEGIN_FOR(address, name);  GCBPF_CONCURRENT_END_FOR(address);
+ *
+ * Figures of a cycle. Put them before its end.
+ *
+ *	GCBPF_HEAP(bytes_before, bytes_after);
+ *	GCBPF_COUNT(name, n);
+ *
+ * Per-object events. While traced they add to counters of the calling thread, and never trap.
+ *
+ *	GCBPF_ALLOC(bytes);
+ *	GCBPF_CHUNK_NEW(address, bytes);     and _REUSED, _MARKED, _SWEPT, _FREED
+ *	GCBPF_HEAP_CREATED(address, bytes);  GCBPF_HEAP_DISPOSED(address, bytes);
+ *
+ *	gcbpf_type type = GCBPF_TYPE(name);  once for each type; a null type is "unknown"
+ *	GCBPF_OBJECT_NEW(type, bytes);       GCBPF_OBJECT_FREED(type, bytes);
+ *	GCBPF_ARRAY_NEW(type, bytes);        GCBPF_ARRAY_FREED(type, bytes);
+ *	GCBPF_WEAK_NEW(type);                GCBPF_WEAK_FREED(type);
+ *
+ * Memory of a named allocator. It is always kept, so a tracer that comes late has it too.
+ *
+ *	GCBPF_MEMORY(name, reserved, committed, used);      sets the bytes
+ *	GCBPF_MEMORY_ADD(name, reserved, committed, used);  adds to them; negative subtracts
+ *
+ * Marks and values. Like spans, they trap while traced.
+ *
+ *	GCBPF_MARK(name);
+ *	GCBPF_INT(name, value);              and GCBPF_FLOAT, GCBPF_BOOL, GCBPF_STRING
+ *	GCBPF_INTS(name, array, length);     of int64_t; GCBPF_FLOATS of double, GCBPF_BOOLS of
+ *	                                     bool, GCBPF_STRINGS of const char *
+ *
+ * Everything below is private, apart from those names.
+ */
+#ifndef GCBPF_H
+#define GCBPF_H
+
+#include <stdint.h>
+
+/* The counters, as a tracer reads them. Any change to this layout needs a new GCBPF_MAGIC. */
+
+#define GCBPF_MAGIC 0x3130667062636701ULL
+#define GCBPF_SLOTS 128 /* the first is shared by the threads that find no other free */
+#define GCBPF_TYPES 512 /* the first is "unknown" */
+#define GCBPF_ALLOCATORS 32
+#define GCBPF_SIZE_CLASSES 32 /* class n has the sizes of n + 1 bits, and the last all larger */
+#define GCBPF_NAME_SIZE 64
+
+enum gcbpf_event {
+	GCBPF_EVENT_ALLOC,
+	GCBPF_EVENT_CHUNK_NEW,
+	GCBPF_EVENT_CHUNK_REUSED,
+	GCBPF_EVENT_CHUNK_MARKED,
+	GCBPF_EVENT_CHUNK_SWEPT,
+	GCBPF_EVENT_CHUNK_FREED,
+	GCBPF_EVENT_HEAP_CREATED,
+	GCBPF_EVENT_HEAP_DISPOSED,
+	GCBPF_EVENTS
+};
+
+enum gcbpf_type_event {
+	GCBPF_EVENT_OBJECT_NEW,
+	GCBPF_EVENT_OBJECT_FREED,
+	GCBPF_EVENT_ARRAY_NEW,
+	GCBPF_EVENT_ARRAY_FREED,
+	GCBPF_EVENT_WEAK_NEW,
+	GCBPF_EVENT_WEAK_FREED,
+	GCBPF_TYPE_EVENTS
+};
+
+struct gcbpf_tally {
+	uint64_t count, bytes;
+};
+
+/* One thread's counters. They only grow, so reading them needs no agreement with the thread. */
+struct gcbpf_slot {
+	struct gcbpf_tally sizes[GCBPF_EVENTS][GCBPF_SIZE_CLASSES];
+	struct gcbpf_tally types[GCBPF_TYPES][GCBPF_TYPE_EVENTS];
+};
+
+struct gcbpf_name {
+	uint64_t hash; /* zero while the entry is free */
+	char text[GCBPF_NAME_SIZE];
+};
+
+struct gcbpf_summary {
+	uint64_t magic;
+	uint64_t slots; /* the address of the first */
+	uint32_t slots_used, types_used, allocators_used;
+	uint32_t users; /* translation units that are loaded */
+};
+
+/* Each executable and shared library has one. */
+struct gcbpf_registry {
+	struct gcbpf_summary summary;
+	struct gcbpf_name allocators[GCBPF_ALLOCATORS];
+	uint64_t memory[GCBPF_ALLOCATORS][3];
+	struct gcbpf_name types[GCBPF_TYPES];
+};
+
+/* How much of each is in use, given summary.types_used. */
+#define GCBPF_REGISTRY_BYTES(types_used)                    \
+	(__builtin_offsetof(struct gcbpf_registry, types) + \
+	 (types_used) * sizeof(struct gcbpf_name))
+#define GCBPF_SLOT_BYTES(types_used)                    \
+	(__builtin_offsetof(struct gcbpf_slot, types) + \
+	 (types_used) * sizeof(struct gcbpf_tally[GCBPF_TYPE_EVENTS]))
+
+typedef const struct gcbpf_name *gcbpf_type;
+
+#ifndef GCBPF_LAYOUT_ONLY
+
+#ifdef __cplusplus
+#define GCBPF_NULL_ nullptr
+#else
+#define GCBPF_NULL_ ((void *)0)
+#endif
+
+#if !defined(GCBPF_DISABLE) && defined(__linux__) && defined(__GNUC__) && defined(__LP64__) && \
+	(defined(__x86_64__) || defined(__aarch64__))
+
+/* Lets the header's casts pass under -Wold-style-cast and the like. */
+#if !defined(GCBPF_SHOW_WARNINGS) && !defined(__clang_analyzer__)
+#pragma GCC system_header
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A SystemTap note, version 3. The "?" keeps it in the COMDAT group of an inline function. */
+#define GCBPF_NOTE_(probe, semaphore, arguments)                              \
+	"990: nop\n"                                                          \
+	".pushsection .note.stapsdt,\"?\",\"note\"\n"                         \
+	".balign 4\n"                                                         \
+	".4byte 8, 992f-991f, 3\n"                                            \
+	".asciz \"stapsdt\"\n"                                                \
+	"991: .8byte 990b, _.stapsdt.base, " semaphore "\n"                   \
+	".asciz \"gcbpf\", \"" probe "\", \"" arguments "\"\n"                \
+	"992: .balign 4\n"                                                    \
+	".popsection\n"                                                       \
+	".ifndef _.stapsdt.base\n"                                            \
+	".pushsection .stapsdt.base,\"aG\",%%progbits,.stapsdt.base,comdat\n" \
+	".weak _.stapsdt.base\n"                                              \
+	".hidden _.stapsdt.base\n"                                            \
+	"_.stapsdt.base: .space 1\n"                                          \
+	".size _.stapsdt.base, 1\n"                                           \
+	".popsection\n"                                                       \
+	".endif\n"
+
+/*
+ * Operands are always in registers, which every tracer can read. The memory clobber keeps a name
+ * that was just built from being stored after the probe, and work from moving out of its span.
+ */
+#define GCBPF_IN_(value) "r"((uint64_t)(value))
+#define GCBPF_PROBE0_(probe) __asm__ __volatile__(GCBPF_NOTE_(probe, "0", "") : : : "memory")
+#define GCBPF_PROBE1_(probe, a) \
+	__asm__ __volatile__(GCBPF_NOTE_(probe, "0", "8@%0") : : GCBPF_IN_(a) : "memory")
+#define GCBPF_PROBE2_(probe, a, b)                                \
+	__asm__ __volatile__(GCBPF_NOTE_(probe, "0", "8@%0 8@%1") \
+			     :                                    \
+			     : GCBPF_IN_(a), GCBPF_IN_(b)         \
+			     : "memory")
+#define GCBPF_PROBE3_(probe, a, b, c)                                   \
+	__asm__ __volatile__(GCBPF_NOTE_(probe, "0", "8@%0 8@%1 8@%2")  \
+			     :                                          \
+			     : GCBPF_IN_(a), GCBPF_IN_(b), GCBPF_IN_(c) \
+			     : "memory")
+
+/*
+ * An event has two 16-bit semaphores, one for counting and one for its own probe. They are
+ * neighbours, so one load tests both.
+ */
+#define GCBPF_GATES_ (GCBPF_EVENTS + GCBPF_TYPE_EVENTS)
+#define GCBPF_COUNTED_ 0x0000ffffU
+#define GCBPF_PROBED_ 0xffff0000U
+#define GCBPF_PAGE_ 65536 /* the largest that either architecture has */
+#define GCBPF_HIDDEN_ __attribute__((visibility("hidden")))
+
+/* Where libc is musl, the default model allocates nothing and initial-exec bars dlopen. */
+#ifdef __GLIBC__
+#define GCBPF_TLS_ __attribute__((tls_model("initial-exec")))
+#else
+#define GCBPF_TLS_
+#endif
+
+/* These are defined in assembly so that all translation units share one copy, in C too. */
+#define GCBPF_DEFINE_(symbol, section, flags, type, bytes)                                   \
+	".ifndef " symbol "\n"                                                               \
+	".pushsection " section ",\"" flags "G\",%" type "," symbol ",comdat\n"              \
+	".weak " symbol "\n.hidden " symbol "\n.type " symbol ",%object\n.balign 8\n" symbol \
+	": .zero " bytes "\n.size " symbol "," bytes "\n.popsection\n.endif\n"
+
+struct gcbpf_state_ {
+	struct gcbpf_registry registry;
+	uint64_t owners[GCBPF_SLOTS];
+	char slots[GCBPF_SLOTS * sizeof(struct gcbpf_slot) + GCBPF_PAGE_];
+};
+
+typedef char gcbpf_size_check_[sizeof(struct gcbpf_state_) == 6922272 ? 1 : -1];
+__asm__(GCBPF_DEFINE_("gcbpf_shared_", ".bss.gcbpf_shared_", "aw", "nobits", "6922272"));
+__asm__(GCBPF_DEFINE_("gcbpf_gates_", ".probes", "aw", "progbits", "56"));
+__asm__(GCBPF_DEFINE_("gcbpf_mine_", ".tbss.gcbpf_mine_", "awT", "nobits", "8"));
+extern struct gcbpf_state_ gcbpf_shared_ GCBPF_HIDDEN_;
+extern volatile uint32_t gcbpf_gates_[GCBPF_GATES_] GCBPF_HIDDEN_;
+extern __thread struct gcbpf_slot *gcbpf_mine_ GCBPF_HIDDEN_ GCBPF_TLS_;
+
+#define GCBPF_INLINE_ static __inline__ __attribute__((always_inline, unused))
+#define GCBPF_RARE_ static __attribute__((noinline, cold, unused))
+
+GCBPF_INLINE_ struct gcbpf_slot *gcbpf_slots_(void)
+{
+	char *slots = gcbpf_shared_.slots;
+
+	return (struct gcbpf_slot *)(void *)(slots + (-(uintptr_t)slots & (GCBPF_PAGE_ - 1)));
+}
+
+GCBPF_INLINE_ void gcbpf_raise_(uint32_t *used, uint32_t least)
+{
+	uint32_t seen = __atomic_load_n(used, __ATOMIC_RELAXED);
+
+	while (seen < least && !__atomic_compare_exchange_n(used, &seen, least, 0, __ATOMIC_RELEASE,
+							    __ATOMIC_RELAXED))
+		;
+}
+
+/* Whether *word is `value`, after making it so if it was zero. */
+GCBPF_INLINE_ int gcbpf_claim_(uint64_t *word, uint64_t value, int *is_new)
+{
+	uint64_t seen = __atomic_load_n(word, __ATOMIC_RELAXED);
+
+	*is_new = !seen && __atomic_compare_exchange_n(word, &seen, value, 0, __ATOMIC_RELAXED,
+						       __ATOMIC_RELAXED);
+	return *is_new || seen == value;
+}
+
+/* The index of a name in a table, entering it if it is new; `size` if the table is full. */
+static __attribute__((noinline, unused)) uint32_t gcbpf_enter_(struct gcbpf_name *table,
+							       uint32_t first, uint32_t size,
+							       uint32_t *used, const char *name,
+							       uint64_t hash)
+{
+	uint32_t index, i;
+	int is_new;
+
+	if (!hash) {
+		for (i = 0; i < GCBPF_NAME_SIZE - 1 && name[i]; i++)
+			hash = (hash + (unsigned char)name[i]) * 0x9e3779b97f4a7c15ULL ^ hash >> 32;
+		hash |= 1ULL << 63;
+	}
+	for (index = first; index < size; index++) {
+		if (!gcbpf_claim_(&table[index].hash, hash, &is_new))
+			continue;
+		if (is_new && name[0]) {
+			for (i = 1; i < GCBPF_NAME_SIZE - 1 && name[i]; i++)
+				table[index].text[i] = name[i];
+			/* Last, so that a reader never sees half a name. */
+			__atomic_store_n(&table[index].text[0], name[0], __ATOMIC_RELEASE);
+		}
+		gcbpf_raise_(used, index + 1);
+		break;
+	}
+	return index;
+}
+
+GCBPF_INLINE_ uint32_t gcbpf_type_index_(const char *name, uint64_t hash)
+{
+	struct gcbpf_registry *registry = &gcbpf_shared_.registry;
+
+	return gcbpf_enter_(registry->types, 1, GCBPF_TYPES, &registry->summary.types_used, name,
+			    hash) %
+	       GCBPF_TYPES;
+}
+
+GCBPF_INLINE_ gcbpf_type gcbpf_type_(const char *name)
+{
+	return &gcbpf_shared_.registry.types[name && *name ? gcbpf_type_index_(name, 0) : 0];
+}
+
+/*
+ * A thread is known by the address of its TLS. A later thread at the same address takes over the
+ * slot, so threads that end need no clean-up.
+ */
+GCBPF_RARE_ void gcbpf_add_first_(uint64_t offset, uint64_t bytes)
+{
+	struct gcbpf_tally *tally;
+	uint32_t index = 1;
+	int is_new;
+
+	while (index < GCBPF_SLOTS &&
+	       !gcbpf_claim_(&gcbpf_shared_.owners[index], (uintptr_t)&gcbpf_mine_, &is_new))
+		index++;
+	index %= GCBPF_SLOTS;
+	gcbpf_raise_(&gcbpf_shared_.registry.summary.slots_used, index + 1);
+	if (index)
+		gcbpf_mine_ = gcbpf_slots_() + index;
+	tally = (struct gcbpf_tally *)(void *)((char *)(gcbpf_slots_() + index) + offset);
+	__atomic_fetch_add(&tally->count, 1, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&tally->bytes, bytes, __ATOMIC_RELAXED);
+}
+
+GCBPF_INLINE_ void gcbpf_add_(uint64_t offset, uint64_t bytes)
+{
+	char *mine = (char *)gcbpf_mine_;
+	struct gcbpf_tally *tally;
+
+	if (__builtin_expect(!mine, 0)) {
+		gcbpf_add_first_(offset, bytes);
+		return;
+	}
+	tally = (struct gcbpf_tally *)(void *)(mine + offset);
+	tally->count++;
+	tally->bytes += bytes;
+}
+
+GCBPF_INLINE_ void gcbpf_count_size_(enum gcbpf_event event, uint64_t bytes)
+{
+	uint64_t size_class = (uint64_t)(63 ^ __builtin_clzll(bytes | 1));
+
+	if (size_class >= GCBPF_SIZE_CLASSES)
+		size_class = GCBPF_SIZE_CLASSES - 1;
+	gcbpf_add_(((uint64_t)event * GCBPF_SIZE_CLASSES + size_class) * sizeof(struct gcbpf_tally),
+		   bytes);
+}
+
+GCBPF_INLINE_ void gcbpf_count_type_(enum gcbpf_type_event event, gcbpf_type type, uint64_t bytes)
+{
+	uint64_t distance = (uintptr_t)type - (uintptr_t)gcbpf_shared_.registry.types;
+	uint64_t index = distance / sizeof(*type);
+
+	/* It is null, or another library registered it. */
+	if (__builtin_expect(distance >= sizeof(gcbpf_shared_.registry.types), 0))
+		index = type && type->hash ? gcbpf_type_index_(type->text, type->hash) : 0;
+	gcbpf_add_(GCBPF_SLOT_BYTES(index) + (uint64_t)event * sizeof(struct gcbpf_tally), bytes);
+}
+
+/* The last allocator has no name, and takes those that find the table full. */
+GCBPF_INLINE_ void gcbpf_memory_(const char *name, int add, uint64_t reserved, uint64_t committed,
+				 uint64_t used)
+{
+	struct gcbpf_registry *registry = &gcbpf_shared_.registry;
+	uint32_t index = gcbpf_enter_(registry->allocators, 0, GCBPF_ALLOCATORS - 1,
+				      &registry->summary.allocators_used, name ? name : "", 0);
+	const uint64_t bytes[3] = {reserved, committed, used};
+	int i;
+
+	gcbpf_raise_(&registry->summary.allocators_used, index + 1);
+	for (i = 0; i < 3; i++) {
+		if (!add)
+			__atomic_store_n(&registry->memory[index][i], bytes[i], __ATOMIC_RELAXED);
+		else if (bytes[i])
+			__atomic_fetch_add(&registry->memory[index][i], bytes[i], __ATOMIC_RELAXED);
+	}
+}
+
+GCBPF_INLINE_ uint64_t gcbpf_float_bits_(double value)
+{
+	uint64_t bits;
+
+	__builtin_memcpy(&bits, &value, sizeof(bits));
+	return bits;
+}
+
+/* madvise(MADV_WIPEONFORK), so that a child counts from zero. */
+GCBPF_INLINE_ void gcbpf_wipe_on_fork_(const void *address, uint64_t bytes)
+{
+#ifdef __x86_64__
+	uint64_t call = 28;
+
+	__asm__ __volatile__("syscall"
+			     : "+a"(call)
+			     : "D"(address), "S"(bytes), "d"(18L)
+			     : "rcx", "r11", "memory");
+#else
+	__asm__ __volatile__("mov x0, %0\nmov x1, %1\nmov x2, 18\nmov x8, 233\nsvc 0"
+			     :
+			     : "r"(address), "r"(bytes)
+			     : "x0", "x1", "x2", "x8", "memory");
+#endif
+}
+
+/* A tracer raises a counting semaphore by attaching to its switch, a nop that never runs. */
+#define GCBPF_SWITCH_(probe, gate) GCBPF_NOTE_(probe, "gcbpf_gates_+4*" #gate, "")
+
+static __attribute__((constructor(101), used)) void gcbpf_load_(void)
+{
+	struct gcbpf_summary *summary = &gcbpf_shared_.registry.summary;
+
+	if (summary->users++)
+		return;
+	gcbpf_wipe_on_fork_(gcbpf_slots_(), GCBPF_SLOTS * sizeof(struct gcbpf_slot));
+	gcbpf_raise_(&summary->types_used, 1);
+	summary->slots = (uintptr_t)gcbpf_slots_();
+	summary->magic = GCBPF_MAGIC;
+	GCBPF_PROBE1_("registry_open", summary);
+	/* clang-format off */
+	__asm__ __volatile__(
+		".ifndef gcbpf_switches_\n"
+		".pushsection .text.gcbpf_switches_,\"axG\",%%progbits,gcbpf_switches_,comdat\n"
+		".weak gcbpf_switches_\n.hidden gcbpf_switches_\n.balign 4\ngcbpf_switches_:\n"
+		".pushsection .note.gcbpf,\"?\",\"note\"\n" /* where the registry is */
+		".balign 4\n.4byte 6, 8, 1\n.asciz \"gcbpf\"\n.balign 4\n.8byte gcbpf_shared_\n"
+		".popsection\n"
+		".irp gate,0,1,2,3,4,5,6,7\n" GCBPF_SWITCH_("count_chunks", \\gate) ".endr\n"
+		".irp gate,8,9,10,11,12,13\n" GCBPF_SWITCH_("count_types", \\gate) ".endr\n"
+		".popsection\n.endif\n"
+		".reloc ., BFD_RELOC_NONE, gcbpf_switches_\nnop\n" : :);
+	/* clang-format on */
+}
+
+static __attribute__((destructor(101), used)) void gcbpf_unload_(void)
+{
+	if (!--gcbpf_shared_.registry.summary.users)
+		GCBPF_PROBE1_("registry_close", &gcbpf_shared_.registry.summary);
+}
+
+#ifdef __cplusplus
+}
+#endif
+
+/* The arguments are evaluated once, traced or not, so tracing cannot change what a program does. */
+#define GCBPF_GATED_(probe, gate, first, second, count)                                            \
+	do {                                                                                       \
+		const uint64_t gcbpf_first_ = (uint64_t)(first);                                   \
+		const uint64_t gcbpf_bytes_ = (uint64_t)(second);                                  \
+		const uint32_t gcbpf_gate_ = gcbpf_gates_[gate];                                   \
+		if (__builtin_expect(gcbpf_gate_ != 0, 0)) {                                       \
+			if (__builtin_expect((gcbpf_gate_ & GCBPF_COUNTED_) != 0, 1))              \
+				count;                                                             \
+			if (__builtin_expect((gcbpf_gate_ & GCBPF_PROBED_) != 0, 0))               \
+				__asm__ __volatile__(                                              \
+					GCBPF_NOTE_(probe, "gcbpf_gates_+2+4*" #gate, "8@%0 8@%1") \
+					:                                                          \
+					: GCBPF_IN_(gcbpf_first_), GCBPF_IN_(gcbpf_bytes_));       \
+		}                                                                                  \
+	} while (0)
+#define GCBPF_SIZED_(probe, gate, first, bytes) \
+	GCBPF_GATED_(probe, gate, first, bytes, \
+		     gcbpf_count_size_((enum gcbpf_event)(gate), gcbpf_bytes_))
+/* The probe's first argument is the name, which lies just past the hash. */
+#define GCBPF_TYPED_(probe, gate, type, bytes)                                                    \
+	do {                                                                                      \
+		const gcbpf_type gcbpf_named_ = (type);                                           \
+		GCBPF_GATED_(probe, gate, gcbpf_named_ ? gcbpf_named_->text : GCBPF_NULL_, bytes, \
+			     gcbpf_count_type_((enum gcbpf_type_event)((gate)-GCBPF_EVENTS),      \
+					       gcbpf_named_, gcbpf_bytes_));                      \
+	} while (0)
+#define GCBPF_MEMORY_(name, add, reserved, committed, used) \
+	gcbpf_memory_(name, add, (uint64_t)(reserved), (uint64_t)(committed), (uint64_t)(used))
+#define GCBPF_TYPE(name) gcbpf_type_(name)
+#define GCBPF_FLOAT_BITS_(value) gcbpf_float_bits_((double)(value))
+
+#else /* disabled */
+
+#define GCBPF_UNUSED_(value) ((void)sizeof(0 ? ((void)(value), 0) : 0))
+#define GCBPF_PROBE0_(probe) ((void)0)
+#define GCBPF_PROBE1_(probe, a) GCBPF_UNUSED_(a)
+#define GCBPF_PROBE2_(probe, a, b) (GCBPF_UNUSED_(a), GCBPF_UNUSED_(b))
+#define GCBPF_PROBE3_(probe, a, b, c) (GCBPF_UNUSED_(a), GCBPF_UNUSED_(b), GCBPF_UNUSED_(c))
+#define GCBPF_SIZED_(probe, gate, first, bytes) GCBPF_PROBE2_(probe, first, bytes)
+#define GCBPF_TYPED_(probe, gate, type, bytes) GCBPF_PROBE2_(probe, type, bytes)
+#define GCBPF_MEMORY_(name, add, reserved, committed, used) \
+	(GCBPF_UNUSED_(name), GCBPF_PROBE3_("", reserved, committed, used))
+#define GCBPF_TYPE(name) (GCBPF_UNUSED_(name), (gcbpf_type)GCBPF_NULL_)
+#define GCBPF_FLOAT_BITS_(value) (value)
+
+#endif
+
+#define GCBPF_GC_BEGIN(name, cause) GCBPF_PROBE2_("gc_begin", name, cause)
+#define GCBPF_GC_END() GCBPF_PROBE0_("gc_end")
+#define GCBPF_CYCLE_BEGIN(name, cause) GCBPF_PROBE2_("cycle_begin", name, cause)
+#define GCBPF_CYCLE_END() GCBPF_PROBE0_("cycle_end")
+#define GCBPF_PAUSE_BEGIN(name) GCBPF_PROBE1_("pause_begin", name)
+#define GCBPF_PAUSE_END() GCBPF_PROBE0_("pause_end")
+#define GCBPF_CONCURRENT_BEGIN(name) GCBPF_PROBE1_("concurrent_begin", name)
+#define GCBPF_CONCURRENT_END() GCBPF_PROBE0_("concurrent_end")
+#define GCBPF_STALL_BEGIN(name) GCBPF_PROBE1_("stall_begin", name)
+#define GCBPF_STALL_END() GCBPF_PROBE0_("stall_end")
+#define GCBPF_PHASE_BEGIN(name) GCBPF_PROBE1_("phase_begin", name)
+#define GCBPF_PHASE_END() GCBPF_PROBE0_("phase_end")
+#define GCBPF_WORLD_STOPPED() GCBPF_PROBE0_("world_stopped")
+
+#define GCBPF_PAUSE_BEGIN_FOR(address, name) GCBPF_PROBE2_("pause_begin_for", address, name)
+#define GCBPF_PAUSE_END_FOR(address) GCBPF_PROBE1_("pause_end_for", address)
+#define GCBPF_CONCURRENT_BEGIN_FOR(address, name) \
+	GCBPF_PROBE2_("concurrent_begin_for", address, name)
+#define GCBPF_CONCURRENT_END_FOR(address) GCBPF_PROBE1_("concurrent_end_for", address)
+#define GCBPF_STALL_BEGIN_FOR(address, name) GCBPF_PROBE2_("stall_begin_for", address, name)
+#define GCBPF_STALL_END_FOR(address) GCBPF_PROBE1_("stall_end_for", address)
+
+#define GCBPF_HEAP(bytes_before, bytes_after) GCBPF_PROBE2_("heap", bytes_before, bytes_after)
+#define GCBPF_COUNT(name, n) GCBPF_PROBE2_("count", name, n)
+
+#define GCBPF_ALLOC(bytes) GCBPF_SIZED_("alloc", 0, 0, bytes)
+#define GCBPF_CHUNK_NEW(address, bytes) GCBPF_SIZED_("chunk_new", 1, address, bytes)
+#define GCBPF_CHUNK_REUSED(address, bytes) GCBPF_SIZED_("chunk_reused", 2, address, bytes)
+#define GCBPF_CHUNK_MARKED(address, bytes) GCBPF_SIZED_("chunk_marked", 3, address, bytes)
+#define GCBPF_CHUNK_SWEPT(address, bytes) GCBPF_SIZED_("chunk_swept", 4, address, bytes)
+#define GCBPF_CHUNK_FREED(address, bytes) GCBPF_SIZED_("chunk_freed", 5, address, bytes)
+#define GCBPF_HEAP_CREATED(address, bytes) GCBPF_SIZED_("heap_created", 6, address, bytes)
+#define GCBPF_HEAP_DISPOSED(address, bytes) GCBPF_SIZED_("heap_disposed", 7, address, bytes)
+
+#define GCBPF_OBJECT_NEW(type, bytes) GCBPF_TYPED_("object_new", 8, type, bytes)
+#define GCBPF_OBJECT_FREED(type, bytes) GCBPF_TYPED_("object_freed", 9, type, bytes)
+#define GCBPF_ARRAY_NEW(type, bytes) GCBPF_TYPED_("array_new", 10, type, bytes)
+#define GCBPF_ARRAY_FREED(type, bytes) GCBPF_TYPED_("array_freed", 11, type, bytes)
+#define GCBPF_WEAK_NEW(type) GCBPF_TYPED_("weak_new", 12, type, 0)
+#define GCBPF_WEAK_FREED(type) GCBPF_TYPED_("weak_freed", 13, type, 0)
+
+#define GCBPF_MEMORY(name, reserved, committed, used) \
+	GCBPF_MEMORY_(name, 0, reserved, committed, used)
+#define GCBPF_MEMORY_ADD(name, reserved, committed, used) \
+	GCBPF_MEMORY_(name, 1, reserved, committed, used)
+
+#define GCBPF_MARK(name) GCBPF_PROBE1_("mark", name)
+#define GCBPF_INT(name, value) GCBPF_PROBE2_("int", name, (int64_t)(value))
+#define GCBPF_FLOAT(name, value) GCBPF_PROBE2_("float", name, GCBPF_FLOAT_BITS_(value))
+#define GCBPF_BOOL(name, value) GCBPF_PROBE2_("bool", name, !!(value))
+#define GCBPF_STRING(name, value) GCBPF_PROBE2_("string", name, value)
+#define GCBPF_INTS(name, array, length) GCBPF_PROBE3_("ints", name, array, length)
+#define GCBPF_FLOATS(name, array, length) GCBPF_PROBE3_("floats", name, array, length)
+#define GCBPF_BOOLS(name, array, length) GCBPF_PROBE3_("bools", name, array, length)
+#define GCBPF_STRINGS(name, array, length) GCBPF_PROBE3_("strings", name, array, length)
+
+#endif /* GCBPF_LAYOUT_ONLY */
+#endif

@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The kernel's types, cut down to the fields that bpf/ reads. CO-RE finds their real offsets. */
+#ifndef GCBPF_VMLINUX_H
+#define GCBPF_VMLINUX_H
+
+#include "types.h"
+
+#include <linux/bpf.h>
+
+#if defined(__TARGET_ARCH_x86)
+#define REGISTER_WORDS 21
+#define REGISTER_IP 16
+#define REGISTER_SP 19
+#elif defined(__TARGET_ARCH_arm64)
+#define REGISTER_WORDS 32
+#define REGISTER_IP 32
+#define REGISTER_SP 31
+#else
+#error "gcbpf supports x86-64 and arm64"
+#endif
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct pt_regs {
+	unsigned long orig_ax; /* x86 */
+	s32 syscallno;	       /* arm64 */
+};
+
+typedef struct {
+	int counter;
+} atomic_t;
+
+struct ns_common {
+	unsigned int inum;
+};
+
+struct pid_namespace {
+	struct ns_common ns;
+};
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+
+struct signal_struct {
+	atomic_t live;
+	struct pid *pids[4];
+};
+#define PIDTYPE_PGID 2
+
+struct mm_struct {
+	unsigned long exec_vm;
+};
+
+struct super_block {
+	u32 s_dev;
+};
+
+struct inode {
+	struct super_block *i_sb;
+	unsigned long i_ino;
+};
+
+struct file {
+	struct inode *f_inode;
+};
+
+struct vm_area_struct {
+	unsigned long vm_start;
+	struct file *vm_file;
+};
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task_vma {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
+	struct vm_area_struct *vma;
+};
+
+struct thread_struct {
+	unsigned long fsbase; /* x86 */
+};
+
+struct cfs_bandwidth {
+	s64 period;
+	u64 quota;
+	u64 throttled_time;
+};
+
+struct task_group {
+	struct task_group *parent;
+	struct cfs_bandwidth cfs_bandwidth;
+};
+
+struct cfs_rq {
+	struct task_group *tg;
+	int throttle_count;
+	u64 throttled_clock_task_time; /* until 5.18 */
+	u64 throttled_clock_pelt_time; /* from 5.19 */
+	u64 throttled_clock_self_time; /* from 6.5 */
+};
+
+struct sched_entity {
+	struct cfs_rq *cfs_rq;
+};
+
+struct task_struct {
+	unsigned int __state;
+	unsigned int flags;
+	struct sched_entity se;
+	struct mm_struct *mm;
+	unsigned int in_iowait : 1;
+	unsigned int frozen : 1;
+	int pid;
+	int tgid;
+	struct task_struct *real_parent;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	u64 start_time;
+	unsigned long min_flt;
+	unsigned long maj_flt;
+	char comm[COMM_SIZE];
+	struct signal_struct *signal;
+	struct capture_control *capture_control;
+	struct thread_struct thread;
+};
+
+#pragma clang attribute pop
+
+#define PF_MEMALLOC 0x00000800
+#define PF_KTHREAD 0x00200000
+#define TASK_STOPPED_OR_TRACED 0x0000000c
+#define TASK_DEAD 0x00000080
+#define SIGSTOP 19
+
+#endif
