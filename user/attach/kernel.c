@@ -1,0 +1,351 @@
+#include "attach/kernel.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "attach/feature.h"
+#include "attach/uprobe_multi.h"
+#include "base/say.h"
+#include "gcbpf.skel.h"
+
+#define WATCHED_THREADS 8192
+#define KERNEL_STACKS 1024
+#define DRAIN_BATCH 64
+
+struct kernel {
+	struct gcbpf *object;
+	bool has_uprobe_multi;
+	int rows[2]; /* the first is the one being filled */
+	int command_faults;
+	u8 *instruction_is_used;
+	u32 instructions;
+};
+
+static int kernel_print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	return level != LIBBPF_DEBUG && getenv("GCBPF_DEBUG") ? vfprintf(stderr, format, arguments)
+							      : 0;
+}
+
+static bool kernel_create_rows(struct kernel *kernel, u32 count)
+{
+	for (int i = 0; i < 2; i++) {
+		kernel->rows[i] =
+			bpf_map_create(BPF_MAP_TYPE_HASH, "gcbpf_rows", sizeof(struct row_key),
+				       sizeof(union row), count, NULL);
+		if (kernel->rows[i] < 0)
+			return false;
+	}
+	return !bpf_map__set_inner_map_fd(kernel->object->maps.active_rows, kernel->rows[0]);
+}
+
+static void kernel_configure(struct kernel *kernel, const struct kernel_config *config)
+{
+	struct gcbpf *object = kernel->object;
+	struct settings settings = config->settings;
+	const bool explain = settings.explain;
+	const struct {
+		struct bpf_map *map;
+		u32 entries;
+	} sizes[] = {
+		{object->maps.instructions, config->instructions},
+		{object->maps.members, config->processes},
+		{object->maps.registries, config->processes},
+		{object->maps.held, settings.hold ? config->processes : 1},
+		{object->maps.notices, config->notice_bytes},
+		{object->maps.events, config->event_bytes},
+		{object->maps.watches, explain ? WATCHED_THREADS : 1},
+		{object->maps.stacks, explain ? KERNEL_STACKS : 1},
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++)
+		bpf_map__set_max_entries(sizes[i].map, sizes[i].entries);
+	settings.pid_namespace = feature_pid_namespace();
+	settings.own_pid = getpid();
+	settings.wake_at_bytes = config->event_bytes / 8;
+	object->rodata->settings = settings;
+
+	bpf_program__set_autoload(object->progs.on_switch, explain);
+	bpf_program__set_autoload(object->progs.on_waking, explain);
+	bpf_program__set_autoload(object->progs.on_command_fault, settings.hold);
+	bpf_program__set_autoload(object->progs.on_cgroup_move, config->watch_cgroups);
+	bpf_program__set_autoload(object->progs.find_real_inode, config->find_inodes);
+	bpf_program__set_autoattach(object->progs.find_real_inode, false);
+	bpf_program__set_autoattach(object->progs.before_exec, false);
+	if (kernel->has_uprobe_multi)
+		bpf_program__set_expected_attach_type(object->progs.on_hook,
+						      UPROBE_MULTI_ATTACH_TYPE);
+}
+
+static bool kernel_activate_rows(struct kernel *kernel)
+{
+	u32 only = 0;
+
+	return !bpf_map_update_elem(bpf_map__fd(kernel->object->maps.active_rows), &only,
+				    &kernel->rows[0], BPF_ANY);
+}
+
+static void kernel_explain_failure(int error)
+{
+	if (error == EPERM || error == EACCES)
+		say_error(
+			"the kernel refused to load BPF (%s); `gcbpf doctor` shows what it allows",
+			g_strerror(error));
+	else if (!feature_has_helpers())
+		say_error("this kernel is too old; gcbpf needs Linux 5.15 or newer");
+	else
+		say_error("cannot load the BPF programs (%s); run `gcbpf doctor`, or set "
+			  "GCBPF_DEBUG=1 for the kernel's log",
+			  g_strerror(error));
+}
+
+struct kernel *kernel_new(const struct kernel_config *config)
+{
+	struct kernel *kernel = g_new0(struct kernel, 1);
+
+	libbpf_set_print(kernel_print_libbpf);
+	kernel->rows[0] = kernel->rows[1] = kernel->command_faults = -1;
+	kernel->instructions = config->instructions;
+	kernel->instruction_is_used = g_malloc0(config->instructions);
+	kernel->has_uprobe_multi = feature_has_uprobe_multi();
+	kernel->object = gcbpf__open();
+	if (kernel->object)
+		kernel_configure(kernel, config);
+	if (!kernel->object || !kernel_create_rows(kernel, config->settings.rows) ||
+	    gcbpf__load(kernel->object) || !kernel_activate_rows(kernel) ||
+	    gcbpf__attach(kernel->object)) {
+		kernel_explain_failure(errno);
+		kernel_free(kernel);
+		return NULL;
+	}
+	/* Its tracepoint is new in Linux 6.10. Without it, exec loses the last counts. */
+	kernel->object->links.before_exec = bpf_program__attach(kernel->object->progs.before_exec);
+	malloc_trim(0); /* libbpf has just freed the kernel's BTF */
+	return kernel;
+}
+
+void kernel_free(struct kernel *kernel)
+{
+	gcbpf__destroy(kernel->object);
+	close(kernel->rows[0]);
+	close(kernel->rows[1]);
+	close(kernel->command_faults);
+	g_free(kernel->instruction_is_used);
+	g_free(kernel);
+}
+
+void kernel_stop(struct kernel *kernel)
+{
+	kernel->object->bss->stopped = true;
+}
+
+bool kernel_has_uprobe_multi(const struct kernel *kernel)
+{
+	return kernel->has_uprobe_multi;
+}
+
+const struct bpf_program *kernel_hook_handler(const struct kernel *kernel)
+{
+	return kernel->object->progs.on_hook;
+}
+
+int kernel_store_instructions(struct kernel *kernel, const union instruction *code, u32 length)
+{
+	g_autofree u8 *unused = g_malloc0(length);
+	g_autofree u32 *keys = g_new(u32, length);
+	u8 *room = memmem(kernel->instruction_is_used, kernel->instructions, unused, length);
+	int error;
+
+	if (!room)
+		return -ENOSPC;
+	for (u32 i = 0; i < length; i++)
+		keys[i] = room - kernel->instruction_is_used + i;
+	error = bpf_map_update_batch(bpf_map__fd(kernel->object->maps.instructions), keys, code,
+				     &length, NULL);
+	if (error)
+		return error;
+	memset(room, true, length);
+	return (int)(room - kernel->instruction_is_used);
+}
+
+void kernel_release_instructions(struct kernel *kernel, u32 first, u32 length)
+{
+	memset(kernel->instruction_is_used + first, false, length);
+}
+
+static int kernel_members(const struct kernel *kernel)
+{
+	return bpf_map__fd(kernel->object->maps.members);
+}
+
+bool kernel_add_member(struct kernel *kernel, u32 pid)
+{
+	static const struct member blank;
+
+	return !bpf_map_update_elem(kernel_members(kernel), &pid, &blank, BPF_NOEXIST) ||
+	       errno == EEXIST;
+}
+
+bool kernel_has_member(struct kernel *kernel, u32 pid)
+{
+	struct member member;
+
+	return !bpf_map_lookup_elem(kernel_members(kernel), &pid, &member);
+}
+
+void kernel_remove_member(struct kernel *kernel, u32 pid)
+{
+	bpf_map_delete_elem(kernel_members(kernel), &pid);
+	bpf_map_delete_elem(bpf_map__fd(kernel->object->maps.registries), &pid);
+}
+
+void kernel_stop_holding_for_libraries(struct kernel *kernel, u32 pid)
+{
+	struct member member;
+
+	if (bpf_map_lookup_elem(kernel_members(kernel), &pid, &member))
+		return;
+	member.has_hooks = true;
+	bpf_map_update_elem(kernel_members(kernel), &pid, &member, BPF_EXIST);
+}
+
+void kernel_set_registries(struct kernel *kernel, u32 pid, const struct registry_list *list)
+{
+	int registries = bpf_map__fd(kernel->object->maps.registries);
+
+	bpf_map_update_elem(registries, &pid, list, BPF_ANY);
+	/* If it has exited meanwhile, nothing else would remove the entry. */
+	if (!kernel_has_member(kernel, pid))
+		bpf_map_delete_elem(registries, &pid);
+}
+
+int kernel_hold_children(struct kernel *kernel, int pid)
+{
+	struct perf_event_attr faults = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(faults),
+		.config = PERF_COUNT_SW_PAGE_FAULTS,
+		.sample_period = 1,
+		.inherit = true,
+	};
+	struct gcbpf *object = kernel->object;
+	int event = (int)syscall(SYS_perf_event_open, &faults, pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+	if (event < 0)
+		return -errno;
+	object->links.on_command_fault =
+		bpf_program__attach_perf_event(object->progs.on_command_fault, event);
+	if (object->links.on_command_fault)
+		return 0;
+	kernel->command_faults = event; /* the link would have owned it */
+	return -errno;
+}
+
+int kernel_held_map(const struct kernel *kernel)
+{
+	return bpf_map__fd(kernel->object->maps.held);
+}
+
+int kernel_notice_ring(const struct kernel *kernel)
+{
+	return bpf_map__fd(kernel->object->maps.notices);
+}
+
+int kernel_event_ring(const struct kernel *kernel)
+{
+	return bpf_map__fd(kernel->object->maps.events);
+}
+
+void kernel_swap_rows(struct kernel *kernel)
+{
+	int filled = kernel->rows[0];
+
+	kernel->rows[0] = kernel->rows[1];
+	kernel->rows[1] = filled;
+	kernel->object->bss->rows_in_epoch = 0;
+	kernel->object->bss->epoch++;
+	/* Updating a map of maps waits for every program that is running. */
+	if (!kernel_activate_rows(kernel))
+		g_error("cannot swap the kernel's maps: %s", g_strerror(errno));
+}
+
+void kernel_drain_rows(struct kernel *kernel, row_visitor *visit, void *context)
+{
+	g_autoptr(GArray) keys = g_array_new(false, false, sizeof(struct row_key));
+	g_autoptr(GArray) rows = g_array_new(false, false, sizeof(union row));
+	u32 cursor = 0, total = 0, room = DRAIN_BATCH;
+	int error;
+
+	do {
+		u32 count = room;
+
+		g_array_set_size(keys, total + room);
+		g_array_set_size(rows, total + room);
+		error = bpf_map_lookup_and_delete_batch(kernel->rows[1], &cursor, &cursor,
+							&g_array_index(keys, struct row_key, total),
+							&g_array_index(rows, union row, total),
+							&count, NULL);
+		total += !error || error == -ENOENT ? count : 0;
+		room *= 2;
+	} while (!error || error == -ENOSPC);
+	for (int names = true; names >= 0; names--) {
+		for (u32 i = 0; i < total; i++) {
+			const struct row_key *key = &g_array_index(keys, struct row_key, i);
+
+			if (((key->what & ROW_KIND_MASK) == ROW_NAME) == names)
+				visit(context, key, &g_array_index(rows, union row, i));
+		}
+	}
+}
+
+bool kernel_find_row(struct kernel *kernel, const struct row_key *key, union row *row)
+{
+	return !bpf_map_lookup_elem(kernel->rows[0], key, row) ||
+	       !bpf_map_lookup_elem(kernel->rows[1], key, row);
+}
+
+u64 kernel_lost(const struct kernel *kernel)
+{
+	return kernel->object->bss->lost;
+}
+
+u32 kernel_lost_notices(const struct kernel *kernel)
+{
+	return kernel->object->bss->lost_notices;
+}
+
+bool kernel_read_stack(struct kernel *kernel, u32 id, u64 frames[STACK_FRAMES])
+{
+	return !bpf_map_lookup_elem(bpf_map__fd(kernel->object->maps.stacks), &id, frames);
+}
+
+bool kernel_real_inode(struct kernel *kernel, u32 pid, u64 address, u64 inode[2])
+{
+	const struct bpf_program *finder = kernel->object->progs.find_real_inode;
+	union bpf_iter_link_info only = {.task.pid = pid};
+	LIBBPF_OPTS(bpf_iter_attach_opts, options, .link_info = &only,
+		    .link_info_len = sizeof(only));
+	struct bpf_link *link = bpf_program__attach_iter(finder, &options);
+	int iterator;
+	bool found;
+
+	/* Before Linux 6.1 an iterator cannot be confined to one process. */
+	if (!link)
+		link = bpf_program__attach_iter(finder, NULL);
+	if (!link)
+		return false;
+	kernel->object->bss->sought_pid = pid;
+	kernel->object->bss->sought_address = address;
+	iterator = bpf_iter_create(bpf_link__fd(link));
+	found = iterator >= 0 && read(iterator, inode, 2 * sizeof(u64)) == 2 * sizeof(u64);
+	close(iterator);
+	bpf_link__destroy(link);
+	return found;
+}

@@ -1,0 +1,63 @@
+/* The loaded BPF object: its programs, and every access to its maps. */
+#ifndef ATTACH_KERNEL_H
+#define ATTACH_KERNEL_H
+
+#include <glib.h>
+
+#include "message.h"
+#include "step.h"
+
+struct kernel;
+struct bpf_program;
+
+struct kernel_config {
+	struct settings settings; /* kernel_new() fills in what it can tell by itself */
+	u32 processes, instructions;
+	u32 notice_bytes, event_bytes;
+	bool watch_cgroups;
+	bool find_inodes;
+};
+
+/* Says why if it fails. With $GCBPF_DEBUG set, libbpf's log goes to stderr. */
+struct kernel *kernel_new(const struct kernel_config *config);
+void kernel_free(struct kernel *kernel);
+
+/* From now on hooks do nothing, and no process is held. */
+void kernel_stop(struct kernel *kernel);
+
+bool kernel_has_uprobe_multi(const struct kernel *kernel);
+const struct bpf_program *kernel_hook_handler(const struct kernel *kernel);
+
+/* Returns the index of the first, or a negative errno. */
+int kernel_store_instructions(struct kernel *kernel, const union instruction *code, u32 length);
+void kernel_release_instructions(struct kernel *kernel, u32 first, u32 length);
+
+/* Members are the processes whose fork, exec and exit are reported. */
+bool kernel_add_member(struct kernel *kernel, u32 pid);
+bool kernel_has_member(struct kernel *kernel, u32 pid);
+void kernel_remove_member(struct kernel *kernel, u32 pid);
+void kernel_stop_holding_for_libraries(struct kernel *kernel, u32 pid);
+void kernel_set_registries(struct kernel *kernel, u32 pid, const struct registry_list *list);
+
+/* Holds the children that a command forks. Returns 0 or a negative errno. */
+int kernel_hold_children(struct kernel *kernel, int pid);
+int kernel_held_map(const struct kernel *kernel);
+int kernel_notice_ring(const struct kernel *kernel);
+int kernel_event_ring(const struct kernel *kernel);
+
+/* Gives BPF the other map of rows, and returns once no program can still be in this one. */
+void kernel_swap_rows(struct kernel *kernel);
+
+/* Empties the map that was swapped out. `visit` sees all names before any other row. */
+typedef void row_visitor(void *context, const struct row_key *key, const union row *row);
+void kernel_drain_rows(struct kernel *kernel, row_visitor *visit, void *context);
+bool kernel_find_row(struct kernel *kernel, const struct row_key *key, union row *row);
+
+u64 kernel_lost(const struct kernel *kernel);
+u32 kernel_lost_notices(const struct kernel *kernel);
+bool kernel_read_stack(struct kernel *kernel, u32 id, u64 frames[STACK_FRAMES]);
+
+/* The device and number of the inode that really backs a mapping, beneath any overlay. */
+bool kernel_real_inode(struct kernel *kernel, u32 pid, u64 address, u64 inode[2]);
+
+#endif

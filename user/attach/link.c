@@ -1,0 +1,102 @@
+#include "attach/link.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "attach/uprobe_multi.h"
+
+/* Removals that wait at the same time share one RCU grace period. */
+#define CLOSING_THREADS 128
+
+struct link {
+	int multi;
+	struct bpf_link *single;
+	struct link *next;
+};
+
+static GThreadPool *closers;
+
+static void link_close(void *data, void *unused)
+{
+	struct link *link = data;
+
+	(void)unused;
+	if (link->single)
+		bpf_link__destroy(link->single);
+	else
+		close(link->multi);
+	g_free(link);
+}
+
+void link_free(struct link *link)
+{
+	if (!closers)
+		closers = g_thread_pool_new(link_close, NULL, CLOSING_THREADS, false, NULL);
+	while (link) {
+		struct link *next = link->next;
+
+		g_thread_pool_push(closers, link, NULL);
+		link = next;
+	}
+}
+
+void link_wait_until_freed(void)
+{
+	if (closers)
+		g_thread_pool_free(g_steal_pointer(&closers), false, true);
+}
+
+static struct link *link_new_multi(const struct bpf_program *handler, const struct program *program,
+				   const char *path, int pid)
+{
+	const struct uprobe_multi probe = {
+		path,
+		program->offsets,
+		program->semaphore_offsets,
+		program->cookies,
+		program->sites,
+		pid,
+	};
+	struct link link = {.multi = uprobe_multi_create(bpf_program__fd(handler), &probe)};
+
+	if (link.multi >= 0)
+		return g_memdup2(&link, sizeof(link));
+	errno = -link.multi;
+	return NULL;
+}
+
+static struct link *link_new_singles(const struct bpf_program *handler,
+				     const struct program *program, const char *path, int pid)
+{
+	struct link *first = NULL;
+
+	for (u32 i = 0; i < program->sites; i++) {
+		LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = program->cookies[i],
+			    .ref_ctr_offset = program->semaphore_offsets[i]);
+		struct link link = {.next = first};
+
+		link.single = bpf_program__attach_uprobe_opts(handler, pid ? pid : -1, path,
+							      program->offsets[i], &options);
+		if (!link.single) {
+			int error = errno;
+
+			link_free(first);
+			errno = error;
+			return NULL;
+		}
+		first = g_memdup2(&link, sizeof(link));
+	}
+	return first;
+}
+
+struct link *link_new(const struct kernel *kernel, const struct program *program, int fd, int pid)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	if (kernel_has_uprobe_multi(kernel))
+		return link_new_multi(kernel_hook_handler(kernel), program, path, pid);
+	return link_new_singles(kernel_hook_handler(kernel), program, path, pid);
+}

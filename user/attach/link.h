@@ -1,0 +1,17 @@
+/* The probes of one file, attached for one process or for all. */
+#ifndef ATTACH_LINK_H
+#define ATTACH_LINK_H
+
+#include "attach/kernel.h"
+#include "attach/program.h"
+
+struct link;
+
+/* `fd` may be O_PATH, and `pid` 0 means every process. NULL and errno if it fails. */
+struct link *link_new(const struct kernel *kernel, const struct program *program, int fd, int pid);
+
+/* The kernel takes tens of milliseconds to remove a probe, so this happens on other threads. */
+void link_free(struct link *link);
+void link_wait_until_freed(void);
+
+#endif

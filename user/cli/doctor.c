@@ -1,0 +1,157 @@
+/* `gcbpf doctor`: tries each thing that tracing needs, on gcbpf's own process. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "attach/feature.h"
+#include "attach/link.h"
+#include "cli/command.h"
+#include "scope/procfs.h"
+#include "scope/sideband.h"
+
+#define PAGE_BYTES 65536
+
+enum need {
+	NEEDED,
+	FOR_SOME
+};
+
+static bool doctor_report(bool works, enum need need, const char *what, const char *cure)
+{
+	printf("%-8s %s\n", works ? "ok" : need == NEEDED ? "MISSING" : "limited", what);
+	if (!works)
+		printf("%-8s %s\n", "", cure);
+	fflush(stdout);
+	return works;
+}
+
+__attribute__((noinline)) static void doctor_probed_function(void)
+{
+	__asm__ volatile("nop");
+}
+
+static void doctor_on_row(void *context, const struct row_key *key, const union row *row)
+{
+	(void)row;
+	*(bool *)context |= (key->what & ROW_KIND_MASK) == ROW_COUNT;
+}
+
+/* Hooks a function of this process, calls it, and looks for the result in the maps. */
+static bool doctor_try_uprobe(struct kernel *kernel)
+{
+	g_autoptr(GArray) mappings = procfs_code_mappings(getpid());
+	const u64 address = (uintptr_t)doctor_probed_function;
+	struct plan *plan = plan_new();
+	struct program *program;
+	struct link *link;
+	bool counted = false;
+	int fd = -1;
+
+	for (guint i = 0; mappings && i < mappings->len; i++) {
+		const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+
+		if (address >= mapping->start && address < mapping->end) {
+			plan->sites[0].offset = address - mapping->start + mapping->offset;
+			fd = procfs_open_mapping(getpid(), mapping);
+		}
+	}
+	plan->site_count = plan->sites[0].step_count = 1;
+	plan->sites[0].steps[0].action = ACTION_COUNT;
+	program = program_new(kernel, plan, 0);
+	link = program && fd >= 0 ? link_new(kernel, program, fd, getpid()) : NULL;
+	doctor_probed_function();
+	link_free(link);
+	kernel_swap_rows(kernel);
+	kernel_drain_rows(kernel, doctor_on_row, &counted);
+	link_wait_until_freed();
+	program_free(kernel, program);
+	plan_free(plan);
+	close(fd);
+	return counted;
+}
+
+static struct kernel *doctor_load(struct kernel_config config)
+{
+	config.settings.rows = config.processes = config.instructions = 16;
+	config.notice_bytes = config.event_bytes = PAGE_BYTES;
+	return kernel_new(&config);
+}
+
+static bool doctor_can_load(struct kernel_config config)
+{
+	struct kernel *kernel = doctor_load(config);
+	bool works = kernel && (!config.settings.hold || !kernel_hold_children(kernel, getpid()));
+
+	g_clear_pointer(&kernel, kernel_free);
+	return works;
+}
+
+static bool doctor_can_watch_processes(void)
+{
+	struct event_base *loop = event_base_new();
+	struct sideband *sideband = sideband_new(loop, &(struct sideband_client){0});
+	bool works = sideband;
+
+	sideband_free(sideband);
+	event_base_free(loop);
+	return works &&
+	       doctor_can_load((struct kernel_config){.watch_cgroups = true, .find_inodes = true});
+}
+
+static bool doctor_check_needs(void)
+{
+	struct kernel *kernel;
+	bool works = doctor_report(
+		feature_has_btf(), NEEDED, "kernel types (BTF)",
+		"use a kernel built with CONFIG_DEBUG_INFO_BTF=y; in a container, mount /sys");
+
+	works &= doctor_report(feature_proc_is_ours(), NEEDED, "/proc of this PID namespace",
+			       "mount it, as `unshare --mount-proc` does");
+	works &= doctor_report(feature_has_privileges(), NEEDED, "permission to trace",
+			       "run it as root: sudo gcbpf doctor");
+	if (!works ||
+	    !doctor_report(feature_has_helpers(), NEEDED,
+			   "BPF with task storage and attach cookies",
+			   "use Linux 5.15 or newer, without lockdown=confidentiality or a "
+			   "seccomp filter that bars bpf()"))
+		return false;
+	kernel = doctor_load((struct kernel_config){0});
+	works = doctor_report(kernel, NEEDED, "gcbpf's BPF programs",
+			      "GCBPF_DEBUG=1 shows the kernel's log") &&
+		doctor_report(
+			doctor_try_uprobe(kernel), NEEDED, "uprobes, tried on gcbpf itself",
+			"use a kernel with CONFIG_UPROBE_EVENTS=y, and give gcbpf CAP_SYS_ADMIN");
+	g_clear_pointer(&kernel, kernel_free);
+	return works;
+}
+
+static int doctor_run(int argc, char **argv)
+{
+	const struct argp argp = {
+		.doc = "Shows what this kernel allows, and the cure for what it does not."};
+	struct utsname system;
+
+	command_parse(&argp, argc, argv, NULL);
+	uname(&system);
+	printf("Linux %s on %s\n", system.release, system.machine);
+	if (!doctor_check_needs())
+		return EXIT_FAILURE;
+	doctor_report(
+		feature_has_uprobe_multi(), FOR_SOME, "quick detach (uprobe_multi)",
+		"tracing works, but ending takes about 0.1 s for each probe; Linux 6.10 cures it");
+	doctor_report(
+		doctor_can_load((struct kernel_config){.settings.explain = true}), FOR_SOME,
+		"--explain",
+		"the scheduler's tracepoints are needed; GCBPF_DEBUG=1 shows the kernel's log");
+	doctor_report(doctor_can_load((struct kernel_config){.settings.hold = true}), FOR_SOME,
+		      "-- COMMAND",
+		      "software perf events are needed: CONFIG_PERF_EVENTS=y and CAP_PERFMON");
+	doctor_report(doctor_can_watch_processes(), FOR_SOME, "--all, --cgroup and --exe",
+		      "system-wide perf events are needed: CONFIG_PERF_EVENTS=y and CAP_PERFMON");
+	return EXIT_SUCCESS;
+}
+
+static const struct command doctor = {"doctor", 8, "what this kernel allows, and the cure",
+				      doctor_run};
+COMMAND(doctor);

@@ -1,0 +1,170 @@
+/* `gcbpf list`: what can be traced, and how. It attaches nothing, and loads no BPF. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/say.h"
+#include "cli/options.h"
+#include "resolve/runtime.h"
+#include "trace/target.h"
+
+struct listing {
+	struct event_base *loop;
+	struct files *files;
+	GString *out;
+	bool is_detailed;
+	u32 found, traceable, unreadable;
+};
+
+static void list_on_inspected(void *context, struct file *file)
+{
+	(void)context, (void)file;
+}
+
+static void list_await(const struct listing *listing, const struct file *file)
+{
+	while (!file->is_inspected)
+		event_base_loop(listing->loop, EVLOOP_ONCE);
+}
+
+G_GNUC_PRINTF(2, 3) static void list_print(struct listing *listing, const char *format, ...)
+{
+	g_autofree char *raw = NULL;
+	g_autofree char *line = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	raw = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	line = text_clean(raw, G_MAXSIZE);
+	g_string_append_printf(listing->out, "%s\n", line);
+}
+
+static void list_hooks(struct listing *listing, const struct plan *plan, u8 runtime)
+{
+	for (int available = true; available >= 0; available--) {
+		for (const struct plan_hook *hook = plan->hooks;
+		     hook < plan->hooks + plan->hook_count; hook++) {
+			g_autofree char *sites = g_strdup_printf(", at %u sites", hook->sites);
+
+			if (hook->runtime == runtime && (hook->sites > 0) == available)
+				list_print(listing, "  %-11s %-32s %s%s",
+					   available ? "hook" : "unavailable", hook->purpose,
+					   hook->detail, hook->sites > 1 ? sites : "");
+		}
+	}
+}
+
+static void list_file(struct listing *listing, const struct file *file, const char *owner)
+{
+	list_await(listing, file);
+	if (file->problem && listing->is_detailed)
+		list_print(listing, "%s  cannot read %s: %s", owner, file->path, file->problem);
+	for (u32 i = 0; file->plan && i < file->plan->runtime_count; i++) {
+		const struct plan_runtime *planned = &file->plan->runtimes[i];
+		g_autofree char *description = target_describe_runtime(planned);
+
+		listing->found++;
+		listing->traceable += !*planned->problem;
+		list_print(listing, "%s%-16s  %s", owner, description, file->path);
+		if (*planned->problem)
+			list_print(listing, "  cannot be traced: %s", planned->problem);
+		if (listing->is_detailed)
+			list_hooks(listing, file->plan, planned->index);
+	}
+}
+
+static void list_process(struct listing *listing, u32 pid)
+{
+	struct target *target = target_new(pid);
+	u32 found_before = listing->found;
+	struct procfs_status status = {0};
+	g_autofree char *owner = NULL;
+	bool readable = procfs_read_status(pid, &status) && target_scan(target, listing->files);
+
+	listing->unreadable += !readable && procfs_is_running(pid);
+	owner = g_strdup_printf(listing->is_detailed ? "%u %s  " : "%7u  %-15s  ", pid,
+				status.comm);
+	array_for_each(struct use, use, target->uses)
+		list_file(listing, use->file, owner);
+	if (listing->is_detailed && readable && listing->found == found_before)
+		say_error("no known runtime in %s %u; gcbpf.h or --hook adds one", status.comm,
+			  pid);
+	target_free(target);
+}
+
+static void list_path(struct listing *listing, const char *path)
+{
+	int fd = open(path, O_PATH | O_CLOEXEC);
+	struct file *file = fd >= 0 ? files_get(listing->files, fd, 0) : NULL;
+
+	if (!file) {
+		say_error("cannot read %s: %s", path, g_strerror(errno));
+		return;
+	}
+	list_file(listing, file, "");
+	files_put(file);
+	if (!listing->found)
+		say_error("no known runtime in %s itself; if it loads one, list it with -p while "
+			  "it runs",
+			  path);
+}
+
+static int list_scope(struct listing *listing, const struct scope *scope)
+{
+	g_autofree char *program =
+		scope->command ? g_find_program_in_path(scope->command[0]) : NULL;
+	g_autoptr(GArray) pids = NULL;
+
+	listing->is_detailed = scope->kind != SCOPE_ALL && scope->kind != SCOPE_CGROUP;
+	if (scope->command || scope->kind == SCOPE_EXE) {
+		list_path(listing, !scope->command ? scope->path
+				   : program	   ? program
+						   : scope->command[0]);
+		return listing->traceable ? EXIT_SUCCESS : EXIT_FAILURE;
+	}
+	pids = scope_list(scope);
+	if (!listing->is_detailed)
+		list_print(listing, "%7s  %-15s  %-16s  %s", "PID", "COMMAND", "RUNTIME", "FILE");
+	for (guint i = 0; i < pids->len; i++)
+		list_process(listing, g_array_index(pids, u32, i));
+	if (listing->unreadable)
+		say_error("no permission to read %u of the processes; run it as root, with sudo",
+			  listing->unreadable);
+	return listing->traceable || !listing->is_detailed ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int list_run(int argc, char **argv)
+{
+	const struct argp argp = {
+		.args_doc = "[SCOPE]",
+		.doc = "Shows what can be traced, and how. It attaches nothing.\v"
+		       "Examples:\n"
+		       "  sudo gcbpf list             every process with a known runtime\n"
+		       "  sudo gcbpf list -p 4312     its hooks, and what is unavailable",
+		.children = (struct argp_child[]){{.argp = &options_scope}, {0}}};
+	struct tracer_config config = {0};
+	struct listing listing = {0};
+	int status = EXIT_FAILURE;
+
+	command_parse(&argp, argc, argv, &config);
+	if (!config.scope.kind)
+		config.scope.kind = SCOPE_ALL;
+	if (scope_open(&config.scope)) {
+		listing.loop = event_base_new();
+		listing.files = files_new(listing.loop, config.classes,
+					  &(struct files_client){.inspected = list_on_inspected});
+		listing.out = g_string_new(NULL);
+		status = list_scope(&listing, &config.scope);
+		fputs(listing.out->str, stdout);
+		g_string_free(listing.out, true);
+		files_free(listing.files);
+		event_base_free(listing.loop);
+	}
+	scope_close(&config.scope);
+	return status;
+}
+
+static const struct command list = {"list", 3, "what can be traced, and how", list_run};
+COMMAND(list);

@@ -1,0 +1,182 @@
+/* `gcbpf log`: a line for each pause, or a block for each cycle. */
+#include <stdlib.h>
+
+#include "base/say.h"
+#include "base/units.h"
+#include "cli/options.h"
+#include "output/cycle_log.h"
+#include "output/json.h"
+#include "output/sink.h"
+#include "output/verdict.h"
+#include "output/view.h"
+#include "resolve/hook.h"
+
+#define EXITED_KEPT 256
+
+enum {
+	OPTION_JSON = OPTION_OWN,
+	OPTION_MIN,
+	OPTION_CYCLES,
+	OPTION_STOPS
+};
+
+struct log {
+	struct tracer_config config;
+	const char *path;
+	bool json, by_cycle, other_stops;
+	struct tracer *tracer;
+	struct sink sink;
+	struct style style;
+	struct cycle_log *cycles;
+};
+
+static void log_append_pause(const struct log *log, const struct process *process,
+			     const struct pause *pause)
+{
+	GString *out = log->sink.pending;
+
+	if (log->json) {
+		g_autofree char *line = json_render_pause(process, pause);
+
+		g_string_append(out, line);
+		return;
+	}
+	g_string_append_printf(out, "%s %u  ", process->comm, process->pid);
+	view_append_pause(out, pause);
+	if (pause->stopping_ns)
+		g_string_append_printf(out, "  safepoint %s",
+				       units_duration((double)pause->stopping_ns).text);
+	g_string_append_c(out, '\n');
+	if (pause->explanation.pauses)
+		view_append_why(out, &log->style, pause, 4);
+}
+
+static void log_on_event(void *context, const struct gc_event *event)
+{
+	struct log *log = context;
+
+	if (!log->sink.pending)
+		return;
+	if (log->cycles)
+		cycle_log_take(log->cycles, log->sink.pending, event);
+	else if (event->span.pause->type == SPAN_PAUSE || log->other_stops)
+		log_append_pause(log, event->process, event->span.pause);
+}
+
+static void log_flush(void *context)
+{
+	struct log *log = context;
+
+	if (log->sink.pending && !sink_flush(&log->sink))
+		tracer_stop(log->tracer, log->sink.failed);
+}
+
+/* On stderr, so that the output is only pauses. */
+static void log_say_totals(const struct process *process)
+{
+	struct stats pauses = span_total(process->total.spans, SPAN_PAUSE);
+	g_autofree char *sentence =
+		process->total.explanation ? verdict_sentence(process->total.explanation) : NULL;
+
+	if (pauses.count)
+		say("%s %u: %s pauses, total %s, p99 %s, max %s. %s", process->comm, process->pid,
+		    units_count(pauses.count).text, units_duration((double)pauses.sum_ns).text,
+		    units_duration(stats_quantile(&pauses, 0.99)).text,
+		    units_duration((double)pauses.max_ns).text, sentence ? sentence : "");
+	else
+		say("%s %u: no pauses.", process->comm, process->pid);
+	stats_clear(&pauses);
+}
+
+static void log_on_tick(void *context, const struct snapshot *snapshot)
+{
+	struct log *log = context;
+
+	log_flush(log);
+	array_for_each(struct process, process, snapshot->processes) {
+		if (snapshot->final)
+			log_say_totals(process);
+		else if (process->exited && log->cycles)
+			cycle_log_forget(log->cycles, process);
+	}
+	if (snapshot->recent_lost && !snapshot->final)
+		say_error("%s events were lost here; --min keeps the volume down",
+			  units_count(snapshot->recent_lost).text);
+}
+
+static bool log_on_started(void *context, struct tracer *tracer)
+{
+	struct log *log = context;
+
+	log->tracer = tracer;
+	if (!sink_open(&log->sink, log->path))
+		return false;
+	log->style = style_for(log->sink.fd);
+	if (log->by_cycle)
+		log->cycles = cycle_log_new(&log->style, log->json, log->config.min_pause_ns);
+	return true;
+}
+
+static error_t log_parse(int key, char *text, struct argp_state *state)
+{
+	struct log *log = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &log->config;
+		break;
+	case OPTION_MIN:
+		log->config.min_pause_ns = command_duration("--min", text, 0, 0);
+		break;
+	case OPTION_CYCLES:
+		log->by_cycle = true;
+		break;
+	case OPTION_STOPS:
+		log->other_stops = true;
+		break;
+	case OPTION_JSON:
+		log->json = true;
+		break;
+	case 'o':
+		log->path = text;
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+static int log_run(int argc, char **argv)
+{
+	static const struct argp_option options[] = {
+		{.doc = "Output:", .group = 3},
+		{"min", OPTION_MIN, "TIME", .doc = "Only pauses at least this long, such as 10ms"},
+		{"cycles", OPTION_CYCLES,
+		 .doc = "A block for each cycle, with its phases and counts"},
+		{"other-stops", OPTION_STOPS, .doc = "Also the stops of the world that are not GC"},
+		{"json", OPTION_JSON, .doc = "A JSON object on each line"},
+		{"output", 'o', "FILE", .doc = "Write to FILE"},
+		{0},
+	};
+	const struct argp argp = {options, log_parse, "SCOPE",
+				  "Prints a line for each pause.\v"
+				  "Examples:\n"
+				  "  sudo gcbpf log -p 4312 --min 10ms --explain\n"
+				  "  sudo gcbpf log --cycles -- ./my-runtime script",
+				  .children =
+					  (struct argp_child[]){{.argp = &options_tracing}, {0}}};
+	struct log log = {.config.keep_exited = EXITED_KEPT};
+	int status;
+
+	command_parse(&argp, argc, argv, &log);
+	log.config.streams = log.by_cycle ? STREAM_SPANS : STREAM_PAUSES;
+	/* It shows nothing else, so the target need not pay for anything else. */
+	log.config.classes = CLASS_SPANS | (log.config.classes & CLASS_DETAIL);
+	status = tracer_run(&log.config, &(struct tracer_client){&log, log_on_started, log_on_event,
+								 log_flush, log_on_tick});
+	g_clear_pointer(&log.cycles, cycle_log_free);
+	return sink_close(&log.sink) ? status : EXIT_FAILURE;
+}
+
+static const struct command log_command = {"log", 1, "a line for each pause", log_run};
+COMMAND(log_command);

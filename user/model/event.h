@@ -1,0 +1,48 @@
+/* One thing that happened, for the outputs that list or record. It is valid during one call. */
+#ifndef MODEL_EVENT_H
+#define MODEL_EVENT_H
+
+#include "model/snapshot.h"
+
+enum gc_event_kind {
+	EVENT_SPAN,
+	EVENT_CYCLE,
+	EVENT_COUNT,
+	EVENT_VALUE,
+	EVENT_OBJECT,
+	EVENT_SWITCH, /* a thread was off its CPU during a pause */
+	EVENT_THREAD, /* gives a thread's name */
+};
+
+/* Events come in the order in which they ended, so a span comes after its phases. */
+struct gc_event {
+	enum gc_event_kind kind;
+	struct process *process;
+	u32 tid;
+	u32 cycle;    /* the number, in its process, of the cycle that it is in; or 0 */
+	u64 start_ns; /* since 1970 */
+	u64 duration_ns;
+	const char *name; /* of a span, cycle, count, value or thread */
+	union {
+		struct {
+			struct span *node; /* in process->recent */
+			u64 child_ns, cpu_ns;
+			const struct pause *pause; /* NULL unless it is a top-level stop */
+		} span;
+		struct {
+			const char *cause; /* empty if unknown */
+			u64 heap_before, heap_after;
+		} collection;
+		u64 amount;
+		const struct reading *reading;
+		struct {
+			enum gcbpf_event operation;
+			u64 address, bytes;
+		} object;
+		enum activity activity;
+	};
+};
+
+typedef void event_handler(void *context, const struct gc_event *event);
+
+#endif

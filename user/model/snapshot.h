@@ -1,0 +1,51 @@
+/* What every output renders, whether it comes from live maps or from a recording. */
+#ifndef MODEL_SNAPSHOT_H
+#define MODEL_SNAPSHOT_H
+
+#include "model/figures.h"
+
+/* One runtime in one process. Its strings are clean, and its own. */
+struct process {
+	u32 pid;
+	char *comm;
+	char *runtime;	   /* "hotspot" */
+	char *description; /* "HotSpot 21" */
+	char *cgroup;	   /* its path, or NULL */
+	char *host;	   /* NULL unless several hosts are merged */
+	bool tells_pauses, tells_cycles, tells_other_stops;
+	bool live_is_absolute; /* its types have been counted from its start */
+	bool exited;
+	bool is_past;	       /* it exited before the current interval */
+	u64 unobserved_ns;     /* for which its runtime ran before it could be hooked */
+	struct figures recent; /* of the current interval */
+	struct figures total;  /* of the intervals that have been closed */
+	u32 client_tag;	       /* free for whoever takes the events */
+};
+
+struct snapshot {
+	bool final;
+	u64 start_ns; /* since 1970 */
+	u64 elapsed_ns, recent_ns;
+	u64 lost, recent_lost;
+	u64 attach_failures;
+	GPtrArray *processes;
+};
+
+struct snapshot *snapshot_new(void);
+void snapshot_free(struct snapshot *snapshot);
+
+/* It belongs to the snapshot. */
+struct process *snapshot_add_process(struct snapshot *snapshot, u32 pid, const char *comm,
+				     const char *runtime, const char *description);
+
+/* An interval ends with the first of these, is rendered, and is dropped by the second. */
+void snapshot_close_interval(struct snapshot *snapshot);
+void snapshot_open_interval(struct snapshot *snapshot);
+
+/*
+ * Leaves only the last `keep` processes that have exited. With `keep` above 0, the others' totals
+ * go to an entry for their runtime with the PID 0.
+ */
+void snapshot_forget_exited(struct snapshot *snapshot, guint keep);
+
+#endif

@@ -1,0 +1,131 @@
+#include "model/span.h"
+
+#include <string.h>
+
+#include "base/array.h"
+
+struct span *span_new_root(void)
+{
+	struct span *span = g_new0(struct span, 1);
+
+	span->children = g_ptr_array_new_with_free_func((GDestroyNotify)span_free);
+	return span;
+}
+
+void span_free(struct span *span)
+{
+	g_ptr_array_unref(span->children);
+	stats_clear(&span->stats);
+	g_free(span->name);
+	g_free(span);
+}
+
+struct span *span_child(struct span *parent, enum span_type type, const char *name)
+{
+	struct span *root = parent, *added;
+
+	array_for_each(struct span, child, parent->children)
+		if (child->type == type && !strcmp(child->name, name))
+			return child;
+	while (root->parent)
+		root = root->parent;
+	if (root->tree_size >= SPANS_LIMIT && strcmp(name, OTHER_NAME) != 0)
+		return span_child(parent, type, OTHER_NAME);
+	root->tree_size++;
+	added = span_new_root();
+	added->name = g_strdup(name);
+	added->type = type;
+	added->parent = parent;
+	added->depth = parent->depth + 1;
+	g_ptr_array_add(parent->children, added);
+	return added;
+}
+
+struct span *span_like(struct span *root, const struct span *model)
+{
+	return model->parent ? span_child(span_like(root, model->parent), model->type, model->name)
+			     : root;
+}
+
+void span_add(struct span *span, u64 duration_ns, u64 child_ns, u64 cpu_ns)
+{
+	stats_add(&span->stats, duration_ns);
+	span->child_ns += child_ns;
+	span->cpu_ns += cpu_ns;
+}
+
+static bool span_is_empty(const struct span *span)
+{
+	array_for_each(struct span, child, span->children)
+		if (!span_is_empty(child))
+			return false;
+	return !span->stats.count;
+}
+
+void span_merge(struct span *into, const struct span *from)
+{
+	stats_merge(&into->stats, &from->stats);
+	into->child_ns += from->child_ns;
+	into->cpu_ns += from->cpu_ns;
+	array_for_each(struct span, child, from->children)
+		if (!span_is_empty(child))
+			span_merge(span_child(into, child->type, child->name), child);
+}
+
+void span_empty(struct span *span)
+{
+	stats_clear(&span->stats);
+	span->child_ns = span->cpu_ns = 0;
+	array_for_each(struct span, child, span->children)
+		span_empty(child);
+}
+
+struct stats span_total(const struct span *root, enum span_type type)
+{
+	struct stats total = {0};
+
+	array_for_each(struct span, child, root->children)
+		if (child->type == type)
+			stats_merge(&total, &child->stats);
+	return total;
+}
+
+static int span_compare(const void *left, const void *right)
+{
+	const struct span *a = *(struct span *const *)left, *b = *(struct span *const *)right;
+
+	if (a->type != b->type)
+		return (int)a->type - (int)b->type;
+	if (a->stats.sum_ns != b->stats.sum_ns)
+		return a->stats.sum_ns < b->stats.sum_ns ? 1 : -1;
+	return strcmp(a->name, b->name);
+}
+
+static void span_append_descendants(const struct span *span, GPtrArray *list)
+{
+	g_autoptr(GPtrArray) children = g_ptr_array_sized_new(span->children->len);
+
+	g_ptr_array_extend(children, span->children, NULL, NULL);
+	g_ptr_array_sort(children, span_compare);
+	array_for_each(struct span, child, children) {
+		if (span_is_empty(child))
+			continue;
+		g_ptr_array_add(list, child);
+		span_append_descendants(child, list);
+	}
+}
+
+GPtrArray *span_flatten(const struct span *root)
+{
+	GPtrArray *list = g_ptr_array_new();
+
+	span_append_descendants(root, list);
+	return list;
+}
+
+const char *span_type_name(enum span_type type)
+{
+	static const char *const names[SPAN_TYPES] = {"pause", "concurrent", "stall", "other_stop"};
+
+	return names[type];
+}

@@ -1,0 +1,80 @@
+#include "model/stats.h"
+
+#include <glib.h>
+#include <math.h>
+#include <string.h>
+
+static void stats_cover(struct stats *stats, u32 bucket)
+{
+	u32 first = bucket - bucket % BUCKETS_PER_OCTAVE, end = first + BUCKETS_PER_OCTAVE;
+	u64 *counts;
+
+	if (stats->length) {
+		end = MAX(end, stats->first + stats->length);
+		first = MIN(first, stats->first);
+	}
+	counts = g_new0(u64, end - first);
+	if (stats->length)
+		memcpy(counts + stats->first - first, stats->counts, stats->length * sizeof(u64));
+	g_free(stats->counts);
+	stats->counts = counts;
+	stats->first = first;
+	stats->length = end - first;
+}
+
+void stats_add_bucket(struct stats *stats, u32 bucket, u64 count)
+{
+	if (!count)
+		return;
+	if (bucket - stats->first >= stats->length)
+		stats_cover(stats, bucket);
+	stats->counts[bucket - stats->first] += count;
+	stats->count += count;
+}
+
+void stats_add_totals(struct stats *stats, u64 sum_ns, u64 min_ns, u64 max_ns)
+{
+	stats->sum_ns += sum_ns;
+	stats->min_ns = stats->count ? MIN(stats->min_ns, min_ns) : min_ns;
+	stats->max_ns = MAX(stats->max_ns, max_ns);
+}
+
+void stats_add(struct stats *stats, u64 ns)
+{
+	stats_add_totals(stats, ns, ns, ns);
+	stats_add_bucket(stats, bucket_of(ns), 1);
+}
+
+void stats_merge(struct stats *into, const struct stats *from)
+{
+	if (!from->count)
+		return;
+	stats_add_totals(into, from->sum_ns, from->min_ns, from->max_ns);
+	for (u32 i = 0; i < from->length; i++)
+		stats_add_bucket(into, from->first + i, from->counts[i]);
+}
+
+void stats_clear(struct stats *stats)
+{
+	g_free(stats->counts);
+	*stats = (struct stats){0};
+}
+
+double stats_quantile(const struct stats *stats, double fraction)
+{
+	/* The margin keeps 0.07 * 100, which is just over 7 in binary, at rank 7. */
+	u64 rank = (u64)ceil(fraction * (double)stats->count * (1 - 1e-15)), seen = 0;
+	u32 bucket = stats->first;
+	double low, high;
+
+	if (rank <= 1)
+		return (double)stats->min_ns;
+	if (rank >= stats->count)
+		return (double)stats->max_ns;
+	while ((seen += stats->counts[bucket - stats->first]) < rank)
+		bucket++;
+	low = (double)MAX(bucket ? bucket_upper_ns(bucket - 1) + 1 : 1, stats->min_ns);
+	high = (double)MIN(bucket_upper_ns(bucket), stats->max_ns);
+	/* The harmonic mean is equally far, in proportion, from both ends. */
+	return 2 * low * high / (low + high);
+}

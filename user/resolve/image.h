@@ -1,0 +1,81 @@
+/*
+ * An ELF file, as its addresses will be in a process, less the load bias.
+ *
+ * Any user can make this file. So it is opened only in the child that inspect.h starts, where a
+ * crash or a hang does no harm, and all of its numbers are checked before use.
+ */
+#ifndef RESOLVE_IMAGE_H
+#define RESOLVE_IMAGE_H
+
+#include <glib.h>
+
+#include "types.h"
+
+#define IMAGE_SEGMENTS 16
+
+struct image;
+
+struct segment {
+	u64 address, offset, size; /* the part that is in the file */
+	bool writable, executable;
+};
+
+struct segments {
+	u32 count;
+	struct segment items[IMAGE_SEGMENTS];
+};
+
+struct symbol {
+	const char *name;
+	u64 address, size;
+	u8 type; /* STT_* */
+};
+
+struct section {
+	const u8 *bytes;
+	u64 address, size;
+};
+
+/* NULL unless it is a 64-bit file for this machine. `root` is where to look for debug files too. */
+struct image *image_new(int fd, const char *root);
+void image_free(struct image *image);
+
+const struct segments *image_segments(const struct image *image);
+const struct segment *image_segment_at(const struct segments *segments, u64 address);
+
+/* NULL unless all of it is in the file. */
+const void *image_bytes(const struct image *image, u64 address, u64 size);
+const char *image_string(const struct image *image, u64 address);
+
+/* The pointer that the loader will leave at an address, or 0. */
+u64 image_pointer(const struct image *image, u64 address);
+
+bool image_section(const struct image *image, const char *name, struct section *section);
+
+/* Calls `visit` for each note in a section. */
+typedef void image_note_visitor(void *context, const char *owner, u32 type, const u8 *data,
+				size_t size);
+void image_notes(const struct image *image, const char *section, image_note_visitor *visit,
+		 void *context);
+
+/*
+ * The defined symbols that match, each address once, as a GArray of struct symbol. A pattern is a
+ * whole name, or a prefix and "*". Compiler suffixes such as ".isra.0" match too, except ".cold".
+ */
+GArray *image_symbols(const struct image *image, const char *pattern);
+bool image_symbol(const struct image *image, const char *pattern, struct symbol *symbol);
+
+/* Looks only at the dynamic symbols, which is quicker and works on stripped files. */
+bool image_exports(const struct image *image, const char *pattern);
+bool image_imports(const struct image *image, const char *pattern);
+
+/* Whether it, or its debug file, has a full symbol table. */
+bool image_has_symbols(const struct image *image);
+
+/* From the thread pointer to the start of an executable's TLS block. */
+bool image_tls_offset(const struct image *image, s64 *offset);
+
+/* Reads the debug file from now on, if one is installed under the file's build ID. */
+void image_load_debug_symbols(struct image *image);
+
+#endif

@@ -1,0 +1,20 @@
+/* Finding the instructions that a hook is to be attached to. */
+#ifndef RESOLVE_PLACE_H
+#define RESOLVE_PLACE_H
+
+#include "resolve/hook.h"
+#include "resolve/image.h"
+
+struct place {
+	u64 address;
+	u64 semaphore;
+	const char *usdt_arguments; /* NULL in a function */
+};
+
+/* A GArray of struct place. `probes` is from usdt_probes(). */
+GArray *place_find(const struct image *image, const GArray *probes, const struct hook *hook);
+
+/* Such as "USDT python:gc__start". */
+char *place_describe(const struct hook *hook);
+
+#endif

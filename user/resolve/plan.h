@@ -1,0 +1,69 @@
+/* All that gcbpf needs to know about one file. It has no pointers, since a child fills it in. */
+#ifndef RESOLVE_PLAN_H
+#define RESOLVE_PLAN_H
+
+#include "resolve/image.h"
+#include "step.h"
+
+#define PLAN_RUNTIMES 4
+#define PLAN_SITES 4096
+#define PLAN_LABELS 2048
+#define PLAN_HOOKS 256
+#define PLAN_LINE 256
+
+/* What a runtime's hooks can tell. The rest is unknown, which is not the same as zero. */
+enum tells {
+	TELLS_PAUSES = 1 << 0,
+	TELLS_CYCLES = 1 << 1,
+	TELLS_OTHER_STOPS = 1 << 2,
+};
+
+struct plan_runtime {
+	u8 index; /* for runtime_at() */
+	u8 tells;
+	char version[NAME_SIZE];
+	char problem[PLAN_LINE]; /* if it cannot be traced: the cause and the cure */
+};
+
+struct plan_site {
+	u64 address, offset;
+	u64 semaphore_offset;
+	u8 runtime;
+	u8 step_count;
+	struct step steps[SITE_STEPS];
+};
+
+struct plan_label {
+	u16 table;
+	u32 value;
+	char text[NAME_SIZE];
+};
+
+/* A line of `gcbpf list`. */
+struct plan_hook {
+	u8 runtime;
+	u32 sites;
+	char purpose[NAME_SIZE];
+	char detail[PLAN_LINE]; /* where it is, or why it is unavailable */
+};
+
+struct plan {
+	bool complete;
+	bool may_load_code; /* it can call exec or dlopen, so a runtime may yet arrive */
+	u64 registry;	    /* the address of the counters of gcbpf.h, or 0 */
+	struct segments segments;
+	u32 runtime_count, site_count, label_count, hook_count;
+	struct plan_runtime runtimes[PLAN_RUNTIMES];
+	struct plan_hook hooks[PLAN_HOOKS];
+	struct plan_label labels[PLAN_LABELS];
+	struct plan_site sites[PLAN_SITES];
+};
+
+/* Memory that a child shares. Only the pages in use take room. */
+struct plan *plan_new(void);
+void plan_free(struct plan *plan);
+
+/* NULL if the table does not name that value. */
+const char *plan_label(const struct plan *plan, u16 table, u32 value);
+
+#endif

@@ -1,0 +1,231 @@
+#include "resolve/planner.h"
+
+#include <elf.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "resolve/operand.h"
+#include "resolve/place.h"
+#include "resolve/usdt.h"
+
+#define NOTE_REGISTRY 1
+
+G_GNUC_PRINTF(4, 0)
+static void planner_describe(struct planner *planner, const char *purpose, u32 sites,
+			     const char *format, va_list arguments)
+{
+	struct plan *plan = planner->plan;
+	struct plan_hook *line;
+
+	if (plan->hook_count == PLAN_HOOKS)
+		return;
+	line = &plan->hooks[plan->hook_count++];
+	line->runtime = planner->runtime->index;
+	line->sites = sites;
+	g_strlcpy(line->purpose, purpose, sizeof(line->purpose));
+	vsnprintf(line->detail, sizeof(line->detail), format, arguments);
+}
+
+G_GNUC_PRINTF(4, 5)
+static void planner_note(struct planner *planner, const char *purpose, u32 sites,
+			 const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	planner_describe(planner, purpose, sites, format, arguments);
+	va_end(arguments);
+}
+
+void planner_note_unavailable(struct planner *planner, const char *purpose, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	planner_describe(planner, purpose, 0, format, arguments);
+	va_end(arguments);
+}
+
+void planner_set_version(struct planner *planner, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(planner->runtime->version, sizeof(planner->runtime->version), format, arguments);
+	va_end(arguments);
+}
+
+void planner_refuse(struct planner *planner, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(planner->runtime->problem, sizeof(planner->runtime->problem), format, arguments);
+	va_end(arguments);
+}
+
+bool planner_has_probe(const struct planner *planner, const char *name)
+{
+	for (guint i = 0; i < planner->probes->len; i++)
+		if (usdt_is_named(&g_array_index(planner->probes, struct usdt_probe, i), name))
+			return true;
+	return false;
+}
+
+static u64 planner_file_offset(const struct planner *planner, u64 address)
+{
+	const struct segment *segment = image_segment_at(&planner->plan->segments, address);
+
+	return segment ? address - segment->address + segment->offset : 0;
+}
+
+/* Hooks at one address share a site, and so one trap. */
+static struct plan_site *planner_site(struct planner *planner, const struct place *place)
+{
+	struct plan *plan = planner->plan;
+	struct plan_site *site;
+
+	for (site = plan->sites; site < plan->sites + plan->site_count; site++)
+		if (site->address == place->address && site->runtime == planner->runtime->index)
+			return site;
+	if (plan->site_count == PLAN_SITES) {
+		planner_refuse(planner, "it has more than %d probe sites; choose fewer --events",
+			       PLAN_SITES);
+		return NULL;
+	}
+	plan->site_count++;
+	*site = (struct plan_site){
+		.address = place->address,
+		.offset = planner_file_offset(planner, place->address),
+		.semaphore_offset =
+			place->semaphore ? planner_file_offset(planner, place->semaphore) : 0,
+		.runtime = planner->runtime->index,
+	};
+	return site;
+}
+
+static u8 planner_what_it_tells(const struct hook_step *step)
+{
+	if (step->action == ACTION_COLLECTION || step->action == ACTION_CYCLE_END)
+		return TELLS_CYCLES;
+	if (step->action != ACTION_BEGIN && step->action != ACTION_RETYPE)
+		return 0;
+	return TELLS_PAUSES | (step->type == SPAN_OTHER_STOP ? TELLS_OTHER_STOPS : 0);
+}
+
+static void planner_add_steps(struct planner *planner, const struct hook *hook,
+			      const struct place *place)
+{
+	struct plan_site *site = planner_site(planner, place);
+
+	for (int i = 0; site && i < SITE_STEPS && hook->steps[i].action; i++) {
+		const struct hook_step *step = &hook->steps[i];
+
+		if (site->step_count == SITE_STEPS) {
+			planner_refuse(planner, "too many of its hooks share one address");
+			return;
+		}
+		site->steps[site->step_count++] = (struct step){
+			step->action,
+			step->type,
+			step->flags,
+			step->tag,
+			operand_compile(planner, &step->a, place),
+			operand_compile(planner, &step->b, place),
+			operand_compile(planner, &step->c, place),
+		};
+		planner->runtime->tells |= planner_what_it_tells(step);
+	}
+}
+
+static void planner_add_hook(struct planner *planner, const struct hook *hook, const GArray *places)
+{
+	g_autofree char *where = place_describe(hook);
+
+	if (!places->len) {
+		planner_note(planner, hook->purpose, 0, "this build has no %s", where);
+		return;
+	}
+	if (!((hook->classes ? hook->classes : CLASS_SPANS) & planner->classes)) {
+		planner_note(planner, hook->purpose, 0, "%s; left out by --events", where);
+		return;
+	}
+	planner_note(planner, hook->purpose, places->len, "%s", where);
+	for (guint i = 0; i < places->len && !*planner->runtime->problem; i++)
+		planner_add_steps(planner, hook, &g_array_index(places, struct place, i));
+}
+
+bool planner_add(struct planner *planner, const struct hook *hooks, size_t count)
+{
+	g_autoptr(GPtrArray) places = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+
+	for (size_t i = 0; i < count; i++) {
+		GArray *found = place_find(planner->image, planner->probes, &hooks[i]);
+
+		g_ptr_array_add(places, found);
+		if (!found->len && !hooks[i].optional) {
+			planner_add_hook(planner, &hooks[i], found);
+			return false;
+		}
+	}
+	for (size_t i = 0; i < count; i++)
+		planner_add_hook(planner, &hooks[i], places->pdata[i]);
+	return true;
+}
+
+static void planner_read_registry_note(void *context, const char *owner, u32 type, const u8 *data,
+				       size_t size)
+{
+	struct plan *plan = context;
+
+	if (!strcmp(owner, "gcbpf") && type == NOTE_REGISTRY && size == sizeof(plan->registry))
+		memcpy(&plan->registry, data, size);
+}
+
+static bool planner_may_load_code(const struct image *image)
+{
+	static const char *const calls[] = {"exec*",   "fexecve",      "dlopen",
+					    "dlmopen", "posix_spawn*", "system",
+					    "popen",   "fork",	       "vfork"};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(calls); i++)
+		if (image_imports(image, calls[i]))
+			return true;
+	return false;
+}
+
+static void planner_plan_runtime(struct planner *planner, const struct runtime *runtime, u8 index)
+{
+	struct plan *plan = planner->plan;
+	u32 sites_before = plan->site_count;
+
+	planner->runtime = &plan->runtimes[plan->runtime_count++];
+	planner->runtime->index = index;
+	if (!runtime->is_internal)
+		image_load_debug_symbols(planner->image);
+	runtime->plan(planner);
+	if (*planner->runtime->problem)
+		plan->site_count = sites_before;
+	else if (plan->site_count == sites_before && !runtime->is_internal)
+		planner_refuse(planner, "none of the classes given to --events applies to it");
+}
+
+void planner_run(struct plan *plan, int fd, const char *root, unsigned int classes)
+{
+	struct planner planner = {.image = image_new(fd, root), .plan = plan, .classes = classes};
+	const struct runtime *runtime;
+
+	if (planner.image) {
+		planner.probes = usdt_probes(planner.image);
+		plan->segments = *image_segments(planner.image);
+		plan->may_load_code = planner_may_load_code(planner.image);
+		if (classes & (CLASS_CHUNKS | CLASS_TYPES))
+			image_notes(planner.image, ".note.gcbpf", planner_read_registry_note, plan);
+		for (u8 index = 1; (runtime = runtime_at(index)); index++)
+			if (plan->runtime_count < PLAN_RUNTIMES && runtime->recognise(&planner))
+				planner_plan_runtime(&planner, runtime, index);
+		g_array_unref(planner.probes);
+		image_free(planner.image);
+	}
+	plan->complete = true;
+}

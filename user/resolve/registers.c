@@ -1,0 +1,65 @@
+#include "resolve/registers.h"
+
+#include <glib.h>
+#include <string.h>
+
+#ifdef __x86_64__
+
+/* In the order of struct pt_regs. */
+static const char *const names[][4] = {
+	{"r15", "r15d", "r15w", "r15b"}, {"r14", "r14d", "r14w", "r14b"},
+	{"r13", "r13d", "r13w", "r13b"}, {"r12", "r12d", "r12w", "r12b"},
+	{"rbp", "ebp", "bp", "bpl"},	 {"rbx", "ebx", "bx", "bl"},
+	{"r11", "r11d", "r11w", "r11b"}, {"r10", "r10d", "r10w", "r10b"},
+	{"r9", "r9d", "r9w", "r9b"},	 {"r8", "r8d", "r8w", "r8b"},
+	{"rax", "eax", "ax", "al"},	 {"rcx", "ecx", "cx", "cl"},
+	{"rdx", "edx", "dx", "dl"},	 {"rsi", "esi", "si", "sil"},
+	{"rdi", "edi", "di", "dil"},	 [19] = {"rsp", "esp", "sp", "spl"},
+};
+
+int registers_named(const char *name)
+{
+	for (int slot = 0; slot < (int)G_N_ELEMENTS(names); slot++)
+		for (int width = 0; width < 4; width++)
+			if (!g_strcmp0(names[slot][width], name))
+				return slot;
+	return -1;
+}
+
+int registers_argument(int number)
+{
+	static const char *const order[] = {"rdi", "rsi", "rdx", "rcx", "r8", "r9"};
+
+	return number >= 0 && number < 6 ? registers_named(order[number]) : -1;
+}
+
+int registers_result(void)
+{
+	return registers_named("rax");
+}
+
+#else
+
+int registers_named(const char *name)
+{
+	guint64 number;
+
+	if (!strcmp(name, "sp"))
+		return 31;
+	if ((*name == 'x' || *name == 'w') &&
+	    g_ascii_string_to_unsigned(name + 1, 10, 0, 30, &number, NULL))
+		return (int)number;
+	return -1;
+}
+
+int registers_argument(int number)
+{
+	return number >= 0 && number < 8 ? number : -1;
+}
+
+int registers_result(void)
+{
+	return 0;
+}
+
+#endif

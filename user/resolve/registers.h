@@ -1,0 +1,12 @@
+/* This machine's registers, as slots of struct operand. */
+#ifndef RESOLVE_REGISTERS_H
+#define RESOLVE_REGISTERS_H
+
+/* By any of its assembler names, without "%". These return -1 if there is none. */
+int registers_named(const char *name);
+
+/* Of a function's integer argument, counted from 0, in the C calling convention. */
+int registers_argument(int number);
+int registers_result(void);
+
+#endif

@@ -1,0 +1,25 @@
+/* A runtime is one file in user/runtimes/ that fills in this struct and registers it. */
+#ifndef RESOLVE_RUNTIME_H
+#define RESOLVE_RUNTIME_H
+
+#include "base/array.h"
+#include "resolve/image.h"
+
+struct planner;
+
+struct runtime {
+	const char *name;  /* in JSON and in labels */
+	const char *title; /* for people */
+	bool is_internal;  /* its hooks serve gcbpf, and it is never shown */
+	/* Runs on every file that a target maps, so it should be quick. */
+	bool (*recognise)(const struct planner *planner);
+	void (*plan)(struct planner *planner);
+};
+
+#define RUNTIME(object) REGISTER(runtime, object)
+
+/* Indexes start at 1, and hold for one run of gcbpf. NULL past the last. */
+const struct runtime *runtime_at(unsigned int index);
+u8 runtime_index(const char *name);
+
+#endif

@@ -1,0 +1,87 @@
+/* Any program with the probes of probes/gcbpf.h. */
+#include <string.h>
+
+#define GCBPF_LAYOUT_ONLY
+#include "gcbpf.h"
+#include "resolve/planner.h"
+#include "resolve/usdt.h"
+
+#define TAG_GC 1
+#define CLASS_COUNTED (CLASS_CHUNKS | CLASS_TYPES)
+
+#define PROBE(name, class, ...)                                                   \
+	((struct hook){name, "gcbpf:" name, .classes = (class), .optional = true, \
+		       .steps = {__VA_ARGS__}})
+#define SPAN_PROBES(name, type)                                                          \
+	PROBE(name "_begin", CLASS_SPANS, BEGIN(type, ARG(0), .flags = STEP_NESTS)),     \
+		PROBE(name "_end", CLASS_SPANS, END(type)),                              \
+		PROBE(name "_begin_for", CLASS_SPANS, BEGIN(type, ARG(1), .b = ARG(0))), \
+		PROBE(name "_end_for", CLASS_SPANS, END(type, .b = ARG(0)))
+#define VALUE_PROBES(name, kind)                                                                 \
+	PROBE(name, CLASS_VALUES, STEP(ACTION_VALUE, .type = (kind), .a = ARG(0), .b = ARG(1))), \
+		PROBE(name "s", CLASS_VALUES,                                                    \
+		      STEP(ACTION_VALUE, .type = (kind), .a = ARG(0), .b = ARG(1), .c = ARG(2)))
+#define OBJECT_PROBE(name, event) \
+	PROBE(name, CLASS_OBJECTS, STEP(ACTION_OBJECT, .type = (event), .a = ARG(0), .b = ARG(1)))
+
+static bool header_recognise(const struct planner *planner)
+{
+	for (guint i = 0; i < planner->probes->len; i++)
+		if (!strcmp(g_array_index(planner->probes, struct usdt_probe, i).provider, "gcbpf"))
+			return true;
+	return false;
+}
+
+static void header_plan(struct planner *planner)
+{
+	const struct hook hooks[] = {
+		PROBE("gc_begin", CLASS_SPANS,
+		      BEGIN(SPAN_PAUSE, ARG(0), .flags = STEP_NESTS, .tag = TAG_GC),
+		      COLLECTION(.a = ARG(0), .b = ARG(1), .tag = TAG_GC)),
+		PROBE("gc_end", CLASS_SPANS, END(SPAN_PAUSE, .tag = TAG_GC)),
+		PROBE("cycle_begin", CLASS_SPANS, CYCLE_BEGIN(ARG(0), ARG(1))),
+		PROBE("cycle_end", CLASS_SPANS, CYCLE_END()),
+		SPAN_PROBES("pause", SPAN_PAUSE),
+		SPAN_PROBES("concurrent", SPAN_CONCURRENT),
+		SPAN_PROBES("stall", SPAN_STALL),
+		PROBE("phase_begin", CLASS_SPANS, BEGIN(SPAN_PHASE, ARG(0))),
+		PROBE("phase_end", CLASS_SPANS, END(SPAN_PHASE)),
+		PROBE("world_stopped", CLASS_SPANS, STOPPED("time to safepoint")),
+		PROBE("heap", CLASS_SPANS, HEAP(ARG(0), ARG(1))),
+		PROBE("count", CLASS_SPANS, COUNT(ARG(0), ARG(1))),
+
+		PROBE("mark", CLASS_VALUES, STEP(ACTION_VALUE, .type = VALUE_MARK, .a = ARG(0))),
+		VALUE_PROBES("int", VALUE_INT),
+		VALUE_PROBES("float", VALUE_FLOAT),
+		VALUE_PROBES("bool", VALUE_BOOL),
+		VALUE_PROBES("string", VALUE_STRING),
+
+		/* These two never run. Attaching to them raises the semaphores for counting. */
+		PROBE("count_chunks", CLASS_CHUNKS),
+		PROBE("count_types", CLASS_TYPES),
+		PROBE("registry_open", CLASS_COUNTED, STEP(ACTION_REGISTRY_OPEN, .a = ARG(0))),
+		PROBE("registry_close", CLASS_COUNTED, STEP(ACTION_REGISTRY_CLOSE, .a = ARG(0))),
+
+		OBJECT_PROBE("alloc", GCBPF_EVENT_ALLOC),
+		OBJECT_PROBE("chunk_new", GCBPF_EVENT_CHUNK_NEW),
+		OBJECT_PROBE("chunk_reused", GCBPF_EVENT_CHUNK_REUSED),
+		OBJECT_PROBE("chunk_marked", GCBPF_EVENT_CHUNK_MARKED),
+		OBJECT_PROBE("chunk_swept", GCBPF_EVENT_CHUNK_SWEPT),
+		OBJECT_PROBE("chunk_freed", GCBPF_EVENT_CHUNK_FREED),
+		OBJECT_PROBE("heap_created", GCBPF_EVENT_HEAP_CREATED),
+		OBJECT_PROBE("heap_disposed", GCBPF_EVENT_HEAP_DISPOSED),
+	};
+
+	/* A program uses a few of the macros, and the others are not worth a line each. */
+	for (size_t i = 0; i < G_N_ELEMENTS(hooks); i++)
+		if (planner_has_probe(planner, hooks[i].usdt))
+			planner_add(planner, &hooks[i], 1);
+}
+
+static const struct runtime header = {
+	.name = "gcbpf",
+	.title = "gcbpf.h probes",
+	.recognise = header_recognise,
+	.plan = header_plan,
+};
+RUNTIME(header);

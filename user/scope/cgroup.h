@@ -1,0 +1,17 @@
+/* A cgroup of either version, and whether a process is in or beneath it. */
+#ifndef SCOPE_CGROUP_H
+#define SCOPE_CGROUP_H
+
+#include "types.h"
+
+struct cgroup;
+
+/* Says why if the folder is not a cgroup. */
+struct cgroup *cgroup_new(const char *folder);
+void cgroup_free(struct cgroup *cgroup);
+bool cgroup_contains(const struct cgroup *cgroup, u32 pid);
+
+/* The path that says most about who runs a process: the longest of its hierarchies'. Or NULL. */
+char *cgroup_path_of(u32 pid);
+
+#endif

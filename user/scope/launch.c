@@ -1,0 +1,75 @@
+#include "scope/launch.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/pidfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/invoker.h"
+#include "base/say.h"
+
+#define GRACE_MS 2000
+#define SIGNALLED_STATUS 128
+
+G_GNUC_NORETURN static void launch_in_child(int gate, char **command)
+{
+	char go;
+	int error;
+
+	if (read(gate, &go, 1) != 1)
+		_exit(EXIT_FAILURE);
+	if (invoker_become())
+		execvp(command[0], command);
+	error = errno;
+	send(gate, &error, sizeof(error), MSG_NOSIGNAL);
+	_exit(EXIT_FAILURE);
+}
+
+bool launch_prepare(struct launch *launch, char **command)
+{
+	int ends[2];
+
+	*launch = (struct launch){.command = command};
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) ||
+	    (launch->pid = fork()) < 0) {
+		launch->pid = 0;
+		return say_error("cannot start %s: %s", command[0], g_strerror(errno));
+	}
+	close(ends[!launch->pid ? 0 : 1]);
+	if (!launch->pid)
+		launch_in_child(ends[1], command);
+	launch->gate = ends[0];
+	return true;
+}
+
+bool launch_start(struct launch *launch)
+{
+	int error = 0;
+
+	if (send(launch->gate, "", 1, MSG_NOSIGNAL) != 1 ||
+	    read(launch->gate, &error, sizeof(error)) < 0)
+		error = errno;
+	if (error)
+		return say_error("cannot run %s: %s; check its name, and that it is on sudo's PATH",
+				 launch->command[0], g_strerror(error));
+	return true;
+}
+
+int launch_finish(struct launch *launch, int signal, bool patient)
+{
+	struct pollfd exited = {.fd = pidfd_open(launch->pid, 0), .events = POLLIN};
+	int status;
+
+	close(launch->gate);
+	if (signal)
+		kill(launch->pid, signal);
+	poll(&exited, 1, patient ? -1 : GRACE_MS);
+	close(exited.fd);
+	if (waitpid(launch->pid, &status, WNOHANG) != launch->pid)
+		return -1;
+	return WIFSIGNALED(status) ? SIGNALLED_STATUS + WTERMSIG(status) : WEXITSTATUS(status);
+}

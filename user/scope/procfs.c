@@ -1,0 +1,143 @@
+#include "scope/procfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+/* Of /proc/PID/stat, counted from the one after the name. */
+enum {
+	FIELD_STATE,
+	FIELD_PARENT,
+	FIELD_THREADS = 17,
+	FIELD_START = 19,
+};
+
+char *procfs_read(u32 pid, const char *name)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%u/%s", pid, name);
+	char *text;
+
+	return g_file_get_contents(path, &text, NULL, NULL) ? text : NULL;
+}
+
+bool procfs_read_status(u32 pid, struct procfs_status *status)
+{
+	g_autofree char *text = procfs_read(pid, "stat");
+	const char *name_end = text ? strrchr(text, ')') : NULL, *name;
+	g_auto(GStrv) fields = name_end && name_end[1] ? g_strsplit(name_end + 2, " ", 0) : NULL;
+	u64 start_ns;
+
+	if (!fields || g_strv_length(fields) <= FIELD_START)
+		return false;
+	name = text + strcspn(text, "(") + 1;
+	snprintf(status->comm, sizeof(status->comm), "%.*s", (int)(name_end - name), name);
+	status->state = *fields[FIELD_STATE];
+	status->parent = strtoul(fields[FIELD_PARENT], NULL, 10);
+	status->threads = strtoul(fields[FIELD_THREADS], NULL, 10);
+	start_ns = strtoull(fields[FIELD_START], NULL, 10) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+	status->age_ns = clock_read_ns(CLOCK_BOOTTIME) - start_ns;
+	return true;
+}
+
+bool procfs_is_running(u32 pid)
+{
+	struct procfs_status status;
+
+	return procfs_read_status(pid, &status) &&
+	       (!strchr("ZX", status.state) || status.threads > 1);
+}
+
+u32 procfs_thread_group(u32 tid)
+{
+	g_autofree char *text = procfs_read(tid, "status");
+	const char *line = text ? strstr(text, "\nTgid:") : NULL;
+
+	return line ? strtoul(line + strlen("\nTgid:"), NULL, 10) : 0;
+}
+
+/* A line is "start-end permissions offset device inode path". */
+static bool procfs_parse_mapping(char *line, struct mapping *mapping)
+{
+	mapping->start = strtoull(line, &line, 16);
+	mapping->end = strtoull(line + 1, &line, 16);
+	if (strnlen(line, 6) < 6 || line[3] != 'x' || line[4] != 'p')
+		return false;
+	mapping->offset = strtoull(line + 5, &line, 16);
+	line = strchr(line + 1, ' ');
+	mapping->inode = line ? strtoull(line, NULL, 10) : 0;
+	return mapping->inode;
+}
+
+GArray *procfs_code_mappings(u32 pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%u/maps", pid);
+	FILE *maps = fopen(path, "re");
+	struct mapping mapping;
+	GArray *mappings;
+	char *line = NULL;
+	size_t size = 0;
+
+	if (!maps)
+		return NULL;
+	mappings = g_array_new(false, false, sizeof(mapping));
+	while (getline(&line, &size, maps) > 0)
+		if (procfs_parse_mapping(line, &mapping))
+			g_array_append_val(mappings, mapping);
+	free(line);
+	fclose(maps);
+	return mappings;
+}
+
+int procfs_open_mapping(u32 pid, const struct mapping *mapping)
+{
+	char path[80];
+
+	snprintf(path, sizeof(path), "/proc/%u/map_files/%lx-%lx", pid, mapping->start,
+		 mapping->end);
+	return open(path, O_PATH | O_CLOEXEC);
+}
+
+bool procfs_file_key(int fd, struct file_key *key)
+{
+	struct statx status;
+
+	if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &status))
+		return false;
+	*key = (struct file_key){
+		(u64)status.stx_dev_major << 32 | status.stx_dev_minor,
+		status.stx_ino,
+		status.stx_size,
+		status.stx_mtime.tv_sec * NS_PER_SECOND + status.stx_mtime.tv_nsec,
+	};
+	errno = EINVAL;
+	return S_ISREG(status.stx_mode);
+}
+
+char *procfs_file_path(int fd)
+{
+	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
+	char *path = g_file_read_link(link, NULL);
+
+	return path ? path : g_strdup("a file");
+}
+
+GArray *procfs_pids(void)
+{
+	GArray *pids = g_array_new(false, false, sizeof(u32));
+	g_autoptr(GDir) proc = g_dir_open("/proc", 0, NULL);
+	const char *name;
+
+	while (proc && (name = g_dir_read_name(proc))) {
+		u32 pid = strtoul(name, NULL, 10);
+
+		if (pid && pid != (u32)getpid())
+			g_array_append_val(pids, pid);
+	}
+	return pids;
+}

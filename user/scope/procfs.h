@@ -1,0 +1,51 @@
+/* What /proc says about a process. */
+#ifndef SCOPE_PROCFS_H
+#define SCOPE_PROCFS_H
+
+#include <glib.h>
+
+#include "types.h"
+
+struct procfs_status {
+	char comm[NAME_SIZE]; /* not cleaned */
+	char state;
+	u32 parent;
+	u32 threads;
+	u64 age_ns;
+};
+
+struct mapping {
+	u64 start, end, offset, inode;
+};
+
+/* Tells files apart, and a file from what it was before it was rewritten in place. */
+struct file_key {
+	u64 device, inode, size, modified_ns;
+};
+
+/* These set errno when they fail. */
+bool procfs_read_status(u32 pid, struct procfs_status *status);
+
+/* The files that are mapped executable, as a GArray of struct mapping. */
+GArray *procfs_code_mappings(u32 pid);
+
+/* An O_PATH descriptor of the very file that is mapped, wherever it is and even if it is deleted.
+ */
+int procfs_open_mapping(u32 pid, const struct mapping *mapping);
+
+/* Neither asks the file's own file system, which may never answer. */
+bool procfs_file_key(int fd, struct file_key *key);
+char *procfs_file_path(int fd);
+
+/* A GArray of u32. */
+GArray *procfs_pids(void);
+
+bool procfs_is_running(u32 pid);
+
+/* The process that a thread is in, or 0. */
+u32 procfs_thread_group(u32 tid);
+
+/* The text of /proc/PID/NAME, or NULL. */
+char *procfs_read(u32 pid, const char *name);
+
+#endif

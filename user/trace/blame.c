@@ -1,0 +1,168 @@
+#include "trace/blame.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+/* A block that is shorter than this, or than this share of its pause, is not worth a stack. */
+#define STACK_WORTHY_NS NS_PER_MS
+#define STACK_WORTHY_SHARE 10
+
+struct kernel_symbol {
+	u64 address;
+	const char *name;
+};
+
+struct blame {
+	struct kernel *kernel;
+	GArray *symbols; /* by address; read when the first stack is needed */
+	GStringChunk *names;
+};
+
+static const char *const syscalls[] = {
+#include "syscalls.inc"
+};
+
+struct blame *blame_new(struct kernel *kernel)
+{
+	struct blame *blame = g_new0(struct blame, 1);
+
+	blame->kernel = kernel;
+	return blame;
+}
+
+void blame_free(struct blame *blame)
+{
+	g_clear_pointer(&blame->symbols, g_array_unref);
+	g_clear_pointer(&blame->names, g_string_chunk_free);
+	g_free(blame);
+}
+
+static int blame_compare_symbols(const void *left, const void *right)
+{
+	u64 a = ((const struct kernel_symbol *)left)->address;
+	u64 b = ((const struct kernel_symbol *)right)->address;
+
+	return (a > b) - (a < b);
+}
+
+static void blame_read_symbols(struct blame *blame)
+{
+	FILE *list = fopen("/proc/kallsyms", "re");
+	char line[512];
+
+	blame->symbols = g_array_new(false, false, sizeof(struct kernel_symbol));
+	blame->names = g_string_chunk_new(1 << 16);
+	while (list && fgets(line, sizeof(line), list)) {
+		char *rest;
+		struct kernel_symbol symbol = {.address = strtoull(line, &rest, 16)};
+
+		if (!symbol.address || strlen(rest) < 4 || !strchr("tTwW", rest[1]) ||
+		    g_str_has_prefix(rest + 3, "__pfx_"))
+			continue;
+		symbol.name = g_string_chunk_insert_len(blame->names, rest + 3,
+							(gssize)strcspn(rest + 3, ".\t\n"));
+		g_array_append_val(blame->symbols, symbol);
+	}
+	if (list)
+		fclose(list);
+	g_array_sort(blame->symbols, blame_compare_symbols);
+}
+
+static const char *blame_function(struct blame *blame, u64 address)
+{
+	guint low = 0, high;
+
+	if (!blame->symbols)
+		blame_read_symbols(blame);
+	for (high = blame->symbols->len; low < high;) {
+		guint middle = (low + high) / 2;
+
+		if (g_array_index(blame->symbols, struct kernel_symbol, middle).address < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low ? g_array_index(blame->symbols, struct kernel_symbol, low - 1).name : NULL;
+}
+
+static void blame_stack(struct blame *blame, u32 id, char *stack, size_t size)
+{
+	u64 frames[STACK_FRAMES];
+
+	if (!kernel_read_stack(blame->kernel, id, frames))
+		return;
+	for (int i = 0; i < STACK_FRAMES && frames[i]; i++) {
+		const char *name = blame_function(blame, frames[i]);
+
+		/* The innermost frames are the tracer's own and the scheduler's. */
+		if (!name ||
+		    (!*stack && (strstr(name, "bpf_") || strstr(name, "__traceiter") ||
+				 !strcmp(name, "__schedule") || !strcmp(name, "schedule"))))
+			continue;
+		if (strlen(stack) + strlen(name) + 2 > size)
+			return;
+		if (*stack)
+			g_strlcat(stack, " ", size);
+		g_strlcat(stack, name, size);
+	}
+}
+
+static void blame_culprits(const struct ledger *ledger, u32 own_pid,
+			   struct explanation *explanation)
+{
+	char name[NAME_SIZE];
+
+	for (int i = 0; i < LEDGER_CULPRITS; i++) {
+		const struct culprit *call = &ledger->syscalls[i], *rival = &ledger->rivals[i];
+
+		if (call->id) {
+			snprintf(name, sizeof(name), "system call %u", call->id - 1);
+			explain_rank(&explanation->syscalls,
+				     call->id <= G_N_ELEMENTS(syscalls) && syscalls[call->id - 1]
+					     ? syscalls[call->id - 1]
+					     : name,
+				     call->ns);
+		}
+		if (rival->id == own_pid + 1) {
+			explain_rank(&explanation->rivals, OWN_THREADS, rival->ns);
+		} else if (rival->id) {
+			text_clean_into(name, sizeof(name) - strlen(" 4194304"), rival->comm,
+					COMM_SIZE);
+			/* One outside gcbpf's PID namespace has no number. */
+			if (rival->id > 1)
+				snprintf(name + strlen(name), sizeof(name) - strlen(name), " %u",
+					 rival->id - 1);
+			explain_rank(&explanation->rivals, name, rival->ns);
+		}
+	}
+}
+
+void blame_pause(struct blame *blame, const struct pause_message *message, struct pause *pause)
+{
+	const struct raw_explanation *raw = &message->explanation;
+	struct explanation *explanation = &pause->explanation;
+	const struct ledger *ledger = &raw->ledger;
+	char name[NAME_SIZE];
+
+	*explanation = (struct explanation){
+		.pauses = 1,
+		.cpu_ns = message->span.cpu_ns,
+		.switches = raw->switches,
+		.minor_faults = raw->minor_faults,
+		.major_faults = raw->major_faults,
+		.quota_ns = ledger->quota_ns,
+		.period_ns = ledger->period_ns,
+		.threads = raw->threads,
+	};
+	memcpy(explanation->ns, ledger->ns, sizeof(explanation->ns));
+	blame_culprits(ledger, message->span.head.process >> IDENTITY_PID_SHIFT, explanation);
+	if (raw->late_tid && pause->stopping_ns > pause->duration_ns / 2) {
+		text_clean_into(name, sizeof(name), raw->late_comm, COMM_SIZE);
+		explain_rank(&explanation->late_threads, name, pause->stopping_ns);
+	}
+	if (ledger->longest_block_stack >= 0 && ledger->longest_block_ns >= STACK_WORTHY_NS &&
+	    explain_blocked_ns(explanation) >= pause->duration_ns / STACK_WORTHY_SHARE)
+		blame_stack(blame, ledger->longest_block_stack, pause->stack, sizeof(pause->stack));
+}

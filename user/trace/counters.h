@@ -1,0 +1,40 @@
+/*
+ * The counters of gcbpf.h in one process. They are cumulative, so what is new is the difference
+ * from the last reading, whether that came from the process's memory or from the kernel side.
+ */
+#ifndef TRACE_COUNTERS_H
+#define TRACE_COUNTERS_H
+
+#include "model/figures.h"
+
+struct counters;
+
+/* `classes` is from --events. Another tracer may have switched on more, and those are ignored. */
+struct counters *counters_new(u32 pid, unsigned int classes);
+void counters_free(struct counters *counters);
+
+/* A child has its parent's registries, with the counts wiped. */
+struct counters *counters_fork(const struct counters *parent, u32 pid);
+
+/* A registry that was there before gcbpf: what it has counted so far is not ours. */
+void counters_adopt(struct counters *counters, u64 address);
+
+/* A registry that has just started from zero. */
+void counters_open(struct counters *counters, u64 address);
+
+/* Whether every registry has been counted from its start. */
+bool counters_are_absolute(const struct counters *counters);
+struct registry_list counters_list(const struct counters *counters);
+
+/* A fold from the kernel side: its pieces, and then its end. */
+void counters_take_piece(struct counters *counters, const struct registry_piece *piece);
+void counters_take_fold(struct counters *counters, u64 address, struct figures *figures);
+
+/*
+ * Reads the memory of many processes. A registry can be replaced meanwhile, so the notices must
+ * be handled between this and counters_apply().
+ */
+void counters_read(GPtrArray *many);
+void counters_apply(struct counters *counters, struct figures *figures);
+
+#endif

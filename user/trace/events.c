@@ -1,0 +1,268 @@
+#include "trace/events.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "trace/blame.h"
+#include "trace/decode.h"
+
+/* For one thread, and the threads of one process. */
+#define DOUBTS_LIMIT 4096
+#define DOUBTING_THREADS_LIMIT 256
+
+struct events {
+	struct events_config config;
+	struct blame *blame;
+	u64 clock_offset_ns;
+	struct pause pause; /* too large to clear for each message */
+};
+
+/* A span inside a pause that may have been abandoned; see bpf/spans.h. */
+struct doubt {
+	struct gc_event event;
+	bool is_pause;
+};
+
+struct events *events_new(const struct events_config *config)
+{
+	struct events *events = g_new0(struct events, 1);
+
+	events->config = *config;
+	events->blame = blame_new(config->kernel);
+	events_read_clock(events);
+	return events;
+}
+
+void events_free(struct events *events)
+{
+	blame_free(events->blame);
+	g_free(events);
+}
+
+void events_read_clock(struct events *events)
+{
+	u64 offset_ns = clock_read_ns(CLOCK_REALTIME) - clock_now_ns();
+
+	/* Each reading jitters, which would shift a span against its own phases. */
+	if (offset_ns - events->clock_offset_ns + 10 * NS_PER_MS > 20 * NS_PER_MS)
+		events->clock_offset_ns = offset_ns;
+}
+
+static void events_emit(const struct events *events, const struct gc_event *event)
+{
+	const struct events_config *config = &events->config;
+
+	if (event->kind != EVENT_SPAN || (config->streams & STREAM_SPANS) ||
+	    ((config->streams & STREAM_PAUSES) && event->span.pause &&
+	     event->duration_ns >= config->min_pause_ns))
+		config->handler(config->context, event);
+}
+
+static struct pause *events_start_pause(struct events *events, struct gc_event *event)
+{
+	struct pause *pause = &events->pause;
+
+	pause->start_ns = event->start_ns;
+	pause->duration_ns = event->duration_ns;
+	pause->stopping_ns = 0;
+	pause->heap_before = pause->heap_after = HEAP_UNKNOWN;
+	pause->tid = event->tid;
+	pause->type = event->span.node->type;
+	g_strlcpy(pause->name, event->name, sizeof(pause->name));
+	*pause->cause = *pause->thread = *pause->stack = '\0';
+	if (pause->explanation.pauses)
+		pause->explanation = (struct explanation){0};
+	event->span.pause = pause;
+	return pause;
+}
+
+/* The same span, with all of its path above `depth` taken away. */
+static struct span *events_reroot(struct span *span, u32 depth)
+{
+	struct span *root = span;
+
+	if (span->depth > depth)
+		return span_child(events_reroot(span->parent, depth), span->type, span->name);
+	while (root->parent)
+		root = root->parent;
+	return span_child(root, span->type, span->name);
+}
+
+static void events_judge(struct events *events, GArray *doubts, bool abandoned)
+{
+	u64 top_start_ns = G_MAXUINT64;
+	u32 top_depth = 0;
+
+	/* Backwards, a span comes before its phases. */
+	for (guint i = doubts->len; abandoned && i-- > 0;) {
+		struct doubt *doubt = &g_array_index(doubts, struct doubt, i);
+
+		if (doubt->is_pause && doubt->event.start_ns < top_start_ns) {
+			top_start_ns = doubt->event.start_ns;
+			top_depth = doubt->event.span.node->depth;
+		}
+		if (doubt->event.start_ns >= top_start_ns)
+			doubt->event.span.node = events_reroot(doubt->event.span.node, top_depth);
+	}
+	for (guint i = 0; i < doubts->len; i++) {
+		struct gc_event *event = &g_array_index(doubts, struct doubt, i).event;
+
+		span_add(event->span.node, event->duration_ns, event->span.child_ns,
+			 event->span.cpu_ns);
+		if (event->span.node->depth == 1)
+			figures_add_pause(&event->process->recent,
+					  events_start_pause(events, event));
+		events_emit(events, event);
+	}
+}
+
+void events_close_presence(struct events *events, struct presence *presence)
+{
+	GHashTableIter iterator;
+	void *doubts;
+
+	g_hash_table_iter_init(&iterator, presence->doubts);
+	while (g_hash_table_iter_next(&iterator, NULL, &doubts)) {
+		events_judge(events, doubts, true);
+		presence->process->recent.gaps[GAP_UNMATCHED]++;
+	}
+	g_hash_table_remove_all(presence->doubts);
+}
+
+static void events_keep_doubt(struct events *events, struct presence *presence,
+			      const struct gc_event *event, bool is_pause)
+{
+	GArray *doubts = g_hash_table_lookup(presence->doubts, GUINT_TO_POINTER(event->tid));
+	const struct doubt doubt = {*event, is_pause};
+
+	if (!doubts) {
+		if (g_hash_table_size(presence->doubts) >= DOUBTING_THREADS_LIMIT)
+			events_close_presence(events, presence);
+		doubts = g_array_new(false, false, sizeof(doubt));
+		g_hash_table_insert(presence->doubts, GUINT_TO_POINTER(event->tid), doubts);
+	}
+	if (doubts->len < DOUBTS_LIMIT || is_pause)
+		g_array_append_val(doubts, doubt);
+	else
+		events->config.snapshot->recent_lost++;
+}
+
+static void events_take_pause(struct events *events, const struct decoder *decoder,
+			      const struct pause_message *message, struct gc_event *event)
+{
+	struct pause *pause = events_start_pause(events, event);
+
+	pause->stopping_ns = message->stopping_ns;
+	pause->heap_before = message->heap_before;
+	pause->heap_after = message->heap_after;
+	g_strlcpy(pause->cause, decode_cause(decoder, message->cause), sizeof(pause->cause));
+	text_clean_into(pause->thread, sizeof(pause->thread), message->comm, COMM_SIZE);
+	if (message->span.head.flags & MESSAGE_EXPLAINED)
+		blame_pause(events->blame, message, pause);
+	figures_add_pause(&event->process->recent, pause);
+}
+
+static void events_take_span(struct events *events, const struct decoder *decoder,
+			     const struct span_message *message, struct gc_event *event)
+{
+	event->span.node = decode_path(decoder, message->what, NULL);
+	if (!event->span.node) {
+		events->config.snapshot->recent_lost++;
+		return;
+	}
+	event->kind = EVENT_SPAN;
+	event->name = event->span.node->name;
+	event->cycle = message->cycle;
+	event->duration_ns = message->duration_ns;
+	event->start_ns -= message->duration_ns;
+	event->span.child_ns = message->child_ns;
+	event->span.cpu_ns = message->cpu_ns;
+	if (message->head.flags & MESSAGE_DOUBTED) {
+		events_keep_doubt(events, decoder->presence, event,
+				  message->head.flags & MESSAGE_NESTED_PAUSE);
+		return;
+	}
+	if (message->head.kind == MESSAGE_PAUSE)
+		events_take_pause(events, decoder, (const void *)message, event);
+	events_emit(events, event);
+}
+
+static void events_take_verdict(struct events *events, struct presence *presence,
+				const struct message *verdict)
+{
+	GArray *doubts = g_hash_table_lookup(presence->doubts, GUINT_TO_POINTER(verdict->tid));
+
+	if (doubts)
+		events_judge(events, doubts, verdict->flags & MESSAGE_ABANDONED);
+	g_hash_table_remove(presence->doubts, GUINT_TO_POINTER(verdict->tid));
+}
+
+void events_take(struct events *events, const struct message *message)
+{
+	const union {
+		struct message head;
+		struct span_message span;
+		struct cycle_message cycle;
+		struct count_message count;
+		struct value_message value;
+		struct object_message object;
+		struct switch_message off_cpu;
+		struct notice thread;
+	} *as = (const void *)message;
+	struct gc_event event = {.tid = message->tid,
+				 .start_ns = message->time_ns + events->clock_offset_ns};
+	struct decoder decoder;
+	struct reading reading;
+	char thread[NAME_SIZE];
+
+	if (!decode_for(&decoder, events->config.kernel, events->config.roster, message->process))
+		return;
+	event.process = decoder.presence->process;
+	switch (message->kind) {
+	case MESSAGE_SPAN:
+	case MESSAGE_PAUSE:
+		events_take_span(events, &decoder, &as->span, &event);
+		return;
+	case MESSAGE_VERDICT:
+		events_take_verdict(events, decoder.presence, message);
+		return;
+	case MESSAGE_CYCLE:
+		event.kind = EVENT_CYCLE;
+		event.name = decode_name(&decoder, as->cycle.name);
+		event.cycle = as->cycle.cycle;
+		event.duration_ns = as->cycle.duration_ns;
+		event.collection.cause = decode_cause(&decoder, as->cycle.cause);
+		event.collection.heap_before = as->cycle.heap_before;
+		event.collection.heap_after = as->cycle.heap_after;
+		break;
+	case MESSAGE_COUNT:
+		event.kind = EVENT_COUNT;
+		event.name = decode_name(&decoder, as->count.name);
+		event.cycle = as->count.cycle;
+		event.amount = as->count.amount;
+		break;
+	case MESSAGE_VALUE:
+		event.kind = EVENT_VALUE;
+		event.name = decode_name(&decoder, as->value.value.name);
+		decode_value(&as->value.value, &reading);
+		event.reading = &reading;
+		break;
+	case MESSAGE_OBJECT:
+		event.kind = EVENT_OBJECT;
+		event.object.operation = as->object.operation;
+		event.object.address = as->object.address;
+		event.object.bytes = as->object.bytes;
+		break;
+	case MESSAGE_SWITCH:
+		event.kind = EVENT_SWITCH;
+		event.duration_ns = as->off_cpu.duration_ns;
+		event.activity = as->off_cpu.activity;
+		break;
+	default:
+		event.kind = EVENT_THREAD;
+		text_clean_into(thread, sizeof(thread), as->thread.comm, COMM_SIZE);
+		event.name = thread;
+	}
+	event.start_ns -= event.duration_ns;
+	events_emit(events, &event);
+}

@@ -1,0 +1,36 @@
+/* What the tracer tells the user on stderr as targets come and go. */
+#ifndef TRACE_PROGRESS_H
+#define TRACE_PROGRESS_H
+
+#include "trace/roster.h"
+
+struct progress {
+	const struct scope *scope;
+	bool wait;  /* for a runtime, even in a process that cannot load one */
+	bool quiet; /* say only the first line and problems */
+	bool has_begun;
+	bool found_runtime;
+	bool said_problem;
+	GHashTable *problems; /* that have been said */
+};
+
+enum progress_verdict {
+	PROGRESS_READY,
+	PROGRESS_TOO_EARLY, /* a process has only just started, and may be about to map its runtime
+			     */
+	PROGRESS_HOPELESS,
+};
+
+void progress_release(struct progress *progress);
+
+/* Once the first targets are settled: says "Tracing ...", or why there is nothing to trace. */
+enum progress_verdict progress_begin(struct progress *progress, const struct roster *roster,
+				     const struct snapshot *snapshot);
+
+void progress_hooked(struct progress *progress, const struct process *process, u64 missed_ns);
+void progress_settled(struct progress *progress, const struct target *target);
+
+/* False, having said why, if no runtime was ever found where one was expected. */
+bool progress_end(const struct progress *progress, const struct snapshot *snapshot);
+
+#endif

@@ -1,0 +1,159 @@
+#include "trace/target.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "attach/link.h"
+#include "resolve/runtime.h"
+
+/* Far above real programs, which map a few hundred files. */
+#define USES_LIMIT 4096
+
+static void target_free_use(void *data)
+{
+	struct use *use = data;
+
+	link_free(use->link);
+	files_put(use->file);
+	g_free(use);
+}
+
+static void target_free_presence(void *data)
+{
+	struct presence *presence = data;
+
+	g_hash_table_unref(presence->names);
+	g_hash_table_unref(presence->paths);
+	g_hash_table_unref(presence->doubts);
+	g_free(presence);
+}
+
+struct target *target_new(u32 pid)
+{
+	struct target *target = g_new0(struct target, 1);
+
+	target->pid = pid;
+	target->uses = g_ptr_array_new_with_free_func(target_free_use);
+	target->presences = g_ptr_array_new_with_free_func(target_free_presence);
+	return target;
+}
+
+void target_free(struct target *target)
+{
+	g_ptr_array_unref(target->uses);
+	g_ptr_array_unref(target->presences);
+	counters_free(target->counters);
+	g_free(target->cgroup);
+	g_free(target->problem);
+	g_free(target);
+}
+
+void target_unhook(struct target *target)
+{
+	array_for_each(struct use, use, target->uses)
+		link_free(g_steal_pointer(&use->link));
+}
+
+static bool target_has_mapping(const struct target *target, const struct mapping *mapping)
+{
+	array_for_each(struct use, use, target->uses)
+		if (use->mapping.inode == mapping->inode && use->mapping.start == mapping->start)
+			return true;
+	return false;
+}
+
+static void target_use(struct target *target, struct file *file, const struct mapping *mapping)
+{
+	struct use added = {.file = file, .mapping = *mapping};
+
+	/* It has been mapped again, or has a second piece of code. Its probes cover that already.
+	 */
+	array_for_each(struct use, use, target->uses) {
+		if (use->file == file) {
+			use->mapping = *mapping;
+			files_put(file);
+			return;
+		}
+	}
+	g_ptr_array_add(target->uses, g_memdup2(&added, sizeof(added)));
+	target->unsettled++;
+}
+
+bool target_scan(struct target *target, struct files *files)
+{
+	g_autoptr(GArray) mappings = procfs_code_mappings(target->pid);
+
+	for (guint i = 0; mappings && i < mappings->len && target->uses->len < USES_LIMIT; i++) {
+		const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+		struct file *file;
+		int fd;
+
+		if (target_has_mapping(target, mapping))
+			continue;
+		fd = procfs_open_mapping(target->pid, mapping);
+		if (fd < 0 && errno != ENOENT && errno != ESRCH)
+			return false;
+		file = fd >= 0 ? files_get(files, fd, target->pid) : NULL;
+		if (file)
+			target_use(target, file, mapping);
+	}
+	return mappings;
+}
+
+struct presence *target_find_presence(const struct target *target, u8 runtime)
+{
+	array_for_each(struct presence, presence, target->presences)
+		if (presence->runtime == runtime)
+			return presence;
+	return NULL;
+}
+
+char *target_describe_runtime(const struct plan_runtime *planned)
+{
+	return g_strchomp(
+		g_strdup_printf("%s %s", runtime_at(planned->index)->title, planned->version));
+}
+
+struct presence *target_add_presence(struct target *target, struct snapshot *snapshot,
+				     const struct plan_runtime *planned)
+{
+	struct presence *presence = target_find_presence(target, planned->index);
+	g_autofree char *description = target_describe_runtime(planned);
+	struct process *process;
+
+	if (!presence) {
+		presence = g_new(struct presence, 1);
+		*presence = (struct presence){
+			planned->index,
+			snapshot_add_process(snapshot, target->pid, target->comm,
+					     runtime_at(planned->index)->name, description),
+			g_hash_table_new_full(NULL, NULL, NULL, g_free),
+			g_hash_table_new(NULL, NULL),
+			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+		};
+		presence->process->cgroup =
+			target->cgroup ? text_clean(target->cgroup, G_MAXSIZE) : NULL;
+		g_ptr_array_add(target->presences, presence);
+	}
+	process = presence->process;
+	process->tells_pauses |= !!(planned->tells & TELLS_PAUSES);
+	process->tells_cycles |= !!(planned->tells & TELLS_CYCLES);
+	process->tells_other_stops |= !!(planned->tells & TELLS_OTHER_STOPS);
+	return presence;
+}
+
+u64 target_registry_address(const struct use *use)
+{
+	const struct plan *plan = use->file->plan;
+	u64 page = sysconf(_SC_PAGESIZE);
+
+	for (u32 i = 0; plan->registry && i < plan->segments.count; i++) {
+		const struct segment *segment = &plan->segments.items[i];
+
+		if (segment->executable && use->mapping.offset >= segment->offset / page * page &&
+		    use->mapping.offset < segment->offset + segment->size)
+			return use->mapping.start - use->mapping.offset + segment->offset -
+			       segment->address + plan->registry;
+	}
+	return 0;
+}
