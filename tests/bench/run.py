@@ -1,0 +1,39 @@
+"""Runs each bench_NAME.py here, or those named. A script has main(run, report)."""
+import importlib
+import sys
+import tempfile
+from pathlib import Path
+
+from support.processes import Processes
+
+
+class Report:
+    def __init__(self):
+        self.missed = []
+
+    def figure(self, what, value, unit=""):
+        print(f"  {what:<62}{value:>12,.{0 if abs(value) >= 100 else 2}f} {unit}", flush=True)
+
+    def target(self, what, value, unit="", at_most=None, at_least=None):
+        met = value <= at_most if at_least is None else value >= at_least
+        goal = f"at most {at_most:g}" if at_least is None else f"at least {at_least:g}"
+        self.figure(what, value, f"{unit:<8} {goal}: {'met' if met else 'MISSED'}")
+        if not met:
+            self.missed.append(what)
+
+
+def main():
+    here = Path(__file__).parent
+    names = sys.argv[1:] or sorted(path.stem[len("bench_"):] for path in here.glob("bench_*.py"))
+    report = Report()
+    for name in names:
+        script = importlib.import_module(f"bench_{name}")
+        print(f"\n{name}: {script.__doc__.splitlines()[0]}", flush=True)
+        with tempfile.TemporaryDirectory() as folder, Processes(Path(folder)) as run:
+            script.main(run, report)
+    print(f"\nTargets missed: {len(report.missed)}", *report.missed, sep="\n  ")
+    return bool(report.missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

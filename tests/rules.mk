@@ -1,0 +1,70 @@
+# Tests, lint and benchmarks. Each target first installs the Debian packages that it lacks.
+PYTHON ?= /usr/bin/python3
+PYTEST = GCBPF=$(abspath $(BUILD)/gcbpf) $(PYTHON) -B -m pytest -q $(PYTEST_FLAGS)
+JOBS := -j$(shell nproc)
+install_packages = scripts/install-packages scripts/packages/build.txt $(wildcard $(1:%=scripts/packages/%.txt))
+submake = $(MAKE) --no-print-directory $(JOBS)
+
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
+LIBRARY_OBJECTS = $(filter-out %/main.o,$(OBJECTS))
+
+.PHONY: demo test test-wide unit bench lint format
+demo: ## show live histograms of a Python program (needs root)
+	$(call install_packages,demo)
+	$(submake) all
+	$(BUILD)/gcbpf -- $(PYTHON) -B tests/programs/demo.py
+
+test: ## run the unit and end-to-end tests (needs root)
+	$(call install_packages,test-*)
+	$(submake) all $(UNIT_TESTS)
+	$(submake) unit
+	$(PYTEST) -m 'not wide' tests
+
+test-wide: ## run the tests on conda-forge's runtimes and other kernels (needs root and micromamba)
+	$(call install_packages,test-* wide-*)
+	$(submake) all
+	$(PYTEST) -m wide tests
+
+unit: $(UNIT_TESTS)
+	set -e; for test in $^; do $$test; done
+
+$(UNIT_TESTS): %: %.o $(LIBRARY_OBJECTS)
+	$(call say,LINK)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
+
+bench: ## measure the speed targets; ONLY=name runs one script of tests/bench (needs root)
+	$(call install_packages,test-* bench)
+	$(submake) all
+	GCBPF=$(abspath $(BUILD)/gcbpf) PYTHONPATH=tests $(PYTHON) -B tests/bench/run.py $(ONLY)
+
+sources = $(sort $(shell find bpf include packaging probes scripts tests user vmlinux .ci -type f $(1) 2>/dev/null))
+C_FILES = $(call sources,-name '*.[ch]')
+TIDY = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+LINTERS += lint-format lint-python lint-shell lint-c
+
+.PHONY: $(LINTERS)
+lint: ## check the layout and run the linters
+	$(call install_packages,lint* test-*)
+	$(submake) --keep-going $(LINTERS)
+
+lint-format:
+	clang-format --dry-run -Werror $(C_FILES)
+
+lint-python:
+	flake8 $(call sources,-name '*.py')
+
+lint-shell:
+	shellcheck $(shell grep -lE '^\#!/.*sh$$' $(call sources,))
+
+lint-c: $(TIDY)
+
+$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(GENERATED)
+	$(call say,TIDY)
+	clang-tidy --quiet $< -- $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(SOURCE_FLAGS)) >$@.log 2>&1 || \
+		{ cat $@.log; exit 1; }
+	touch $@
+
+format: ## lay out the C files
+	clang-format -i $(C_FILES)
+
+-include $(UNIT_TESTS:=.d)
