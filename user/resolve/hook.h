@@ -96,7 +96,11 @@ struct hook {
 	/* Where: one of these. */
 	const char *usdt;   /* "provider:probe" */
 	const char *symbol; /* a pattern, as for image_symbols() */
-	u64 address;
+	u64 address; /* with `size`, of a function; without, of the very instruction to probe */
+	u64 size;
+	const char *found_as; /* what `gcbpf list` calls that address */
+	/* Probe the function's exits. One that is a tail call fires before the callee has run. */
+	bool at_returns;
 	unsigned int classes; /* attached if any of them is chosen; 0 means CLASS_SPANS */
 	bool optional;
 	struct hook_step steps[SITE_STEPS];

@@ -295,6 +295,42 @@ bool image_imports(const struct image *image, const char *pattern)
 	return image_has_dynamic(image, pattern, false);
 }
 
+u64 image_import_slot(const struct image *image, const char *name)
+{
+	static const char *const sections[] = {".rela.plt", ".rela.dyn"};
+	const struct symbol_table *table = &image->dynamic;
+	struct section relocations;
+	Elf64_Rela relocation;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
+		if (!image_section(image, sections[i], &relocations))
+			continue;
+		for (u64 at = 0; at + sizeof(relocation) <= relocations.size;
+		     at += sizeof(relocation)) {
+			u64 index;
+
+			memcpy(&relocation, relocations.bytes + at, sizeof(relocation));
+			index = ELF64_R_SYM(relocation.r_info);
+			if (index < table->count &&
+			    table->symbols[index].st_name < table->names_size &&
+			    !strcmp(table->names + table->symbols[index].st_name, name))
+				return relocation.r_offset;
+		}
+	}
+	return 0;
+}
+
+u64 image_find(const struct image *image, const void *bytes, size_t size)
+{
+	struct section constants;
+	const u8 *found;
+
+	if (!image_section(image, ".rodata", &constants))
+		return 0;
+	found = memmem(constants.bytes, constants.size, bytes, size);
+	return found ? constants.address + (found - constants.bytes) : 0;
+}
+
 bool image_has_symbols(const struct image *image)
 {
 	return image->full.count || image->debug;

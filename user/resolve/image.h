@@ -69,6 +69,12 @@ bool image_symbol(const struct image *image, const char *pattern, struct symbol 
 bool image_exports(const struct image *image, const char *pattern);
 bool image_imports(const struct image *image, const char *pattern);
 
+/* Where the loader puts the address of an imported function, or 0. */
+u64 image_import_slot(const struct image *image, const char *name);
+
+/* The address of the first copy of some bytes in .rodata, or 0. */
+u64 image_find(const struct image *image, const void *bytes, size_t size);
+
 /* Whether it, or its debug file, has a full symbol table. */
 bool image_has_symbols(const struct image *image);
 

@@ -58,7 +58,7 @@ static struct operand operand_of_source(struct planner *planner, const struct va
 					     (int)value->number);
 		return operand_at(registers_argument((int)value->number), 0);
 	case FROM_RESULT:
-		return operand_at(registers_result(), 0);
+		return place->is_tail_call ? unreadable : operand_at(registers_result(), 0);
 	case FROM_REGISTER:
 		return operand_at(registers_named(value->text), 0);
 	case FROM_CONSTANT:

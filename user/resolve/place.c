@@ -3,7 +3,12 @@
 #include <elf.h>
 #include <string.h>
 
+#include "resolve/nudge.h"
+#include "resolve/registers.h"
 #include "resolve/usdt.h"
+
+#define MOST_FUNCTIONS 16
+#define MOST_EXITS 128
 
 #ifdef __x86_64__
 static const u8 nop[] = {0x90};
@@ -43,39 +48,108 @@ static void place_find_probes(const struct image *image, const GArray *probes, c
 	}
 }
 
-static void place_find_entries(const struct image *image, const char *pattern, GArray *places)
+static u64 place_value_needs(const struct value *value)
 {
-	g_autoptr(GArray) symbols = image_symbols(image, pattern);
+	u64 memory = value->loads ? STATE_MEMORY : 0;
 
-	for (guint i = 0; i < symbols->len; i++) {
-		const struct symbol *symbol = &g_array_index(symbols, struct symbol, i);
-		struct place place = {.address = symbol->address};
-
-		if (place_holds(image, place.address, landing_pad, sizeof(landing_pad)))
-			place.address += sizeof(landing_pad);
-		if (symbol->type == STT_FUNC)
-			place_add(image, places, place);
+	switch (value->source) {
+	case FROM_ARGUMENT:
+		return memory | STATE_REGISTER(registers_argument((int)value->number));
+	case FROM_RESULT:
+		return memory | STATE_REGISTER(registers_result());
+	case FROM_REGISTER:
+		return memory | STATE_REGISTER(registers_named(value->text));
+	default:
+		return memory;
 	}
 }
 
-GArray *place_find(const struct image *image, const GArray *probes, const struct hook *hook)
+static u64 place_hook_needs(const struct hook *hook)
+{
+	u64 needs = 0;
+
+	for (const struct hook_step *step = hook->steps; step < hook->steps + SITE_STEPS; step++)
+		needs |= place_value_needs(&step->a) | place_value_needs(&step->b) |
+			 place_value_needs(&step->c);
+	return needs;
+}
+
+static void place_find_entry(const struct image *image, const struct symbol *function, u64 needs,
+			     GArray *places)
+{
+	struct place place = {.address = function->address};
+	g_autoptr(GArray) code = NULL;
+
+	if (place_holds(image, place.address, landing_pad, sizeof(landing_pad)))
+		place.address += sizeof(landing_pad);
+	if (!code_is_emulated(image, place.address)) {
+		code = code_function(image, function->address, function->size);
+		if (code->len)
+			place.address = MAX(place.address, nudge_entry(code, needs));
+	}
+	place_add(image, places, place);
+}
+
+static void place_find_exits(const struct image *image, const struct symbol *function, u64 needs,
+			     GArray *places)
+{
+	g_autoptr(GArray) code = code_function(image, function->address, function->size);
+	g_autoptr(GArray) addresses = g_array_new(false, false, sizeof(u64));
+	int exits = 0;
+
+	code_for_each(exit, code) {
+		if (!code_is_exit(code, exit))
+			continue;
+		if (++exits > MOST_EXITS) {
+			g_array_set_size(places, 0);
+			return;
+		}
+		nudge_exit(code, exit, needs, g_array_set_size(addresses, 0));
+		for (guint i = 0; i < addresses->len; i++)
+			place_add(image, places,
+				  (struct place){g_array_index(addresses, u64, i),
+						 .is_tail_call = exit->flow == FLOW_JUMP});
+	}
+}
+
+GArray *place_find(const struct image *image, const GArray *probes, const struct hook *hook,
+		   bool exact_stack)
 {
 	GArray *places = g_array_new(false, false, sizeof(struct place));
+	struct symbol located = {NULL, hook->address, hook->size, STT_FUNC};
+	g_autoptr(GArray) functions = NULL;
+	u64 needs = place_hook_needs(hook);
 
 	if (hook->usdt)
 		place_find_probes(image, probes, hook->usdt, places);
 	else if (hook->symbol)
-		place_find_entries(image, hook->symbol, places);
-	else if (hook->address)
+		functions = image_symbols(image, hook->symbol);
+	else if (hook->address && hook->size)
+		functions = g_array_append_vals(g_array_new(false, false, sizeof(located)),
+						&located, 1);
+	else if (hook->address && !hook->at_returns)
 		place_add(image, places, (struct place){.address = hook->address});
+	if (exact_stack && hook->at_returns)
+		needs |= STATE_REGISTER(registers_stack_pointer());
+	for (guint i = 0; functions && i < MIN(functions->len, MOST_FUNCTIONS); i++) {
+		const struct symbol *function = &g_array_index(functions, struct symbol, i);
+
+		if (function->type == STT_FUNC)
+			(hook->at_returns ? place_find_exits : place_find_entry)(image, function,
+										 needs, places);
+	}
 	return places;
 }
 
 char *place_describe(const struct hook *hook)
 {
+	const char *part = hook->at_returns ? "returns of " : "";
+
 	if (hook->usdt)
 		return g_strdup_printf("USDT %s", hook->usdt);
 	if (hook->symbol)
-		return g_strdup_printf("symbol %s", hook->symbol);
-	return g_strdup_printf("address 0x%" G_GINT64_MODIFIER "x", hook->address);
+		return g_strdup_printf("%ssymbol %s", part, hook->symbol);
+	if (hook->found_as)
+		return g_strdup_printf("%s%s", part, hook->found_as);
+	return g_strdup_printf("%saddress 0x%" G_GINT64_MODIFIER "x", part, hook->address);
 }

@@ -155,12 +155,22 @@ static void planner_add_hook(struct planner *planner, const struct hook *hook, c
 		planner_add_steps(planner, hook, &g_array_index(places, struct place, i));
 }
 
+static bool planner_compares_stacks(const struct hook *hooks, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		for (int step = 0; step < SITE_STEPS; step++)
+			if (hooks[i].steps[step].flags & STEP_REENTRANT)
+				return true;
+	return false;
+}
+
 bool planner_add(struct planner *planner, const struct hook *hooks, size_t count)
 {
 	g_autoptr(GPtrArray) places = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+	bool exact_stack = planner_compares_stacks(hooks, count);
 
 	for (size_t i = 0; i < count; i++) {
-		GArray *found = place_find(planner->image, planner->probes, &hooks[i]);
+		GArray *found = place_find(planner->image, planner->probes, &hooks[i], exact_stack);
 
 		g_ptr_array_add(places, found);
 		if (!found->len && !hooks[i].optional) {

@@ -63,3 +63,8 @@ int registers_result(void)
 }
 
 #endif
+
+int registers_stack_pointer(void)
+{
+	return registers_named("sp");
+}

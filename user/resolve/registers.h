@@ -8,5 +8,6 @@ int registers_named(const char *name);
 /* Of a function's integer argument, counted from 0, in the C calling convention. */
 int registers_argument(int number);
 int registers_result(void);
+int registers_stack_pointer(void);
 
 #endif

@@ -1,0 +1,20 @@
+"""Every build against its own account. With -s, each prints its row for docs/runtimes.md."""
+import pytest
+
+from conformance.harness import assert_agrees, builds, measure
+
+
+@pytest.mark.parametrize("build", [
+    pytest.param(build, id=build.name, marks=[pytest.mark.wide] if build.wide else [])
+    for build in builds()])
+def test_agrees_with_the_runtime(run, build):
+    process, account = measure(run, build)
+    pauses = process["pauses"]
+    print(f"\n| {build.name} | {pauses['count']:,} of {account.pauses:,} "
+          f"| {pauses['sum_ns'] / 1e6:.1f} | {account.pause_ns / 1e6:.1f} "
+          f"| {pauses['sum_ns'] / account.pause_ns - 1:+.1%} |")
+    assert process["runtime"] == build.runtime
+    assert process["unmatched"] == 0
+    assert_agrees(pauses, account.pauses, account.pause_ns)
+    if build.check:
+        build.check(process, account)

@@ -1,0 +1,186 @@
+#include "resolve/code.h"
+
+#include <string.h>
+
+#define LARGEST_FUNCTION (1 << 17)
+#define MOST_PARTS 8
+#define MOST_USES 256
+#define EPILOGUE_INSTRUCTIONS 8
+#define PLT_ENTRY 16
+#define LONGEST_INSTRUCTION 15
+
+static GArray *code_new(void)
+{
+	return g_array_new(false, false, sizeof(struct decoded));
+}
+
+/* Appends the instructions that start within `size`; they may use up to `room` bytes. */
+static bool code_append(const struct image *image, GArray *code, u64 address, u64 size, u64 room)
+{
+	const u8 *bytes = size <= LARGEST_FUNCTION ? image_bytes(image, address, room) : NULL;
+	struct machine *machine = machine_new();
+	struct decoded decoded;
+	u64 at = 0;
+
+	while (bytes && at < size &&
+	       machine_decode(machine, bytes + at, room - at, address + at, &decoded)) {
+		g_array_append_val(code, decoded);
+		at += decoded.size;
+	}
+	machine_free(machine);
+	return at >= size;
+}
+
+GArray *code_decode(const struct image *image, u64 address, u64 size)
+{
+	GArray *code = code_new();
+
+	return code_append(image, code, address, size, size) ? code : g_array_set_size(code, 0);
+}
+
+bool code_is_emulated(const struct image *image, u64 address)
+{
+	g_autoptr(GArray) code = code_new();
+
+	return code_append(image, code, address, 1, LONGEST_INSTRUCTION) &&
+	       g_array_index(code, struct decoded, 0).is_emulated;
+}
+
+static bool code_in_section(const struct image *image, const char *name, u64 address)
+{
+	struct section section;
+
+	return image_section(image, name, &section) && address - section.address < section.size;
+}
+
+static bool code_in_plt(const struct image *image, u64 address)
+{
+	return code_in_section(image, ".plt", address) ||
+	       code_in_section(image, ".plt.sec", address) ||
+	       code_in_section(image, ".plt.got", address);
+}
+
+static bool code_in_parts(const struct function *parts, int count, u64 address)
+{
+	for (int i = 0; i < count; i++)
+		if (address - parts[i].address < parts[i].size)
+			return true;
+	return false;
+}
+
+GArray *code_function(const struct image *image, u64 address, u64 size)
+{
+	struct function parts[MOST_PARTS] = {{address, size}}, part;
+	GArray *code = code_decode(image, address, size);
+	int count = 1;
+
+	for (guint i = 0; i < code->len; i++) {
+		const struct decoded jump = g_array_index(code, struct decoded, i);
+		bool is_part;
+
+		if (jump.flow == FLOW_CALL || !jump.target ||
+		    code_in_parts(parts, count, jump.target))
+			continue;
+		is_part = unwind_function_at(image, jump.target, &part) &&
+			  !code_in_plt(image, jump.target) &&
+			  (part.is_fragment || part.address != jump.target ||
+			   jump.flow == FLOW_BRANCH);
+		if (!is_part && jump.flow == FLOW_JUMP)
+			continue;
+		if (!is_part || count == MOST_PARTS ||
+		    !code_append(image, code, part.address, part.size, part.size))
+			return g_array_set_size(code, 0);
+		parts[count++] = part;
+	}
+	return code;
+}
+
+/* An indirect jump is a tail call if it follows an epilogue. Otherwise it is a switch. */
+static bool code_follows_epilogue(const GArray *code, const struct decoded *jump)
+{
+	const struct decoded *first = (struct decoded *)code->data;
+
+	for (int back = 1; back <= EPILOGUE_INSTRUCTIONS && back <= jump - first; back++) {
+		if (jump[-back].flow != FLOW_NEXT)
+			break;
+		if (jump[-back].frees_stack)
+			return true;
+	}
+	return jump->reference;
+}
+
+bool code_is_exit(const GArray *code, const struct decoded *instruction)
+{
+	if (instruction->flow != FLOW_JUMP)
+		return instruction->flow == FLOW_RETURN;
+	if (!instruction->target)
+		return code_follows_epilogue(code, instruction);
+	code_for_each(other, code)
+		if (instruction->target - other->address < other->size)
+			return false;
+	return true;
+}
+
+/* `at` is where a 32-bit distance to `wanted` lies. That may be chance, so decode up to it. */
+static void code_confirm_use(const struct image *image, u64 at, u64 wanted, GArray *uses)
+{
+	g_autoptr(GArray) code = code_new();
+	const struct decoded *last;
+	struct function function;
+
+	if (code_in_plt(image, at))
+		function =
+			(struct function){at / PLT_ENTRY * PLT_ENTRY, at % PLT_ENTRY + sizeof(s32)};
+	else if (!unwind_function_at(image, at, &function))
+		return;
+	if (!code_append(image, code, function.address, at - function.address, function.size) ||
+	    !code->len)
+		return;
+	last = &g_array_index(code, struct decoded, code->len - 1);
+	if (last->target == wanted || last->reference == wanted)
+		g_array_append_val(uses, *last);
+}
+
+GArray *code_uses_of(const struct image *image, u64 address)
+{
+	const struct segments *segments = image_segments(image);
+	GArray *uses = code_new();
+	int candidates = 0;
+
+	for (u32 i = 0; address && i < segments->count; i++) {
+		const struct segment *segment = &segments->items[i];
+		const u8 *bytes = image_bytes(image, segment->address, segment->size);
+		u32 distance = address - segment->address - sizeof(distance);
+
+		if (!bytes || !segment->executable)
+			continue;
+		for (u64 at = 0; at + sizeof(distance) <= segment->size; at++, distance--) {
+			if (memcmp(bytes + at, &distance, sizeof(distance)) != 0)
+				continue;
+			if (++candidates > MOST_USES)
+				return g_array_set_size(uses, 0);
+			code_confirm_use(image, segment->address + at, address, uses);
+		}
+	}
+	return uses;
+}
+
+GArray *code_calls_of_import(const struct image *image, const char *name)
+{
+	g_autoptr(GArray) uses = code_uses_of(image, image_import_slot(image, name));
+	GArray *calls = code_new();
+
+	code_for_each(use, uses) {
+		g_autoptr(GArray) callers = NULL;
+
+		if (!code_in_plt(image, use->address)) {
+			if (use->flow != FLOW_NEXT)
+				g_array_append_val(calls, *use);
+			continue;
+		}
+		/* An entry is aligned, and may start with endbr64. */
+		callers = code_uses_of(image, use->address & ~7ULL);
+		g_array_append_vals(calls, callers->data, callers->len);
+	}
+	return calls;
+}

@@ -1,0 +1,34 @@
+/*
+ * Reading a file's machine code: for probing returns, and for finding functions that have no
+ * symbol. A breakpoint inside an instruction would corrupt the target, so every address given here
+ * comes from decoding a function from its start.
+ *
+ * Each result is a GArray of struct decoded, and is empty if there is nothing that can be trusted.
+ */
+#ifndef RESOLVE_CODE_H
+#define RESOLVE_CODE_H
+
+#include "resolve/machine.h"
+#include "resolve/unwind.h"
+
+#define code_for_each(item, code)                                         \
+	for (const struct decoded *item = (struct decoded *)(code)->data; \
+	     item && item < (struct decoded *)(code)->data + (code)->len; item++)
+
+GArray *code_decode(const struct image *image, u64 address, u64 size);
+
+bool code_is_emulated(const struct image *image, u64 address);
+
+/* As code_decode(), followed by the .cold parts that it jumps to. */
+GArray *code_function(const struct image *image, u64 address, u64 size);
+
+/* Whether an instruction of code_function() leaves it: a return, or a tail call. */
+bool code_is_exit(const GArray *code, const struct decoded *instruction);
+
+/* The direct calls and jumps to an address, and its rip-relative uses, in all of an x86-64 file. */
+GArray *code_uses_of(const struct image *image, u64 address);
+
+/* The calls and tail calls of an imported function, with a PLT or without. */
+GArray *code_calls_of_import(const struct image *image, const char *name);
+
+#endif

@@ -1,0 +1,102 @@
+#include "resolve/nudge.h"
+
+#define FURTHEST 24 /* instructions */
+
+/* A switch could jump anywhere. */
+static bool nudge_knows_all_jumps(const GArray *code)
+{
+	code_for_each(jump, code)
+		if (jump->flow == FLOW_JUMP && !jump->target && !code_is_exit(code, jump))
+			return false;
+	return true;
+}
+
+static bool nudge_can_cross(const struct decoded *instruction, u64 needs)
+{
+	return instruction->flow == FLOW_NEXT && instruction->changes != STATE_ALL &&
+	       !(instruction->changes & needs);
+}
+
+static bool nudge_is_jump_target(const GArray *code, u64 address)
+{
+	code_for_each(jump, code)
+		if (jump->target == address && jump->flow != FLOW_CALL)
+			return true;
+	return false;
+}
+
+u64 nudge_entry(const GArray *code, u64 needs)
+{
+	const struct decoded *entry = (struct decoded *)code->data;
+
+	if (!nudge_knows_all_jumps(code))
+		return entry->address;
+	for (guint i = 0; i < MIN(code->len, FURTHEST); i++) {
+		if (i && nudge_is_jump_target(code, entry[i].address))
+			break;
+		if (entry[i].is_emulated)
+			return entry[i].address;
+		if (!nudge_can_cross(&entry[i], needs))
+			break;
+	}
+	return entry->address;
+}
+
+/* The stack protector's branch goes one way in every process that survives it. */
+static bool nudge_is_canary_branch(const GArray *code, const struct decoded *branch, bool taken)
+{
+	return branch->flow == FLOW_BRANCH && branch != (struct decoded *)code->data &&
+	       branch[-1].checks_canary && branch->if_equal == taken;
+}
+
+/* Collects the jumps to an instruction. False if one of them may also go elsewhere. */
+static bool nudge_collect_jumps(const GArray *code, const struct decoded *to, GArray *found)
+{
+	code_for_each(jump, code) {
+		if (jump->target != to->address || jump->flow == FLOW_CALL)
+			continue;
+		if (!jump->is_emulated ||
+		    (jump->flow != FLOW_JUMP && !nudge_is_canary_branch(code, jump, true)))
+			return false;
+		g_array_append_val(found, jump->address);
+	}
+	return true;
+}
+
+/* Walks back until every path to `at` has an emulated instruction in `found`. */
+static bool nudge_cover_paths(const GArray *code, const struct decoded *at, u64 needs,
+			      GArray *found)
+{
+	for (int crossed = 0; crossed < FURTHEST && at != (struct decoded *)code->data; crossed++) {
+		const struct decoded *before = at - 1;
+
+		if (before->address + before->size != at->address ||
+		    !nudge_collect_jumps(code, at, found))
+			return false;
+		if (before->flow == FLOW_JUMP || before->flow == FLOW_RETURN)
+			return found->len;
+		if (nudge_is_canary_branch(code, before, false)) {
+			g_array_append_val(found, before->address);
+			return true;
+		}
+		if (!nudge_can_cross(before, needs))
+			return false;
+		if (before->is_emulated) {
+			g_array_append_val(found, before->address);
+			return true;
+		}
+		at = before;
+	}
+	return false;
+}
+
+void nudge_exit(const GArray *code, const struct decoded *exit, u64 needs, GArray *addresses)
+{
+	g_autoptr(GArray) found = g_array_new(false, false, sizeof(u64));
+
+	if (!exit->is_emulated && nudge_knows_all_jumps(code) &&
+	    nudge_cover_paths(code, exit, needs, found))
+		g_array_append_vals(addresses, found->data, found->len);
+	else
+		g_array_append_val(addresses, exit->address);
+}

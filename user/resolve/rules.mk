@@ -1,0 +1,2 @@
+# Capstone, because Debian also has it as a static library.
+LIBRARIES += capstone
