@@ -1,0 +1,136 @@
+/* `gcbpf serve`: metrics for Prometheus. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/say.h"
+#include "base/units.h"
+#include "cli/options.h"
+#include "serve/http.h"
+#include "serve/listener.h"
+
+#define DEFAULT_LISTEN "127.0.0.1:9847"
+#define DEFAULT_SERVICES 500
+#define MOST_SERVICES 10000
+#define DEFAULT_RETAIN_MINUTES 15
+/* A scrape reads the kernel's figures itself. This only frees what exited processes held. */
+#define DEFAULT_INTERVAL_NS (10 * NS_PER_SECOND)
+
+enum {
+	OPTION_LISTEN = OPTION_OWN,
+	OPTION_MAX_SERVICES,
+	OPTION_RETAIN,
+};
+
+struct serve {
+	struct tracer_config config;
+	union address address;
+	guint64 max_services;
+	u64 retain_ns;
+	int listener;
+	struct services *services;
+	struct http *http;
+};
+
+static void serve_refresh(void *tracer)
+{
+	tracer_tick(tracer);
+}
+
+static bool serve_on_started(void *context, struct tracer *tracer)
+{
+	struct serve *serve = context;
+
+	serve->http = http_new(&(struct http_config){tracer_loop(tracer), serve->listener,
+						     serve->services, serve_refresh, tracer});
+	serve->listener = -1;
+	return true;
+}
+
+static void serve_on_tick(void *context, const struct snapshot *snapshot)
+{
+	struct serve *serve = context;
+
+	services_take(serve->services, snapshot);
+	if (!snapshot->final)
+		return;
+	g_clear_pointer(&serve->http, http_free);
+	say("Saw %s pauses, %s in all, in %s.", units_count(serve->services->pauses).text,
+	    units_duration((double)serve->services->pause_ns).text,
+	    units_duration((double)snapshot->elapsed_ns).text);
+}
+
+static error_t serve_parse(int key, char *text, struct argp_state *state)
+{
+	struct serve *serve = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &serve->config;
+		listener_parse(DEFAULT_LISTEN, &serve->address);
+		break;
+	case OPTION_LISTEN:
+		if (!listener_parse(text, &serve->address))
+			say_usage_error(
+				"--listen: \"%s\" is not an IP address and a port; give one "
+				"such as " DEFAULT_LISTEN " or [::1]:9847",
+				text);
+		break;
+	case OPTION_MAX_SERVICES:
+		if (!g_ascii_string_to_unsigned(text, 10, 1, MOST_SERVICES, &serve->max_services,
+						NULL))
+			say_usage_error("--max-services: \"%s\" is not a number from 1 to %d", text,
+					MOST_SERVICES);
+		break;
+	case OPTION_RETAIN:
+		serve->retain_ns = command_duration("--retain", text, NS_PER_SECOND, NS_PER_SECOND);
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+static int serve_run(int argc, char **argv)
+{
+	static const struct argp_option options[] = {
+		{.doc = "Serving:", .group = 3},
+		{"listen", OPTION_LISTEN, "ADDRESS:PORT",
+		 .doc = "Where to listen; port 0 picks a free one (default: " DEFAULT_LISTEN ")"},
+		{"max-services", OPTION_MAX_SERVICES, "N",
+		 .doc = "Sum services past N as overflow (default: " G_STRINGIFY(
+			 DEFAULT_SERVICES) ")"},
+		{"retain", OPTION_RETAIN, "SECONDS",
+		 .doc = "Keep a service this long after its last process (default: " G_STRINGIFY(
+			 DEFAULT_RETAIN_MINUTES) "m)"},
+		{0},
+	};
+	const struct argp argp = {
+		options, serve_parse, "SCOPE",
+		"Serves metrics for Prometheus at /metrics, and a health check at /healthz.\v"
+		"Examples:\n"
+		"  sudo gcbpf serve --all                         for a scraper on this host\n"
+		"  sudo gcbpf serve --all --listen 0.0.0.0:9847   for one anywhere\n"
+		"  sudo gcbpf serve --all --explain               and why pauses are long",
+		.children = (struct argp_child[]){{.argp = &options_tracing}, {0}}};
+	struct serve serve = {
+		.config = {.quiet = true, .interval_ns = DEFAULT_INTERVAL_NS},
+		.max_services = DEFAULT_SERVICES,
+		.retain_ns = NS_PER_SECOND * 60 * DEFAULT_RETAIN_MINUTES,
+	};
+	int status;
+
+	command_parse(&argp, argc, argv, &serve);
+	serve.listener = listener_open(serve.address);
+	if (serve.listener < 0)
+		return EXIT_FAILURE;
+	serve.services = services_new(serve.max_services, serve.retain_ns);
+	status = tracer_run(&serve.config, &(struct tracer_client){&serve, serve_on_started,
+								   .tick = serve_on_tick});
+	if (serve.listener >= 0)
+		close(serve.listener);
+	services_free(serve.services);
+	return status;
+}
+
+static const struct command serve = {"serve", 7, "metrics for Prometheus", serve_run};
+COMMAND(serve);

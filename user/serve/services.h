@@ -1,0 +1,73 @@
+/*
+ * Processes summed by the service that they belong to, so that counters outlive workers.
+ *
+ * Anyone can start processes under ever new names. So a service has a fixed size, their number is
+ * capped, and an owner gets another only while it holds less than a third of what is still free.
+ * What does not fit is added to an overflow service for its runtime: no pause is dropped.
+ */
+#ifndef SERVE_SERVICES_H
+#define SERVE_SERVICES_H
+
+#include "model/snapshot.h"
+
+#define SERVICE_LABELS 5
+#define BREAKDOWN_NAMES 12
+
+/* The distributions of a service: one for each span type, and then this one. */
+#define TIMING_SAFEPOINT SPAN_TYPES
+#define TIMINGS (SPAN_TYPES + 1)
+
+/* Numbers by a name that the target chose. The last item is OTHER_NAME. */
+struct breakdown {
+	struct share {
+		char *name; /* NULL while unused */
+		u64 values[MEMORY_KINDS];
+	} items[BREAKDOWN_NAMES];
+};
+
+enum {
+	SHARE_COUNT,
+	SHARE_NS,
+};
+
+struct service {
+	char *labels[2 * SERVICE_LABELS + 1]; /* name, value, ..., NULL */
+	char *key;
+	char *owner; /* NULL for overflow */
+	u32 id;
+	u64 seen_ns;
+	bool tells_pauses, tells_cycles, tells_other_stops, tells_reclaimed;
+
+	/* These only grow. */
+	struct stats timings[TIMINGS];
+	struct breakdown pause_kinds;
+	u64 observed_ns, cycles, reclaimed_bytes, unmatched;
+	u64 explained_ns[ACTIVITIES], explained_pauses;
+	struct gcbpf_tally events[GCBPF_EVENTS];
+
+	/* These are sums over the processes that are alive. */
+	u64 processes;
+	u64 heap_before, heap_after; /* or HEAP_UNKNOWN */
+	struct breakdown allocators;
+};
+
+struct services {
+	u32 limit;
+	u64 retain_ns; /* after a service's last process */
+	GPtrArray *list;
+	u32 named;	/* those that count toward the limit */
+	u64 overflowed; /* processes */
+	u64 pauses, pause_ns;
+	u64 lost, attach_failures;
+
+	GHashTable *by_key, *by_id, *held_by_owner;
+	u32 last_id;
+};
+
+struct services *services_new(u32 limit, u64 retain_ns);
+void services_free(struct services *services);
+
+/* Adds the interval that has just closed. It uses each process's client_tag. */
+void services_take(struct services *services, const struct snapshot *snapshot);
+
+#endif

@@ -1,0 +1,25 @@
+/* What a cgroup's path says of the processes in it. */
+#ifndef SERVE_WORKLOAD_H
+#define SERVE_WORKLOAD_H
+
+#include "base/text.h"
+
+#define CONTAINER_ID_LENGTH 64
+#define POD_ID_LENGTH 36
+
+/* Each is empty if the path does not tell. */
+struct workload {
+	char unit[TEXT_SIZE];
+	char container[CONTAINER_ID_LENGTH + 1];
+	char pod[POD_ID_LENGTH + 1];
+	/*
+	 * Who answers for it. This comes from the top of the path, since a user or a container may
+	 * be free to make cgroups of any name further down.
+	 */
+	char owner[TEXT_SIZE];
+};
+
+/* `cgroup` is clean text, or NULL. */
+struct workload workload_of(const char *cgroup, u32 uid);
+
+#endif
