@@ -190,7 +190,7 @@ extern "C" {
  * An event has two 16-bit semaphores, one for counting and one for its own probe. They are
  * neighbours, so one load tests both.
  */
-#define GCBPF_GATES_ (GCBPF_EVENTS + GCBPF_TYPE_EVENTS)
+#define GCBPF_GATES_ 14 /* both kinds of event */
 #define GCBPF_COUNTED_ 0x0000ffffU
 #define GCBPF_PROBED_ 0xffff0000U
 #define GCBPF_PAGE_ 65536 /* the largest that either architecture has */

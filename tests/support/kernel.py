@@ -1,0 +1,106 @@
+"""What the kernel says about a target, whatever gcbpf says."""
+import contextlib
+import functools
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from support.processes import wait_for
+
+
+@functools.cache
+def folds_at_exit():
+    """Whether a dying process's memory is still there at sched_process_exit."""
+    return tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 16)
+
+
+def file_mappings(pid):
+    for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+        span, permissions, offset, _, inode, *_ = line.split()
+        start, end = (int(address, 16) for address in span.split("-"))
+        if inode != "0" and permissions[3] == "p":
+            yield start, end, permissions, int(offset, 16), f"/proc/{pid}/map_files/{start:x}-{end:x}"
+
+
+def semaphore_section(path):
+    """The offset and size of a file's .probes section."""
+    with open(path, "rb") as file:
+        headers = subprocess.run(["readelf", "-SW", "/dev/stdin"], stdin=file, text=True,
+                                 capture_output=True).stdout
+    found = re.search(r"\.probes +PROGBITS +\w+ (\w+) (\w+)", headers)
+    return (int(found[1], 16), int(found[2], 16)) if found else (0, 0)
+
+
+def is_patched(pid):
+    """Which of "code" and "semaphores" differ in a process from the files that it maps."""
+    differences = set()
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for start, end, permissions, offset, path in file_mappings(pid):
+            if "x" in permissions:
+                with open(path, "rb") as file:
+                    code = os.pread(file.fileno(), end - start, offset)
+                if code != os.pread(memory.fileno(), len(code), start):
+                    differences.add("code")
+            elif "w" in permissions:
+                at, size = semaphore_section(path)
+                if size and 0 <= at - offset < end - start and any(
+                        os.pread(memory.fileno(), size, start + at - offset)):
+                    differences.add("semaphores")
+    return differences
+
+
+def bpf_objects(pid):
+    """The maps, programs and links that a process holds, as {("map", id), ...}."""
+    found = set()
+    for info in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            found.update(re.findall(r"^(map|prog|link)_id:\s*(\d+)", info.read_text(), re.M))
+    return found
+
+
+def own_cgroup(controller):
+    """The folder of this process's cgroup for a controller, and whether it is of version 2."""
+    paths = {name: path for line in Path("/proc/self/cgroup").read_text().splitlines()
+             for _, names, path in [line.split(":", 2)] for name in names.split(",")}
+    is_v2 = controller not in paths
+    for line in Path("/proc/self/mounts").read_text().splitlines():
+        _, folder, kind, options, *_ = line.split()
+        if kind == "cgroup2" if is_v2 else kind == "cgroup" and controller in options.split(","):
+            return Path(folder + paths["" if is_v2 else controller]), is_v2
+    raise AssertionError(f"no cgroup hierarchy has {controller}")
+
+
+class Cgroup:
+    """A new cgroup beneath our own. Leaving the `with` moves its processes out and removes it."""
+
+    def __init__(self, controller, beneath=None):
+        self.home, self.is_v2 = own_cgroup(controller)
+        self.path = (beneath.path if beneath else self.home) / f"gcbpf-test-{os.getpid()}"
+
+    def __enter__(self):
+        self.path.mkdir()
+        return self
+
+    def __exit__(self, *exception):
+        def is_removed():
+            for pid in (self.path / "cgroup.procs").read_text().split():
+                with contextlib.suppress(ProcessLookupError):
+                    self.remove(pid)
+            with contextlib.suppress(OSError):
+                self.path.rmdir()
+            return not self.path.exists()
+        wait_for(is_removed, "the cgroup to empty")
+
+    def add(self, pid):
+        (self.path / "cgroup.procs").write_text(str(pid))
+
+    def remove(self, pid):
+        (self.home / "cgroup.procs").write_text(str(pid))
+
+    def limit_cpu(self, cpus):
+        quota = int(cpus * 100_000)
+        if self.is_v2:
+            (self.path / "cpu.max").write_text(f"{quota} 100000")
+        else:
+            (self.path / "cpu.cfs_quota_us").write_text(str(quota))
