@@ -1,0 +1,145 @@
+/* `gcbpf top`: processes ranked by what their pauses cost. */
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/say.h"
+#include "base/units.h"
+#include "cli/options.h"
+#include "output/sink.h"
+#include "output/style.h"
+#include "top/browser.h"
+
+#define EXITED_KEPT 256
+#define ORDER_NAMES "share, rate, p99, max, heap, pid or command"
+
+enum {
+	OPTION_SORT = OPTION_OWN,
+	OPTION_FILTER,
+};
+
+struct top {
+	struct tracer_config config;
+	struct tracer *tracer;
+	struct board board;
+	struct browser browser;
+	struct sink sink;
+};
+
+static void top_print(struct top *top, const struct snapshot *snapshot)
+{
+	g_autoptr(GArray) standings = board_rank(&top->board);
+	int columns = style_for(top->sink.fd).columns;
+	GString *out = top->sink.pending;
+
+	g_string_append_printf(out, "%s %s\n", snapshot->final ? "Totals of" : "After",
+			       units_duration((double)snapshot->elapsed_ns).text);
+	for (guint i = 0; i <= standings->len; i++) {
+		g_autofree char *line = board_line(
+			&top->board, i ? &g_array_index(standings, struct standing, i - 1) : NULL,
+			columns);
+
+		g_string_append_printf(out, "%s\n", line);
+	}
+	g_string_append(out, snapshot->final ? "" : "\n");
+	if (!sink_flush(&top->sink))
+		tracer_stop(top->tracer, top->sink.failed);
+}
+
+static void top_on_tick(void *context, const struct snapshot *snapshot)
+{
+	struct top *top = context;
+
+	board_take(&top->board, snapshot);
+	if (snapshot->final)
+		browser_stop(&top->browser);
+	if (top->browser.terminal)
+		browser_draw(&top->browser);
+	else if (top->sink.pending)
+		top_print(top, snapshot);
+}
+
+/* As a signal, so that a command is told to end too. */
+static void top_quit(void)
+{
+	kill(getpid(), SIGTERM);
+}
+
+static bool top_on_started(void *context, struct tracer *tracer)
+{
+	struct top *top = context;
+	const char *type = getenv("TERM");
+
+	top->tracer = tracer;
+	if (!sink_open(&top->sink, NULL))
+		return false;
+	if (!isatty(STDOUT_FILENO) || !type || !strcmp(type, "dumb"))
+		return true;
+	top->browser = (struct browser){&top->board, top->config.scope.command, top_quit};
+	if (!browser_start(&top->browser, tracer_loop(tracer)))
+		return false;
+	tracer_tick(tracer);
+	return true;
+}
+
+static enum order top_parse_order(const char *name)
+{
+	for (enum order order = 0; order < ORDERS; order++)
+		if (!g_ascii_strcasecmp(name, board_order_name(order)))
+			return order;
+	say_usage_error("--sort: \"%s\" is not a column; choose " ORDER_NAMES, name);
+}
+
+static error_t top_parse(int key, char *text, struct argp_state *state)
+{
+	struct top *top = state->input;
+	g_autofree char *clean = key == OPTION_FILTER ? text_clean(text, TEXT_SIZE) : NULL;
+
+	if (key == ARGP_KEY_INIT)
+		state->child_inputs[0] = &top->config;
+	else if (key == OPTION_SORT)
+		top->board.order = top_parse_order(text);
+	else if (key == OPTION_FILTER)
+		g_string_assign(top->board.filter, clean);
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+static int top_run(int argc, char **argv)
+{
+	static const struct argp_option options[] = {
+		{.doc = "Table:", .group = 3},
+		{"sort", OPTION_SORT, "COLUMN", .doc = ORDER_NAMES " (default: share)"},
+		{"filter", OPTION_FILTER, "TEXT",
+		 .doc = "Only processes with TEXT in their PID, command, runtime or cgroup"},
+		{0},
+	};
+	const struct argp argp = {
+		options, top_parse, "SCOPE",
+		"Ranks processes by the share of their time that goes to pauses.\v"
+		"GC and PAUSES/S cover the last ten intervals; P99 and MAX, the whole trace. "
+		"Without a terminal, it prints a table at each interval.\n\n"
+		"Keys:\n"
+		"  Enter   one process's live view; Esc goes back\n"
+		"  s, S    sort by the next or the previous column; r reverses\n"
+		"  /       filter; Esc clears it\n"
+		"  q       quit, and print the totals\n\n"
+		"Examples:\n"
+		"  sudo gcbpf top --all\n"
+		"  sudo gcbpf top --cgroup /sys/fs/cgroup/system.slice --sort p99",
+		.children = (struct argp_child[]){{.argp = &options_tracing}, {0}}};
+	struct top top = {.config = {.quiet = true, .keep_exited = EXITED_KEPT}};
+	int status;
+
+	board_init(&top.board);
+	command_parse(&argp, argc, argv, &top);
+	status = tracer_run(&top.config,
+			    &(struct tracer_client){&top, top_on_started, .tick = top_on_tick});
+	board_release(&top.board);
+	return sink_close(&top.sink) ? status : EXIT_FAILURE;
+}
+
+static const struct command top = {"top", 2, "processes ranked by GC cost", top_run};
+COMMAND(top);

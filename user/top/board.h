@@ -1,0 +1,52 @@
+/* Processes ranked by what their pauses cost, as rows of text. */
+#ifndef TOP_BOARD_H
+#define TOP_BOARD_H
+
+#include "model/snapshot.h"
+
+/* In intervals. The share and the rate are of the window; the sparkline shows the history. */
+#define BOARD_WINDOW 10
+#define BOARD_HISTORY 60
+
+enum order {
+	ORDER_SHARE,
+	ORDER_RATE,
+	ORDER_P99,
+	ORDER_MAX,
+	ORDER_HEAP,
+	ORDER_PID,
+	ORDER_COMMAND,
+	ORDERS,
+};
+
+struct standing {
+	const struct process *process;
+	const struct history *history;
+	double values[ORDER_COMMAND]; /* negative if unknown */
+};
+
+struct board {
+	enum order order;
+	bool is_reversed;
+	GString *filter;
+	const struct snapshot *snapshot; /* NULL before the first interval ends */
+	GHashTable *histories;		 /* by a process's client_tag */
+	u32 last_tag;
+};
+
+void board_init(struct board *board);
+void board_release(struct board *board);
+
+/* As --sort takes it. */
+const char *board_order_name(enum order order);
+
+/* Adds the interval that has just closed. The snapshot must outlive the other calls. */
+void board_take(struct board *board, const struct snapshot *snapshot);
+
+/* A GArray of struct standing, valid until the snapshot changes. Totals, if it is final. */
+GArray *board_rank(const struct board *board);
+
+/* One line of at most `columns`, with no newline. A NULL standing gives the heading. */
+char *board_line(const struct board *board, const struct standing *standing, int columns);
+
+#endif
