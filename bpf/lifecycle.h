@@ -14,10 +14,12 @@
 static __always_inline u8 lifecycle_hold_flag(struct task_struct *task)
 {
 	struct task_struct *parent = task->real_parent;
+	u32 parent_pid;
 
 	if (!settings.hold || stopped)
 		return 0;
-	if (identity_pid(parent) != settings.own_pid &&
+	parent_pid = identity_pid(parent);
+	if (bpf_map_lookup_elem(&members, &parent_pid) &&
 	    BPF_CORE_READ(task, signal, pids[PIDTYPE_PGID]) !=
 		    BPF_CORE_READ(parent, signal, pids[PIDTYPE_PGID]))
 		return 0;

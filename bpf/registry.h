@@ -25,20 +25,38 @@ struct fold {
 	u32 copies; /* to add up, a slot apart */
 };
 
-VERIFIED_ONCE int registry_add_copy(struct registry_piece *piece, u64 source)
+/* Adds half a piece to `piece`, if that is not NULL. Returns whether any of it was not zero. */
+VERIFIED_ONCE int registry_add_half(struct registry_piece *piece, u64 source, u32 half)
 {
-	u64 words[PIECE_WORDS / 2];
+	u64 words[PIECE_WORDS / 2], any = 0, *sums;
 
+	/* A page that cannot be read was never touched, and holds zeros. */
+	if (bpf_probe_read_user(words, sizeof(words), (void *)source + half * sizeof(words)))
+		return false;
+	for (u64 i = 0; i < PIECE_WORDS / 2; i++)
+		any |= words[i];
 	if (!piece)
-		return 0;
-	for (u64 half = 0; half < 2; half++) {
-		if (bpf_probe_read_user(words, sizeof(words),
-					(void *)source + half * sizeof(words)))
-			continue; /* a page that was never touched holds zeros */
-		for (u64 i = 0; i < PIECE_WORDS / 2; i++)
-			piece->words[half * PIECE_WORDS / 2 + i] += words[i];
+		return any != 0;
+	barrier_var(piece);
+	sums = &piece->words[state_index(half, 2) * (PIECE_WORDS / 2)];
+	for (u64 i = 0; i < PIECE_WORDS / 2; i++)
+		sums[i] += words[i];
+	return any != 0;
+}
+
+VERIFIED_ONCE int registry_add_copies(const struct fold *fold, u32 offset,
+				      struct registry_piece *piece)
+{
+	int any = false;
+
+	if (!fold)
+		return false;
+	for (u64 copy = 0; copy < GCBPF_SLOTS && copy < fold->copies; copy++) {
+		u64 source = fold->source + copy * sizeof(struct gcbpf_slot) + offset;
+
+		any |= registry_add_half(piece, source, 0) | registry_add_half(piece, source, 1);
 	}
-	return 0;
+	return any;
 }
 
 VERIFIED_ONCE int registry_send_piece(const struct fold *fold, u32 offset)
@@ -47,6 +65,9 @@ VERIFIED_ONCE int registry_send_piece(const struct fold *fold, u32 offset)
 
 	if (!fold)
 		return -1;
+	/* Most pieces are all zeros, and even a discarded record takes room in the ring. */
+	if (!registry_add_copies(fold, offset, NULL))
+		return 0;
 	piece = bpf_ringbuf_reserve(&notices, sizeof(*piece), 0);
 	if (!piece)
 		return -1;
@@ -56,8 +77,7 @@ VERIFIED_ONCE int registry_send_piece(const struct fold *fold, u32 offset)
 	piece->address = fold->address;
 	piece->offset = offset;
 	piece->of_slots = fold->source != fold->address;
-	for (u64 copy = 0; copy < GCBPF_SLOTS && copy < fold->copies; copy++)
-		registry_add_copy(piece, fold->source + copy * sizeof(struct gcbpf_slot) + offset);
+	registry_add_copies(fold, offset, piece);
 	bpf_ringbuf_submit(piece, BPF_RB_NO_WAKEUP);
 	return 0;
 }

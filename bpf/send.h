@@ -65,7 +65,7 @@ VERIFIED_ONCE int send_notice(u8 kind, u8 flags, u64 identity, u64 detail)
 	    (bpf_map_update_elem(&held, &pid, &pid, BPF_ANY) || bpf_send_signal(SIGSTOP)))
 		flags &= ~MESSAGE_HELD;
 	notice->head.flags = flags;
-	bpf_ringbuf_submit(notice, 0);
+	bpf_ringbuf_submit(notice, BPF_RB_FORCE_WAKEUP);
 	return 0;
 }
 

@@ -92,6 +92,7 @@ struct cycle_message {
 	u64 name, cause, duration_ns;
 	u64 heap_before, heap_after;
 	u32 cycle;
+	u32 count; /* one pause can hold several collections */
 };
 
 struct count_message {
@@ -142,7 +143,6 @@ struct settings {
 	u64 wake_at_bytes; /* of unread events */
 	u32 streams;
 	u32 rows;
-	u32 own_pid;
 	bool hold;
 	bool explain;
 };

@@ -1,6 +1,7 @@
 """What the kernel says about a target, whatever gcbpf says."""
 import contextlib
 import functools
+import json
 import os
 import re
 import subprocess
@@ -57,6 +58,18 @@ def bpf_objects(pid):
         with contextlib.suppress(FileNotFoundError):
             found.update(re.findall(r"^(map|prog|link)_id:\s*(\d+)", info.read_text(), re.M))
     return found
+
+
+def bpftool(*arguments):
+    return json.loads(subprocess.run(["/usr/sbin/bpftool", "-j", *arguments], text=True,
+                                     capture_output=True).stdout)
+
+
+def map_entries(pid):
+    """How many entries are in the hash maps that a process holds."""
+    ours = {int(number) for kind, number in bpf_objects(pid) if kind == "map"}
+    return sum(len(bpftool("map", "dump", "id", str(number))) for number in ours
+               if bpftool("map", "show", "id", str(number))["type"] == "hash")
 
 
 def own_cgroup(controller):

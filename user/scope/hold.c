@@ -35,14 +35,26 @@ static void hold_release_all(int map)
 
 G_GNUC_NORETURN static void hold_rescue(int map, int lifeline, const volatile u32 *releasing)
 {
+	pid_t rescuer = getpid();
 	char unused;
 
-	/* A name and a session of its own keep it out of whatever kills gcbpf. */
+	/* A name and a group of its own keep it out of whatever kills gcbpf. */
 	prctl(PR_SET_NAME, "gc-resume");
-	setsid();
 	dup2(map, 0);
 	dup2(lifeline, 1);
 	close_range(2, ~0U, 0);
+	/*
+	 * A process group that loses its last tie to the rest of the session while a member is
+	 * stopped is sent SIGHUP. So a child stays in the command's group, to be that tie.
+	 */
+	if (!fork()) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		close_range(0, ~0U, 0);
+		while (getppid() == rescuer)
+			pause();
+		_exit(0);
+	}
+	setpgid(0, 0);
 	while (read(1, &unused, 1) < 0 && errno == EINTR)
 		;
 	if (*releasing)

@@ -53,12 +53,15 @@ bool procfs_is_running(u32 pid)
 	       (!strchr("ZX", status.state) || status.threads > 1);
 }
 
-u32 procfs_thread_group(u32 tid)
+bool procfs_read_number(u32 pid, const char *key, u32 *number)
 {
-	g_autofree char *text = procfs_read(tid, "status");
-	const char *line = text ? strstr(text, "\nTgid:") : NULL;
+	g_autofree char *text = procfs_read(pid, "status");
+	g_autofree char *start = g_strdup_printf("\n%s:", key);
+	const char *line = text ? strstr(text, start) : NULL;
 
-	return line ? strtoul(line + strlen("\nTgid:"), NULL, 10) : 0;
+	if (line)
+		*number = strtoul(line + strlen(start), NULL, 10);
+	return line;
 }
 
 /* A line is "start-end permissions offset device inode path". */

@@ -42,8 +42,8 @@ GArray *procfs_pids(void);
 
 bool procfs_is_running(u32 pid);
 
-/* The process that a thread is in, or 0. */
-u32 procfs_thread_group(u32 tid);
+/* The first number on a line of /proc/PID/status, such as "Tgid". */
+bool procfs_read_number(u32 pid, const char *key, u32 *number);
 
 /* The text of /proc/PID/NAME, or NULL. */
 char *procfs_read(u32 pid, const char *name);

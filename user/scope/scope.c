@@ -10,9 +10,9 @@
 static bool scope_check_pid(u32 pid)
 {
 	g_autoptr(GArray) mappings = NULL;
-	u32 group = procfs_thread_group(pid);
+	u32 group;
 
-	if (!procfs_is_running(pid))
+	if (!procfs_is_running(pid) || !procfs_read_number(pid, "Tgid", &group))
 		return say_error("no such process: %u; `gcbpf list` shows those that can be traced",
 				 pid);
 	if (group != pid)

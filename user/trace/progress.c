@@ -91,11 +91,9 @@ static void progress_describe_scope(GString *line, const struct scope *scope,
 	g_string_append_printf(line, " (%u with a runtime so far)", count);
 }
 
-enum progress_verdict progress_begin(struct progress *progress, const struct roster *roster,
-				     const struct snapshot *snapshot)
+enum progress_verdict progress_check(struct progress *progress, const struct roster *roster)
 {
 	g_autoptr(GPtrArray) targets = roster_targets(roster);
-	g_autoptr(GString) line = g_string_new("Tracing ");
 	bool is_pids = progress->scope->kind == SCOPE_PIDS;
 
 	if (roster_exe(roster) && !progress_check_exe(roster_exe(roster)))
@@ -108,6 +106,16 @@ enum progress_verdict progress_begin(struct progress *progress, const struct ros
 		if (verdict != PROGRESS_READY)
 			return verdict;
 	}
+	return PROGRESS_READY;
+}
+
+void progress_begin(struct progress *progress, const struct roster *roster,
+		    const struct snapshot *snapshot)
+{
+	g_autoptr(GPtrArray) targets = roster_targets(roster);
+	g_autoptr(GString) line = g_string_new("Tracing ");
+	bool is_pids = progress->scope->kind == SCOPE_PIDS;
+
 	progress_describe_scope(line, progress->scope, snapshot);
 	array_for_each(struct target, target, targets)
 		if (is_pids && target->is_named && !target->presences->len)
@@ -118,7 +126,6 @@ enum progress_verdict progress_begin(struct progress *progress, const struct ros
 	progress->has_begun = true;
 	array_for_each(struct target, target, targets)
 		progress_settled(progress, target);
-	return PROGRESS_READY;
 }
 
 void progress_hooked(struct progress *progress, const struct process *process, u64 missed_ns)

@@ -23,9 +23,12 @@ enum progress_verdict {
 
 void progress_release(struct progress *progress);
 
-/* Once the first targets are settled: says "Tracing ...", or why there is nothing to trace. */
-enum progress_verdict progress_begin(struct progress *progress, const struct roster *roster,
-				     const struct snapshot *snapshot);
+/* Once the first targets are settled. Says why if there is nothing to trace. */
+enum progress_verdict progress_check(struct progress *progress, const struct roster *roster);
+
+/* Says "Tracing ...". */
+void progress_begin(struct progress *progress, const struct roster *roster,
+		    const struct snapshot *snapshot);
 
 void progress_hooked(struct progress *progress, const struct process *process, u64 missed_ns);
 void progress_settled(struct progress *progress, const struct target *target);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -37,21 +38,26 @@ static struct target *roster_find(const struct roster *roster, u32 pid)
 static struct target *roster_add(struct roster *roster, u32 pid, const struct target *parent)
 {
 	struct target *target = target_new(pid);
-	struct procfs_status status;
 
-	if (procfs_read_status(pid, &status))
-		g_strlcpy(target->comm, status.comm, sizeof(target->comm));
-	target->cgroup = cgroup_path_of(pid);
-	if (!target->cgroup && parent)
+	if (parent) {
 		target->cgroup = g_strdup(parent->cgroup);
+		target->uid = parent->uid;
+	}
+	target_read_labels(target);
 	target->observed_until_ns = clock_now_ns();
 	g_hash_table_insert(roster->live, GUINT_TO_POINTER(pid), target);
 	return target;
 }
 
+/* Stands in for an identity that is not known. */
+static u64 roster_unborn(u32 pid)
+{
+	return (u64)pid << IDENTITY_PID_SHIFT;
+}
+
 static void roster_depart(struct roster *roster, struct target *target, u64 time_ns)
 {
-	u64 key = target->identity ? target->identity : (u64)target->pid << IDENTITY_PID_SHIFT;
+	u64 key = target->identity ? target->identity : roster_unborn(target->pid);
 
 	target->exited_ns = time_ns;
 	target_unhook(target);
@@ -102,8 +108,12 @@ static void roster_announce(struct roster *roster, struct target *target,
 			    const struct plan_runtime *planned, u64 missed_ns)
 {
 	bool is_new = !target_find_presence(target, planned->index);
-	struct process *process =
-		target_add_presence(target, roster->config.snapshot, planned)->process;
+	struct process *process;
+
+	/* A service manager forks, and only then moves the child and changes its user. */
+	if (is_new && target->new_code_ns)
+		target_read_labels(target);
+	process = target_add_presence(target, roster->config.snapshot, planned)->process;
 
 	process->unobserved_ns += missed_ns;
 	if (is_new)
@@ -177,7 +187,8 @@ static void roster_settle(struct roster *roster, struct target *target)
 	target->is_held = false;
 	target->new_code_ns = 0;
 	roster->config.settled(roster->config.context, target);
-	if (scope_is_wide(roster->config.scope) && !target->presences->len && !target->counters)
+	/* Mapping more code brings it back, except that --exe looks only for its own file. */
+	if (roster->config.scope->kind > SCOPE_EXE && !target->presences->len && !target->counters)
 		roster_dismiss(roster, target);
 }
 
@@ -384,12 +395,17 @@ void roster_resynchronise(struct roster *roster)
 /* NULL if it is a stranger. */
 static struct target *roster_identify(struct roster *roster, u64 identity)
 {
-	struct target *target = roster_find(roster, identity >> IDENTITY_PID_SHIFT), *departed;
+	u32 pid = identity >> IDENTITY_PID_SHIFT;
+	struct target *target = roster_find(roster, pid), *departed;
 
 	identity &= ~IDENTITY_RUNTIME_MASK;
 	if (target && target->identity == identity)
 		return target;
 	departed = g_hash_table_lookup(roster->departed, GSIZE_TO_POINTER(identity));
+	/* It was dismissed before the kernel side had mentioned it. */
+	if (!departed && !target)
+		departed =
+			g_hash_table_lookup(roster->departed, GSIZE_TO_POINTER(roster_unborn(pid)));
 	if (!target || target->identity || (departed && departed->presences->len))
 		return departed;
 	target->identity = identity;
@@ -461,7 +477,10 @@ static void roster_on_exec(struct roster *roster, struct target *target,
 
 static struct presence *roster_presence_in(struct roster *roster, struct target *target, u8 runtime)
 {
-	struct presence *presence = target_find_presence(target, runtime);
+	/* A thread's name is of no one runtime. */
+	struct presence *presence = !runtime && target->presences->len
+					    ? target->presences->pdata[0]
+					    : target_find_presence(target, runtime);
 	g_autoptr(GList) files = presence ? NULL : files_with_plans(roster->files);
 
 	/* It hit a shared probe, and was gone before its mappings could be read. */
@@ -604,8 +623,23 @@ static gboolean roster_is_drained(void *key, void *target, void *unused)
 	return ((struct target *)target)->is_drained;
 }
 
+/* One that became a member while it was already exiting gets no notice. */
+static void roster_notice_silent_exits(struct roster *roster)
+{
+	g_autoptr(GList) targets = g_hash_table_get_values(roster->live);
+
+	for (const GList *item = targets; item; item = item->next) {
+		struct target *target = item->data;
+
+		if (kill((pid_t)target->pid, 0) && errno == ESRCH &&
+		    kernel_has_member(roster->config.kernel, target->pid))
+			roster_dismiss(roster, target);
+	}
+}
+
 void roster_bury(struct roster *roster)
 {
+	roster_notice_silent_exits(roster);
 	g_hash_table_foreach_remove(roster->departed, roster_is_drained, NULL);
 	files_evict_idle(roster->files);
 	g_ptr_array_set_size(roster->retired, 0);

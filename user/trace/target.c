@@ -5,6 +5,7 @@
 
 #include "attach/link.h"
 #include "resolve/runtime.h"
+#include "scope/cgroup.h"
 
 /* Far above real programs, which map a few hundred files. */
 #define USES_LIMIT 4096
@@ -46,6 +47,20 @@ void target_free(struct target *target)
 	g_free(target->cgroup);
 	g_free(target->problem);
 	g_free(target);
+}
+
+void target_read_labels(struct target *target)
+{
+	char *cgroup = cgroup_path_of(target->pid);
+	struct procfs_status status;
+
+	if (cgroup) {
+		g_free(target->cgroup);
+		target->cgroup = cgroup;
+	}
+	if (procfs_read_status(target->pid, &status))
+		g_strlcpy(target->comm, status.comm, sizeof(target->comm));
+	procfs_read_number(target->pid, "Uid", &target->uid);
 }
 
 void target_unhook(struct target *target)

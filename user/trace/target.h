@@ -28,6 +28,7 @@ struct target {
 	u64 identity; /* 0 until the kernel side has mentioned it */
 	char comm[NAME_SIZE];
 	char *cgroup;
+	u32 uid;
 	bool is_named; /* by -p, or as the command */
 	bool is_held;
 	bool is_drained; /* it has exited, and the next drain takes its last rows */
@@ -43,6 +44,9 @@ struct target {
 
 struct target *target_new(u32 pid);
 void target_free(struct target *target);
+
+/* Its name, cgroup and user. If it is gone, they stay as they were. */
+void target_read_labels(struct target *target);
 
 /* Removes its probes, and keeps its files for the names that are still to be read. */
 void target_unhook(struct target *target);

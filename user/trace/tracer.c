@@ -223,9 +223,8 @@ static void tracer_on_signal(evutil_socket_t fd, short what, void *context)
 static bool tracer_begin(struct tracer *tracer)
 {
 	const struct tracer_config *config = tracer->config;
-	g_autoptr(GPtrArray) targets = NULL;
 
-	switch (progress_begin(&tracer->progress, tracer->roster, tracer->snapshot)) {
+	switch (progress_check(&tracer->progress, tracer->roster)) {
 	case PROGRESS_HOPELESS:
 		return false;
 	case PROGRESS_TOO_EARLY:
@@ -234,8 +233,11 @@ static bool tracer_begin(struct tracer *tracer)
 	default:
 		event_del(tracer->review);
 	}
-	if (tracer->client.started && !tracer->client.started(tracer->client.context, tracer))
+	/* The command goes first, since the client is owed a final tick once it has started. */
+	if ((tracer->launch.pid && !launch_start(&tracer->launch)) ||
+	    (tracer->client.started && !tracer->client.started(tracer->client.context, tracer)))
 		return false;
+	progress_begin(&tracer->progress, tracer->roster, tracer->snapshot);
 	/* The duration comes first, so that an interval that ends with it is the last one. */
 	if (config->duration_ns)
 		tracer_watch(tracer, -1, config->duration_ns, tracer_on_duration);
@@ -244,7 +246,7 @@ static bool tracer_begin(struct tracer *tracer)
 		tracer_watch(tracer, -1, DRAIN_NS, tracer_on_drain);
 	tracer_watch(tracer, ring_buffer__epoll_fd(tracer->messages), config->streams ? POLL_NS : 0,
 		     tracer_on_messages);
-	return !tracer->launch.pid || launch_start(&tracer->launch);
+	return true;
 }
 
 /* Whether to begin, and whether to end. */

@@ -1,0 +1,147 @@
+"""What a user types and reads."""
+import os
+import re
+import subprocess
+import time
+
+import pytest
+
+from support.build import c_program
+from support.kernel import is_patched
+from support.paths import GCBPF, PYTHON
+from support.processes import wait_for
+from support.terminal import Terminal
+
+
+def gcbpf(*arguments, prefix=(), **options):
+    return subprocess.run([str(word) for word in (*prefix, GCBPF, *arguments)],
+                          capture_output=True, text=True, timeout=60, **options)
+
+
+def assert_one_line(done, status, *words):
+    assert (done.returncode, done.stdout) == (status, "")
+    assert done.stderr.count("\n") == 1
+    assert all(word in done.stderr for word in words), done.stderr
+
+
+@pytest.mark.parametrize("arguments, word", [
+    ("", "-p PID"), ("-p abc", "abc"), ("-p 0", '"0"'), ("-p -5", "-5"), ("-p 1 -i 0", "at least"),
+    ("-p 1 -i nan", "nan"), ("-p 1 -d soon", "soon"), ("-p 1 -d 1e99", "1e99"),
+    ("log -p 1 --min 10", "10ms"), ("-p 1 --all", "one scope"), ("-p 1 --events bogus", "spans"),
+    ("lgo -p 1", "lgo"), ("--", "-p PID")])
+def test_wrong_usage(arguments, word):
+    assert_one_line(gcbpf(*arguments.split()), 2, word)
+
+
+def test_help_and_version():
+    assert re.fullmatch(r"gcbpf \d+\.\d+\.\d+\n", gcbpf("--version").stdout)
+    help_text = gcbpf("--help").stdout
+    assert "sudo gcbpf -p" in help_text
+    for command in re.findall(r"^  gcbpf (\w+)", help_text, re.M):
+        assert gcbpf(command, "--help").stdout.startswith(f"Usage: gcbpf {command}")
+    assert gcbpf("--bogus").returncode == 2
+
+
+def test_failures_name_the_cause_and_the_cure(run, tmp_path):
+    plain, traceable = run.target("sleep", 60, ready=None), run.target(c_program("script.c"))
+    no_btf = ("unshare", "-m", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "sh")
+    assert_one_line(gcbpf("-p", 2**22 + 1), 1, "no such process", "gcbpf list")
+    assert_one_line(gcbpf("-p", plain.pid), 1, "no known runtime", "gcbpf.h")
+    assert_one_line(gcbpf("-p", traceable.pid, prefix=("setpriv", "--bounding-set=-all")), 1, "sudo")
+    assert_one_line(gcbpf("-p", traceable.pid, prefix=no_btf), 1, "BTF", "CONFIG_DEBUG_INFO_BTF")
+    assert_one_line(gcbpf("-p", traceable.pid, "-o", tmp_path / "no/file"), 1, "no/file")
+    assert_one_line(gcbpf("--exe", tmp_path / "none"), 1, "No such file")
+    assert_one_line(gcbpf("--cgroup", tmp_path), 1, "not a cgroup")
+    assert_one_line(gcbpf("--", tmp_path / "none"), 1, "cannot run")
+    doctor = gcbpf("doctor", prefix=no_btf)
+    assert doctor.returncode == 1 and re.search(r"MISSING.*BTF.*\n.*CONFIG_", doctor.stdout)
+
+
+def test_waiting_in_vain_is_a_failure(run):
+    target = run.target(c_program("late.c"), "unused")
+    done = gcbpf("-p", target.pid, "-d", 0.1)
+    assert done.returncode == 1 and "no known runtime was loaded" in done.stderr
+
+
+def test_a_full_disk_is_a_failure_and_a_closed_pipe_is_not(run):
+    target = run.target(c_program("script.c"))
+    done = gcbpf("-p", target.pid, "-i", 0.05, "-o", "/dev/full")
+    assert done.returncode == 1 and "No space left" in done.stderr
+    piped = gcbpf("-p", target.pid, "-i", 0.05, prefix=(
+        "bash", "-o", "pipefail", "-c", '"$@" | head -n 1', "bash"))
+    assert piped.returncode == 0 and piped.stdout.startswith("script")
+
+
+def test_doctor_is_content():
+    done = gcbpf("doctor")
+    assert done.returncode == 0 and "MISSING" not in done.stdout
+    assert re.search(r"^ok +uprobes", done.stdout, re.M)
+
+
+def test_list_attaches_nothing(run):
+    target = run.target(PYTHON, "-c", "print('ready', flush=True); input()")
+    listed = gcbpf("list", "-p", target.pid).stdout
+    assert "CPython 3.11" in listed and "python:gc__start" in listed
+    assert not is_patched(target.pid)
+    alone = gcbpf("list", prefix=("unshare", "-pf", "--mount-proc", PYTHON, "-c",
+                                  "import subprocess, sys; subprocess.run(sys.argv[1:])"))
+    assert re.fullmatch(r" *PID +COMMAND.*\n +1 +python3 +CPython 3.11 .*\n", alone.stdout)
+
+
+def test_a_pipe_gets_plain_blocks_and_a_file_is_the_users(run, tmp_path):
+    target = run.target(c_program("script.c"))
+    path = tmp_path / "view"
+    tracer = run.trace("-p", target.pid, "-i", 0.05, "-o", path,
+                       env={**os.environ, "SUDO_UID": "65534", "SUDO_GID": "65534"})
+    wait_for(lambda: "waiting for the first" in path.read_text(), "the first block")
+    target.ask("repeat 9 pause young 1200 done pause full 20000")
+    target.finish()
+    assert tracer.finish().out == "" and path.stat().st_uid == 65534
+    totals = path.read_text().split("Totals\n")[1]
+    assert "\033" not in totals and max(map(len, totals.splitlines())) <= 80
+    for expected in (r"pauses 10 .* of wall time", r"p50 .* p90 .* p99 .* p99.9 .* max ",
+                     r"\d - \d+ ms +\d+ \|█", r"\nyoung +9 ", r"\nfull +1 ",
+                     r"longest +\d\d:\d\d:\d\d\.\d{3} +\d+ ms"):
+        assert re.search(expected, totals), totals
+
+
+def test_log_shows_pauses_as_they_happen(run):
+    target = run.target(c_program("script.c"))
+    text = run.trace("log", "-p", target.pid)
+    long_only = run.trace("log", "-p", target.pid, "--min", "200ms", "--json")
+    before = time.time_ns()
+    target.ask("repeat 500 pause short 0 done begin gc long sleep 210000 heap 4096 1024 end gc")
+    wait_for(lambda: text.out.count("\n") == 501 and long_only.lines, "the lines")
+    assert re.search(r"script \d+ .* ms  long \(test\)  4.0 kB -> 1.0 kB\n", text.out)
+    assert "501 pauses" in text.stop().err
+    (line,) = long_only.stop().lines
+    assert (line["name"], line["pid"], line["heap_after"]) == ("long", target.pid, 1024)
+    assert before < line["start_unix_ns"] < time.time_ns() - line["duration_ns"]
+
+
+@pytest.mark.parametrize("colour", [True, False])
+def test_a_terminal_is_redrawn_in_place(run, colour):
+    target = run.target(c_program("script.c"))
+    with Terminal(run, "env", f"NO_COLOR={'' if colour else 1}", GCBPF, "-p", target.pid,
+                  "-i", 0.05) as terminal:
+        terminal.await_text("waiting for the first")
+        for total in (1, 2):
+            target.ask("pause p 100")
+            terminal.await_text(f"pauses {total} ")
+        assert terminal.text().count("of wall time") == 1
+        assert ("\033[36m" in terminal.text(colours=True)) == colour
+        terminal.type("C-c")
+        terminal.await_text("status 0")
+        assert terminal.text().count("of wall time") == 1
+
+
+def test_a_commands_output_scrolls_above_the_view(run):
+    script = "import gc, time\nfor i in range(40): gc.collect(); print('line', i); time.sleep(.02)"
+    with Terminal(run, GCBPF, "-i", 0.05, "--", PYTHON, "-c", script + "\ninput()") as terminal:
+        terminal.await_text("line 39")
+        terminal.await_text("of wall time")
+        terminal.type("Enter")
+        terminal.await_text("status 0")
+        text = terminal.text(history=True)
+    assert re.findall(r"^line (\d+)$", text, re.M) == [str(i) for i in range(40)]
+    assert text.count("of wall time") == 1

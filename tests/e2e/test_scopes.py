@@ -1,0 +1,127 @@
+"""--exe, --cgroup and --all."""
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.build import c_program
+from support.kernel import Cgroup, is_patched, map_entries
+from support.processes import counts, wait_for
+
+
+@pytest.fixture
+def private(tmp_path):
+    """A copy of the script program that no other process maps."""
+    return shutil.copy(c_program("script.c"), tmp_path / "private")
+
+
+def all_counts(tracer):
+    return sorted((counts(process) for process in tracer.totals["processes"]), key=str)
+
+
+def await_traced(tracer, pid):
+    wait_for(lambda: any(process["pid"] == pid for line in tracer.lines
+                         for process in line["processes"]), f"process {pid} to be traced")
+
+
+def test_exe_traces_new_processes_from_their_first_pause(run, private):
+    early, other = run.target(private), run.target(c_program("script.c"))
+    tracer = run.trace("--exe", private, "--json")
+    early.ask("pause early 0")
+    other.ask("pause other 0")
+    for _ in range(300):
+        subprocess.run([private, "pause", "brief", "0", "alloc", "8"], check=True)
+    assert not is_patched(other.pid)
+    assert all_counts(tracer.stop()) == [{"brief": 1}] * 300 + [{"early": 1}]
+    assert sum("allocs" in process for process in tracer.totals["processes"]) == 300
+    assert {process["comm"] for process in tracer.totals["processes"]} == {"private"}
+    assert not is_patched(early.pid)
+
+
+def test_exe_finds_the_runtime_that_a_launcher_loads(run, tmp_path):
+    launcher = shutil.copy(c_program("late.c"), tmp_path / "launcher")
+    tracer = run.trace("--exe", launcher, "--json", "-i", 0.05)
+    target = run.target(launcher, c_program("plugin.c", "-shared", "-fPIC"))
+    wait_for(lambda: len(tracer.lines) > 3, "a few intervals")
+    target.ask("load")
+    await_traced(tracer, target.pid)
+    target.ask("run")
+    assert all_counts(tracer.stop()) == [{"plugin": 1}]
+
+
+@pytest.mark.parametrize("hierarchy", ["cpu", "unified"])
+def test_cgroup_follows_processes_in_and_out(run, hierarchy):
+    script = c_program("script.c")
+    with Cgroup(hierarchy) as group, Cgroup(hierarchy, beneath=group) as inner:
+        present, mover = run.target(script), run.target(script)
+        inner.add(present.pid)
+        tracer = run.trace("--cgroup", group.path, "--json", "-i", 0.05)
+        present.ask("pause present 0")
+        mover.ask("pause outside 0")
+        assert not is_patched(mover.pid)
+        group.add(mover.pid)
+        await_traced(tracer, mover.pid)
+        mover.ask("pause inside 0")
+        group.remove(mover.pid)
+        wait_for(lambda: not is_patched(mover.pid), "its probes to go")
+        mover.ask("pause outside 0")
+        born = run.target("sh", "-c", 'echo $$ >"$1/cgroup.procs"; exec "$0"', script, group.path)
+        await_traced(tracer, born.pid)
+        born.ask("pause born 0")
+        assert all_counts(tracer.stop()) == [{"born": 1}, {"inside": 1}, {"present": 1}]
+
+
+def test_all_stays_within_its_pid_namespace(run):
+    outsider = run.target(c_program("script.c"))
+    tracer = run.trace("--all", "--json", "-i", 0.05,
+                       prefix=("unshare", "-pf", "--mount-proc", "--kill-child"))
+    init = int(Path(f"/proc/{tracer.pid}/task/{tracer.pid}/children").read_text())
+    insider = run.target("nsenter", "-t", init, "-p", c_program("script.c"))
+    wait_for(lambda: any(line["processes"] for line in tracer.lines), "the new process")
+    insider.ask("pause inside 0")
+    outsider.ask("pause outside 0")
+    assert not is_patched(outsider.pid)
+    subprocess.run(["kill", "-INT", str(init)], check=True)
+    assert all_counts(tracer.finish()) == [{"inside": 1}]
+    assert tracer.process["pid"] < 1000
+
+
+def test_a_container_on_overlayfs(run, tmp_path):
+    for folder in ("image/proc", "upper", "work", "rootfs"):
+        (tmp_path / folder).mkdir(parents=True)
+    shutil.copy(c_program("script.c", "-static"), tmp_path / "image/script")
+    with Cgroup("pids") as group:
+        (tmp_path / "config.json").write_text(json.dumps({
+            "ociVersion": "1.0.2", "root": {"path": "rootfs"},
+            "process": {"args": ["/script"], "cwd": "/", "user": {"uid": 1000, "gid": 1000}},
+            "mounts": [{"destination": "/proc", "type": "proc", "source": "proc"}],
+            "linux": {"cgroupsPath": group.path.name + "-container",  # relative, so beneath ours
+                      "namespaces": [{"type": kind} for kind in ("pid", "mount", "network")]}}))
+        tracer = run.trace("--cgroup", group.path, "--json", "-i", 0.05)
+        container = run.target("unshare", "-m", "sh", "-ec", """
+            echo $$ >"$0/cgroup.procs"
+            mount -t overlay -o lowerdir=image,upperdir=upper,workdir=work overlay rootfs
+            exec runc --root state run gcbpf-test""", group.path, cwd=tmp_path)
+        wait_for(lambda: any(process["comm"] == "script" for line in tracer.lines
+                             for process in line["processes"]), "the container")
+        container.ask("repeat 3 pause contained 0 done")
+        container.finish()
+        (process,) = (process for process in tracer.stop().totals["processes"]
+                      if process["comm"] == "script")
+        assert counts(process) == {"contained": 3} and process["pid"] > 1
+
+
+def test_dead_processes_leave_nothing_behind(run, private):
+    def churn(processes):
+        subprocess.run(["sh", "-c", 'for i in $(seq $1); do "$0" pause p$i 0 alloc 8; done',
+                        private, str(processes)], check=True)
+        seen = len(tracer.lines)
+        wait_for(lambda: len(tracer.lines) > seen + 3, "a few intervals")
+        return len(list(Path(f"/proc/{tracer.pid}/fd").iterdir())), map_entries(tracer.pid)
+
+    tracer = run.trace("--exe", private, "--json", "-i", 0.05)
+    baseline = churn(5)
+    assert churn(1000) == baseline
+    assert sum(process["pauses"]["count"] for process in tracer.stop().totals["processes"]) == 1005

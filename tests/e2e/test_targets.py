@@ -1,0 +1,199 @@
+"""The right file, the right process, and runtimes that arrive late."""
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.build import c_program
+from support.kernel import is_patched
+from support.paths import GCBPF, PYTHON
+from support.processes import counts, wait_for
+
+NAMESPACE = ("unshare", "-pf", "--mount-proc", "--kill-child")
+
+
+def plugin():
+    return c_program("plugin.c", "-shared", "-fPIC")
+
+
+def child_of(pid):
+    return int(wait_for(Path(f"/proc/{pid}/task/{pid}/children").read_text, "a child").split()[0])
+
+
+def by_pid(tracer):
+    return {process["pid"]: counts(process) for process in tracer.totals["processes"]}
+
+
+@pytest.mark.parametrize("fate", ["deleted", "replaced"])
+def test_the_mapped_file_is_probed_whatever_became_of_its_path(run, tmp_path, fate):
+    path = Path(shutil.copy(c_program("script.c"), tmp_path / "a name (with) spaces"))
+    target = run.target(path)
+    path.unlink()
+    if fate == "replaced":
+        shutil.copy(c_program("script.c", "-O0"), path)
+    tracer = run.trace("-p", target.pid, "--json")
+    target.ask("pause p 0")
+    assert counts(tracer.stop().process) == {"p": 1}
+    assert tracer.process["comm"] == "a name (with) s"
+
+
+def test_another_library_at_the_same_path_outside_its_mount_namespace(run, tmp_path):
+    path = shutil.copy(c_program("plugin.c", "-shared", "-fPIC", "-O0"), tmp_path / "lib.so")
+    target = run.target("unshare", "-m", "sh", "-c", 'mount --bind "$1" "$2" && exec "$3" "$2"',
+                        "sh", plugin(), path, c_program("late.c"))
+    target.ask("load")
+    tracer = run.trace("-p", target.pid, "--json")
+    target.ask("run")
+    assert counts(tracer.stop().process) == {"plugin": 1}
+
+
+def test_processes_of_one_binary_are_kept_apart(run):
+    one, two, outsider = (run.target(c_program("script.c")) for _ in range(3))
+    tracer = run.trace("-p", f"{one.pid},{two.pid},{one.pid}", "--json")
+    one.ask("begin pause one")
+    two.ask("end pause thread repeat 2 pause two 0 done done")
+    outsider.ask("pause outsider 0")
+    one.ask("end pause")
+    assert is_patched(one.pid) and not is_patched(outsider.pid)
+    one.finish()
+    two.ask("pause two 0")
+    two.finish()
+    assert by_pid(tracer.finish()) == {one.pid: {"one": 1}, two.pid: {"two": 3}}
+
+
+def test_a_target_in_a_pid_namespace_has_the_users_number(run):
+    target = run.target(*NAMESPACE, c_program("script.c"))
+    pid = child_of(target.pid)
+    tracer = run.trace("-p", pid, "--json")
+    target.ask("thread pause p 0 done")
+    assert by_pid(tracer.stop()) == {pid: {"p": 1}}
+
+
+def test_gcbpf_in_a_pid_namespace_tells_a_reused_pid_apart(run):
+    script = 'for n in 1 2; do echo 499 >/proc/sys/kernel/ns_last_pid; "$0" pause run$n 0; done'
+    tracer = run.gcbpf("--json", "--", "sh", "-c", script, c_program("script.c"), prefix=NAMESPACE)
+    processes = tracer.finish().totals["processes"]
+    assert [counts(process) for process in processes] == [{"run1": 1}, {"run2": 1}]
+    assert {process["pid"] for process in processes} <= set(range(500, 510))
+
+
+def test_a_reused_pid_is_not_traced(run):
+    script = """
+        mkfifo "$2/hold"
+        "$1" <"$2/hold" >/dev/null & keeper=$!
+        exec 3>"$2/hold"
+        "$1" sleep 60000000 & first=$!
+        "$0" -p $keeper,$first --json 2>"$2/err" 3>&- & tracer=$!
+        until grep -qs Tracing "$2/err"; do sleep 0.05; done
+        kill $first; wait $first
+        until [ "${second:-}" = $first ]; do
+            echo $((first - 1)) >/proc/sys/kernel/ns_last_pid
+            "$1" sleep 200000 pause stranger 0 & second=$!
+            wait $second
+        done
+        exec 3>&-
+        wait $tracer"""
+    tracer = run.gcbpf(c_program("script.c"), run.folder, prefix=(*NAMESPACE, "sh", "-c", script))
+    assert list(by_pid(tracer.finish()).values()) == [{}, {}]
+
+
+def test_waits_for_dlopen_and_says_what_it_missed(run):
+    target = run.target(c_program("late.c"), plugin())
+    tracer = run.trace("-p", target.pid, "--json")
+    assert "waiting" in tracer.err
+    target.ask("load")
+    tracer.await_err("went unobserved")
+    target.ask("run")
+    assert counts(tracer.stop().process) == {"plugin": 1}
+    assert tracer.process["unobserved_ns"] > 0
+
+
+def test_waits_for_exec_from_another_thread(run):
+    target = run.target(c_program("late.c"), c_program("script.c"))
+    tracer = run.trace("-p", target.pid, "--json")
+    assert target.ask("exec") == "ready"
+    tracer.await_err("Attached to script")
+    target.ask("pause p 0")
+    target.finish()
+    assert by_pid(tracer.finish()) == {target.pid: {"p": 1}}
+
+
+def test_follows_a_forked_worker_and_leaves_it_clean(run):
+    target = run.target(c_program("late.c"), plugin())
+    target.ask("load")
+    tracer = run.trace("-p", target.pid, "--json")
+    target.ask("run")
+    target.ask("fork")
+    worker = child_of(target.pid)
+    tracer.await_err(f"Attached to late {worker}")
+    target.ask("run")
+    target.ask("run")
+    assert by_pid(tracer.stop()) == {target.pid: {"plugin": 1}, worker: {"plugin": 2}}
+    assert not is_patched(worker)
+
+
+@pytest.mark.parametrize("wrapper", [
+    '"$@"', 'exec "$@"', '("$@") &', 'timeout 50 env "$@"', 'runuser -u root -- "$@"'])
+def test_a_command_is_traced_from_its_first_pause(run, wrapper):
+    tracer = run.gcbpf("--json", "--", "sh", "-c", wrapper, "sh", c_program("script.c"),
+                       "pause", "first", 0).finish()
+    assert counts(tracer.process) == {"first": 1}
+    assert tracer.process["unobserved_ns"] == 0
+
+
+def test_a_commands_forked_children_are_traced_from_their_first_pause(run):
+    script = """if 1:
+        import gc, os
+        gc.disable()
+        for _ in range(20):
+            if not os.fork():
+                gc.collect(1)
+                os._exit(0)
+        for _ in range(20):
+            os.wait()"""
+    processes = run.gcbpf("--json", "--", PYTHON, "-c", script).finish().totals["processes"]
+    assert [counts(process) for process in processes[1:]] == [{"generation 1": 1}] * 20
+
+
+def test_a_program_that_execs_itself_is_counted_once(run):
+    script = c_program("script.c")
+    tracer = run.gcbpf("--json", "--", PYTHON, "-c", (
+        "import gc, os, sys; os.execv(sys.executable, [sys.executable, '-c', '''"
+        "import gc, os; gc.collect(1); gc.collect(1)\n"
+        f"os.execv('{script}', ['script', 'pause', 'p', '0'])'''])")).finish()
+    python, native = tracer.totals["processes"]
+    assert (python["runtime"], native["runtime"], counts(native)) == ("cpython", "gcbpf", {"p": 1})
+    assert 2 <= counts(python)["generation 1"] < 4
+    assert python["unmatched"] == 0
+
+
+def test_a_command_has_its_own_user_streams_and_status():
+    done = subprocess.run(
+        [GCBPF, "-o", os.devnull, "--", "sh", "-c", "id -u; id -g; cat; ls /proc/self/fd; exit 7"],
+        input="typed\n", capture_output=True, text=True,
+        env={**os.environ, "SUDO_UID": "65534", "SUDO_GID": "65534"})
+    assert (done.returncode, done.stdout.split()) == (7, ["65534", "65534", "typed", *"0123"])
+    assert "no known runtime" in done.stderr
+
+
+def test_a_signal_reaches_the_command_and_a_duration_ends_it(run):
+    command = ("--json", "--", c_program("script.c"), "pause", "p", 0, "sleep", 50_000_000)
+    tracer = run.gcbpf("-i", 0.05, *command)
+    wait_for(lambda: any(process["pauses"]["count"] for line in tracer.lines
+                         for process in line["processes"]), "the pause")
+    tracer.terminate()
+    assert counts(tracer.finish(128 + signal.SIGTERM).process) == {"p": 1}
+    assert run.gcbpf("-d", 0.3, *command).finish().totals["elapsed_ns"] < 40e9
+
+
+def test_odd_arguments(run, tmp_path):
+    (tmp_path / "name").write_bytes(b"mapped\0")
+    libraries = [c_program("odd_arguments.c", "-shared", "-fPIC", f"-DSITES_ONLY={name}", name=name)
+                 for name in ("first_library", "second_library")]
+    program = c_program("odd_arguments.c", *libraries)
+    process = run.gcbpf("--json", "--", program, tmp_path / "name").finish().process
+    assert counts(process) == {"global": 1, "indexed": 1, "thread-local": 1, "float": 1, "far": 1,
+                               "unknown": 2, "mapped": 1, "inlined": 40}
