@@ -11,7 +11,6 @@ enum gc_event_kind {
 	EVENT_VALUE,
 	EVENT_OBJECT,
 	EVENT_SWITCH, /* a thread was off its CPU during a pause */
-	EVENT_THREAD, /* gives a thread's name */
 };
 
 /* Events come in the order in which they ended, so a span comes after its phases. */
@@ -22,7 +21,8 @@ struct gc_event {
 	u32 cycle;    /* the number, in its process, of the cycle that it is in; or 0 */
 	u64 start_ns; /* since 1970 */
 	u64 duration_ns;
-	const char *name; /* of a span, cycle, count, value or thread */
+	const char *name;   /* of a span, cycle, count or value */
+	const char *thread; /* its name; empty if unknown */
 	union {
 		struct {
 			struct span *node; /* in process->recent */
@@ -32,6 +32,7 @@ struct gc_event {
 		struct {
 			const char *cause; /* empty if unknown */
 			u64 heap_before, heap_after;
+			u64 count; /* above 1 if several shared one pause */
 		} collection;
 		u64 amount;
 		const struct reading *reading;

@@ -72,11 +72,17 @@ struct explanation *figures_explanation(struct figures *figures)
 	return figures->explanation;
 }
 
+struct entry *figures_cycle_entry(struct figures *figures, const char *name, const char *cause)
+{
+	g_autofree char *with_cause = *cause ? g_strdup_printf("%s (%s)", name, cause) : NULL;
+
+	return figures_entry(figures, TABLE_CYCLES, with_cause ? with_cause : name);
+}
+
 void figures_add_cycles(struct figures *figures, const char *name, const char *cause, u64 count,
 			u64 sum_ns)
 {
-	g_autofree char *with_cause = *cause ? g_strdup_printf("%s (%s)", name, cause) : NULL;
-	struct entry *entry = figures_entry(figures, TABLE_CYCLES, with_cause ? with_cause : name);
+	struct entry *entry = figures_cycle_entry(figures, name, cause);
 
 	entry->cycles.count += count;
 	entry->cycles.sum_ns += sum_ns;

@@ -103,6 +103,7 @@ void figures_merge(struct figures *into, const struct figures *from);
 struct entry *figures_entry(struct figures *figures, enum table table, const char *name);
 struct sizes *figures_sizes(struct figures *figures);
 struct explanation *figures_explanation(struct figures *figures);
+struct entry *figures_cycle_entry(struct figures *figures, const char *name, const char *cause);
 
 void figures_add_cycles(struct figures *figures, const char *name, const char *cause, u64 count,
 			u64 sum_ns);

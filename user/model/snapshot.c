@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "model/history.h"
 
 static void snapshot_free_process(void *data)
 {
@@ -10,6 +11,7 @@ static void snapshot_free_process(void *data)
 
 	figures_release(&process->recent);
 	figures_release(&process->total);
+	g_clear_pointer(&process->history, history_free);
 	g_free(process->comm);
 	g_free(process->runtime);
 	g_free(process->description);
@@ -45,6 +47,29 @@ struct process *snapshot_add_process(struct snapshot *snapshot, u32 pid, const c
 	figures_init(&process->total);
 	g_ptr_array_add(snapshot->processes, process);
 	return process;
+}
+
+void snapshot_take_processes(struct snapshot *snapshot, struct snapshot *from)
+{
+	g_ptr_array_extend(snapshot->processes, from->processes, NULL, NULL);
+	g_free(g_ptr_array_steal(from->processes, NULL));
+}
+
+static u64 snapshot_pause_ns(const struct process *process)
+{
+	u64 ns = 0;
+
+	array_for_each(struct span, span, process->total.spans->children)
+		ns += span->type == SPAN_PAUSE ? span->stats.sum_ns : 0;
+	return ns;
+}
+
+int snapshot_compare_pause_time(const void *left, const void *right)
+{
+	u64 a = snapshot_pause_ns(*(struct process *const *)left),
+	    b = snapshot_pause_ns(*(struct process *const *)right);
+
+	return (a < b) - (a > b);
 }
 
 void snapshot_close_interval(struct snapshot *snapshot)

@@ -7,6 +7,7 @@
 /* One runtime in one process. Its strings are clean, and its own. */
 struct process {
 	u32 pid;
+	u32 uid; /* real */
 	char *comm;
 	char *runtime;	   /* "hotspot" */
 	char *description; /* "HotSpot 21" */
@@ -15,11 +16,12 @@ struct process {
 	bool tells_pauses, tells_cycles, tells_other_stops;
 	bool live_is_absolute; /* its types have been counted from its start */
 	bool exited;
-	bool is_past;	       /* it exited before the current interval */
-	u64 unobserved_ns;     /* for which its runtime ran before it could be hooked */
-	struct figures recent; /* of the current interval */
-	struct figures total;  /* of the intervals that have been closed */
-	u32 client_tag;	       /* free for whoever takes the events */
+	bool is_past;		 /* it exited before the current interval */
+	u64 unobserved_ns;	 /* for which its runtime ran before it could be hooked */
+	struct figures recent;	 /* of the current interval */
+	struct figures total;	 /* of the intervals that have been closed */
+	struct history *history; /* only from a recording, and NULL until it has an event */
+	u32 client_tag;		 /* free for whoever takes the events */
 };
 
 struct snapshot {
@@ -37,6 +39,12 @@ void snapshot_free(struct snapshot *snapshot);
 /* It belongs to the snapshot. */
 struct process *snapshot_add_process(struct snapshot *snapshot, u32 pid, const char *comm,
 				     const char *runtime, const char *description);
+
+/* Moves them all to the end of `snapshot`. */
+void snapshot_take_processes(struct snapshot *snapshot, struct snapshot *from);
+
+/* For g_ptr_array_sort(): the processes with the most pause time in their totals come first. */
+int snapshot_compare_pause_time(const void *left, const void *right);
 
 /* An interval ends with the first of these, is rendered, and is dropped by the second. */
 void snapshot_close_interval(struct snapshot *snapshot);

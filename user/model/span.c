@@ -123,6 +123,15 @@ GPtrArray *span_flatten(const struct span *root)
 	return list;
 }
 
+void span_append_path(GString *out, const struct span *span)
+{
+	if (span->depth > 1) {
+		span_append_path(out, span->parent);
+		g_string_append(out, " > ");
+	}
+	g_string_append(out, span->name);
+}
+
 const char *span_type_name(enum span_type type)
 {
 	static const char *const names[SPAN_TYPES] = {"pause", "concurrent", "stall", "other_stop"};

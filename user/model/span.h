@@ -10,6 +10,7 @@
 #define SPANS_LIMIT 1024
 #define OTHER_NAME "other"
 #define UNKNOWN_NAME "unknown"
+#define STOPPING_NAME "time to safepoint"
 
 struct span {
 	char *name;
@@ -47,6 +48,9 @@ struct stats span_total(const struct span *root, enum span_type type);
 
 /* Those that have ended or have descendants that have, parents first and largest first. */
 GPtrArray *span_flatten(const struct span *root);
+
+/* "young > mark > roots" */
+void span_append_path(GString *out, const struct span *span);
 
 /* As in the JSON: "pause", "concurrent", "stall", "other_stop". */
 const char *span_type_name(enum span_type type);

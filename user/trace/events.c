@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "scope/procfs.h"
 #include "trace/blame.h"
 #include "trace/decode.h"
 
@@ -10,11 +11,14 @@
 #define DOUBTS_LIMIT 4096
 #define DOUBTING_THREADS_LIMIT 256
 
+#define THREAD_NAMES_LIMIT 65536
+
 struct events {
 	struct events_config config;
 	struct blame *blame;
 	u64 clock_offset_ns;
-	struct pause pause; /* too large to clear for each message */
+	GHashTable *thread_names; /* by TID */
+	struct pause pause;	  /* too large to clear for each message */
 };
 
 /* A span inside a pause that may have been abandoned; see bpf/spans.h. */
@@ -29,6 +33,7 @@ struct events *events_new(const struct events_config *config)
 
 	events->config = *config;
 	events->blame = blame_new(config->kernel);
+	events->thread_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	events_read_clock(events);
 	return events;
 }
@@ -36,6 +41,7 @@ struct events *events_new(const struct events_config *config)
 void events_free(struct events *events)
 {
 	blame_free(events->blame);
+	g_hash_table_unref(events->thread_names);
 	g_free(events);
 }
 
@@ -48,14 +54,39 @@ void events_read_clock(struct events *events)
 		events->clock_offset_ns = offset_ns;
 }
 
-static void events_emit(const struct events *events, const struct gc_event *event)
+static const char *events_name_thread(struct events *events, u32 tid, const char *raw)
+{
+	char *name = g_hash_table_lookup(events->thread_names, GUINT_TO_POINTER(tid));
+
+	if (name && !strncmp(name, raw, COMM_SIZE))
+		return name;
+	if (g_hash_table_size(events->thread_names) >= THREAD_NAMES_LIMIT)
+		g_hash_table_remove_all(events->thread_names);
+	name = text_clean(raw, COMM_SIZE);
+	g_hash_table_insert(events->thread_names, GUINT_TO_POINTER(tid), name);
+	return name;
+}
+
+/* A thread that has hit no probe, and is only seen switching, has sent no name. */
+static const char *events_thread_name(struct events *events, u32 tid)
+{
+	const char *name = g_hash_table_lookup(events->thread_names, GUINT_TO_POINTER(tid));
+	g_autofree char *comm = name ? NULL : procfs_read(tid, "comm");
+
+	return name ? name : events_name_thread(events, tid, comm ? g_strchomp(comm) : "");
+}
+
+static void events_emit(struct events *events, struct gc_event *event)
 {
 	const struct events_config *config = &events->config;
+	const struct pause *pause = event->kind == EVENT_SPAN ? event->span.pause : NULL;
 
-	if (event->kind != EVENT_SPAN || (config->streams & STREAM_SPANS) ||
-	    ((config->streams & STREAM_PAUSES) && event->span.pause &&
-	     event->duration_ns >= config->min_pause_ns))
-		config->handler(config->context, event);
+	if (event->kind == EVENT_SPAN && !(config->streams & STREAM_SPANS) &&
+	    !((config->streams & STREAM_PAUSES) && pause &&
+	      event->duration_ns >= config->min_pause_ns))
+		return;
+	event->thread = pause ? pause->thread : events_thread_name(events, event->tid);
+	config->handler(config->context, event);
 }
 
 static struct pause *events_start_pause(struct events *events, struct gc_event *event)
@@ -156,7 +187,8 @@ static void events_take_pause(struct events *events, const struct decoder *decod
 	pause->heap_before = message->heap_before;
 	pause->heap_after = message->heap_after;
 	g_strlcpy(pause->cause, decode_cause(decoder, message->cause), sizeof(pause->cause));
-	text_clean_into(pause->thread, sizeof(pause->thread), message->comm, COMM_SIZE);
+	g_strlcpy(pause->thread, events_name_thread(events, event->tid, message->comm),
+		  sizeof(pause->thread));
 	if (message->span.head.flags & MESSAGE_EXPLAINED)
 		blame_pause(events->blame, message, pause);
 	figures_add_pause(&event->process->recent, pause);
@@ -213,7 +245,6 @@ void events_take(struct events *events, const struct message *message)
 				 .start_ns = message->time_ns + events->clock_offset_ns};
 	struct decoder decoder;
 	struct reading reading;
-	char thread[NAME_SIZE];
 
 	if (!decode_for(&decoder, events->config.kernel, events->config.roster, message->process))
 		return;
@@ -232,6 +263,7 @@ void events_take(struct events *events, const struct message *message)
 		event.cycle = as->cycle.cycle;
 		event.duration_ns = as->cycle.duration_ns;
 		event.collection.cause = decode_cause(&decoder, as->cycle.cause);
+		event.collection.count = 1;
 		event.collection.heap_before = as->cycle.heap_before;
 		event.collection.heap_after = as->cycle.heap_after;
 		break;
@@ -259,9 +291,8 @@ void events_take(struct events *events, const struct message *message)
 		event.activity = as->off_cpu.activity;
 		break;
 	default:
-		event.kind = EVENT_THREAD;
-		text_clean_into(thread, sizeof(thread), as->thread.comm, COMM_SIZE);
-		event.name = thread;
+		events_name_thread(events, message->tid, as->thread.comm);
+		return;
 	}
 	event.start_ns -= event.duration_ns;
 	events_emit(events, &event);

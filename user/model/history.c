@@ -1,0 +1,94 @@
+#include "model/history.h"
+
+#include <math.h>
+
+struct history *history_of(struct process *process)
+{
+	if (!process->history) {
+		process->history = g_new0(struct history, 1);
+		process->history->mmu = mmu_new();
+	}
+	return process->history;
+}
+
+void history_free(struct history *history)
+{
+	mmu_free(history->mmu);
+	g_clear_pointer(&history->timeline, timeline_free);
+	g_free(history);
+}
+
+static void history_take_heap(struct history *history, struct growth *growth,
+			      const struct gc_event *event, u64 before, u64 after)
+{
+	if (after == HEAP_UNKNOWN)
+		return;
+	if (history->timeline)
+		timeline_add_heap(history->timeline, event->start_ns + event->duration_ns, after);
+	if (before == HEAP_UNKNOWN)
+		return;
+	if (history->timeline)
+		timeline_add_heap(history->timeline, event->start_ns, before);
+	if (!growth->collections++)
+		growth->first_ns = event->start_ns;
+	else if (before > growth->last_after)
+		growth->bytes += before - growth->last_after;
+	growth->last_ns = event->start_ns;
+	growth->last_after = after;
+}
+
+void history_take(struct history *history, const struct gc_event *event)
+{
+	const struct pause *pause = event->kind == EVENT_SPAN ? event->span.pause : NULL;
+
+	if (event->kind == EVENT_CYCLE)
+		history_take_heap(history, &history->by_cycle, event, event->collection.heap_before,
+				  event->collection.heap_after);
+	if (!pause || pause->type != SPAN_PAUSE)
+		return;
+	mmu_add(history->mmu, pause->start_ns, pause->start_ns + pause->duration_ns);
+	history_take_heap(history, &history->by_pause, event, pause->heap_before,
+			  pause->heap_after);
+	if (history->timeline)
+		timeline_add_pause(history->timeline, pause->start_ns, pause->duration_ns,
+				   pause->name);
+}
+
+double history_utilisation(const struct process *process, int window)
+{
+	/* PID 0 is the sum of many. */
+	if (!process->pid || !process->tells_pauses ||
+	    process->total.observed_ns < mmu_windows_ns[window])
+		return NAN;
+	return process->history ? mmu_utilisation(process->history->mmu, window) : 1;
+}
+
+static double history_rate(u64 bytes, u64 ns)
+{
+	return ns ? (double)bytes * NS_PER_SECOND / (double)ns : NAN;
+}
+
+double history_allocation_rate(const struct process *process)
+{
+	u64 counted = figures_event_total(&process->total, GCBPF_EVENT_ALLOC).bytes;
+	const struct history *history = process->history;
+	const struct growth *growth;
+
+	if (counted)
+		return history_rate(counted, process->total.observed_ns);
+	if (!history)
+		return NAN;
+	growth = history->by_cycle.collections > history->by_pause.collections ? &history->by_cycle
+									       : &history->by_pause;
+	return history_rate(growth->bytes, growth->last_ns - growth->first_ns);
+}
+
+double history_reclaim_rate(const struct process *process)
+{
+	const struct figures *total = &process->total;
+	u64 freed = figures_event_total(total, GCBPF_EVENT_CHUNK_FREED).bytes;
+
+	if (total->heap_before != HEAP_UNKNOWN)
+		return history_rate(total->reclaimed_bytes, total->observed_ns);
+	return freed ? history_rate(freed, total->observed_ns) : NAN;
+}
