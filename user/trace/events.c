@@ -263,7 +263,7 @@ void events_take(struct events *events, const struct message *message)
 		event.cycle = as->cycle.cycle;
 		event.duration_ns = as->cycle.duration_ns;
 		event.collection.cause = decode_cause(&decoder, as->cycle.cause);
-		event.collection.count = 1;
+		event.collection.count = MAX(as->cycle.count, 1);
 		event.collection.heap_before = as->cycle.heap_before;
 		event.collection.heap_after = as->cycle.heap_after;
 		break;

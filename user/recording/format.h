@@ -1,0 +1,64 @@
+/* What the writer and the reader of include/recording.proto agree on. */
+#ifndef RECORDING_FORMAT_H
+#define RECORDING_FORMAT_H
+
+#include "model/event.h"
+#include "recording.pb-c.h"
+
+#define FORMAT_MAGIC "gcbpf recording"
+#define FORMAT_VERSION 1
+
+#define FORMAT_MESSAGE_LIMIT (16 << 20)
+#define FORMAT_TABLE_LIMIT 16384 /* of a block's processes, of its paths, and of its tracks */
+#define FORMAT_TIME_LIMIT (1ULL << 62)
+#define FORMAT_GZIP_WINDOW (15 + 16) /* zlib's way to ask for gzip */
+
+#define TRACK(kind) RECORDING__TRACK__KIND__##kind
+
+/* The numeric fields of Events, in their order. */
+enum column {
+	COLUMN_TRACK,
+	COLUMN_END,
+	COLUMN_CYCLE,
+	COLUMN_DURATION,
+	COLUMN_CHILD,
+	COLUMN_CPU,
+	COLUMN_SAFEPOINT,
+	COLUMN_HEAP_BEFORE,
+	COLUMN_HEAP_AFTER,
+	COLUMN_AMOUNT,
+	COLUMN_ADDRESS,
+	COLUMNS,
+};
+
+static inline size_t *format_column_length(Recording__Events *events, enum column column)
+{
+	return G_STRUCT_MEMBER_P(events,
+				 recording__events__descriptor.fields[column].quantifier_offset);
+}
+
+static inline u64 **format_column_items(Recording__Events *events, enum column column)
+{
+	return G_STRUCT_MEMBER_P(events, recording__events__descriptor.fields[column].offset);
+}
+
+/* How many numbers a Row of this table has. They lead the entry's payload. */
+static inline size_t format_row_length(enum table table)
+{
+	static const size_t lengths[TABLES] = {2, 1, 2 * GCBPF_TYPE_EVENTS, MEMORY_KINDS, 1};
+
+	return lengths[table];
+}
+
+static inline u64 *format_row_numbers(struct entry *entry)
+{
+	return G_STRUCT_MEMBER_P(entry, offsetof(struct entry, count));
+}
+
+/* The other tables can be rebuilt from events. */
+static inline bool format_is_tallied(enum table table)
+{
+	return table == TABLE_TYPES || table == TABLE_MEMORY;
+}
+
+#endif

@@ -1,0 +1,263 @@
+#include "recording/replay.h"
+
+#include <sys/resource.h>
+
+#include "base/array.h"
+#include "base/say.h"
+#include "recording/reader.h"
+#include "recording/restore.h"
+#include "recording/verify.h"
+
+/* As in the live view. Earlier ones are summed up for each runtime. */
+#define EXITED_KEPT 4096
+/* Each name is a few bytes in a file and far more in memory, so a made-up file could take it all.
+ */
+#define MEMORY_LIMIT_KB (1024 * 1024)
+
+struct replay {
+	const char *path;
+	const struct range *range;
+	const struct replay_client *client;
+	struct source *source;
+	struct reader *reader;
+	struct snapshot *snapshot; /* of this file alone */
+	GHashTable *running;	   /* processes, by id */
+	bool is_whole;
+	u64 from_ns, to_ns;
+	u64 tallied_from_ns; /* later than `from_ns` if the file starts within an interval */
+	u64 blocks, sequence;
+	u64 tallied_until_ns, read_until_ns;
+	guint exits;
+};
+
+static long replay_peak_kb(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_SELF, &usage);
+	return usage.ru_maxrss;
+}
+
+static struct process *replay_process(struct replay *replay, const Recording__Process *item)
+{
+	struct process *process = g_hash_table_lookup(replay->running, GUINT_TO_POINTER(item->id));
+
+	if (!process) {
+		process = snapshot_add_process(replay->snapshot, item->pid, item->comm,
+					       item->runtime, item->description);
+		process->host = g_strdup(replay->source->host);
+		process->is_past = true; /* until it shows up in the range */
+		g_hash_table_insert(replay->running, GUINT_TO_POINTER(item->id), process);
+	}
+	if (!process->cgroup && *item->cgroup)
+		process->cgroup = text_clean(item->cgroup, PATH_MAX);
+	process->tells_pauses = item->tells_pauses;
+	process->tells_cycles = item->tells_cycles;
+	process->tells_other_stops = item->tells_other_stops;
+	process->live_is_absolute = item->live_is_absolute && replay->is_whole;
+	process->unobserved_ns = replay->is_whole ? item->unobserved_ns : 0;
+	return process;
+}
+
+static void replay_on_event(void *context, const struct gc_event *event)
+{
+	struct replay *replay = context;
+
+	replay->source->events++;
+	event->process->is_past = false;
+	if (replay->client->event)
+		replay->client->event(replay->client->context, event);
+}
+
+/* Cuts a stretch of time down to the range. False if nothing is left. */
+static bool replay_clip(const struct replay *replay, u64 *start_ns, u64 *end_ns)
+{
+	bool was_instant = *start_ns == *end_ns;
+
+	*start_ns = MAX(*start_ns, replay->tallied_from_ns);
+	*end_ns = MIN(*end_ns, replay->to_ns);
+	return *start_ns < *end_ns || (was_instant && *start_ns == *end_ns);
+}
+
+/* Returns how much of the stretch is in the range. */
+static u64 replay_cover(struct replay *replay, u64 start_ns, u64 end_ns)
+{
+	struct source *source = replay->source;
+
+	if (!replay_clip(replay, &start_ns, &end_ns))
+		return 0;
+	source->start_ns = source->start_ns ? MIN(source->start_ns, start_ns) : start_ns;
+	source->end_ns = MAX(source->end_ns, end_ns);
+	return end_ns - start_ns;
+}
+
+static void replay_tally(struct replay *replay, const struct restore *restore,
+			 const Recording__Tally *tally)
+{
+	const Recording__Block *block = restore->block;
+	struct process *process = restore->processes[tally->process];
+	u64 start_ns = block->interval_start_ns, end_ns;
+
+	/* A process that was seen for part of the interval either arrived in it or left in it. */
+	if (!tally->exited && tally->observed_ns < block->interval_ns)
+		start_ns += block->interval_ns - tally->observed_ns;
+	end_ns = start_ns + tally->observed_ns;
+	if (replay_clip(replay, &start_ns, &end_ns)) {
+		restore_tally(restore, tally,
+			      tally->observed_ns
+				      ? (double)(end_ns - start_ns) / (double)tally->observed_ns
+				      : 1,
+			      &process->recent);
+		process->is_past = false;
+		if (replay->client->tally)
+			replay->client->tally(replay->client->context, process, start_ns);
+		figures_merge(&process->total, &process->recent);
+		figures_empty(&process->recent);
+	}
+	if (tally->totals && replay->is_whole)
+		restore_totals(restore, tally->totals, &process->total);
+	if (tally->exited) {
+		process->exited = true;
+		replay->exits++;
+	}
+}
+
+static gboolean replay_has_exited(void *id, void *process, void *context)
+{
+	(void)id, (void)context;
+	return ((struct process *)process)->exited;
+}
+
+/* Drops the processes that were never in the range, and sums up those that exited long ago. */
+static void replay_forget(struct replay *replay, bool is_over)
+{
+	GPtrArray *processes = replay->snapshot->processes;
+
+	g_hash_table_foreach_remove(replay->running, replay_has_exited, NULL);
+	for (guint i = processes->len; i-- > 0;) {
+		const struct process *process = processes->pdata[i];
+
+		if (process->is_past && process->pid && (process->exited || is_over))
+			g_ptr_array_remove_index(processes, i);
+	}
+	snapshot_forget_exited(replay->snapshot, EXITED_KEPT);
+	replay->exits = 0;
+}
+
+static void replay_begin(struct replay *replay, const Recording__Block *block)
+{
+	range_resolve(replay->range, block->start_ns, &replay->from_ns, &replay->to_ns);
+	replay->tallied_from_ns =
+		MAX(replay->from_ns, block->continues_interval ? block->start_ns : 0);
+	replay->tallied_until_ns = block->start_ns;
+}
+
+static void replay_block(struct replay *replay, Recording__Block *block)
+{
+	struct restore restore = {block, .processes = g_new(struct process *, block->n_processes)};
+
+	if (!replay->blocks++)
+		replay_begin(replay, block);
+	for (size_t i = 0; i < block->n_processes; i++)
+		restore.processes[i] = replay_process(replay, block->processes[i]);
+	restore_open(&restore);
+	restore_events(&restore, replay->from_ns, replay->to_ns, replay_on_event, replay);
+	for (size_t i = 0; i < block->n_tallies; i++)
+		replay_tally(replay, &restore, block->tallies[i]);
+	restore_close(&restore);
+	if (block->interval_ns)
+		replay->tallied_until_ns = block->interval_start_ns + block->interval_ns;
+	if (block->ends_interval &&
+	    (replay_cover(replay, block->interval_start_ns, replay->tallied_until_ns) ||
+	     replay->is_whole))
+		replay->source->lost += block->lost;
+	if (replay->exits >= EXITED_KEPT / 4)
+		replay_forget(replay, false);
+	replay->sequence = block->sequence;
+	replay->read_until_ns = block->end_ns;
+	replay->source->is_complete = block->is_last;
+}
+
+/* A recorder that died may have written events, but not the tallies of their interval. */
+static void replay_finish(struct replay *replay)
+{
+	u64 untallied_ns =
+		replay->read_until_ns > replay->tallied_until_ns
+			? replay_cover(replay, replay->tallied_until_ns, replay->read_until_ns)
+			: 0;
+
+	replay->source->is_complete &= reader_state(replay->reader) == READER_ENDED;
+	replay_forget(replay, true);
+	array_for_each(struct process, process, replay->snapshot->processes) {
+		process->total.observed_ns += process->exited ? 0 : untallied_ns;
+		if (!process->host)
+			process->host = g_strdup(replay->source->host);
+	}
+}
+
+static bool replay_blocks(struct replay *replay)
+{
+	const struct replay_client *client = replay->client;
+	long limit_kb = replay_peak_kb() + MEMORY_LIMIT_KB;
+	Recording__Block *block;
+
+	while ((block = reader_block(replay->reader))) {
+		const char *damage = verify_block(block);
+
+		if (replay->source->is_complete)
+			damage = "more follows its last block";
+		else if (replay->blocks && block->sequence != replay->sequence + 1)
+			damage = "a block is missing or repeated";
+		if (damage) {
+			reader_reject(replay->reader, damage);
+			break;
+		}
+		replay_block(replay, block);
+		if (replay_peak_kb() > limit_kb)
+			return say_error(
+				"%s has more processes and names than fit in 1 GB; record a "
+				"narrower scope",
+				replay->path);
+		if (client->advanced &&
+		    !client->advanced(client->context, reader_offset(replay->reader)))
+			return false;
+	}
+	return reader_state(replay->reader) != READER_FAILED;
+}
+
+bool replay_file(FILE *file, const char *path, const struct range *range,
+		 const struct replay_client *client, struct snapshot *snapshot,
+		 struct source *source)
+{
+	struct replay replay = {path, range, client, source, reader_new(file, path)};
+	const Recording__Header *header = reader_header(replay.reader);
+	g_autofree char *name = g_path_get_basename(path);
+	bool is_read = false;
+
+	if (header) {
+		*source = (struct source){.is_excerpt = header->is_excerpt};
+		text_clean_into(source->name, TEXT_SIZE, name, TEXT_SIZE);
+		text_clean_into(source->host, TEXT_SIZE, header->host, TEXT_SIZE);
+		text_clean_into(source->kernel, TEXT_SIZE, header->kernel, TEXT_SIZE);
+		replay.is_whole = !header->is_excerpt && !range->from.kind && !range->to.kind;
+		replay.snapshot = snapshot_new();
+		replay.running = g_hash_table_new(NULL, NULL);
+		is_read = replay_blocks(&replay);
+		replay_finish(&replay);
+		snapshot_take_processes(snapshot, replay.snapshot);
+		g_hash_table_unref(replay.running);
+		snapshot_free(replay.snapshot);
+	}
+	reader_free(replay.reader);
+	return is_read;
+}
+
+u64 replay_peek_start(FILE *file, const char *path)
+{
+	struct reader *reader = reader_new(file, path);
+	const Recording__Header *header = reader_header(reader);
+	u64 start_ns = header ? MIN(header->start_ns, FORMAT_TIME_LIMIT) : G_MAXUINT64;
+
+	reader_free(reader);
+	return start_ns;
+}

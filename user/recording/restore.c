@@ -1,0 +1,326 @@
+#include "recording/restore.h"
+
+#include <string.h>
+
+#define LONGEST_STRING (2 * VALUE_BYTES)
+
+/* Where one pass over a block's columns has got to. */
+struct cursor {
+	const struct restore *restore;
+	const u64 *next[COLUMNS];
+	u64 last[COLUMNS];
+	Recording__Explanation **explanations;
+	Recording__Value **values;
+	struct entry **entries; /* for each track, once it has been used */
+	const Recording__Track *pause_track;
+	struct pause pause;
+	struct reading reading;
+};
+
+void restore_open(struct restore *restore)
+{
+	const Recording__Block *block = restore->block;
+
+	restore->strings = g_new0(char *, block->n_strings + 1);
+	for (size_t i = 0; i < block->n_strings; i++)
+		restore->strings[i] = text_clean(block->strings[i], LONGEST_STRING);
+	restore->paths = g_new(struct span *, block->n_paths);
+	for (size_t i = 0; i < block->n_paths; i++) {
+		const Recording__Path *path = block->paths[i];
+
+		restore->paths[i] =
+			span_child(path->parent ? restore->paths[path->parent - 1]
+						: restore->processes[path->process]->total.spans,
+				   path->type, restore->strings[path->name]);
+	}
+}
+
+void restore_close(struct restore *restore)
+{
+	g_strfreev(restore->strings);
+	g_free(restore->processes);
+	g_free(restore->paths);
+}
+
+/* The text is clean, so only cutting it takes care. */
+static void restore_copy(char *buffer, size_t size, const char *text)
+{
+	size_t length = strlen(text);
+
+	if (length < size)
+		memcpy(buffer, text, length + 1);
+	else
+		text_clean_into(buffer, size, text, length);
+}
+
+static void restore_value(const struct restore *restore, const Recording__Value *value,
+			  struct reading *reading)
+{
+	size_t room = sizeof(reading->strings) / (value->is_array ? VALUE_STRINGS : 1);
+	char *at = reading->strings;
+
+	reading->kind = value->kind;
+	reading->is_array = value->is_array;
+	reading->is_unreadable = value->is_unreadable;
+	reading->length = value->length;
+	reading->kept = value->n_items;
+	for (u32 i = 0; i < reading->kept; i++) {
+		if (reading->kind == VALUE_STRING) {
+			restore_copy(at, room, restore->strings[value->items[i]]);
+			at += strlen(at) + 1;
+		} else {
+			reading->integers[i] = value->items[i];
+		}
+	}
+}
+
+static void restore_ranking(const struct restore *restore, const u64 *pairs, size_t length,
+			    struct ranking *ranking)
+{
+	for (size_t i = 0; i < MIN(length / 2, RANKING_SIZE); i++) {
+		restore_copy(ranking->items[i].name, NAME_SIZE, restore->strings[pairs[2 * i]]);
+		ranking->items[i].ns = pairs[2 * i + 1];
+	}
+}
+
+static void restore_explanation(const struct restore *restore, const Recording__Explanation *item,
+				struct pause *pause)
+{
+	struct explanation *into = &pause->explanation;
+
+	*into = (struct explanation){
+		.pauses = 1,
+		.cpu_ns = item->cpu_ns,
+		.switches = item->switches,
+		.minor_faults = item->minor_faults,
+		.major_faults = item->major_faults,
+		.quota_ns = item->quota_ns,
+		.period_ns = item->period_ns,
+		.threads = item->threads,
+	};
+	memcpy(into->ns, item->activity_ns, sizeof(into->ns));
+	restore_ranking(restore, item->syscalls, item->n_syscalls, &into->syscalls);
+	restore_ranking(restore, item->rivals, item->n_rivals, &into->rivals);
+	restore_ranking(restore, item->late_threads, item->n_late_threads, &into->late_threads);
+	restore_copy(pause->stack, sizeof(pause->stack), restore->strings[item->stack]);
+}
+
+static u64 restore_take(struct cursor *cursor, enum column column)
+{
+	return *cursor->next[column]++;
+}
+
+static u64 restore_take_change(struct cursor *cursor, enum column column)
+{
+	return cursor->last[column] += restore_take(cursor, column);
+}
+
+static void restore_take_duration(struct cursor *cursor, struct gc_event *event)
+{
+	event->duration_ns = restore_take(cursor, COLUMN_DURATION);
+	event->start_ns -= event->duration_ns;
+}
+
+static void restore_take_pause(struct cursor *cursor, const Recording__Track *track,
+			       struct gc_event *event)
+{
+	struct pause *pause = &cursor->pause;
+
+	if (cursor->pause_track != track) {
+		cursor->pause_track = track;
+		pause->tid = track->tid;
+		pause->type = event->span.node->type;
+		restore_copy(pause->name, sizeof(pause->name), event->name);
+		restore_copy(pause->cause, sizeof(pause->cause),
+			     cursor->restore->strings[track->cause]);
+		restore_copy(pause->thread, sizeof(pause->thread), event->thread);
+	}
+	pause->start_ns = event->start_ns;
+	pause->duration_ns = event->duration_ns;
+	pause->stopping_ns = restore_take(cursor, COLUMN_SAFEPOINT);
+	pause->heap_before = restore_take_change(cursor, COLUMN_HEAP_BEFORE) - 1;
+	pause->heap_after = restore_take_change(cursor, COLUMN_HEAP_AFTER) - 1;
+	if (track->kind == TRACK(EXPLAINED_STOP)) {
+		restore_explanation(cursor->restore, *cursor->explanations++, pause);
+	} else if (pause->explanation.pauses) {
+		pause->explanation = (struct explanation){0};
+		*pause->stack = '\0';
+	}
+	event->span.pause = pause;
+}
+
+static void restore_take_event(struct cursor *cursor, const Recording__Track *track,
+			       struct gc_event *event)
+{
+	const struct restore *restore = cursor->restore;
+
+	switch (track->kind) {
+	case TRACK(CYCLE):
+		event->kind = EVENT_CYCLE;
+		event->name = restore->strings[track->what];
+		restore_take_duration(cursor, event);
+		event->collection.cause = restore->strings[track->cause];
+		event->collection.count = restore_take(cursor, COLUMN_AMOUNT);
+		event->collection.heap_before = restore_take_change(cursor, COLUMN_HEAP_BEFORE) - 1;
+		event->collection.heap_after = restore_take_change(cursor, COLUMN_HEAP_AFTER) - 1;
+		break;
+	case TRACK(COUNT):
+		event->kind = EVENT_COUNT;
+		event->name = restore->strings[track->what];
+		event->amount = restore_take(cursor, COLUMN_AMOUNT);
+		break;
+	case TRACK(VALUE):
+		event->kind = EVENT_VALUE;
+		event->name = restore->strings[track->what];
+		restore_value(restore, *cursor->values++, &cursor->reading);
+		event->reading = &cursor->reading;
+		break;
+	case TRACK(OBJECT):
+		event->kind = EVENT_OBJECT;
+		event->object.operation = track->what;
+		event->object.bytes = restore_take(cursor, COLUMN_AMOUNT);
+		event->object.address = restore_take_change(cursor, COLUMN_ADDRESS);
+		break;
+	case TRACK(SWITCH):
+		event->kind = EVENT_SWITCH;
+		restore_take_duration(cursor, event);
+		event->activity = track->what;
+		break;
+	default:
+		event->kind = EVENT_SPAN;
+		event->span.node = restore->paths[track->what];
+		event->name = event->span.node->name;
+		restore_take_duration(cursor, event);
+		event->span.child_ns = restore_take(cursor, COLUMN_CHILD);
+		event->span.cpu_ns = restore_take(cursor, COLUMN_CPU);
+		if (track->kind != TRACK(SPAN))
+			restore_take_pause(cursor, track, event);
+	}
+}
+
+static void restore_count_event(const struct gc_event *event, struct entry **entry)
+{
+	struct figures *total = &event->process->total;
+
+	if (event->kind == EVENT_SPAN) {
+		span_add(event->span.node, event->duration_ns, event->span.child_ns,
+			 event->span.cpu_ns);
+		if (event->span.pause)
+			figures_add_pause(total, event->span.pause);
+	} else if (event->kind == EVENT_CYCLE) {
+		if (!*entry)
+			*entry = figures_cycle_entry(total, event->name, event->collection.cause);
+		(*entry)->cycles.count += event->collection.count;
+		(*entry)->cycles.sum_ns += event->duration_ns;
+	} else if (event->kind == EVENT_COUNT) {
+		if (!*entry)
+			*entry = figures_entry(total, TABLE_COUNTS, event->name);
+		(*entry)->count += event->amount;
+	} else if (event->kind == EVENT_VALUE) {
+		if (!*entry)
+			*entry = figures_entry(total, TABLE_VALUES, event->name);
+		(*entry)->value.count++;
+		(*entry)->value.last = *event->reading;
+	}
+}
+
+void restore_events(const struct restore *restore, u64 from_ns, u64 to_ns, event_handler *handler,
+		    void *context)
+{
+	Recording__Events *events = restore->block->events;
+	struct cursor cursor = {restore};
+
+	if (!events)
+		return;
+	for (int column = 0; column < COLUMNS; column++)
+		cursor.next[column] = *format_column_items(events, column);
+	cursor.explanations = events->explanations;
+	cursor.values = events->values;
+	cursor.entries = g_new0(struct entry *, restore->block->n_tracks);
+	for (size_t i = 0; i < events->n_track; i++) {
+		const Recording__Track *track = restore->block->tracks[events->track[i]];
+		struct gc_event event = {
+			.process = restore->processes[track->process],
+			.tid = track->tid,
+			.thread = restore->strings[track->thread],
+			.cycle = restore_take_change(&cursor, COLUMN_CYCLE),
+			.start_ns = restore_take_change(&cursor, COLUMN_END),
+		};
+
+		restore_take_event(&cursor, track, &event);
+		if (event.start_ns < from_ns || event.start_ns >= to_ns)
+			continue;
+		restore_count_event(&event, &cursor.entries[events->track[i]]);
+		handler(context, &event);
+	}
+	g_free(cursor.entries);
+}
+
+static u64 restore_share(u64 number, double share)
+{
+	double part = (double)number * share + 0.5;
+
+	return share < 1 && part < 0x1p63 ? (u64)part : number;
+}
+
+static void restore_rows(const struct restore *restore, Recording__Row **rows, size_t length,
+			 double share, struct figures *figures)
+{
+	for (size_t i = 0; i < length; i++) {
+		const Recording__Row *row = rows[i];
+		struct entry *entry =
+			figures_entry(figures, row->table, restore->strings[row->name]);
+		u64 *numbers = format_row_numbers(entry);
+
+		for (size_t at = 0; at < format_row_length(row->table); at++)
+			numbers[at] =
+				row->table == TABLE_MEMORY
+					? row->numbers[at]
+					: numbers[at] + restore_share(row->numbers[at], share);
+		if (row->table == TABLE_VALUES)
+			restore_value(restore, row->last, &entry->value.last);
+	}
+}
+
+void restore_tally(const struct restore *restore, const Recording__Tally *tally, double share,
+		   struct figures *figures)
+{
+	figures->observed_ns += restore_share(tally->observed_ns, share);
+	figures->gaps[GAP_UNMATCHED] += restore_share(tally->unmatched, share);
+	figures->gaps[GAP_TOO_DEEP] += restore_share(tally->too_deep, share);
+	figures->heap_before = tally->heap_before - 1;
+	figures->heap_after = tally->heap_after - 1;
+	figures->reclaimed_bytes += restore_share(tally->reclaimed_bytes, share);
+	if (tally->counts_sizes)
+		figures_sizes(figures);
+	for (const u64 *triple = tally->sizes; triple && triple < tally->sizes + tally->n_sizes;
+	     triple += 3) {
+		struct gcbpf_tally *size =
+			&figures_sizes(figures)->classes[*triple / GCBPF_SIZE_CLASSES]
+							[*triple % GCBPF_SIZE_CLASSES];
+
+		size->count += restore_share(triple[1], share);
+		size->bytes += restore_share(triple[2], share);
+	}
+	restore_rows(restore, tally->rows, tally->n_rows, share, figures);
+}
+
+void restore_totals(const struct restore *restore, const Recording__Totals *totals,
+		    struct figures *figures)
+{
+	span_empty(figures->spans);
+	for (size_t i = 0; i < totals->n_spans; i++) {
+		const Recording__SpanTotal *total = totals->spans[i];
+		struct span *span = restore->paths[total->path];
+
+		stats_add_totals(&span->stats, total->sum_ns, total->min_ns, total->max_ns);
+		for (size_t at = 0; at < total->n_counts; at++)
+			stats_add_bucket(&span->stats, total->first_bucket + at, total->counts[at]);
+		span->child_ns += total->child_ns;
+		span->cpu_ns += total->cpu_ns;
+	}
+	for (int table = 0; table < TABLES; table++)
+		if (!format_is_tallied(table))
+			g_clear_pointer(&figures->tables[table], g_hash_table_unref);
+	restore_rows(restore, totals->rows, totals->n_rows, 1, figures);
+}

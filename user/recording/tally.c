@@ -1,0 +1,102 @@
+#include "recording/tally.h"
+
+#include "base/array.h"
+
+static void *tally_keep(struct draft *draft, const GPtrArray *array, size_t *length)
+{
+	*length = array->len;
+	return draft_copy(draft, array->pdata, array->len * sizeof(void *));
+}
+
+static Recording__Row **tally_rows(struct draft *draft, const struct figures *figures, bool tallied,
+				   size_t *length)
+{
+	g_autoptr(GPtrArray) rows = g_ptr_array_new();
+
+	for (int table = 0; table < TABLES; table++) {
+		g_autoptr(GPtrArray) entries = NULL;
+
+		if (format_is_tallied(table) != tallied)
+			continue;
+		entries = figures_entries(figures, table);
+		array_for_each(struct entry, entry, entries) {
+			Recording__Row *row = draft_message(draft, &recording__row__descriptor);
+
+			row->table = table;
+			row->name = draft_string(draft, entry->name);
+			row->n_numbers = format_row_length(table);
+			row->numbers = draft_copy(draft, format_row_numbers(entry),
+						  row->n_numbers * sizeof(u64));
+			if (table == TABLE_VALUES)
+				row->last = draft_value(draft, &entry->value.last);
+			g_ptr_array_add(rows, row);
+		}
+	}
+	return tally_keep(draft, rows, length);
+}
+
+static Recording__Totals *tally_totals(struct draft *draft, struct process *process)
+{
+	Recording__Totals *totals = draft_message(draft, &recording__totals__descriptor);
+	g_autoptr(GPtrArray) spans = span_flatten(process->total.spans);
+	g_autoptr(GPtrArray) items = g_ptr_array_new();
+
+	array_for_each(struct span, span, spans) {
+		const struct stats *stats = &span->stats;
+		Recording__SpanTotal *item;
+
+		if (!stats->count)
+			continue;
+		item = draft_message(draft, &recording__span_total__descriptor);
+		item->path = draft_path(draft, process, span);
+		item->sum_ns = stats->sum_ns;
+		item->min_ns = stats->min_ns;
+		item->max_ns = stats->max_ns;
+		item->child_ns = span->child_ns;
+		item->cpu_ns = span->cpu_ns;
+		item->first_bucket = stats->first;
+		item->n_counts = stats->length;
+		item->counts = draft_copy(draft, stats->counts, stats->length * sizeof(u64));
+		g_ptr_array_add(items, item);
+	}
+	totals->spans = tally_keep(draft, items, &totals->n_spans);
+	totals->rows = tally_rows(draft, &process->total, false, &totals->n_rows);
+	return totals;
+}
+
+static u64 *tally_sizes(struct draft *draft, const struct sizes *sizes, size_t *length)
+{
+	u64 triples[3 * GCBPF_EVENTS * GCBPF_SIZE_CLASSES];
+
+	for (int i = 0; sizes && i < GCBPF_EVENTS * GCBPF_SIZE_CLASSES; i++) {
+		struct gcbpf_tally size =
+			sizes->classes[i / GCBPF_SIZE_CLASSES][i % GCBPF_SIZE_CLASSES];
+
+		if (!size.count && !size.bytes)
+			continue;
+		triples[(*length)++] = i;
+		triples[(*length)++] = size.count;
+		triples[(*length)++] = size.bytes;
+	}
+	return draft_copy(draft, triples, *length * sizeof(u64));
+}
+
+void tally_add(struct draft *draft, struct process *process, bool with_totals)
+{
+	Recording__Tally *tally = draft_message(draft, &recording__tally__descriptor);
+	const struct figures *recent = &process->recent;
+
+	tally->process = draft_process(draft, process);
+	tally->observed_ns = recent->observed_ns;
+	tally->exited = process->exited;
+	tally->unmatched = recent->gaps[GAP_UNMATCHED];
+	tally->too_deep = recent->gaps[GAP_TOO_DEEP];
+	tally->heap_before = recent->heap_before + 1;
+	tally->heap_after = recent->heap_after + 1;
+	tally->reclaimed_bytes = recent->reclaimed_bytes;
+	tally->counts_sizes = recent->sizes != NULL;
+	tally->sizes = tally_sizes(draft, recent->sizes, &tally->n_sizes);
+	tally->rows = tally_rows(draft, recent, true, &tally->n_rows);
+	tally->totals = with_totals ? tally_totals(draft, process) : NULL;
+	draft_add_tally(draft, tally);
+}

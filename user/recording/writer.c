@@ -1,0 +1,156 @@
+#include "recording/writer.h"
+
+#include <sys/utsname.h>
+#include <zlib.h>
+
+#include "base/array.h"
+#include "recording/tally.h"
+
+struct writer {
+	piece_handler *handler;
+	void *context;
+	bool for_excerpts;
+	u64 start_ns;
+	struct draft *draft;
+	Recording__Block block; /* the plain fields of the next one */
+	z_stream zlib;
+	GByteArray *packed;
+	GString *compressed;
+};
+
+/* The fastest level keeps up with a busy target, and the others save little on timestamps. */
+static void writer_open_zlib(z_stream *zlib)
+{
+	if (deflateInit2(zlib, Z_BEST_SPEED, Z_DEFLATED, FORMAT_GZIP_WINDOW, 8, Z_DEFAULT_STRATEGY))
+		g_error("zlib is out of memory");
+}
+
+static void writer_compress(z_stream *zlib, const GByteArray *packed, bool ends_member,
+			    GString *out)
+{
+	u8 buffer[1 << 16];
+
+	zlib->next_in = packed->data;
+	zlib->avail_in = packed->len;
+	do {
+		zlib->next_out = buffer;
+		zlib->avail_out = sizeof(buffer);
+		deflate(zlib, ends_member ? Z_FINISH : Z_SYNC_FLUSH);
+		g_string_append_len(out, (char *)buffer, sizeof(buffer) - zlib->avail_out);
+	} while (!zlib->avail_out);
+	if (ends_member)
+		deflateReset(zlib);
+}
+
+static void writer_append_member(GString *out, const ProtobufCMessage *message)
+{
+	g_autoptr(GByteArray) packed = g_byte_array_new();
+	z_stream zlib = {0};
+
+	draft_append_message(packed, message);
+	writer_open_zlib(&zlib);
+	writer_compress(&zlib, packed, true, out);
+	deflateEnd(&zlib);
+}
+
+struct writer *writer_new(u64 start_ns, bool for_excerpts, piece_handler *handler, void *context)
+{
+	struct writer *writer = g_new(struct writer, 1);
+
+	*writer = (struct writer){
+		handler,
+		context,
+		for_excerpts,
+		start_ns,
+		draft_new(),
+		RECORDING__BLOCK__INIT,
+		.packed = g_byte_array_new(),
+		.compressed = g_string_new(NULL),
+	};
+	writer->block.start_ns = writer->block.end_ns = start_ns;
+	writer_open_zlib(&writer->zlib);
+	return writer;
+}
+
+void writer_free(struct writer *writer)
+{
+	deflateEnd(&writer->zlib);
+	draft_free(writer->draft);
+	g_byte_array_unref(writer->packed);
+	g_string_free(writer->compressed, true);
+	g_free(writer);
+}
+
+void writer_append_header(const struct writer *writer, GString *out)
+{
+	Recording__Header header = RECORDING__HEADER__INIT;
+	struct utsname system;
+
+	uname(&system);
+	header.magic = FORMAT_MAGIC;
+	header.version = FORMAT_VERSION;
+	header.writer = "gcbpf " GCBPF_VERSION;
+	header.host = system.nodename;
+	header.kernel = system.release;
+	header.start_ns = writer->start_ns;
+	header.is_excerpt = writer->for_excerpts;
+	writer_append_member(out, &header.base);
+}
+
+void writer_append_trailer(const struct writer *writer, GString *out)
+{
+	Recording__Block block = writer->block;
+
+	block.is_last = true;
+	writer_append_member(out, &block.base);
+}
+
+static void writer_emit(struct writer *writer)
+{
+	const Recording__Block block = writer->block;
+
+	draft_pack(writer->draft, block, g_byte_array_set_size(writer->packed, 0));
+	writer_compress(&writer->zlib, writer->packed, writer->for_excerpts || block.is_last,
+			g_string_truncate(writer->compressed, 0));
+	recording__block__init(&writer->block);
+	writer->block.sequence = block.sequence + 1;
+	writer->block.start_ns = writer->block.end_ns = block.end_ns;
+	writer->block.continues_interval = !block.ends_interval;
+	writer->handler(writer->context,
+			&(struct piece){(u8 *)writer->compressed->str, writer->compressed->len,
+					block.end_ns, !block.continues_interval});
+}
+
+void writer_take_event(struct writer *writer, const struct gc_event *event)
+{
+	draft_add_event(writer->draft, event);
+	writer->block.end_ns = MAX(writer->block.end_ns, event->start_ns + event->duration_ns);
+	if (draft_is_full(writer->draft))
+		writer_emit(writer);
+}
+
+static void writer_date_block(struct writer *writer, const struct snapshot *snapshot)
+{
+	writer->block.end_ns = snapshot->start_ns + snapshot->elapsed_ns;
+	writer->block.interval_start_ns = writer->block.end_ns - snapshot->recent_ns;
+	writer->block.interval_ns = snapshot->recent_ns;
+}
+
+void writer_take_interval(struct writer *writer, const struct snapshot *snapshot)
+{
+	array_for_each(struct process, process, snapshot->processes) {
+		if (process->is_past)
+			continue;
+		tally_add(writer->draft, process,
+			  !writer->for_excerpts && (process->exited || snapshot->final));
+		if (draft_is_full(writer->draft)) {
+			writer_date_block(writer, snapshot);
+			writer_emit(writer);
+		}
+	}
+	writer_date_block(writer, snapshot);
+	writer->block.ends_interval = true;
+	writer->block.lost = snapshot->recent_lost;
+	writer->block.is_last = snapshot->final && !writer->for_excerpts;
+	writer_emit(writer);
+}

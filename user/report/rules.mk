@@ -1,0 +1,8 @@
+PAGE_SCRIPTS := $(wildcard user/report/page/*.js)
+
+# page.c takes these in with .incbin, which dependency files do not show.
+$(BUILD)/user/report/page.o: $(wildcard user/report/page/*)
+
+LINTERS += lint-javascript
+lint-javascript:
+	cat $(sort $(PAGE_SCRIPTS)) | NODE_PATH=/usr/share/nodejs eslint --stdin --stdin-filename $(firstword $(PAGE_SCRIPTS))

@@ -1,0 +1,221 @@
+#include "report/summary.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "output/table.h"
+#include "output/view.h"
+
+static const int shown_windows[] = {0, 3, 6, 9, 12, 13};
+
+struct quantity summary_rate(double bytes_per_second)
+{
+	struct quantity rate = {"-"};
+
+	if (!isnan(bytes_per_second))
+		g_snprintf(rate.text, sizeof(rate.text), "%s/s",
+			   units_bytes(bytes_per_second).text);
+	return rate;
+}
+
+/* Near 100%, the decimal is what matters. */
+struct quantity summary_share(double fraction)
+{
+	struct quantity share = {"-"};
+
+	if (!isnan(fraction))
+		g_snprintf(share.text, sizeof(share.text), "%.1f%%", floor(1000 * fraction) / 10);
+	return share;
+}
+
+void summary_append_source(GString *out, const struct style *style, const struct source *source)
+{
+	time_t start = (time_t)(source->start_ns / NS_PER_SECOND);
+	char date[64] = "nothing";
+	struct tm local;
+
+	if (start)
+		strftime(date, sizeof(date), "%F %T %Z", localtime_r(&start, &local));
+	style_append(out, style, TONE_STRONG, "%s", source->name);
+	g_string_append_printf(out, " · %s · %s · %s · %s events%s\n", source->host, date,
+			       units_duration((double)(source->end_ns - source->start_ns)).text,
+			       units_count(source->events).text,
+			       source->is_excerpt ? " · flight recorder" : "");
+	if (!source->is_complete)
+		style_append_wrapped(out, style, TONE_ALERT, 2,
+				     "incomplete: these figures end where the file does");
+}
+
+static GPtrArray *summary_rows(const struct study *study)
+{
+	GPtrArray *rows = study_ranked(study);
+
+	if (rows->len > 1)
+		g_ptr_array_insert(rows, 0, study->merged);
+	return rows;
+}
+
+static void summary_append_utilisation(GString *out, const struct style *style,
+				       const struct study *study)
+{
+	g_autoptr(GPtrArray) processes = summary_rows(study), table = table_new();
+
+	TABLE_ADD(table, "minimum mutator utilisation", "1 ms", "10 ms", "100 ms", "1 s", "10 s",
+		  "1 min");
+	array_for_each(struct process, process, processes) {
+		g_autofree char *title = study_title(study, process);
+		const char *cells[G_N_ELEMENTS(shown_windows) + 2] = {title};
+		struct quantity shares[G_N_ELEMENTS(shown_windows)];
+
+		for (size_t i = 0; i < G_N_ELEMENTS(shown_windows); i++) {
+			shares[i] =
+				summary_share(study_utilisation(study, process, shown_windows[i]));
+			cells[i + 1] = shares[i].text;
+		}
+		if (!isnan(study_utilisation(study, process, 0)))
+			table_add(table, cells);
+	}
+	table_append(out, style, table);
+}
+
+static void summary_append_rates(GString *out, const struct style *style, const struct study *study)
+{
+	g_autoptr(GPtrArray) processes = study_ranked(study), table = table_new();
+
+	TABLE_ADD(table, "rates", "allocated", "reclaimed");
+	array_for_each(struct process, process, processes) {
+		g_autofree char *title = study_title(study, process);
+		double allocated = history_allocation_rate(process),
+		       reclaimed = history_reclaim_rate(process);
+
+		if (!isnan(allocated) || !isnan(reclaimed))
+			TABLE_ADD(table, title, summary_rate(allocated).text,
+				  summary_rate(reclaimed).text);
+	}
+	table_append(out, style, table);
+}
+
+/* The view of a process, under a first line of its own. */
+static void summary_append_merged(GString *out, const struct style *style,
+				  const struct study *study)
+{
+	g_autofree char *title = study_title(study, study->merged);
+	g_autoptr(GString) view = g_string_new(NULL);
+
+	view_append_process(view, style, study->merged, VIEW_TOTAL);
+	style_append(out, style, TONE_STRONG, "%s", title);
+	g_string_append_printf(out, " · %s of process time%s\n",
+			       units_duration((double)study->merged->total.observed_ns).text,
+			       strchr(view->str, '\n'));
+}
+
+void summary_append(GString *out, const struct style *style, const struct study *study)
+{
+	for (guint i = 0; i < study->sources->len; i++)
+		summary_append_source(out, style, &g_array_index(study->sources, struct source, i));
+	g_string_append_c(out, '\n');
+	if (study->sources->len > 1 && study->snapshot->processes->len > 1)
+		summary_append_merged(out, style, study);
+	view_append_snapshot(out, style, study->snapshot, VIEW_TOTAL);
+	summary_append_utilisation(out, style, study);
+	summary_append_rates(out, style, study);
+	/* The live view promises that more is coming. */
+	g_string_replace(out, "\nno pauses yet; waiting for the first\n", "\nno pauses\n", 0);
+}
+
+void summary_put_real(json_object *object, const char *key, double number)
+{
+	char text[G_ASCII_DTOSTR_BUF_SIZE];
+
+	if (isfinite(number))
+		json_object_object_add(
+			object, key,
+			json_object_new_double_s(
+				number, g_ascii_formatd(text, sizeof(text), "%.10g", number)));
+}
+
+static void summary_add_history(json_object *object, const struct study *study,
+				const struct process *process)
+{
+	json_object *windows = process->tells_pauses ? json_put_array(object, "mmu") : NULL;
+
+	for (int i = 0; windows && i < MMU_WINDOWS; i++) {
+		double utilisation = study_utilisation(study, process, i);
+		json_object *item;
+
+		if (isnan(utilisation))
+			break;
+		item = json_object_new_object();
+		json_put_number(item, "window_ns", mmu_windows_ns[i]);
+		summary_put_real(item, "utilisation", utilisation);
+		json_object_array_add(windows, item);
+	}
+	summary_put_real(object, "allocated_bytes_per_second",
+			 study_rate(study, process, history_allocation_rate));
+	summary_put_real(object, "reclaimed_bytes_per_second",
+			 study_rate(study, process, history_reclaim_rate));
+}
+
+json_object *summary_json_of_process(const struct study *study, const struct process *process)
+{
+	g_autoptr(GPtrArray) only = g_ptr_array_new();
+	json_object *whole, *object;
+
+	g_ptr_array_add(only, (void *)process);
+	whole = json_of_snapshot(&(struct snapshot){.final = true, .processes = only});
+	object = json_object_get(
+		json_object_array_get_idx(json_object_object_get(whole, "processes"), 0));
+	json_object_put(whole);
+	summary_add_history(object, study, process);
+	if (process == study->merged) {
+		json_object_object_del(object, "pid");
+		json_object_object_del(object, "comm");
+		json_object_object_del(object, "exited");
+	}
+	return object;
+}
+
+void summary_put_sources(json_object *object, const struct study *study)
+{
+	json_object *list = json_put_array(object, "recordings");
+	bool is_complete = true;
+
+	for (guint i = 0; i < study->sources->len; i++) {
+		const struct source *source = &g_array_index(study->sources, struct source, i);
+		json_object *item = json_object_new_object();
+
+		json_put_text(item, "file", source->name);
+		json_put_text(item, "host", source->host);
+		json_put_text(item, "kernel", source->kernel);
+		if (source->start_ns)
+			json_put_number(item, "start_unix_ns", source->start_ns);
+		json_put_number(item, "elapsed_ns", source->end_ns - source->start_ns);
+		json_put_number(item, "events", source->events);
+		json_put_number(item, "lost", source->lost);
+		json_object_object_add(item, "incomplete",
+				       json_object_new_boolean(!source->is_complete));
+		json_object_object_add(item, "excerpt",
+				       json_object_new_boolean(source->is_excerpt));
+		json_object_array_add(list, item);
+		is_complete &= source->is_complete;
+	}
+	if (!is_complete)
+		json_object_object_add(object, "incomplete", json_object_new_boolean(true));
+}
+
+json_object *summary_json(const struct study *study)
+{
+	json_object *object = json_of_snapshot(study->snapshot);
+	json_object *items = json_object_object_get(object, "processes");
+	const GPtrArray *processes = study->snapshot->processes;
+
+	for (guint i = 0; i < processes->len; i++)
+		summary_add_history(json_object_array_get_idx(items, i), study,
+				    processes->pdata[i]);
+	if (processes->len > 1)
+		json_object_object_add(object, "merged",
+				       summary_json_of_process(study, study->merged));
+	summary_put_sources(object, study);
+	return object;
+}

@@ -1,0 +1,26 @@
+/* A study as text or JSON: the live view's totals, and what only a recording can tell. */
+#ifndef REPORT_SUMMARY_H
+#define REPORT_SUMMARY_H
+
+#include "base/units.h"
+#include "output/json.h"
+#include "output/style.h"
+#include "report/study.h"
+
+void summary_append(GString *out, const struct style *style, const struct study *study);
+
+/* A line that says what the file covers, and any caveats beneath it. */
+void summary_append_source(GString *out, const struct style *style, const struct source *source);
+
+json_object *summary_json(const struct study *study);
+json_object *summary_json_of_process(const struct study *study, const struct process *process);
+void summary_put_sources(json_object *object, const struct study *study);
+
+/* Left out if it is NAN. */
+void summary_put_real(json_object *object, const char *key, double number);
+
+/* These give "-" for NAN. */
+struct quantity summary_rate(double bytes_per_second);
+struct quantity summary_share(double fraction);
+
+#endif
