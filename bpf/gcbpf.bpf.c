@@ -25,6 +25,8 @@ VERIFIED_ONCE int hook_condition_holds(struct thread *thread, const struct step 
 		return (s64)a < (s64)b;
 	case IF_ANY_BIT:
 		return (a & b) != 0;
+	case IF_NO_BIT:
+		return (a & b) == 0;
 	case IF_IN_SET:
 		return a < 128 && (b >> (a % 64) & 1);
 	default:

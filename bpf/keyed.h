@@ -7,9 +7,11 @@
 
 static __always_inline u64 keyed_key(struct thread *thread, const struct step *step)
 {
-	return state_mix(state_mix(step->type, thread->identity),
-			 operands_number(thread, &step->b)) |
-	       1;
+	u64 key = state_mix(step->type, thread->identity);
+
+	if (step->c.form != FORM_ABSENT)
+		key = state_mix(key, operands_number(thread, &step->c));
+	return state_mix(key, operands_number(thread, &step->b)) | 1;
 }
 
 /* Replaces the first `old` key with `new`, and returns where it was, or -1. */
@@ -66,8 +68,10 @@ VERIFIED_ONCE int keyed_end(struct thread *thread, const struct step *step)
 	ended.name = span->name;
 	ended.path = state_mix(step->type, span->name);
 	ended.end_ns = thread->now_ns;
-	if (thread->now_ns > span->start_ns)
-		ended.duration_ns = thread->now_ns - span->start_ns;
+	if ((step->flags & STEP_BEFORE_STOP) && thread->stop.open)
+		ended.end_ns = thread->stacks[SPAN_PAUSE].frames[0].start_ns;
+	if (ended.end_ns > span->start_ns)
+		ended.duration_ns = ended.end_ns - span->start_ns;
 	ended.type = step->type;
 	__sync_lock_test_and_set(&span->key, 0);
 	if (step->type == SPAN_PAUSE || step->type == SPAN_OTHER_STOP)

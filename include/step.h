@@ -46,8 +46,8 @@ struct operand {
 
 enum action {
 	ACTION_NONE,
-	ACTION_BEGIN,	    /* a span of `type`; a: name, b: key if it may end on another thread */
-	ACTION_END,	    /* b: key */
+	ACTION_BEGIN,	    /* a span of `type`; a: name; b, c: a key, if it may change threads */
+	ACTION_END,	    /* b, c: key */
 	ACTION_RENAME,	    /* the open top-level span of `type`; a: name */
 	ACTION_RETYPE,	    /* the open stop becomes `type`: a pause or an other stop */
 	ACTION_DISCARD,	    /* forget the open top-level span of `type` */
@@ -72,6 +72,7 @@ enum comparison {
 	IF_DIFFERENT,
 	IF_LESS,
 	IF_ANY_BIT, /* a & b */
+	IF_NO_BIT,
 	IF_IN_SET,  /* bit a of the 128 bits c:b */
 	IF_OPEN,    /* this thread has a span of type a open */
 	IF_CLOSED,
@@ -84,6 +85,7 @@ enum step_flag {
 	STEP_RESTARTS = 1 << 2,	 /* a repeated begin is expected, and the last one counts */
 	STEP_OPTIONAL = 1 << 3,	 /* having no partner or parent is expected, so not counted */
 	STEP_SUBTRACT = 1 << 4,
+	STEP_BEFORE_STOP = 1 << 5, /* a keyed span ended when the open stop began */
 };
 
 struct step {

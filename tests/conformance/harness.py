@@ -7,9 +7,13 @@ does that many rounds of work and answers with one line.
 import dataclasses
 import importlib
 import json
+import operator
 import os
+import re
 from pathlib import Path
 from typing import Callable
+
+from support.build import built
 
 WORKLOADS = Path(__file__).parent / "workloads"
 TOLERANCE = 0.05
@@ -30,6 +34,21 @@ def answer_as_account(answer, folder):
     return Account(details["pauses"], details["pause_ns"], details)
 
 
+def new_text(log):
+    """What has been added to a log since the last call."""
+    mark = log.with_suffix(".read")
+    start = int(mark.read_text()) if mark.exists() else 0
+    text = log.read_text()
+    mark.write_text(str(len(text)))
+    return text[start:]
+
+
+def stripped(path):
+    """A copy with no symbols."""
+    path = path.resolve()
+    return built(path.name, [path], lambda output: ["strip", "-o", output, path])
+
+
 @dataclasses.dataclass
 class Build:
     name: str
@@ -42,9 +61,14 @@ class Build:
     options: tuple = ()  # for gcbpf
     wide: bool = False
     bench: bool = False  # whether `make bench` measures it
+    measured: Callable = operator.itemgetter("pauses")  # the part of gcbpf's JSON to compare
 
     def start(self, run):
-        return run.target(*self.command(run.folder), env={**os.environ, **self.environment})
+        for mark in run.folder.glob("*.read"):
+            mark.unlink()
+        # Some runtimes count CPU time, which is their pause only if nothing displaces them.
+        return run.target("nice", "-n", "-20", *self.command(run.folder),
+                          env={**os.environ, **self.environment})
 
     def work(self, run, target):
         return self.account(target.ask(self.rounds), run.folder)
@@ -79,3 +103,9 @@ def total(stats):
     """The count and sum of several spans, for assert_agrees()."""
     stats = list(stats)
     return {key: sum(item[key] for item in stats) for key in ("count", "sum_ns")}
+
+
+def cycles(process):
+    """How many cycles there were of each (name, cause)."""
+    return {re.fullmatch(r"(.*?)(?: \((.*)\))?", name).groups(): cycle["count"]
+            for name, cycle in process["cycles_by_name"].items()}

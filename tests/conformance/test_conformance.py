@@ -9,7 +9,7 @@ from conformance.harness import assert_agrees, builds, measure
     for build in builds()])
 def test_agrees_with_the_runtime(run, build):
     process, account = measure(run, build)
-    pauses = process["pauses"]
+    pauses = build.measured(process)
     print(f"\n| {build.name} | {pauses['count']:,} of {account.pauses:,} "
           f"| {pauses['sum_ns'] / 1e6:.1f} | {account.pause_ns / 1e6:.1f} "
           f"| {pauses['sum_ns'] / account.pause_ns - 1:+.1%} |")

@@ -121,6 +121,25 @@ bool code_is_exit(const GArray *code, const struct decoded *instruction)
 	return true;
 }
 
+const struct decoded *code_first_call(const GArray *code, u64 target)
+{
+	code_for_each(call, code)
+		if (target && call->target == target)
+			return call;
+	return NULL;
+}
+
+const struct decoded *code_setter(const GArray *code, const struct decoded *call, int slot)
+{
+	for (const struct decoded *at = call; at > (struct decoded *)code->data;) {
+		if ((--at)->flow != FLOW_NEXT)
+			break;
+		if (at->changes == STATE_REGISTER(slot))
+			return at;
+	}
+	return NULL;
+}
+
 /* `at` is where a 32-bit distance to `wanted` lies. That may be chance, so decode up to it. */
 static void code_confirm_use(const struct image *image, u64 at, u64 wanted, GArray *uses)
 {

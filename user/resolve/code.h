@@ -25,6 +25,12 @@ GArray *code_function(const struct image *image, u64 address, u64 size);
 /* Whether an instruction of code_function() leaves it: a return, or a tail call. */
 bool code_is_exit(const GArray *code, const struct decoded *instruction);
 
+/* The first instruction that calls or jumps to an address, or NULL. */
+const struct decoded *code_first_call(const GArray *code, u64 target);
+
+/* The last instruction to set a register in the straight run before `call`, or NULL. */
+const struct decoded *code_setter(const GArray *code, const struct decoded *call, int slot);
+
 /* The direct calls and jumps to an address, and its rip-relative uses, in all of an x86-64 file. */
 GArray *code_uses_of(const struct image *image, u64 address);
 

@@ -90,6 +90,16 @@ struct hook_step {
 /* Runs the next `steps` steps only if the comparison holds. */
 #define WHEN(steps, left, comparison, ...) \
 	STEP(ACTION_IF, .tag = (steps), .type = (comparison), .a = (left), __VA_ARGS__)
+#define WHEN_OPEN(steps, span) WHEN(steps, CONSTANT(span), IF_OPEN)
+#define WHEN_CLOSED(steps, span) WHEN(steps, CONSTANT(span), IF_CLOSED)
+
+/* The tests check the offsets of runtimes' fields on this architecture alone. */
+#ifdef __x86_64__
+#define OFFSETS_ARE_CHECKED true
+#else
+#define OFFSETS_ARE_CHECKED false
+#endif
+#define UNCHECKED_LAYOUT "no test has checked where this version keeps it"
 
 struct hook {
 	const char *purpose; /* for `gcbpf list` */

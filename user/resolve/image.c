@@ -277,6 +277,18 @@ bool image_symbol(const struct image *image, const char *pattern, struct symbol 
 	return found->len;
 }
 
+bool image_read_u32(const struct image *image, const char *name, u32 *value)
+{
+	const void *bytes = NULL;
+	struct symbol symbol;
+
+	if (image_symbol(image, name, &symbol))
+		bytes = image_bytes(image, symbol.address, sizeof(*value));
+	if (bytes)
+		memcpy(value, bytes, sizeof(*value));
+	return bytes;
+}
+
 static bool image_has_dynamic(const struct image *image, const char *pattern, bool defined)
 {
 	g_autoptr(GArray) found = g_array_new(false, false, sizeof(struct symbol));

@@ -65,6 +65,9 @@ void image_notes(const struct image *image, const char *section, image_note_visi
 GArray *image_symbols(const struct image *image, const char *pattern);
 bool image_symbol(const struct image *image, const char *pattern, struct symbol *symbol);
 
+/* Reads a 32-bit variable as the file initialises it. */
+bool image_read_u32(const struct image *image, const char *name, u32 *value);
+
 /* Looks only at the dynamic symbols, which is quicker and works on stripped files. */
 bool image_exports(const struct image *image, const char *pattern);
 bool image_imports(const struct image *image, const char *pattern);

@@ -39,6 +39,7 @@ static enum flow machine_flow(const struct machine *machine)
 {
 	switch (machine->instruction->id) {
 	case X86_INS_CALL:
+	case X86_INS_SYSCALL:
 		return FLOW_CALL;
 	case X86_INS_JMP:
 		return FLOW_JUMP;
@@ -93,6 +94,9 @@ static u64 machine_changes(const struct machine *machine)
 	case X86_INS_MOVZX:
 	case X86_INS_MOVSX:
 	case X86_INS_MOVSXD:
+	case X86_INS_INC:
+	case X86_INS_DEC:
+	case X86_INS_MOVDQU:
 	case X86_INS_MOVUPS:
 	case X86_INS_MOVAPS:
 	case X86_INS_LEA:
@@ -113,6 +117,8 @@ static bool machine_is_emulated(const u8 *code, u8 size)
 {
 	if (size == 2 && code[0] == 0x41)
 		return (code[1] & 0xf8) == 0x50;
+	if (code[0] == 0x67) /* the linker's padding of a call that it made direct */
+		return code[1] == 0xe8;
 	if (code[0] == 0x0f)
 		return (code[1] & 0xf0) == 0x80;
 	return code[0] == 0x90 || (code[0] & 0xf8) == 0x50 || (code[0] & 0xf0) == 0x70 ||

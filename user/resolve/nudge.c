@@ -13,8 +13,7 @@ static bool nudge_knows_all_jumps(const GArray *code)
 
 static bool nudge_can_cross(const struct decoded *instruction, u64 needs)
 {
-	return instruction->flow == FLOW_NEXT && instruction->changes != STATE_ALL &&
-	       !(instruction->changes & needs);
+	return instruction->flow == FLOW_NEXT && !(instruction->changes & needs);
 }
 
 static bool nudge_is_jump_target(const GArray *code, u64 address)
@@ -25,21 +24,31 @@ static bool nudge_is_jump_target(const GArray *code, u64 address)
 	return false;
 }
 
-u64 nudge_entry(const GArray *code, u64 needs)
+u64 nudge_forward(const GArray *code, const struct decoded *from, u64 needs)
 {
-	const struct decoded *entry = (struct decoded *)code->data;
+	const struct decoded *end = (struct decoded *)code->data + code->len;
 
 	if (!nudge_knows_all_jumps(code))
-		return entry->address;
-	for (guint i = 0; i < MIN(code->len, FURTHEST); i++) {
-		if (i && nudge_is_jump_target(code, entry[i].address))
+		return from->address;
+	for (const struct decoded *at = from; at < end && at - from < FURTHEST; at++) {
+		if (at != from && (at[-1].address + at[-1].size != at->address ||
+				   nudge_is_jump_target(code, at->address)))
 			break;
-		if (entry[i].is_emulated)
-			return entry[i].address;
-		if (!nudge_can_cross(&entry[i], needs))
+		if (at->is_emulated)
+			return at->address;
+		if (!nudge_can_cross(at, needs))
 			break;
 	}
-	return entry->address;
+	return from->address;
+}
+
+u64 nudge_after_call(const GArray *code, const struct decoded *call, u64 needs)
+{
+	if (!call || call->flow != FLOW_CALL ||
+	    call + 1 == (struct decoded *)code->data + code->len ||
+	    nudge_is_jump_target(code, call[1].address))
+		return 0;
+	return nudge_forward(code, call + 1, needs);
 }
 
 /* The stack protector's branch goes one way in every process that survives it. */

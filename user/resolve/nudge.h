@@ -8,8 +8,11 @@
 
 #include "resolve/code.h"
 
-/* Where to probe the function's entry. */
-u64 nudge_entry(const GArray *code, u64 needs);
+/* Where to probe in place of `from`. */
+u64 nudge_forward(const GArray *code, const struct decoded *from, u64 needs);
+
+/* Where to probe the return from one call. 0 if there is no call, or other paths join there. */
+u64 nudge_after_call(const GArray *code, const struct decoded *call, u64 needs);
 
 /* Appends to `addresses` (u64) where to probe one of its exits. */
 void nudge_exit(const GArray *code, const struct decoded *exit, u64 needs, GArray *addresses);

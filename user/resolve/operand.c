@@ -76,6 +76,19 @@ static struct operand operand_of_source(struct planner *planner, const struct va
 	}
 }
 
+static u16 operand_label_table(struct planner *planner, const struct labels *labels)
+{
+	u16 table = GPOINTER_TO_UINT(g_hash_table_lookup(planner->tables_by_names, labels->names));
+
+	if (table)
+		return table;
+	table = ++planner->label_tables;
+	g_hash_table_insert(planner->tables_by_names, (void *)labels->names, GUINT_TO_POINTER(table));
+	for (u32 i = 0; i < labels->count; i++)
+		operand_add_label(planner->plan, table, labels->first + i, labels->names[i]);
+	return table;
+}
+
 struct operand operand_compile(struct planner *planner, const struct value *value,
 			       const struct place *place)
 {
@@ -96,9 +109,6 @@ struct operand operand_compile(struct planner *planner, const struct value *valu
 	if (!value->labels.names)
 		return operand;
 	operand.form = FORM_LABEL;
-	operand.label = ++planner->label_tables;
-	for (u32 i = 0; i < value->labels.count; i++)
-		operand_add_label(planner->plan, operand.label, value->labels.first + i,
-				  value->labels.names[i]);
+	operand.label = operand_label_table(planner, &value->labels);
 	return operand;
 }

@@ -167,6 +167,7 @@ static bool planner_compares_stacks(const struct hook *hooks, size_t count)
 bool planner_add(struct planner *planner, const struct hook *hooks, size_t count)
 {
 	g_autoptr(GPtrArray) places = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+	g_autoptr(GHashTable) tables = g_hash_table_new(NULL, NULL);
 	bool exact_stack = planner_compares_stacks(hooks, count);
 
 	for (size_t i = 0; i < count; i++) {
@@ -178,8 +179,10 @@ bool planner_add(struct planner *planner, const struct hook *hooks, size_t count
 			return false;
 		}
 	}
+	planner->tables_by_names = tables;
 	for (size_t i = 0; i < count; i++)
 		planner_add_hook(planner, &hooks[i], places->pdata[i]);
+	planner->tables_by_names = NULL;
 	return true;
 }
 

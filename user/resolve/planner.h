@@ -13,6 +13,7 @@ struct planner {
 	struct plan_runtime *runtime; /* the one being planned */
 	unsigned int classes;
 	u16 label_tables;
+	GHashTable *tables_by_names; /* within one planner_add(), while the names cannot change */
 };
 
 /* Fills in a zeroed plan. `root` is the target's root folder, and `classes` is from --events. */

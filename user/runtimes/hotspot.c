@@ -1,47 +1,259 @@
-/* HotSpot. Every stop is a safepoint, and the name of its VM operation tells whether it is GC. */
+/*
+ * HotSpot. Every stop is a safepoint, and the name of its VM operation tells whether it is GC.
+ * Operations and causes are renumbered between versions, so their names are read from the file.
+ * A stripped libjvm.so still gives its stops if it has USDT probes.
+ */
 #include <string.h>
 
+#include "resolve/code.h"
 #include "resolve/planner.h"
 
 #define OPERATIONS 128
-#define CURRENT_OPERATION "_ZN16SafepointTracing13_current_typeE"
+#define CAUSES 64
+#define VERSION_PREFIX " JRE ("
+#define SUMMARY_USED 32 /* in GCHeapSummary */
+#define PHASE_NAME 16	/* in ZStatPhase */
+#define OPERATION(...) \
+	GLOBAL("_ZN16SafepointTracing13_current_typeE", FIELD(0), .size = 4, __VA_ARGS__)
 
+/* The first pattern that matches gives a GC operation its name. With none, it keeps its own. */
 static const char *const gc_operations[][2] = {
-	{"GenCollectForAllocation", "young"},
-	{"GenCollectFull", "full"},
+	{"*CollectForAllocation", "young"},
 	{"ParallelGCFailedAllocation", "young"},
-	{"ParallelGCSystemGC", "full"},
-	{"CollectForMetadataAllocation", "metadata"},
-	{"G1CollectForAllocation", "young"},
 	{"G1TryInitiateConcMark", "young"},
-	{"G1CollectFull", "full"},
+	{"CollectFor*Allocation", "young"},
+	{"*CollectFull", "full"},
+	{"*GCCollect", "full"},
+	{"ParallelGCSystemGC", "full"},
 	{"G1Concurrent", "remark or cleanup"},
 	{"G1PauseRemark", "remark"},
 	{"G1PauseCleanup", "cleanup"},
+	{"?MarkStart", "mark start"},
+	{"?MarkEnd", "mark end"},
+	{"?RelocateStart", "relocate start"},
+	{"ZMarkStartYoung", "young mark start"},
+	{"ZMarkStartYoungAndOld", "major mark start"},
+	{"ZMarkEndYoung", "young mark end"},
+	{"ZMarkEndOld", "old mark end"},
+	{"ZRelocateStartYoung", "young relocate start"},
+	{"ZRelocateStartOld", "old relocate start"},
+	{"ShenandoahInitMark", "init mark"},
+	{"ShenandoahFinalMark*", "final mark"},
+	{"ShenandoahInitUpdateRefs", "init update refs"},
+	{"ShenandoahFinalUpdateRefs", "final update refs"},
+	{"ShenandoahFinalRoots", "final roots"},
+	{"ShenandoahDegeneratedGC", "degenerated"},
+	{"ShenandoahFullGC", "full"},
+	{"Shenandoah*"},
+	{"G1*"},
+	{"ZMark*"},
+	{"ZRelocate*"},
+	{"Serial*"},
+	{"Parallel*"},
+	{"CMS_*"},
 };
 
-struct operations {
-	const char *names[OPERATIONS];
+struct names {
+	const char *operations[OPERATIONS];
 	u64 is_gc[OPERATIONS / 64];
+	const char *causes[CAUSES];
 };
 
-static void hotspot_read_operations(const struct image *image, struct operations *operations)
+static bool hotspot_read_operations(const struct image *image, struct names *names)
 {
 	struct symbol table;
 
-	if (!image_symbol(image, "_ZN12VM_Operation6_namesE", &table))
-		return;
+	if (!image_symbol(image, "_ZN12VM_Operation6_namesE", &table) ||
+	    !image_symbol(image, OPERATION().text, NULL))
+		return false;
 	for (u64 i = 0; i < MIN(table.size / sizeof(u64), OPERATIONS); i++) {
 		const char *name = image_string(image, image_pointer(image, table.address + 8 * i));
 
-		operations->names[i] = name;
-		for (size_t j = 0; name && j < G_N_ELEMENTS(gc_operations); j++) {
-			if (strcmp(name, gc_operations[j][0]) != 0)
+		if (!name || strnlen(name, NAME_SIZE) == NAME_SIZE)
+			continue;
+		names->operations[i] = name;
+		for (size_t j = 0; j < G_N_ELEMENTS(gc_operations); j++) {
+			if (!g_pattern_match_simple(gc_operations[j][0], name))
 				continue;
-			operations->names[i] = gc_operations[j][1];
-			operations->is_gc[i / 64] |= 1ULL << i % 64;
+			names->operations[i] = gc_operations[j][1] ? gc_operations[j][1] : name;
+			names->is_gc[i / 64] |= 1ULL << i % 64;
+			break;
 		}
 	}
+	return names->is_gc[0] || names->is_gc[1];
+}
+
+/* GCCause::to_string() is a jump table, and each case loads a string. */
+static bool hotspot_read_causes(const struct image *image, struct names *names)
+{
+	g_autoptr(GArray) code = NULL;
+	struct symbol function;
+	u64 table = 0;
+
+	if (!image_symbol(image, "_ZN7GCCause9to_stringENS_5CauseE", &function))
+		return false;
+	code = code_function(image, function.address, function.size);
+	code_for_each(instruction, code)
+		table = table ? table : instruction->reference;
+	for (u64 i = 0; table && i < CAUSES; i++) {
+		const void *entry = image_bytes(image, table + i * sizeof(s32), sizeof(s32));
+		s32 distance;
+
+		if (!entry)
+			break;
+		memcpy(&distance, entry, sizeof(distance));
+		code_for_each(load, code)
+			if (load->address == table + distance && load[0].flow == FLOW_NEXT)
+				names->causes[i] = image_string(image, load->reference);
+		if (!g_strcmp0(names->causes[i], "No GC"))
+			names->causes[i] = NULL;
+	}
+	return !g_strcmp0(names->causes[0], "System.gc()");
+}
+
+static unsigned int hotspot_read_version(struct planner *planner)
+{
+	u64 found = image_find(planner->image, VERSION_PREFIX, strlen(VERSION_PREFIX));
+	const char *text = image_string(planner->image, found);
+	guint64 major;
+
+	if (!text)
+		return 0;
+	text += strlen(VERSION_PREFIX);
+	major = g_ascii_strtoull(text + (g_str_has_prefix(text, "1.") ? 2 : 0), NULL, 10);
+	if (!major || major > G_MAXUINT16)
+		return 0;
+	planner_set_version(planner, "%u", (unsigned int)major);
+	return major;
+}
+
+/* These are added together or not at all, so that nothing begins and cannot end. */
+static void hotspot_plan_span(struct planner *planner, const char *purpose, const char *begin,
+			      const char *end, u8 type)
+{
+	const struct hook hooks[] = {
+		{purpose, .symbol = begin, .steps = {BEGIN(type, ARG(1), .flags = STEP_OPTIONAL)}},
+		{purpose, .symbol = end, .steps = {END(type, .flags = STEP_OPTIONAL)}},
+	};
+
+	PLANNER_ADD(planner, hooks);
+}
+
+/* An operation that begins as a young collection can turn into a full one. */
+static void hotspot_plan_full_collections(struct planner *planner)
+{
+	static const char *const collectors[] = {
+		"_ZN12GenMarkSweep19invoke_at_safepoint*",
+		"_ZN12SerialFullGC19invoke_at_safepoint*",
+		"_ZN17PSParallelCompact11pre_compact*",
+		"_ZN15G1FullCollector18prepare_collection*",
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(collectors); i++) {
+		const struct hook hook = {"full collection", .symbol = collectors[i],
+					  .steps = {RENAME(SPAN_PAUSE, TEXT("full"))}};
+
+		if (image_symbol(planner->image, hook.symbol, NULL))
+			planner_add(planner, &hook, 1);
+	}
+}
+
+/* `prefix` is Z, or X for the older ZGC that JDK 21 has as well. */
+static void hotspot_plan_stalls(struct planner *planner, char prefix, bool is_checked)
+{
+	static const char driver_waits[] = "GC Locker Stall"; /* not an application thread */
+	g_autofree char *begin = g_strdup_printf("_ZNK18%cStatCriticalPhase14register_start*", prefix);
+	g_autofree char *end = g_strdup_printf("_ZNK18%cStatCriticalPhase12register_end*", prefix);
+	const struct value name = is_checked ? ARG(0, FIELD(PHASE_NAME)) : TEXT("stall");
+	const struct hook hooks[] = {
+		{"ZGC stall begins", .symbol = begin,
+		 .steps = {WHEN(1, name, IF_DIFFERENT,
+				.b = ADDRESS(image_find(planner->image, driver_waits,
+							sizeof(driver_waits)))),
+			   BEGIN(SPAN_STALL, name, .flags = STEP_NESTS)}},
+		{"ZGC stall ends", .symbol = end,
+		 .steps = {END(SPAN_STALL, .flags = STEP_OPTIONAL)}},
+	};
+
+	if (prefix == 'Z' || image_symbol(planner->image, begin, NULL))
+		PLANNER_ADD(planner, hooks);
+}
+
+static void hotspot_plan_cycles(struct planner *planner, struct names *names, bool is_checked)
+{
+	const bool has_causes = hotspot_read_causes(planner->image, names);
+	const struct value cause = has_causes ? ARG(1, .size = 4, LABELS(names->causes)) : UNKNOWN;
+	const struct value when = ARG(1, .size = 4), used = ARG(2, FIELD(SUMMARY_USED));
+	const struct hook cycles[] = {
+		{"cycle begins, cause", .symbol = "_ZN8GCTracer15report_gc_startE*",
+		 .steps = {WHEN_OPEN(2, SPAN_PAUSE), RETYPE(SPAN_PAUSE), COLLECTION(.b = cause),
+			   WHEN_CLOSED(1, SPAN_PAUSE), CYCLE_BEGIN(TEXT("concurrent"), cause)}},
+		{"cycle ends", .symbol = "_ZN8GCTracer13report_gc_endE*",
+		 .steps = {WHEN_CLOSED(1, SPAN_PAUSE), CYCLE_END(.flags = STEP_OPTIONAL)}},
+	};
+	const struct hook heap[] = {
+		{"heap before and after", .symbol = "_ZNK8GCTracer22report_gc_heap_summaryE*",
+		 .steps = {WHEN(1, when, IF_EQUAL, .b = CONSTANT(0)), HEAP(used, NOTHING),
+			   WHEN(1, when, IF_EQUAL, .b = CONSTANT(1)), HEAP(NOTHING, used)}},
+	};
+
+	PLANNER_ADD(planner, cycles);
+	if (!has_causes)
+		planner_note_unavailable(planner, "cause", "the names cannot be read from this build");
+	if (is_checked)
+		PLANNER_ADD(planner, heap);
+	else
+		planner_note_unavailable(planner, heap->purpose, UNCHECKED_LAYOUT);
+}
+
+static bool hotspot_plan_symbols(struct planner *planner, bool is_checked)
+{
+	struct names names = {0};
+	const bool has_operations = hotspot_read_operations(planner->image, &names);
+	const struct hook stops[] = {
+		{"stop begins", .symbol = "_ZN14RuntimeService22record_safepoint_begin*",
+		 .steps = {BEGIN(SPAN_OTHER_STOP, UNKNOWN)}},
+		{"time to safepoint, operation",
+		 .symbol = "_ZN14RuntimeService29record_safepoint_synchronized*",
+		 .steps = {STOPPED("time to safepoint"),
+			   RENAME(SPAN_PAUSE, OPERATION(LABELS(names.operations))),
+			   WHEN(1, OPERATION(), IF_IN_SET, .b = CONSTANT(names.is_gc[0]),
+				.c = CONSTANT(names.is_gc[1])),
+			   RETYPE(SPAN_PAUSE)}},
+		{"stop ends", .symbol = "_ZN14RuntimeService20record_safepoint_end*",
+		 .steps = {END(SPAN_PAUSE)}},
+	};
+
+	if (!has_operations || !PLANNER_ADD(planner, stops))
+		return false;
+	hotspot_plan_cycles(planner, &names, is_checked);
+	hotspot_plan_full_collections(planner);
+	hotspot_plan_span(planner, "phases", "_ZN7GCTimer23register_gc_phase_startE*",
+			  "_ZN7GCTimer21register_gc_phase_endE*", SPAN_PHASE);
+	hotspot_plan_span(planner, "concurrent phases",
+			  "_ZN17ConcurrentGCTimer28register_gc_concurrent_startE*",
+			  "_ZN17ConcurrentGCTimer26register_gc_concurrent_endE*", SPAN_CONCURRENT);
+	hotspot_plan_stalls(planner, 'Z', is_checked);
+	hotspot_plan_stalls(planner, 'X', is_checked);
+	return true;
+}
+
+static bool hotspot_plan_probes(struct planner *planner)
+{
+	const struct hook probes[] = {
+		{"stop begins", .usdt = "hs_private:safepoint__begin",
+		 .steps = {BEGIN(SPAN_OTHER_STOP, TEXT("no operation"))}},
+		{"time to safepoint, operation", .usdt = "hotspot:vmops__begin",
+		 .steps = {STOPPED("time to safepoint"), RENAME(SPAN_PAUSE, ARG(0))}},
+		{"the stop is GC", .usdt = "hotspot:gc__begin", .steps = {RETYPE(SPAN_PAUSE)}},
+		{"stop ends", .usdt = "hs_private:safepoint__end", .steps = {END(SPAN_PAUSE)}},
+	};
+
+	if (!PLANNER_ADD(planner, probes))
+		return false;
+	planner_note_unavailable(planner, "cycles, causes, phases, heap",
+				 "these need the symbols of JDK 17 or newer");
+	return true;
 }
 
 static bool hotspot_recognise(const struct planner *planner)
@@ -51,34 +263,17 @@ static bool hotspot_recognise(const struct planner *planner)
 
 static void hotspot_plan(struct planner *planner)
 {
-	struct operations operations = {0};
-	struct symbol symbol;
-	const u8 *major = NULL;
+	unsigned int major = hotspot_read_version(planner);
+	bool is_checked = OFFSETS_ARE_CHECKED && (major == 17 || major == 21 || major == 25);
 
-	if (image_symbol(planner->image, "_ZN19Abstract_VM_Version17_vm_major_versionE", &symbol))
-		major = image_bytes(planner->image, symbol.address, 1);
-	if (major)
-		planner_set_version(planner, "%u", *major);
-	hotspot_read_operations(planner->image, &operations);
-
-	const struct hook hooks[] = {
-		{"stop begins", .symbol = "_ZN14RuntimeService22record_safepoint_begin*",
-		 .steps = {BEGIN(SPAN_OTHER_STOP, UNKNOWN)}},
-		{"time to safepoint, operation",
-		 .symbol = "_ZN14RuntimeService29record_safepoint_synchronized*",
-		 .steps = {STOPPED("time to safepoint"),
-			   RENAME(SPAN_PAUSE, GLOBAL(CURRENT_OPERATION, FIELD(0), .size = 4,
-						     LABELS(operations.names))),
-			   WHEN(1, GLOBAL(CURRENT_OPERATION, FIELD(0), .size = 4), IF_IN_SET,
-				.b = CONSTANT(operations.is_gc[0]),
-				.c = CONSTANT(operations.is_gc[1])),
-			   RETYPE(SPAN_PAUSE)}},
-		{"stop ends", .symbol = "_ZN14RuntimeService20record_safepoint_end*",
-		 .steps = {END(SPAN_PAUSE)}},
-	};
-
-	if (!PLANNER_ADD(planner, hooks))
-		planner_refuse(planner, "libjvm.so is stripped; install its debug symbols");
+	if (hotspot_plan_symbols(planner, is_checked) || hotspot_plan_probes(planner))
+		return;
+	if (image_has_symbols(planner->image))
+		planner_refuse(planner, "this libjvm.so has neither USDT probes nor the functions "
+					"that gcbpf knows; use JDK 17 or newer");
+	else
+		planner_refuse(planner, "libjvm.so is stripped and has no USDT probes; install its "
+					"debug symbols");
 }
 
 static const struct runtime hotspot = {

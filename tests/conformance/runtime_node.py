@@ -1,0 +1,52 @@
+"""Node.js against --trace-gc."""
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from conformance.harness import WORKLOADS, Account, Build, cycles, new_text
+from support.conda import environment
+from support.processes import counts, spans
+
+PAUSE = re.compile(r"ms: (?P<kind>Scavenge|Mark-\w+).*? (?P<before>[\d.]+) \([\d.]+\) -> "
+                   r"(?P<after>[\d.]+) \([\d.]+\) MB,.*? (?P<ms>[\d.]+) / [\d.]+ ms +"
+                   r"(\(\+ (?P<step_ms>[\d.]+) ms in (?P<steps>\d+) steps)?"
+                   r".*current mu = [\d.]+\) (?P<cause>[^;\n]*)")
+
+
+def command(version, *arguments):
+    def words(folder):
+        root = environment(f"node{version}", f"nodejs={version}") if version else Path("/usr")
+        return ["sh", "-c", 'exec "$@" 3>&1 >"$0"', folder / "gc.log", root / "bin/node",
+                "--trace-gc", "--expose-gc", WORKLOADS / "churn.js", *arguments]
+    return words
+
+
+def account(answer, folder):
+    pauses = list(PAUSE.finditer(new_text(folder / "gc.log")))
+    return Account(len(pauses), 1e6 * sum(float(pause["ms"]) for pause in pauses), pauses)
+
+
+def check(process, account):
+    own = Counter(("scavenge" if pause["kind"] == "Scavenge" else "mark-compact",
+                   pause["cause"].strip()) for pause in account.details)
+    assert cycles(process) == own
+    pauses = counts(process)
+    for phase in ("mark", "clear", "evacuate"):
+        assert pauses[f"mark-compact/{phase}"] == pauses["mark-compact"]
+    for side in ("before", "after"):
+        assert process["heap"][side] / 2**20 == pytest.approx(float(account.details[-1][side]),
+                                                              abs=0.051)
+    # The log leaves out steps that marked nothing, and cycles that gc() cut short.
+    steps = sum(int(pause["steps"] or 0) for pause in account.details)
+    assert counts(process, "stall")["incremental mark"] >= steps > 0
+    assert spans(process, "concurrent")["mark"]["sum_ns"] > 0
+
+
+BUILDS = [
+    Build("node-system", "node", command(None), 30, account, check, bench=True),
+    Build("node-system-worker", "node", command(None, "worker"), 30, account, check),
+    *(Build(f"node-{version}-worker", "node", command(version, "worker"), 30, account, check,
+            wide=True) for version in (20, 22, 24, 26)),
+]

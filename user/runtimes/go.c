@@ -1,0 +1,220 @@
+/*
+ * Go. A cycle stops the world twice, and marks concurrently between. A stop is known to be GC by
+ * what runs inside it, which needs nothing that changes between versions.
+ *
+ * Pauses last some microseconds, so every probe inside one is on an emulated instruction. Sweep
+ * termination ends where the runtime reads its clock, after waking the threads. For mark
+ * termination it reads the clock early, so that ends when the processors have been released.
+ */
+#include <string.h>
+
+#include "resolve/gotable.h"
+#include "resolve/nudge.h"
+#include "resolve/planner.h"
+
+#define BUILD_INFO ".go.buildinfo"
+#define BUILD_INFO_VERSION 32 /* a length, and then text such as "go1.24.3" */
+#define MOST_CLOSURES 9
+
+/* Go's own calling convention. */
+#ifdef __x86_64__
+#define GO_ARG_0 "rax"
+#define GO_ARG_1 "rbx"
+#define GO_ARG_3 "rdi"
+#define GO_GOROUTINE "r14"
+#else
+#define GO_ARG_0 "x0"
+#define GO_ARG_1 "x1"
+#define GO_ARG_3 "x3"
+#define GO_GOROUTINE "x28"
+#endif
+
+#define AT(function, name) .address = (function).address, .size = (function).size, .found_as = (name)
+
+#define STOP_KIND SLOT_THREAD_VARIABLE
+enum { OTHER, SWEEP_TERMINATION, MARK_TERMINATION };
+
+/* A call can nest, go on in another thread, and have its stack moved. Its depth stays the same. */
+#define DEPTH (SLOT_THREAD_VARIABLE + 1)
+#define STACK_TOP 8 /* in a goroutine; cgo depends on it */
+#define FIND_DEPTH SET(DEPTH, REG(GO_GOROUTINE, FIELD(STACK_TOP)), .b = REG("sp"), .flags = STEP_SUBTRACT)
+#define THIS_CALL .b = REG(GO_GOROUTINE), .c = VARIABLE(DEPTH)
+
+/* Where gcControllerState has heapLive. */
+static const s32 heap_live_offsets[] = {[19] = 136, [21] = 104, [24] = 104, [26] = 104};
+
+static const char *const causes[] = {"heap goal", "timer", "forced"};
+static const char *const reasons[] = {
+	[3] = "heap dump", "goroutine profile", "goroutine profile cleanup",
+	"stack trace",	   "ReadMemStats",	"AllThreadsSyscall",
+	"GOMAXPROCS",	   "start trace",	"stop trace",
+};
+
+static bool go_recognise(const struct planner *planner)
+{
+	struct section section;
+
+	return image_section(planner->image, BUILD_INFO, &section) ||
+	       image_section(planner->image, ".gopclntab", &section);
+}
+
+/* The N of 1.N, or 0. */
+static unsigned int go_read_version(struct planner *planner)
+{
+	struct section info;
+	guint64 minor;
+	char text[16];
+
+	if (!image_section(planner->image, BUILD_INFO, &info) ||
+	    info.size < BUILD_INFO_VERSION + sizeof(text))
+		return 0;
+	memcpy(text, info.bytes + BUILD_INFO_VERSION + 1, sizeof(text) - 1);
+	text[MIN(info.bytes[BUILD_INFO_VERSION], sizeof(text) - 1)] = 0;
+	if (!g_str_has_prefix(text, "go1."))
+		return 0;
+	minor = MIN(g_ascii_strtoull(text + strlen("go1."), NULL, 10), G_MAXUINT16);
+	planner_set_version(planner, "1.%u", (unsigned int)minor);
+	return minor;
+}
+
+static GArray *go_decode(const struct gotable *table, struct function function)
+{
+	return code_decode(table->image, function.address, function.size);
+}
+
+/* The function's only call of `callee`, or NULL. */
+static const struct decoded *go_only_call(const struct gotable *table, const GArray *code,
+					  const char *callee)
+{
+	const struct decoded *found = NULL;
+
+	code_for_each(call, code) {
+		if (call->flow != FLOW_CALL ||
+		    g_strcmp0(gotable_name_at(table, call->target), callee) != 0)
+			continue;
+		if (found)
+			return NULL;
+		found = call;
+	}
+	return found;
+}
+
+/* The last emulated instruction on the way to the function's return, or else the return. */
+static u64 go_near_return(const struct gotable *table, struct function function)
+{
+	g_autoptr(GArray) code = go_decode(table, function);
+	const struct decoded *at = NULL, *first = (struct decoded *)code->data;
+
+	code_for_each(instruction, code)
+		if (instruction->flow == FLOW_RETURN)
+			at = instruction;
+	while (at && at > first && !at->is_emulated && !code_first_call(code, at->address))
+		at--;
+	return at ? at->address : 0;
+}
+
+/* Mark termination starts the world again, from a closure, if it finds that work is left. */
+static struct function go_find_restart(const struct gotable *table)
+{
+	for (int i = 1; i <= MOST_CLOSURES; i++) {
+		g_autofree char *name = g_strdup_printf("runtime.gcMarkDone.func%d", i);
+		struct function closure = gotable_function(table, name);
+		g_autoptr(GArray) code = go_decode(table, closure);
+
+		if (go_only_call(table, code, "runtime.startTheWorldWithSema"))
+			return closure;
+	}
+	return (struct function){0};
+}
+
+static bool go_plan_hooks(struct planner *planner, const struct gotable *table, unsigned int minor)
+{
+	const bool has_known_arguments = minor >= 19 && minor < G_N_ELEMENTS(heap_live_offsets);
+	const s32 live = has_known_arguments && OFFSETS_ARE_CHECKED ? heap_live_offsets[minor] : 0;
+	const struct function stop = gotable_function(table, "runtime.stopTheWorldWithSema");
+	const struct function cycle =
+		gotable_function(table, "runtime.(*gcControllerState).startCycle");
+	const struct function marked =
+		gotable_function(table, "runtime.(*gcControllerState).resetLive");
+	const struct function assist = gotable_function(table, "runtime.gcAssistAlloc");
+	const struct function restart = go_find_restart(table);
+	g_autoptr(GArray) start =
+		go_decode(table, gotable_function(table, "runtime.startTheWorldWithSema"));
+	const u64 released =
+		nudge_after_call(start, go_only_call(table, start, "runtime.procresize"), 0);
+	const struct decoded *clock = go_only_call(table, start, "runtime.nanotime1");
+	const struct hook hooks[] = {
+		{"stop begins", AT(stop, "runtime.stopTheWorldWithSema"),
+		 .steps = {BEGIN(SPAN_OTHER_STOP,
+				 has_known_arguments && minor >= 21
+					 ? REG(GO_ARG_0, .size = 1, LABELS(reasons))
+					 : TEXT("stop the world"),
+				 .flags = STEP_RESTARTS),
+			   SET(STOP_KIND, CONSTANT(OTHER))}},
+		{"time to stop", .address = go_near_return(table, stop),
+		 .found_as = "end of runtime.stopTheWorldWithSema", .optional = true,
+		 .steps = {STOPPED("time to stop")}},
+		/* Growing the stack runs a function's entry again. */
+		{"sweep termination, cause", AT(cycle, "runtime.(*gcControllerState).startCycle"),
+		 .steps = {WHEN(4, VARIABLE(STOP_KIND), IF_DIFFERENT,
+				.b = CONSTANT(SWEEP_TERMINATION)),
+			   SET(STOP_KIND, CONSTANT(SWEEP_TERMINATION)), RETYPE(SPAN_PAUSE),
+			   RENAME(SPAN_PAUSE, TEXT("sweep termination")),
+			   CYCLE_BEGIN(TEXT("mark and sweep"),
+				       has_known_arguments ? REG(GO_ARG_3, LABELS(causes))
+							   : UNKNOWN)}},
+		{"mark termination, live heap", AT(marked, "runtime.(*gcControllerState).resetLive"),
+		 .steps = {SET(STOP_KIND, CONSTANT(MARK_TERMINATION)), RETYPE(SPAN_PAUSE),
+			   RENAME(SPAN_PAUSE, TEXT("mark termination")),
+			   HEAP(live ? REG(GO_ARG_0, FIELD(live)) : UNKNOWN,
+				has_known_arguments ? REG(GO_ARG_1) : UNKNOWN),
+			   END(SPAN_CONCURRENT, .b = CONSTANT(0),
+			       .flags = STEP_BEFORE_STOP | STEP_OPTIONAL)}},
+		{"mark termination gives up", AT(restart, "closure of runtime.gcMarkDone"),
+		 .optional = true,
+		 .steps = {RETYPE(SPAN_PAUSE), RENAME(SPAN_PAUSE, TEXT("mark termination"))}},
+		{"mark termination ends", .address = released,
+		 .found_as = "return from runtime.procresize",
+		 .steps = {WHEN(2, VARIABLE(STOP_KIND), IF_EQUAL, .b = CONSTANT(MARK_TERMINATION)),
+			   END(SPAN_PAUSE), CYCLE_END(.flags = STEP_OPTIONAL)}},
+		{"other stops end, concurrent mark", .address = clock ? clock->address : released,
+		 .found_as = "end of runtime.startTheWorldWithSema",
+		 .steps = {END(SPAN_PAUSE, .flags = STEP_OPTIONAL),
+			   WHEN(1, VARIABLE(STOP_KIND), IF_EQUAL, .b = CONSTANT(SWEEP_TERMINATION)),
+			   BEGIN(SPAN_CONCURRENT, TEXT("mark"), .b = CONSTANT(0))}},
+		{"assist begins", AT(assist, "runtime.gcAssistAlloc"), .classes = CLASS_DETAIL,
+		 .optional = true,
+		 .steps = {FIND_DEPTH, BEGIN(SPAN_STALL, TEXT("assist"), THIS_CALL, .flags = STEP_RESTARTS)}},
+		{"assist ends", AT(assist, "runtime.gcAssistAlloc"), .at_returns = true,
+		 .classes = CLASS_DETAIL, .optional = true,
+		 .steps = {FIND_DEPTH, END(SPAN_STALL, THIS_CALL)}},
+	};
+
+	if (!PLANNER_ADD(planner, hooks))
+		return false;
+	if (!live)
+		planner_note_unavailable(
+			planner, has_known_arguments ? "heap before" : "cause, heap", UNCHECKED_LAYOUT);
+	return true;
+}
+
+static void go_plan(struct planner *planner)
+{
+	unsigned int minor = go_read_version(planner);
+	struct gotable table;
+
+	if (!gotable_open(planner->image, &table))
+		planner_refuse(planner, "its table of functions cannot be read; build it with Go "
+					"1.18 or newer, and do not obfuscate it");
+	else if (!go_plan_hooks(planner, &table, minor))
+		planner_refuse(planner, "its runtime lacks a function that gcbpf probes; "
+					"`gcbpf list` names it, and a newer gcbpf may know this Go");
+}
+
+static const struct runtime go = {
+	.name = "go",
+	.title = "Go",
+	.recognise = go_recognise,
+	.plan = go_plan,
+};
+RUNTIME(go);

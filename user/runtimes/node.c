@@ -1,0 +1,127 @@
+/* Node.js. Each worker has a heap of its own, and pauses alone, on its own thread. */
+#include "resolve/planner.h"
+
+#define V8(name) "_ZN2v88internal" name
+#define COMPACTOR(method) V8("20MarkCompactCollector" method)
+
+struct release {
+	u32 v8_major, v8_minor, node;
+	s32 heap_before; /* in GCTracer; the size after follows it */
+};
+
+static const struct release releases[] = {
+	{10, 2, 18, 56}, {11, 3, 20, 56}, {12, 4, 22, 64}, {13, 6, 24, 64}, {14, 6, 26, 64},
+};
+
+static const char *const collectors[] = {"scavenge", "mark-compact", "minor mark-sweep"};
+
+/* V8 promises not to renumber these. They are spelled as --trace-gc has them. */
+static const char *const causes[] = {
+	[1] = "allocation failure",
+	"allocation limit",
+	"context disposal",
+	"counters extension",
+	"debugger",
+	"deserialize",
+	"external memory pressure",
+	"finalize incremental marking via stack guard",
+	"finalize incremental marking via task",
+	"full hash-table",
+	"heap profiler",
+	"task",
+	"last resort",
+	"low memory notification",
+	"make heap iterable",
+	"memory pressure",
+	"memory reducer",
+	"runtime",
+	"sampling profiler",
+	"snapshot creator",
+	"testing",
+	"external finalize",
+	"global allocation limit",
+	"measure memory",
+	"background allocation failure",
+};
+
+static bool node_recognise(const struct planner *planner)
+{
+	return image_exports(planner->image, "node_module_register");
+}
+
+/* NULL for one that no test has checked. */
+static const struct release *node_read_release(struct planner *planner)
+{
+	u32 major, minor;
+
+	if (!image_read_u32(planner->image, V8("7Version6major_E"), &major) ||
+	    !image_read_u32(planner->image, V8("7Version6minor_E"), &minor))
+		return NULL;
+	for (size_t i = 0; i < G_N_ELEMENTS(releases); i++) {
+		if (releases[i].v8_major == major && releases[i].v8_minor == minor) {
+			planner_set_version(planner, "%u", releases[i].node);
+			return OFFSETS_ARE_CHECKED ? &releases[i] : NULL;
+		}
+	}
+	planner_set_version(planner, "with V8 %u.%u", major, minor);
+	return NULL;
+}
+
+/* A span for each call of a function. Marking threads help within a pause too: that is left out. */
+static void node_plan_span(struct planner *planner, u8 type, const char *name, const char *symbol)
+{
+	const struct hook hooks[] = {
+		{name, .symbol = symbol,
+		 .steps = {WHEN(1, CONSTANT(SPAN_PAUSE), type == SPAN_PHASE ? IF_OPEN : IF_CLOSED),
+			   BEGIN(type, TEXT(name))}},
+		{name, .symbol = symbol, .at_returns = true,
+		 .steps = {END(type, .flags = STEP_OPTIONAL)}},
+	};
+
+	PLANNER_ADD(planner, hooks);
+}
+
+static void node_plan(struct planner *planner)
+{
+	const struct release *release = node_read_release(planner);
+	const s32 heap = release ? release->heap_before : 0;
+	const char *marking = V8("17ConcurrentMarking8RunMajorE*");
+	const struct hook pauses[] = {
+		{"pause begins", .symbol = V8("8GCTracer20StartObservablePauseE*"),
+		 .steps = {BEGIN(SPAN_PAUSE, UNKNOWN)}},
+		{"collector, cause", .symbol = V8("4Heap24PerformGarbageCollectionE*"),
+		 .optional = true,
+		 .steps = {RENAME(SPAN_PAUSE, ARG(1, .size = 4, LABELS(collectors))),
+			   WHEN_OPEN(1, SPAN_PAUSE),
+			   COLLECTION(.b = ARG(2, .size = 4, LABELS(causes)))}},
+		{heap ? "pause ends, heap before and after" : "pause ends",
+		 .symbol = V8("8GCTracer19StopObservablePauseE*"),
+		 .steps = {HEAP(heap ? ARG(0, FIELD(heap)) : UNKNOWN,
+				heap ? ARG(0, FIELD(heap + 8)) : UNKNOWN),
+			   END(SPAN_PAUSE)}},
+	};
+
+	if (!PLANNER_ADD(planner, pauses)) {
+		planner_refuse(planner, "V8's collector has no symbols that gcbpf knows; use Node.js "
+					"18 or newer, unstripped or with its debug symbols installed");
+		return;
+	}
+	if (!heap)
+		planner_note_unavailable(planner, "heap before and after", UNCHECKED_LAYOUT);
+	node_plan_span(planner, SPAN_PHASE, "mark", COMPACTOR("15MarkLiveObjectsEv"));
+	node_plan_span(planner, SPAN_PHASE, "clear", COMPACTOR("22ClearNonLiveReferencesEv"));
+	node_plan_span(planner, SPAN_PHASE, "sweep", COMPACTOR("5SweepEv"));
+	node_plan_span(planner, SPAN_PHASE, "evacuate", COMPACTOR("8EvacuateEv"));
+	node_plan_span(planner, SPAN_STALL, "incremental mark", V8("18IncrementalMarking4StepE*"));
+	if (!image_symbol(planner->image, marking, NULL))
+		marking = V8("17ConcurrentMarking3RunE*");
+	node_plan_span(planner, SPAN_CONCURRENT, "mark", marking);
+}
+
+static const struct runtime node = {
+	.name = "node",
+	.title = "Node.js",
+	.recognise = node_recognise,
+	.plan = node_plan,
+};
+RUNTIME(node);
