@@ -20,6 +20,12 @@ static __always_inline struct stack *commit_stack(struct thread *thread, u8 type
 	return &thread->stacks[state_index(type == SPAN_OTHER_STOP ? SPAN_PAUSE : type, STACKS)];
 }
 
+/* What a top-level span's path starts from. The bare type would cancel out against a label. */
+static __always_inline u64 commit_root(u8 type)
+{
+	return (type + 1) * 0xd6e8feb86659fd93ULL;
+}
+
 VERIFIED_ONCE int commit_describe(struct thread *thread, const struct ended *span,
 				  struct span_row *row)
 {

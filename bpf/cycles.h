@@ -83,6 +83,7 @@ VERIFIED_ONCE int cycles_commit(struct thread *thread, const struct open_cycle *
 		message.heap_before = cycle->heap_before;
 		message.heap_after = cycle->heap_after;
 		message.cycle = cycle->number;
+		message.count = count;
 		send_event(&message, sizeof(message));
 	}
 	return 0;

@@ -137,7 +137,7 @@ VERIFIED_ONCE int spans_push(struct thread *thread, const struct step *step, u8 
 	frame->runtime = state_runtime(thread);
 	frame->is_phase = step->type == SPAN_PHASE;
 	frame->reentries = 0;
-	frame->path = state_mix(parent ? parent->path : type, name);
+	frame->path = state_mix(parent ? parent->path : commit_root(type), name);
 	frame->type = parent ? parent->type : type;
 	frame->top = parent ? parent->top : stack->depth;
 	frame->flags = parent ? parent->flags & MESSAGE_DOUBTED : 0;
@@ -374,7 +374,7 @@ VERIFIED_ONCE int spans_amend(struct thread *thread, const struct step *step)
 	default:
 		top->type = step->type;
 	}
-	top->path = state_mix(top->type, top->name);
+	top->path = state_mix(commit_root(top->type), top->name);
 	return 0;
 }
 

@@ -73,8 +73,8 @@ enum comparison {
 	IF_LESS,
 	IF_ANY_BIT, /* a & b */
 	IF_NO_BIT,
-	IF_IN_SET,  /* bit a of the 128 bits c:b */
-	IF_OPEN,    /* this thread has a span of type a open */
+	IF_IN_SET, /* bit a of the 128 bits c:b */
+	IF_OPEN,   /* this thread has a span of type a open */
 	IF_CLOSED,
 };
 

@@ -49,7 +49,7 @@ def check(process, account):
     own, pauses = account.details["cycles"], counts(process)
     assert process["cycles"] == pauses["sweep termination"] == own
     assert pauses["mark termination"] == account.pauses - own
-    assert pauses["sweep termination/time to stop"] == own
+    assert pauses["sweep termination/time to safepoint"] == own
     causes = {cause: count for (_, cause), count in cycles(process).items()}
     assert causes == {"forced": account.details["forced"],
                       "heap goal": own - account.details["forced"]}
@@ -59,7 +59,7 @@ def check(process, account):
     last = account.details["trace"][-1]
     assert process["heap"]["after"] >> 20 == int(last["live"])
     assert process["heap"]["before"] >> 20 == int(last["before"])
-    assert process["other_stops"]["count"] == 4  # two each of ReadMemStats and SetGCPercent
+    assert process["other_stops"]["count"] == 2
     if process["description"] != "Go 1.19":
         assert process["other_stops_by_name"]["ReadMemStats"]["count"] == 2
 

@@ -15,6 +15,8 @@ SAFEPOINT = re.compile(r'Safepoint "(?P<name>\w+)".*Reaching safepoint: (?P<reac
                        r"Total: (?P<total>\d+) ns")
 NOT_GC = {"ThreadDump", "Cleanup", "ICBufferFull", "CleanClassLoaderDataMetaspaces"}
 STOPPING = re.compile(r"GC\(\d+\) Pause (Young|Full).* \((System.gc\(\)|[\w ]+)\) (\d+)M->(\d+)M")
+# Serial numbers a young collection even if it then sees no room to promote, and does nothing.
+DECLINED = re.compile(r"Pause Young \(Allocation Failure\) (\d+)M->\1M\(\d+M\) 0\.\d+ms")
 CONCURRENT_MARK = re.compile(r"Concurrent (?:Mark|marking)(?: \([\w ]+\))* ([\d.]+)ms")
 STALL = re.compile(r"Allocation Stall \(main\) ([\d.]+)ms")
 COLLECTORS = {
@@ -64,7 +66,8 @@ def check_stops(process, account):
 
 def check_cycles(process, account):
     check_stops(process, account)
-    assert process["cycles"] == len(set(re.findall(r"\] GC\((\d+)\)", account.details)))
+    numbers = set(re.findall(r"\] GC\((\d+)\)", account.details))
+    assert process["cycles"] == len(numbers) - len(DECLINED.findall(account.details))
     assert "System.gc()" in {cause for _, cause in cycles(process)}
 
 

@@ -53,7 +53,7 @@ static bool code_in_section(const struct image *image, const char *name, u64 add
 	return image_section(image, name, &section) && address - section.address < section.size;
 }
 
-static bool code_in_plt(const struct image *image, u64 address)
+bool code_in_plt(const struct image *image, u64 address)
 {
 	return code_in_section(image, ".plt", address) ||
 	       code_in_section(image, ".plt.sec", address) ||

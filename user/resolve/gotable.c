@@ -45,7 +45,8 @@ static bool gotable_read_header(const struct section *section, u64 at, struct go
 	table->names = section->address + at + header.names_offset;
 	table->functions = section->address + at + header.functions_offset;
 	table->count = header.functions;
-	return image_bytes(table->image, table->functions, (table->count + 1) * sizeof(struct entry));
+	return image_bytes(table->image, table->functions,
+			   (table->count + 1) * sizeof(struct entry));
 }
 
 bool gotable_open(const struct image *image, struct gotable *table)
@@ -81,8 +82,8 @@ static struct entry gotable_entry(const struct gotable *table, u64 number)
 /* The address of its name, or 0. */
 static u64 gotable_name(const struct gotable *table, struct entry entry)
 {
-	const void *field = image_bytes(table->image, table->functions + entry.details + sizeof(u32),
-					sizeof(u32));
+	const void *field = image_bytes(
+		table->image, table->functions + entry.details + sizeof(u32), sizeof(u32));
 	u32 offset;
 
 	if (!field)

@@ -289,6 +289,21 @@ bool image_read_u32(const struct image *image, const char *name, u32 *value)
 	return bytes;
 }
 
+void image_each_symbol(const struct image *image, image_symbol_visitor *visit, void *context)
+{
+	const struct symbol_table *full = image->debug ? &image->debug->full : &image->full;
+	const struct symbol_table *table = full->count ? full : &image->dynamic;
+
+	for (size_t i = 0; i < table->count; i++) {
+		const Elf64_Sym *entry = &table->symbols[i];
+
+		if (entry->st_name < table->names_size && entry->st_shndx != SHN_UNDEF)
+			visit(context,
+			      &(struct symbol){table->names + entry->st_name, entry->st_value,
+					       entry->st_size, ELF64_ST_TYPE(entry->st_info)});
+	}
+}
+
 static bool image_has_dynamic(const struct image *image, const char *pattern, bool defined)
 {
 	g_autoptr(GArray) found = g_array_new(false, false, sizeof(struct symbol));

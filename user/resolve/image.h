@@ -68,6 +68,10 @@ bool image_symbol(const struct image *image, const char *pattern, struct symbol 
 /* Reads a 32-bit variable as the file initialises it. */
 bool image_read_u32(const struct image *image, const char *name, u32 *value);
 
+/* Calls `visit` for each defined symbol. */
+typedef void image_symbol_visitor(void *context, const struct symbol *symbol);
+void image_each_symbol(const struct image *image, image_symbol_visitor *visit, void *context);
+
 /* Looks only at the dynamic symbols, which is quicker and works on stripped files. */
 bool image_exports(const struct image *image, const char *pattern);
 bool image_imports(const struct image *image, const char *pattern);

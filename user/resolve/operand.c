@@ -83,7 +83,8 @@ static u16 operand_label_table(struct planner *planner, const struct labels *lab
 	if (table)
 		return table;
 	table = ++planner->label_tables;
-	g_hash_table_insert(planner->tables_by_names, (void *)labels->names, GUINT_TO_POINTER(table));
+	g_hash_table_insert(planner->tables_by_names, (void *)labels->names,
+			    GUINT_TO_POINTER(table));
 	for (u32 i = 0; i < labels->count; i++)
 		operand_add_label(planner->plan, table, labels->first + i, labels->names[i]);
 	return table;

@@ -85,7 +85,9 @@ static void place_find_entry(const struct image *image, const struct symbol *fun
 	if (!code_is_emulated(image, place.address)) {
 		code = code_function(image, function->address, function->size);
 		if (code->len)
-			place.address = MAX(place.address, nudge_forward(code, (struct decoded *)code->data, needs));
+			place.address =
+				MAX(place.address,
+				    nudge_forward(code, (struct decoded *)code->data, needs));
 	}
 	place_add(image, places, place);
 }

@@ -234,7 +234,7 @@ void planner_run(struct plan *plan, int fd, const char *root, unsigned int class
 		plan->may_load_code = planner_may_load_code(planner.image);
 		if (classes & (CLASS_CHUNKS | CLASS_TYPES))
 			image_notes(planner.image, ".note.gcbpf", planner_read_registry_note, plan);
-		for (u8 index = 1; (runtime = runtime_at(index)); index++)
+		for (u8 index = 1; (planner.table = runtime = runtime_at(index)); index++)
 			if (plan->runtime_count < PLAN_RUNTIMES && runtime->recognise(&planner))
 				planner_plan_runtime(&planner, runtime, index);
 		g_array_unref(planner.probes);

@@ -10,6 +10,7 @@ struct planner {
 	struct image *image;
 	GArray *probes; /* struct usdt_probe */
 	struct plan *plan;
+	const struct runtime *table;  /* the one being recognised or planned */
 	struct plan_runtime *runtime; /* the one being planned */
 	unsigned int classes;
 	u16 label_tables;

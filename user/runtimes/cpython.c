@@ -8,6 +8,7 @@
  */
 #include <string.h>
 
+#include "model/span.h"
 #include "resolve/nudge.h"
 #include "resolve/planner.h"
 #include "resolve/registers.h"
@@ -197,7 +198,7 @@ static bool cpython_plan_free_threaded(struct planner *planner, const struct col
 			   WHEN(3, VARIABLE(COLLECTING), IF_EQUAL, .b = CONSTANT(true)),
 			   END(SPAN_STALL), RETYPE(SPAN_PAUSE), RENAME(SPAN_PAUSE, generation)}},
 		{"time to safepoint", .symbol = "stop_the_world", .at_returns = true,
-		 .optional = true, .steps = {STOPPED("time to safepoint")}},
+		 .optional = true, .steps = {STOPPED(STOPPING_NAME)}},
 		{"stop ends", .symbol = "start_the_world", .at_returns = true,
 		 .steps = {END(SPAN_PAUSE),
 			   WHEN(1, VARIABLE(COLLECTING), IF_EQUAL, .b = CONSTANT(true)),

@@ -8,6 +8,7 @@
  */
 #include <string.h>
 
+#include "model/span.h"
 #include "resolve/gotable.h"
 #include "resolve/nudge.h"
 #include "resolve/planner.h"
@@ -153,7 +154,7 @@ static bool go_plan_hooks(struct planner *planner, const struct gotable *table, 
 			   SET(STOP_KIND, CONSTANT(OTHER))}},
 		{"time to stop", .address = go_near_return(table, stop),
 		 .found_as = "end of runtime.stopTheWorldWithSema", .optional = true,
-		 .steps = {STOPPED("time to stop")}},
+		 .steps = {STOPPED(STOPPING_NAME)}},
 		/* Growing the stack runs a function's entry again. */
 		{"sweep termination, cause", AT(cycle, "runtime.(*gcControllerState).startCycle"),
 		 .steps = {WHEN(4, VARIABLE(STOP_KIND), IF_DIFFERENT,

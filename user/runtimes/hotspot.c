@@ -5,6 +5,7 @@
  */
 #include <string.h>
 
+#include "model/span.h"
 #include "resolve/code.h"
 #include "resolve/planner.h"
 
@@ -215,7 +216,7 @@ static bool hotspot_plan_symbols(struct planner *planner, bool is_checked)
 		 .steps = {BEGIN(SPAN_OTHER_STOP, UNKNOWN)}},
 		{"time to safepoint, operation",
 		 .symbol = "_ZN14RuntimeService29record_safepoint_synchronized*",
-		 .steps = {STOPPED("time to safepoint"),
+		 .steps = {STOPPED(STOPPING_NAME),
 			   RENAME(SPAN_PAUSE, OPERATION(LABELS(names.operations))),
 			   WHEN(1, OPERATION(), IF_IN_SET, .b = CONSTANT(names.is_gc[0]),
 				.c = CONSTANT(names.is_gc[1])),
@@ -244,7 +245,7 @@ static bool hotspot_plan_probes(struct planner *planner)
 		{"stop begins", .usdt = "hs_private:safepoint__begin",
 		 .steps = {BEGIN(SPAN_OTHER_STOP, TEXT("no operation"))}},
 		{"time to safepoint, operation", .usdt = "hotspot:vmops__begin",
-		 .steps = {STOPPED("time to safepoint"), RENAME(SPAN_PAUSE, ARG(0))}},
+		 .steps = {STOPPED(STOPPING_NAME), RENAME(SPAN_PAUSE, ARG(0))}},
 		{"the stop is GC", .usdt = "hotspot:gc__begin", .steps = {RETYPE(SPAN_PAUSE)}},
 		{"stop ends", .usdt = "hs_private:safepoint__end", .steps = {END(SPAN_PAUSE)}},
 	};

@@ -10,7 +10,7 @@ struct release {
 };
 
 static const struct release releases[] = {
-	{10, 2, 18, 56}, {11, 3, 20, 56}, {12, 4, 22, 64}, {13, 6, 24, 64}, {14, 6, 26, 64},
+	{10, 2, 18, 56}, {11, 3, 20, 56}, {12, 4, 22, 56}, {13, 6, 24, 64}, {14, 6, 26, 64},
 };
 
 static const char *const collectors[] = {"scavenge", "mark-compact", "minor mark-sweep"};
