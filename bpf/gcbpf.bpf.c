@@ -6,6 +6,8 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+u64 hits; /* for the benchmarks; a racing hit may be missed */
+
 VERIFIED_ONCE int hook_condition_holds(struct thread *thread, const struct step *step)
 {
 	u64 a, b;
@@ -159,6 +161,7 @@ int on_hook(u64 *registers)
 
 	if (!instruction || stopped)
 		return 0;
+	hits++;
 	site = &instruction->site;
 	thread = bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 	if (!thread) {

@@ -10,6 +10,7 @@ import json
 import operator
 import os
 import re
+import statistics
 from pathlib import Path
 from typing import Callable
 
@@ -26,12 +27,21 @@ class Account:
     pauses: int
     pause_ns: float
     details: object = None  # whatever else its build's `check` needs
+    median_ns: float = None
+
+    @classmethod
+    def of_each(cls, pauses_ns, details):
+        return cls(len(pauses_ns), sum(pauses_ns), details, statistics.median(pauses_ns or [0]))
+
+
+class TotalsDiffer(AssertionError):
+    pass
 
 
 def answer_as_account(answer, folder):
     """For a workload that answers in JSON, with "pauses" and "pause_ns"."""
     details = json.loads(answer)
-    return Account(details["pauses"], details["pause_ns"], details)
+    return Account(details["pauses"], details["pause_ns"], details, details.get("median_ns"))
 
 
 def new_text(log):
@@ -95,8 +105,9 @@ def measure(run, build):
 def assert_agrees(stats, count, total_ns):
     """`stats` is from gcbpf's JSON: the count is exact, and the total is within the tolerance."""
     assert stats["count"] == count > 0
-    assert abs(stats["sum_ns"] - total_ns) <= max(TOLERANCE * total_ns, SLACK_NS * count), (
-        f"gcbpf has {stats['sum_ns'] / 1e6:.3f} ms in {count}, the runtime {total_ns / 1e6:.3f} ms")
+    if abs(stats["sum_ns"] - total_ns) > max(TOLERANCE * total_ns, SLACK_NS * count):
+        raise TotalsDiffer(f"gcbpf has {stats['sum_ns'] / 1e6:.3f} ms in {count}, "
+                           f"and the runtime {total_ns / 1e6:.3f} ms")
 
 
 def total(stats):

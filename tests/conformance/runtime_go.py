@@ -1,17 +1,17 @@
 """Go against runtime/metrics, MemStats and GODEBUG=gctrace=1."""
 import re
+import statistics
 from pathlib import Path
 
-import pytest
-
-from conformance.harness import WORKLOADS, Build, answer_as_account, cycles, new_text
+from conformance.harness import (WORKLOADS, Build, answer_as_account, assert_agrees, cycles,
+                                 new_text)
 from support.build import built
 from support.conda import environment
 from support.paths import CACHE
 from support.processes import counts, spans
 
-CYCLE = re.compile(r"[\d.]+\+(?P<mark>[\d.]+)\+[\d.]+ ms clock, [\d.]+\+(?P<assist>[\d.]+)/.*"
-                   r" \d+->(?P<before>\d+)->(?P<live>\d+) MB")
+CYCLE = re.compile(r"(?P<first>[\d.]+)\+(?P<mark>[\d.]+)\+(?P<second>[\d.]+) ms clock, "
+                   r"[\d.]+\+(?P<assist>[\d.]+)/.* \d+->(?P<before>\d+)->(?P<live>\d+) MB")
 VARIANTS = {
     "plain": [],
     "stripped": ["-ldflags=-s -w"],
@@ -38,6 +38,8 @@ def command(version, variant):
 def account(answer, folder):
     result = answer_as_account(answer, folder)
     result.details["trace"] = list(CYCLE.finditer(new_text(folder / "gc.log")))
+    result.median_ns = 1e6 * statistics.median(
+        float(cycle[pause]) for cycle in result.details["trace"] for pause in ("first", "second"))
     return result
 
 
@@ -54,8 +56,7 @@ def check(process, account):
     assert causes == {"forced": account.details["forced"],
                       "heap goal": own - account.details["forced"]}
     mark = spans(process, "concurrent")["mark"]
-    assert mark["count"] == own
-    assert mark["sum_ns"] == pytest.approx(traced_ns(account, "mark"), rel=0.05)
+    assert_agrees(mark, own, traced_ns(account, "mark"))
     last = account.details["trace"][-1]
     assert process["heap"]["after"] >> 20 == int(last["live"])
     assert process["heap"]["before"] >> 20 == int(last["before"])

@@ -15,7 +15,7 @@ SAFEPOINT = re.compile(r'Safepoint "(?P<name>\w+)".*Reaching safepoint: (?P<reac
                        r"Total: (?P<total>\d+) ns")
 NOT_GC = {"ThreadDump", "Cleanup", "ICBufferFull", "CleanClassLoaderDataMetaspaces"}
 STOPPING = re.compile(r"GC\(\d+\) Pause (Young|Full).* \((System.gc\(\)|[\w ]+)\) (\d+)M->(\d+)M")
-# Serial numbers a young collection even if it then sees no room to promote, and does nothing.
+# Serial logs a young collection that it declines for lack of room. After 17 it reports no cycle.
 DECLINED = re.compile(r"Pause Young \(Allocation Failure\) (\d+)M->\1M\(\d+M\) 0\.\d+ms")
 CONCURRENT_MARK = re.compile(r"Concurrent (?:Mark|marking)(?: \([\w ]+\))* ([\d.]+)ms")
 STALL = re.compile(r"Allocation Stall \(main\) ([\d.]+)ms")
@@ -50,7 +50,7 @@ def stripped_java(version, folder, *options):
 def account(answer, folder):
     log = new_text(folder / "gc.log")
     pauses = [stop for stop in SAFEPOINT.finditer(log) if stop["name"] not in NOT_GC]
-    return Account(len(pauses), sum(int(pause["total"]) for pause in pauses), log)
+    return Account.of_each([int(pause["total"]) for pause in pauses], log)
 
 
 def check_stops(process, account):
@@ -67,7 +67,8 @@ def check_stops(process, account):
 def check_cycles(process, account):
     check_stops(process, account)
     numbers = set(re.findall(r"\] GC\((\d+)\)", account.details))
-    assert process["cycles"] == len(numbers) - len(DECLINED.findall(account.details))
+    declined = [] if process["description"] == "HotSpot 17" else DECLINED.findall(account.details)
+    assert process["cycles"] == len(numbers) - len(declined)
     assert "System.gc()" in {cause for _, cause in cycles(process)}
 
 

@@ -11,7 +11,7 @@ from support.processes import counts, spans
 
 PAUSE = re.compile(r"ms: (Incremental )?(?P<kind>Scavenge|Mark-\w+).*? (?P<before>[\d.]+) \([\d.]+\) -> "
                    r"(?P<after>[\d.]+) \([\d.]+\) MB,.*? (?P<ms>[\d.]+) / [\d.]+ ms +"
-                   r"(\(\+ (?P<step_ms>[\d.]+) ms in (?P<steps>\d+) steps)?"
+                   r"(\(\+ [\d.]+ ms in (?P<steps>\d+) steps)?"
                    r".*current mu = [\d.]+\) (?P<cause>[^;\n]*)")
 
 
@@ -25,7 +25,7 @@ def command(version, *arguments):
 
 def account(answer, folder):
     pauses = list(PAUSE.finditer(new_text(folder / "gc.log")))
-    return Account(len(pauses), 1e6 * sum(float(pause["ms"]) for pause in pauses), pauses)
+    return Account.of_each([1e6 * float(pause["ms"]) for pause in pauses], pauses)
 
 
 def check(process, account):
@@ -38,9 +38,9 @@ def check(process, account):
     for side in ("before", "after"):
         assert process["heap"][side] / 2**20 == pytest.approx(float(account.details[-1][side]),
                                                               abs=0.051)
-    # The log leaves out steps that marked nothing, and cycles that gc() cut short.
+    # The log leaves out steps that marked nothing, and in version 22 all of them.
     steps = sum(int(pause["steps"] or 0) for pause in account.details)
-    assert counts(process, "stall")["incremental mark"] >= steps > 0
+    assert counts(process, "stall")["incremental mark"] >= max(steps, 1)
     assert spans(process, "concurrent")["mark"]["sum_ns"] > 0
 
 

@@ -1,8 +1,6 @@
 """Ruby against GC.total_time, GC.stat, and its own event for entering the collector."""
 from pathlib import Path
 
-import pytest
-
 from conformance.harness import WORKLOADS, Build, cycles
 from support.build import c_program
 from support.conda import environment
@@ -31,7 +29,7 @@ def check(process, account):
     assert process["cycles"] == account.details["minor"] + account.details["major"]
     assert pauses["incremental mark/mark"] and pauses["lazy sweep/sweep"]
     phases = sum(span["sum_ns"] for path, span in spans(process).items() if "/" in path)
-    assert phases == pytest.approx(account.pause_ns, rel=0.1)
+    assert 0.9 < phases / process["pauses"]["sum_ns"] <= 1
     assert {"newobj", "method"} <= {cause for _, cause in cycles(process)}
 
 

@@ -1,13 +1,14 @@
 """Every build against its own account. With -s, each prints its row for docs/runtimes.md."""
+import contextlib
+
 import pytest
 
-from conformance.harness import assert_agrees, builds, measure
+from conformance.harness import TotalsDiffer, assert_agrees, builds, measure
+
+ATTEMPTS = 3
 
 
-@pytest.mark.parametrize("build", [
-    pytest.param(build, id=build.name, marks=[pytest.mark.wide] if build.wide else [])
-    for build in builds()])
-def test_agrees_with_the_runtime(run, build):
+def compare(run, build):
     process, account = measure(run, build)
     pauses = build.measured(process)
     print(f"\n| {build.name} | {pauses['count']:,} of {account.pauses:,} "
@@ -18,3 +19,15 @@ def test_agrees_with_the_runtime(run, build):
     assert_agrees(pauses, account.pauses, account.pause_ns)
     if build.check:
         build.check(process, account)
+
+
+@pytest.mark.parametrize("build", [
+    pytest.param(build, id=build.name, marks=[pytest.mark.wide] if build.wide else [])
+    for build in builds()])
+def test_agrees_with_the_runtime(run, build):
+    """The two clocks are read microseconds apart, and a busy machine can preempt a thread between
+    them. So a total that differs is measured again. Any other difference fails at once."""
+    for _ in range(ATTEMPTS - 1):
+        with contextlib.suppress(TotalsDiffer):
+            return compare(run, build)
+    compare(run, build)

@@ -143,7 +143,7 @@ static bool go_plan_hooks(struct planner *planner, const struct gotable *table, 
 		go_decode(table, gotable_function(table, "runtime.startTheWorldWithSema"));
 	const u64 released =
 		nudge_after_call(start, go_only_call(table, start, "runtime.procresize"), 0);
-	const struct decoded *clock = go_only_call(table, start, "runtime.nanotime1");
+	const u64 woken = nudge_after_call(start, go_only_call(table, start, "runtime.nanotime1"), 0);
 	const struct hook hooks[] = {
 		{"stop begins", AT(stop, "runtime.stopTheWorldWithSema"),
 		 .steps = {BEGIN(SPAN_OTHER_STOP,
@@ -178,7 +178,7 @@ static bool go_plan_hooks(struct planner *planner, const struct gotable *table, 
 		 .found_as = "return from runtime.procresize",
 		 .steps = {WHEN(2, VARIABLE(STOP_KIND), IF_EQUAL, .b = CONSTANT(MARK_TERMINATION)),
 			   END(SPAN_PAUSE), CYCLE_END(.flags = STEP_OPTIONAL)}},
-		{"other stops end, concurrent mark", .address = clock ? clock->address : released,
+		{"other stops end, concurrent mark", .address = woken ? woken : released,
 		 .found_as = "end of runtime.startTheWorldWithSema",
 		 .steps = {END(SPAN_PAUSE, .flags = STEP_OPTIONAL),
 			   WHEN(1, VARIABLE(STOP_KIND), IF_EQUAL, .b = CONSTANT(SWEEP_TERMINATION)),

@@ -36,7 +36,9 @@ for line in sys.stdin:
     gc.enable()
     work(int(line))
     gc.disable()
-    print(json.dumps({"pauses": len(ends), "pause_ns": sum(ends) - sum(starts),
+    pauses = sorted(end - start for start, end in zip(starts, ends))
+    print(json.dumps({"pauses": len(pauses), "pause_ns": sum(pauses),
+                      "median_ns": pauses[len(pauses) // 2] if pauses else None,
                       "generations": generations, "collected": sum(collected)}), flush=True)
     for notes in (starts, ends, generations, collected):
         notes.clear()
