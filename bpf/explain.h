@@ -18,7 +18,7 @@
 #ifndef GCBPF_BPF_EXPLAIN_H
 #define GCBPF_BPF_EXPLAIN_H
 
-#include "ledger.h"
+#include "rivals.h"
 #include "scheduler.h"
 #include "send.h"
 
@@ -34,10 +34,9 @@ struct watch {
 	u64 queue, queue_throttled_ns, limit_throttled_ns;
 	u64 minor_faults, major_faults;
 	s64 stack;
-	s32 syscall;
+	s32 syscall, tgid;
 	u8 activity;
 	bool leads, on_cpu, has_run;
-	struct culprit displacer;
 	struct ledger ledger;
 };
 
@@ -71,13 +70,6 @@ struct {
 	__uint(key_size, sizeof(u32));
 	__uint(value_size, STACK_FRAMES * sizeof(u64));
 } stacks SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, u32);
-	__type(value, u64);
-} last_switch SEC(".maps");
 
 static __always_inline struct scene *explain_scene(struct task_struct *task)
 {
@@ -117,7 +109,6 @@ VERIFIED_ONCE int explain_meet(struct scene *scene, struct watch *watch, u8 assu
 	watch->stack = -1;
 	watch->activity = assumed;
 	watch->leads = watch->on_cpu = watch->has_run = false;
-	watch->displacer.id = 0;
 	return true;
 }
 
@@ -143,7 +134,7 @@ VERIFIED_ONCE int explain_settle(struct scene *scene, struct watch *watch, u64 n
 		throttled_ns = throttled_ns < ns ? throttled_ns : ns;
 		watch->ledger.ns[ACTIVITY_THROTTLED] += throttled_ns;
 		watch->ledger.ns[ACTIVITY_WAITING] += ns - throttled_ns;
-		return ledger_blame(&watch->ledger, &watch->displacer, ns - throttled_ns, true);
+		return rivals_blame(&watch->ledger, watch->tgid, ns - throttled_ns);
 	}
 	if (watch->activity != ACTIVITY_SYSCALL) {
 		watch->ledger.ns[state_index(watch->activity, ACTIVITIES)] += ns;
@@ -259,20 +250,11 @@ static __always_inline void explain_start_waiting(struct scene *scene, struct wa
 						  struct task_struct *task)
 {
 	watch->activity = ACTIVITY_WAITING;
-	watch->displacer.id = 0;
 	if (!scene->limit)
 		return;
 	watch->queue = scheduler_queue(task);
 	watch->queue_throttled_ns = scheduler_queue_throttled_ns(watch->queue);
 	watch->limit_throttled_ns = scheduler_limit_throttled_ns(scene->limit);
-}
-
-static __always_inline void explain_name_rival(struct watch *watch, struct task_struct *rival)
-{
-	if (!rival->pid)
-		return;
-	watch->displacer.id = identity_pid(rival) + 1;
-	BPF_CORE_READ_INTO(&watch->displacer.comm, rival, group_leader, comm);
 }
 
 VERIFIED_ONCE int explain_send_switch(struct scene *scene, struct watch *watch, u32 tid, u64 now_ns,
@@ -304,7 +286,7 @@ static __always_inline void explain_stop_leading(struct scene *scene, struct wat
 
 static __always_inline void explain_switch_out(u64 *args, u64 now_ns)
 {
-	struct task_struct *task = (void *)args[1], *next = (void *)args[2];
+	struct task_struct *task = (void *)args[1];
 	struct scene *scene = explain_scene(task);
 	struct watch *watch = scene && scene->pauses ? explain_watch(task) : NULL;
 	bool futex, sleep;
@@ -316,7 +298,6 @@ static __always_inline void explain_switch_out(u64 *args, u64 now_ns)
 	__sync_fetch_and_add(&scene->switches, 1);
 	if (args[0] || !task->__state || now_ns - watch->woken_ns < OVERTAKEN_NS) {
 		explain_start_waiting(scene, watch, task);
-		explain_name_rival(watch, next);
 		return;
 	}
 	if (task->__state & TASK_DEAD) {
@@ -337,9 +318,9 @@ static __always_inline void explain_switch_out(u64 *args, u64 now_ns)
 	}
 }
 
-static __always_inline void explain_switch_in(u64 *args, u64 now_ns, u64 previous_ran_ns)
+static __always_inline void explain_switch_in(u64 *args, u64 now_ns)
 {
-	struct task_struct *previous = (void *)args[1], *task = (void *)args[2];
+	struct task_struct *task = (void *)args[2];
 	struct scene *scene = explain_scene(task);
 	struct watch *watch = scene && scene->pauses ? explain_watch(task) : NULL;
 	u64 throttled_ns = 0;
@@ -347,6 +328,7 @@ static __always_inline void explain_switch_in(u64 *args, u64 now_ns, u64 previou
 	if (!scene || !watch)
 		return;
 	explain_meet(scene, watch, ACTIVITY_WAITING);
+	watch->tgid = task->tgid;
 	if (watch->activity == ACTIVITY_WAITING) {
 		if (scene->limit && watch->queue && watch->queue == scheduler_queue(task))
 			throttled_ns = scheduler_queue_throttled_ns(watch->queue) -
@@ -354,8 +336,6 @@ static __always_inline void explain_switch_in(u64 *args, u64 now_ns, u64 previou
 		else if (scene->limit)
 			throttled_ns = scheduler_limit_throttled_ns(scene->limit) -
 				       watch->limit_throttled_ns;
-		if (!watch->displacer.id || previous_ran_ns > (now_ns - watch->since_ns) / 2)
-			explain_name_rival(watch, previous);
 	}
 	if (settings.streams & STREAM_SWITCHES)
 		explain_send_switch(scene, watch, identity_tid(task), now_ns, throttled_ns);
@@ -369,18 +349,14 @@ static __always_inline void explain_switch_in(u64 *args, u64 now_ns, u64 previou
 SEC("tp_btf/sched_switch")
 int on_switch(u64 *args)
 {
-	u64 now_ns, *last_ns;
-	u32 only = 0;
+	u64 now_ns;
 
 	if (!open_pauses)
 		return 0;
 	now_ns = bpf_ktime_get_ns();
-	last_ns = bpf_map_lookup_elem(&last_switch, &only);
-	if (!last_ns)
-		return 0;
+	rivals_end_turn((struct task_struct *)args[1], now_ns);
 	explain_switch_out(args, now_ns);
-	explain_switch_in(args, now_ns, now_ns - *last_ns);
-	*last_ns = now_ns;
+	explain_switch_in(args, now_ns);
 	return 0;
 }
 

@@ -20,7 +20,10 @@ enum activity {
 #define LEDGER_CULPRITS 3
 #define STACK_FRAMES 24
 
-/* A system call, by its number + 1, or a process, by its PID + 1. Zero marks a free entry. */
+#define RIVAL_OWN 1 /* another thread of the process that is pausing */
+
+/* A system call, by its number + 1, or a program, by a hash of its name. Zero marks a free entry.
+ */
 struct culprit {
 	u64 ns;
 	u32 id;

@@ -6,7 +6,7 @@
  *	-n N     allocate N objects
  *	-l FILE  write a line to FILE in each pause
  *	-f FILE  keep the heap in FILE
- *	-w       wait for a line on stdin before starting
+ *	-w       then wait, and collect for each line of stdin
  *
  * At the end it prints its own books, for comparison.
  */
@@ -333,6 +333,7 @@ int main(int argc, char **argv)
 {
 	uint64_t allocations = 100000000, random = 88172645463325252ULL;
 	const char *heap_path = NULL;
+	bool waits = false;
 
 	for (int option; (option = getopt(argc, argv, "n:l:f:w")) != -1;) {
 		if (option == 'n')
@@ -341,7 +342,9 @@ int main(int argc, char **argv)
 			heap.log = open(optarg, O_WRONLY | O_CREAT | O_APPEND, 0666);
 		else if (option == 'f')
 			heap_path = optarg;
-		else if (option != 'w' || puts("ready") < 0 || fflush(stdout) || getchar() < 0)
+		else if (option == 'w')
+			waits = true;
+		else
 			return 2;
 	}
 	create_heap(heap_path);
@@ -350,6 +353,13 @@ int main(int argc, char **argv)
 		random ^= random >> 7;
 		random ^= random << 17;
 		mutate(random);
+	}
+	for (const char *answer = "ready"; waits; answer = "ok") {
+		char line[80];
+
+		if (puts(answer) < 0 || fflush(stdout) || !fgets(line, sizeof(line), stdin))
+			break;
+		collect("asked");
 	}
 	collect("exit");
 	GCBPF_HEAP_DISPOSED(heap.memory, HEAP_BYTES);

@@ -26,6 +26,13 @@ def c_program(source, *flags, compiler="gcc", name=None, more=()):
         "-I", ROOT / "probes", *sources, *flags, "-o", output])
 
 
+def go_program(source):
+    source = PROGRAMS / source
+    return built(source.stem, [source], lambda output: [
+        "env", "CGO_ENABLED=0", f"GOCACHE={BUILT}/go-cache", "/usr/bin/go", "build", "-o", output,
+        source])
+
+
 def java_classes(source):
     source = PROGRAMS / source
     return built("classes", [source], lambda output: [JDK / "bin/javac", "-d", output, source])

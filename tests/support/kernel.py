@@ -7,6 +7,8 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from support.processes import wait_for
 
 
@@ -111,9 +113,22 @@ class Cgroup:
     def remove(self, pid):
         (self.home / "cgroup.procs").write_text(str(pid))
 
+    def set(self, v1_file, v1_value, v2_file, v2_value):
+        name, value = (v2_file, v2_value) if self.is_v2 else (v1_file, v1_value)
+        if not (self.path / name).exists():
+            pytest.skip(f"a cgroup beneath ours has no {name}; the QEMU guests cover this")
+        (self.path / name).write_text(str(value))
+
     def limit_cpu(self, cpus):
         quota = int(cpus * 100_000)
-        if self.is_v2:
-            (self.path / "cpu.max").write_text(f"{quota} 100000")
-        else:
-            (self.path / "cpu.cfs_quota_us").write_text(str(quota))
+        self.set("cpu.cfs_quota_us", quota, "cpu.max", f"{quota} 100000")
+
+    def limit_reads(self, path, rate):
+        """In bytes a second, from the disk that holds `path`."""
+        device = os.stat(path).st_dev
+        disk = Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}").resolve()
+        if not disk.exists():
+            pytest.skip(f"{path} is not on a disk")
+        number = ((disk.parent if (disk / "partition").exists() else disk) / "dev").read_text()
+        self.set("blkio.throttle.read_bps_device", f"{number.strip()} {rate}",
+                 "io.max", f"{number.strip()} rbps={rate}")

@@ -1,12 +1,14 @@
 #include "output/verdict.h"
 
 #include <glib.h>
+#include <string.h>
 
 #include "base/units.h"
 
 #define WORTH_LISTING 0.01 /* of the wall time */
 #define BLAMED 0.3
-#define HEALTHY 0.8
+#define HARMLESS 0.2
+#define MOST 0.6
 
 /* The first of a ranking, if it accounts for at least half of `ns`. */
 static const char *verdict_leader(const struct ranking *ranking, u64 ns)
@@ -97,26 +99,56 @@ static char *verdict_blame(const struct explanation *explanation, enum activity 
 	return g_string_free(g_string_append_c(out, '.'), false);
 }
 
+/*
+ * The time in an activity that is not the collector's own doing. Its threads waking and waiting
+ * for one another is a normal part of a pause, unless it takes most of a long one.
+ */
+static u64 verdict_imposed_ns(const struct explanation *explanation, enum activity activity)
+{
+	u64 ns = explanation->ns[activity], own_ns = 0;
+
+	if (activity == ACTIVITY_WAITING) {
+		own_ns = ns;
+		for (int i = 0; i < RANKING_SIZE; i++)
+			if (strcmp(explanation->rivals.items[i].name, OWN_THREADS) != 0)
+				own_ns -= MIN(own_ns, explanation->rivals.items[i].ns);
+	}
+	for (int i = 0; activity == ACTIVITY_SYSCALL && i < RANKING_SIZE; i++)
+		if (!strcmp(explanation->syscalls.items[i].name, "futex"))
+			own_ns = MIN(ns, explanation->syscalls.items[i].ns);
+	if ((double)own_ns > (double)explain_wall_ns(explanation) * MOST &&
+	    own_ns > explanation->pauses * NS_PER_MS)
+		return ns;
+	return ns - own_ns;
+}
+
 char *verdict_sentence(const struct explanation *explanation)
 {
 	double wall = (double)explain_wall_ns(explanation);
 	double late = (double)explanation->late_threads.items[0].ns;
 	enum activity worst = ACTIVITY_WAITING;
+	u64 worst_ns = 0, imposed_ns = 0;
 
 	if (!wall)
 		return NULL;
-	for (int i = ACTIVITY_WAITING; i < ACTIVITIES; i++)
-		if (explanation->ns[i] > explanation->ns[worst])
+	for (int i = ACTIVITY_WAITING; i < ACTIVITIES; i++) {
+		u64 ns = verdict_imposed_ns(explanation, i);
+
+		imposed_ns += ns;
+		if (ns > worst_ns) {
 			worst = i;
+			worst_ns = ns;
+		}
+	}
 	/* A thread that was late because it was held up is not the cause. */
-	if ((double)explanation->ns[worst] >= MAX(wall * BLAMED, late / 2))
+	if ((double)worst_ns >= MAX(wall * BLAMED, late / 2))
 		return verdict_blame(explanation, worst);
 	if (late >= wall * BLAMED)
 		return g_strdup_printf(
 			"%s of pause time was spent waiting for thread \"%s\" to reach "
 			"the safepoint.",
 			units_percent(late, wall).text, explanation->late_threads.items[0].name);
-	if ((double)explanation->ns[ACTIVITY_RUNNING] >= wall * HEALTHY)
+	if ((double)imposed_ns <= wall * HARMLESS)
 		return g_strdup("The pauses are the collector's own work.");
 	return NULL;
 }

@@ -8,6 +8,8 @@
 /* A block that is shorter than this, or than this share of its pause, is not worth a stack. */
 #define STACK_WORTHY_NS NS_PER_MS
 #define STACK_WORTHY_SHARE 10
+/* Some thread is always the last to stop. It is late only if it takes this long. */
+#define LATE_NS NS_PER_MS
 
 struct kernel_symbol {
 	u64 address;
@@ -109,8 +111,7 @@ static void blame_stack(struct blame *blame, u32 id, char *stack, size_t size)
 	}
 }
 
-static void blame_culprits(const struct ledger *ledger, u32 own_pid,
-			   struct explanation *explanation)
+static void blame_culprits(const struct ledger *ledger, struct explanation *explanation)
 {
 	char name[NAME_SIZE];
 
@@ -125,15 +126,10 @@ static void blame_culprits(const struct ledger *ledger, u32 own_pid,
 					     : name,
 				     call->ns);
 		}
-		if (rival->id == own_pid + 1) {
+		if (rival->id == RIVAL_OWN) {
 			explain_rank(&explanation->rivals, OWN_THREADS, rival->ns);
 		} else if (rival->id) {
-			text_clean_into(name, sizeof(name) - strlen(" 4194304"), rival->comm,
-					COMM_SIZE);
-			/* One outside gcbpf's PID namespace has no number. */
-			if (rival->id > 1)
-				snprintf(name + strlen(name), sizeof(name) - strlen(name), " %u",
-					 rival->id - 1);
+			text_clean_into(name, sizeof(name), rival->comm, COMM_SIZE);
 			explain_rank(&explanation->rivals, name, rival->ns);
 		}
 	}
@@ -157,8 +153,8 @@ void blame_pause(struct blame *blame, const struct pause_message *message, struc
 		.threads = raw->threads,
 	};
 	memcpy(explanation->ns, ledger->ns, sizeof(explanation->ns));
-	blame_culprits(ledger, message->span.head.process >> IDENTITY_PID_SHIFT, explanation);
-	if (raw->late_tid && pause->stopping_ns > pause->duration_ns / 2) {
+	blame_culprits(ledger, explanation);
+	if (raw->late_tid && pause->stopping_ns > MAX(pause->duration_ns / 2, LATE_NS)) {
 		text_clean_into(name, sizeof(name), raw->late_comm, COMM_SIZE);
 		explain_rank(&explanation->late_threads, name, pause->stopping_ns);
 	}

@@ -148,6 +148,7 @@ struct presence *target_add_presence(struct target *target, struct snapshot *sna
 		};
 		presence->process->cgroup =
 			target->cgroup ? text_clean(target->cgroup, G_MAXSIZE) : NULL;
+		presence->process->uid = target->uid;
 		g_ptr_array_add(target->presences, presence);
 	}
 	process = presence->process;
