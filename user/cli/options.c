@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/say.h"
+#include "definitions/custom.h"
 #include "resolve/hook.h"
 
 #define SHORTEST_INTERVAL_NS (10 * NS_PER_MS)
@@ -14,6 +15,10 @@ enum {
 	OPTION_EVENTS,
 	OPTION_EXPLAIN,
 	OPTION_WAIT,
+	OPTION_HOOK,
+	OPTION_BEGIN,
+	OPTION_END,
+	OPTION_HOOKS,
 };
 
 static void options_choose(struct scope *scope, enum scope_kind kind, const char *path)
@@ -104,6 +109,18 @@ static error_t options_parse_scope(int key, char *text, struct argp_state *state
 		config->classes |= options_parse_classes(text);
 		config->chose_classes = true;
 		break;
+	case OPTION_HOOK:
+		custom_add_function(text);
+		break;
+	case OPTION_BEGIN:
+		custom_add_begin(text);
+		break;
+	case OPTION_END:
+		custom_add_end(text);
+		break;
+	case OPTION_HOOKS:
+		custom_add_path(text);
+		break;
 	case ARGP_KEY_ARG:
 		if (state->quoted != state->next - 1)
 			say_usage_error(
@@ -117,6 +134,8 @@ static error_t options_parse_scope(int key, char *text, struct argp_state *state
 	case ARGP_KEY_END:
 		if (!config->classes)
 			config->classes = CLASS_DEFAULT;
+		custom_register(!config->scope.kind || config->scope.kind == SCOPE_ALL ||
+				config->scope.kind == SCOPE_CGROUP);
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -140,6 +159,13 @@ const struct argp options_scope = {
 			{"events", OPTION_EVENTS, "CLASS,...",
 			 .doc = "spans, detail, allocs, chunks, types, values or all (default: all "
 				"but detail)"},
+			{.doc = "A collector that gcbpf does not know:", .group = 8},
+			{"hook", OPTION_HOOK, "FUNCTION", .doc = "Each call of it is a pause"},
+			{"begin", OPTION_BEGIN, "WHERE",
+			 .doc = "A pause begins at FUNCTION, FUNCTION%return or PROVIDER:PROBE"},
+			{"end", OPTION_END, "WHERE", .doc = "Where that pause ends"},
+			{"hooks", OPTION_HOOKS, "FILE|DIR",
+			 .doc = "Read a definition, or each *.ini in a folder"},
 			{0},
 		},
 };

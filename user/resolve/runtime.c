@@ -2,12 +2,26 @@
 
 REGISTERED(runtime);
 
+static const struct runtime *added[RUNTIMES_ADDED];
+static unsigned int added_count;
+
+void runtime_add(const struct runtime *runtime)
+{
+	g_assert(added_count < RUNTIMES_ADDED);
+	added[added_count++] = runtime;
+}
+
+bool runtime_has_added(void)
+{
+	return added_count;
+}
+
 const struct runtime *runtime_at(unsigned int index)
 {
 	registry_for_each(runtime, runtime)
 		if (!--index)
 			return runtime;
-	return NULL;
+	return index - 1 < added_count ? added[index - 1] : NULL;
 }
 
 u8 runtime_index(const char *name)

@@ -18,6 +18,11 @@ struct runtime {
 
 #define RUNTIME(object) REGISTER(runtime, object)
 
+/* Adds one of up to RUNTIMES_ADDED, before any file is inspected. It must last until exit. */
+#define RUNTIMES_ADDED 64
+void runtime_add(const struct runtime *runtime);
+bool runtime_has_added(void);
+
 /* Indexes start at 1, and hold for one run of gcbpf. NULL past the last. */
 const struct runtime *runtime_at(unsigned int index);
 u8 runtime_index(const char *name);

@@ -1,0 +1,256 @@
+#include "definitions/compile.h"
+
+#include <elf.h>
+#include <string.h>
+
+#include "base/say.h"
+#include "definitions/survey.h"
+#include "model/span.h"
+#include "resolve/tail.h"
+
+/* More than this is a pattern that is too wide, not the copies of one function. */
+#define MOST_MATCHES 16
+
+struct compilation {
+	struct planner *planner;
+	const struct definition *definition;
+	const struct defined_section *section;
+	bool has_cycles; /* otherwise each pause is one */
+	struct hook hook;
+	u8 steps;
+};
+
+G_GNUC_PRINTF(3, 4)
+static void compile_refuse(struct compilation *job, u32 line, const char *format, ...)
+{
+	g_autofree char *origin = definition_origin(job->definition, line);
+	g_autofree char *text = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	if (!*job->planner->runtime->problem)
+		planner_refuse(job->planner, "%s%s", origin, text);
+}
+
+static void compile_refuse_missing(struct compilation *job, const struct where *where)
+{
+	g_autofree char *advice = NULL;
+	struct nearest nearest = {0};
+
+	survey_functions(job->planner, where->name, &nearest);
+	advice = nearest_describe(&nearest);
+	compile_refuse(job, where->line, "there is no %s %s%s",
+		       where->is_probe ? "probe" : "function", where->name, advice);
+}
+
+static struct value compile_term(struct compilation *job, const struct term *term)
+{
+	struct value value = term->value;
+	g_autofree char *advice = NULL;
+	struct nearest nearest = {0};
+	struct symbol symbol;
+
+	if (value.source != FROM_ADDRESS)
+		return value;
+	if (!image_symbol(job->planner->image, value.text, &symbol)) {
+		survey_variables(job->planner, value.text, &nearest);
+		advice = nearest_describe(&nearest);
+		compile_refuse(job, term->line, "there is no global %s%s", value.text, advice);
+	} else if (symbol.type == STT_TLS) {
+		compile_refuse(job, term->line, "%s is thread-local; use a global or an argument",
+			       value.text);
+	} else if (term->is_variable &&
+		   (symbol.size == 1 || symbol.size == 2 || symbol.size == 4)) {
+		value.size = (s8)symbol.size;
+	}
+	return value;
+}
+
+static struct value compile_name(struct compilation *job, const struct term *term,
+				 const struct labels *labels)
+{
+	struct value value = compile_term(job, term);
+
+	value.labels = *labels;
+	return value;
+}
+
+static const char *compile_title(const struct defined_section *section)
+{
+	return section->title ? section->title : section->begin.text;
+}
+
+static void compile_step(struct compilation *job, struct hook_step step)
+{
+	job->hook.steps[job->steps++] = step;
+}
+
+/* Makes the first step, which is a condition, cover all of the others. */
+static void compile_close_condition(struct compilation *job)
+{
+	if (job->section->when.left.line)
+		job->hook.steps[0].tag = job->steps - 1;
+}
+
+static u8 compile_tag(const struct compilation *job)
+{
+	return job->section - job->definition->sections + 1;
+}
+
+static void compile_begin(struct compilation *job)
+{
+	const struct defined_section *section = job->section;
+	const struct condition *when = &section->when;
+	struct value name = section->name.line ? compile_name(job, &section->name, &section->names)
+					       : TEXT(compile_title(section));
+	struct value cause = compile_name(job, &section->cause, &section->causes);
+	struct hook_step begin = BEGIN(section->kind, name, .b = compile_term(job, &section->key),
+				       .flags = STEP_NESTS, .tag = compile_tag(job));
+
+	if (when->left.line)
+		compile_step(job, WHEN(0, compile_term(job, &when->left), when->comparison,
+				       .b = CONSTANT(when->right)));
+	if (section->kind == SECTION_CYCLE) {
+		compile_step(job, CYCLE_BEGIN(name, cause));
+	} else if (section->kind == SPAN_PAUSE && !job->has_cycles) {
+		/* A pause inside another is part of its collection. */
+		compile_step(job, WHEN_OPEN(1, SPAN_PAUSE));
+		compile_step(job, begin);
+		compile_step(job, WHEN_CLOSED(2, SPAN_PAUSE));
+		compile_step(job, begin);
+		compile_step(job, COLLECTION(.a = section->key.line ? name : NOTHING, .b = cause));
+	} else {
+		compile_step(job, begin);
+		if (section->cause.line)
+			compile_step(job, CAUSE(cause));
+	}
+	if (section->heap_before.line)
+		compile_step(job, HEAP(compile_term(job, &section->heap_before), NOTHING));
+	compile_close_condition(job);
+}
+
+static void compile_stopped(struct compilation *job)
+{
+	compile_step(job, STOPPED(STOPPING_NAME));
+}
+
+static void compile_end(struct compilation *job)
+{
+	const struct defined_section *section = job->section;
+	bool is_conditional = section->when.left.line;
+
+	if (is_conditional && !section->key.line)
+		compile_step(job, WHEN_OPEN(section->count_count + !!section->heap_after.line,
+					    section->kind));
+	if (section->heap_after.line)
+		compile_step(job, HEAP(NOTHING, compile_term(job, &section->heap_after)));
+	for (const struct section_count *count = section->counts;
+	     count < section->counts + section->count_count; count++)
+		compile_step(job, COUNT(TEXT(count->name), compile_term(job, &count->amount)));
+	compile_step(job, section->kind == SECTION_CYCLE
+				  ? CYCLE_END()
+				  : END(section->kind, .b = compile_term(job, &section->key),
+					.flags = is_conditional ? STEP_OPTIONAL : 0,
+					.tag = compile_tag(job)));
+}
+
+static bool compile_add_returns(struct compilation *job, const struct where *where)
+{
+	g_autofree char *origin = definition_origin(job->definition, where->line);
+	bool is_early;
+
+	if (!tail_add(job->planner, &job->hook,
+		      SLOT_PROCESS_VARIABLE - 1 - (compile_tag(job) - 1) % VARIABLES, &is_early))
+		return false;
+	if (is_early)
+		say_error("%s%s can end by jumping to another function, whose time is left out; if "
+			  "that matters, give a later end",
+			  origin, where->name);
+	return true;
+}
+
+static void compile_hook(struct compilation *job, const struct where *where, const char *moment,
+			 void (*add_steps)(struct compilation *job))
+{
+	g_autofree char *purpose = g_strdup_printf("%s %s", compile_title(job->section), moment);
+	g_autoptr(GArray) matches = NULL;
+
+	if (!where->text || *job->planner->runtime->problem)
+		return;
+	job->steps = 0;
+	job->hook = (struct hook){purpose, .at_returns = where->is_return,
+				  .classes = job->section->is_detail ? CLASS_DETAIL : CLASS_SPANS};
+	*(where->is_probe ? &job->hook.usdt : &job->hook.symbol) = where->name;
+	add_steps(job);
+	matches = image_symbols(job->planner->image, where->name);
+	if (matches->len > MOST_MATCHES)
+		compile_refuse(job, where->line, "%s matches more than %d symbols; give more of it",
+			       where->name, MOST_MATCHES);
+	else if (!(where->is_return ? compile_add_returns(job, where)
+				    : planner_add(job->planner, &job->hook, 1)))
+		compile_refuse(job, where->line,
+			       "no instruction to probe was found for the %s of %s; give another "
+			       "begin or end",
+			       where->is_return ? "return" : "start", where->name);
+}
+
+static bool compile_is_present(struct compilation *job)
+{
+	const struct defined_section *section = job->section;
+	const struct where *places[] = {&section->begin, &section->end, &section->stopped};
+	const struct where *missing = NULL;
+	bool has_any = false;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(places) && places[i]->text; i++) {
+		if (survey_has(job->planner, places[i]))
+			has_any = true;
+		else if (!missing)
+			missing = places[i];
+	}
+	/* Each hook of the command line may be in a file of its own. */
+	if (missing && section->is_optional)
+		planner_note_unavailable(job->planner, compile_title(section),
+					 "this build has no %s", missing->name);
+	else if (missing && (has_any || job->definition->path))
+		compile_refuse_missing(job, missing);
+	return !missing;
+}
+
+/* How deep it lies: cycles hold spans, and spans hold phases. */
+static int compile_depth(const struct defined_section *section)
+{
+	return section->kind == SECTION_CYCLE ? 0 : section->kind == SPAN_PHASE ? 2 : 1;
+}
+
+static int compile_compare(const void *left, const void *right)
+{
+	return compile_depth(*(const struct defined_section *const *)left) -
+	       compile_depth(*(const struct defined_section *const *)right);
+}
+
+void compile_definition(struct planner *planner, const struct definition *definition)
+{
+	g_autoptr(GPtrArray) present = g_ptr_array_new();
+	struct compilation job = {planner, definition};
+
+	for (u32 i = 0; i < definition->section_count && !*planner->runtime->problem; i++) {
+		job.section = &definition->sections[i];
+		if (!compile_is_present(&job))
+			continue;
+		g_ptr_array_add(present, (void *)job.section);
+		job.has_cycles |= job.section->kind == SECTION_CYCLE;
+	}
+	/* Where hooks share a place, ends run first and outwards, and then begins inwards. */
+	g_ptr_array_sort(present, compile_compare);
+	for (guint i = present->len; i-- > 0;) {
+		job.section = present->pdata[i];
+		compile_hook(&job, &job.section->end, "ends", compile_end);
+	}
+	for (guint i = 0; i < present->len; i++) {
+		job.section = present->pdata[i];
+		compile_hook(&job, &job.section->begin, "begins", compile_begin);
+		compile_hook(&job, &job.section->stopped, "has stopped", compile_stopped);
+	}
+}

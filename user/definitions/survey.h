@@ -1,0 +1,15 @@
+/* Which of a definition's names a file has, and what it has instead. */
+#ifndef DEFINITIONS_SURVEY_H
+#define DEFINITIONS_SURVEY_H
+
+#include "definitions/definition.h"
+#include "definitions/nearest.h"
+#include "resolve/planner.h"
+
+bool survey_has(const struct planner *planner, const struct where *where);
+
+/* Considers the file's functions and probes, or else its variables. */
+void survey_functions(const struct planner *planner, const char *wanted, struct nearest *nearest);
+void survey_variables(const struct planner *planner, const char *wanted, struct nearest *nearest);
+
+#endif
