@@ -1,0 +1,61 @@
+""".NET against its own events and GC.GetTotalPauseDuration()."""
+import json
+from collections import Counter
+from functools import partial
+
+from conformance.harness import WORKLOADS, Build, cycles
+from support import conda
+from support.build import built
+from support.processes import counts
+
+REASONS = {0: "small allocation", 1: "induced", 4: "large allocation", 5: "out of small space",
+           7: "induced, not forced"}
+BACKGROUND = 1
+
+
+def home(version):
+    packages = {8: ("dotnet-sdk=8", "dotnet-runtime=8"), 10: ("dotnet-runtime=10",)}[version]
+    return conda.environment(f"dotnet{version}", *packages) / "lib/dotnet"
+
+
+def framework(version):
+    return next(home(version).glob("shared/Microsoft.NETCore.App/*"))
+
+
+def command(version, folder):
+    source, sdk = WORKLOADS / "Trees.cs", home(8)
+    references = sorted(sdk.glob("packs/Microsoft.NETCore.App.Ref/*/ref/*/*.dll"))
+    program = built("Trees.dll", [source], lambda output: [
+        "env", *(f"{name}={value}" for name, value in ENVIRONMENT.items()), sdk / "dotnet",
+        next(sdk.glob("sdk/*/Roslyn/bincore/csc.dll")), "-nologo", "-optimize", f"-out:{output}",
+        *(f"-r:{path}" for path in references), source])
+    config = folder / "Trees.runtimeconfig.json"
+    config.write_text(json.dumps({"runtimeOptions": {
+        "framework": {"name": "Microsoft.NETCore.App", "version": framework(version).name}}}))
+    return [home(version) / "dotnet", "exec", "--runtimeconfig", config, program]
+
+
+def check(concurrent, process, account):
+    own = Counter(("background" if kind == BACKGROUND else f"generation {depth}", REASONS[reason])
+                  for depth, reason, kind in account.details["starts"])
+    assert cycles(process) == own
+    assert process["cycles"] == own.total()
+    background = sum(count for (name, _), count in own.items() if name == "background")
+    # A background collection may fall back to a blocking one after its event.
+    finished = counts(process).get("background final mark", 0)
+    assert (finished > 0) == concurrent and finished <= background
+    assert Counter(counts(process, "concurrent")) == Counter(
+        {"background mark": finished, "background sweep": finished})
+    assert account.pauses == sum(count for path, count in counts(process).items()
+                                 if path.endswith("/time to safepoint"))
+
+
+ENVIRONMENT = {"DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}
+MODES = {"workstation": (0, 0), "background": (0, 1), "server": (1, 0), "server-background": (1, 1)}
+
+BUILDS = [
+    Build(f"dotnet-{version}-{mode}", "dotnet", partial(command, version), 16,
+          check=partial(check, concurrent), wide=True, bench=(version, mode) == (10, "background"),
+          environment={**ENVIRONMENT, "DOTNET_gcServer": str(server),
+                       "DOTNET_gcConcurrent": str(concurrent), "DOTNET_GCgen0size": "1000000"})
+    for version in (8, 10) for mode, (server, concurrent) in MODES.items()]

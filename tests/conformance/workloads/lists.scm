@@ -1,0 +1,21 @@
+;; Makes lists under Guile. Its argument is boehm.c as a library, which keeps the account.
+(use-modules (system foreign))
+
+(define library (dynamic-link (cadr (command-line))))
+(define (procedure name) (pointer->procedure void (dynamic-func name library) '()))
+(define account-start (procedure "account_start"))
+(define account-print (procedure "account_print"))
+(define kept (make-vector 200 #f))
+
+(gc-disable)
+(display "ready\n")
+(force-output)
+(let loop ((rounds (read)))
+  (unless (eof-object? rounds)
+    (account-start)
+    (gc-enable)
+    (do ((i 0 (1+ i))) ((= i (* rounds 200)))
+      (vector-set! kept (modulo i 200) (iota 2000)))
+    (gc-disable)
+    (account-print)
+    (loop (read))))

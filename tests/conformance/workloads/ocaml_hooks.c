@@ -1,0 +1,59 @@
+/* The account of ocaml4.ml. */
+#define CAML_INTERNALS
+#include <caml/major_gc.h>
+#include <caml/mlvalues.h>
+#include <caml/signals.h>
+#include <stdio.h>
+
+#include "timing.h"
+
+static struct tally minors, majors, slices;
+static long start_ns;
+
+value account_start(value unit);
+value account_major(value unit);
+value account_print(value unit);
+
+static void on_begin(void)
+{
+	start_ns = timing_now_ns();
+}
+
+static void on_minor_end(void)
+{
+	timing_add(&minors, start_ns);
+}
+
+static void on_slice_end(void)
+{
+	timing_add(&slices, start_ns);
+}
+
+value account_start(value unit)
+{
+	caml_minor_gc_begin_hook = caml_major_slice_begin_hook = on_begin;
+	caml_minor_gc_end_hook = on_minor_end;
+	caml_major_slice_end_hook = on_slice_end;
+	minors = majors = slices = (struct tally){0};
+	return unit;
+}
+
+/* What Gc.major calls. It has no timing hook. */
+value account_major(value unit)
+{
+	on_begin();
+	caml_finish_major_cycle();
+	timing_add(&majors, start_ns);
+	return unit;
+}
+
+value account_print(value unit)
+{
+	caml_process_pending_actions(); /* or a slice would run after the answer */
+	printf("{\"pauses\": %ld, \"pause_ns\": %ld, \"minors\": %ld, \"stalls\": %ld, "
+	       "\"stall_ns\": %ld}\n",
+	       minors.count + majors.count, minors.sum_ns + majors.sum_ns, minors.count,
+	       slices.count, slices.sum_ns);
+	fflush(stdout);
+	return unit;
+}

@@ -1,0 +1,39 @@
+/*
+ * Finding functions and globals that have no symbol, from the strings that code uses and from who
+ * calls whom. Each answer is the only one that fits, or there is none. This needs x86-64.
+ */
+#ifndef RESOLVE_LOCATE_H
+#define RESOLVE_LOCATE_H
+
+#include "resolve/code.h"
+
+/* The place of a struct hook: {"purpose", LOCATED(function, "name"), .steps = ...}. */
+#define LOCATED(function, name) \
+	.address = (function).address, .size = (function).size, .found_as = "located " name
+
+bool locate_symbol(const struct image *image, const char *pattern, struct function *function);
+
+/* The functions that use the string which holds `text`. Returns 0 if there are more than `most`. */
+u32 locate_users(const struct image *image, const char *text, struct function *users, u32 most);
+
+/* The one function that uses both strings. */
+bool locate_by_strings(const struct image *image, const char *first, const char *second,
+		       struct function *function);
+
+/* False unless a function is called from exactly one other. */
+bool locate_only_caller(const struct image *image, const struct function *callee,
+			struct function *caller);
+
+/* Whether a function calls an address or names it in an operand. */
+bool locate_uses(const struct image *image, const struct function *function, u64 address);
+
+/* Where to probe the return from the caller's first call of `callee`, or 0. */
+u64 locate_after_call(const struct image *image, const struct function *caller, u64 callee);
+
+/* For an exported function that only returns a global, its address; otherwise 0. */
+u64 locate_returned_global(const struct image *image, const char *symbol);
+
+/* For one that only returns a constant. */
+bool locate_returned_constant(const struct image *image, const char *symbol, s64 *constant);
+
+#endif

@@ -1,0 +1,271 @@
+/*
+ * .NET. libcoreclr.so has neither probes nor symbols, so its functions are found by the messages
+ * that they log.
+ *
+ * A stop runs from SuspendEE to RestartEE, on one thread. The server collector may begin its
+ * collection on another, so what is learned there waits in process variables until the restart.
+ */
+#include <stdio.h>
+#include <string.h>
+
+#include "model/span.h"
+#include "resolve/locate.h"
+#include "resolve/planner.h"
+
+#define VERSION_MARK "@(#)Version "
+#define COLLECTORS 2 /* workstation and server are compiled separately */
+
+/* ThreadSuspend::SUSPEND_REASON */
+#define FOR_GC 1
+#define FOR_GC_PREPARATION 6
+
+/* In gc_heap::settings. */
+#define AT_GENERATION 0x8
+#define AT_CONCURRENT 0x1c
+#define AT_REASON 0x3c
+
+enum {
+	BLOCKING = SLOT_PROCESS_VARIABLE, /* how many collections this pause has held */
+	GENERATION,
+	REASON,
+	BACKGROUND, /* one of the stages below */
+};
+
+enum {
+	SWEEPING_OR_IDLE,
+	STARTING,
+	MARKING,
+	FINAL_MARK
+};
+
+#define SETTING(settings, at, ...) ADDRESS(settings, FIELD(at), .size = 4, __VA_ARGS__)
+#define AT_STAGE(steps, stage) WHEN(steps, VARIABLE(BACKGROUND), IF_EQUAL, .b = CONSTANT(stage))
+#define BACKGROUND_BEGIN(name, key) \
+	BEGIN(SPAN_CONCURRENT, TEXT(name), .b = CONSTANT(key), .flags = STEP_RESTARTS)
+#define BACKGROUND_END(key) END(SPAN_CONCURRENT, .b = CONSTANT(key), .flags = STEP_OPTIONAL)
+
+static const char *const generations[] = {"generation 0", "generation 1", "generation 2"};
+
+/* enum gc_reason */
+static const char *const reasons[] = {
+	"small allocation",
+	"induced",
+	"low memory",
+	"empty",
+	"large allocation",
+	"out of small space",
+	"out of large space",
+	"induced, not forced",
+	"stress",
+	"low memory, blocking",
+	"induced, compacting",
+	"host low memory",
+	"provisional mode",
+	"host low memory, blocking",
+	"small heap tuning",
+	"large heap tuning",
+	"background stepping",
+	"induced, aggressive",
+};
+
+struct stop {
+	struct function suspend, restart;
+	u64 suspended;
+};
+
+static bool dotnet_recognise(const struct planner *planner)
+{
+	return image_exports(planner->image, "coreclr_initialize");
+}
+
+static void dotnet_read_version(struct planner *planner)
+{
+	const char *mark = NULL;
+	struct section data;
+
+	if (image_section(planner->image, ".data", &data))
+		mark = memmem(data.bytes, data.size, VERSION_MARK, strlen(VERSION_MARK));
+	if (mark)
+		mark = image_string(planner->image, data.address + ((const u8 *)mark - data.bytes) +
+							    strlen(VERSION_MARK));
+	if (mark)
+		planner_set_version(planner, "%.*s", (int)strspn(mark, G_CSET_DIGITS), mark);
+}
+
+/* The function whose only callee logs one of these; .NET 9 renamed them. */
+static bool dotnet_locate_caller(const struct image *image, const char *old, const char *new,
+				 struct function *callee, struct function *caller)
+{
+	return (locate_users(image, new, callee, 1) || locate_users(image, old, callee, 1)) &&
+	       locate_only_caller(image, callee, caller);
+}
+
+/* The last thing that SuspendEE does is to set a flag, and RestartEE clears it. */
+static bool dotnet_share_flag(const struct image *image, const struct stop *stop)
+{
+	g_autoptr(GArray) code = code_decode(image, stop->suspend.address, stop->suspend.size);
+	u64 flag = 0;
+
+	code_for_each(instruction, code) {
+		if (instruction->flow == FLOW_RETURN)
+			return locate_uses(image, &stop->restart, flag);
+		if (instruction->reference)
+			flag = instruction->reference;
+	}
+	return false;
+}
+
+/* Returns what could not be confirmed, or NULL. */
+static const char *dotnet_locate_stop(const struct image *image, struct stop *stop)
+{
+	struct function callee;
+
+	if (!dotnet_locate_caller(image, "Thread::SuspendRuntime() - Success",
+				  "Thread::SuspendAllThreads() - Success", &callee, &stop->suspend))
+		return "SuspendEE";
+	stop->suspended = locate_after_call(image, &stop->suspend, callee.address);
+	if (!dotnet_locate_caller(image, "Thread::ResumeRuntime(finishedGC",
+				  "ResumeAllThreads(SuspendSucceeded", &callee, &stop->restart))
+		return "RestartEE";
+	if (stop->suspend.address == stop->restart.address || !dotnet_share_flag(image, stop))
+		return "SuspendEE and RestartEE";
+	return NULL;
+}
+
+/* The one global of which a function reads the first field and the three that are needed here. */
+static u64 dotnet_locate_settings(const struct image *image, const struct function *function)
+{
+	g_autoptr(GArray) code = code_decode(image, function->address, function->size);
+	g_autoptr(GHashTable) read = g_hash_table_new(NULL, NULL);
+	u64 settings = 0;
+
+	code_for_each(instruction, code)
+		g_hash_table_add(read, GSIZE_TO_POINTER(instruction->reference));
+	code_for_each(instruction, code) {
+		u64 base = instruction->reference;
+
+		if (!base || base == settings ||
+		    !g_hash_table_contains(read, GSIZE_TO_POINTER(base + AT_GENERATION)) ||
+		    !g_hash_table_contains(read, GSIZE_TO_POINTER(base + AT_CONCURRENT)) ||
+		    !g_hash_table_contains(read, GSIZE_TO_POINTER(base + AT_REASON)))
+			continue;
+		if (settings)
+			return 0;
+		settings = base;
+	}
+	return settings;
+}
+
+static void dotnet_add_collector(struct planner *planner, struct function before,
+				 struct function after, u64 settings)
+{
+	const struct hook hooks[] = {
+		{"generation, cause", LOCATED(before, "gc_heap::do_pre_gc"),
+		 .steps = {WHEN(3, SETTING(settings, AT_CONCURRENT), IF_EQUAL, .b = CONSTANT(0)),
+			   SET(BLOCKING, VARIABLE(BLOCKING), .b = CONSTANT(1)),
+			   SET(GENERATION, SETTING(settings, AT_GENERATION)),
+			   SET(REASON, SETTING(settings, AT_REASON)),
+			   WHEN(2, SETTING(settings, AT_CONCURRENT), IF_DIFFERENT,
+				.b = CONSTANT(0)),
+			   SET(BACKGROUND, CONSTANT(STARTING)),
+			   CYCLE_BEGIN(TEXT("background"),
+				       SETTING(settings, AT_REASON, LABELS(reasons)))}},
+		{"background cycle ends", LOCATED(after, "gc_heap::do_post_gc"),
+		 .steps = {WHEN(2, SETTING(settings, AT_CONCURRENT), IF_DIFFERENT,
+				.b = CONSTANT(0)),
+			   BACKGROUND_END(FINAL_MARK), CYCLE_END(.flags = STEP_OPTIONAL),
+			   /* One that cannot get its thread or memory runs as a blocking one. */
+			   AT_STAGE(4, STARTING),
+			   WHEN(3, SETTING(settings, AT_GENERATION), IF_EQUAL, .b = CONSTANT(2)),
+			   RENAME(SPAN_PAUSE, TEXT(generations[2])), CYCLE_END(),
+			   SET(BACKGROUND, CONSTANT(SWEEPING_OR_IDLE))}},
+	};
+
+	PLANNER_ADD(planner, hooks);
+}
+
+static bool dotnet_add_collectors(struct planner *planner)
+{
+	const struct image *image = planner->image;
+	struct function before[COLLECTORS], after[COLLECTORS];
+	u32 count = locate_users(image, "= BEGINGC %d", before, COLLECTORS);
+	u64 settings[COLLECTORS];
+
+	if (!count || locate_users(image, "= ENDGC %d", after, COLLECTORS) != count)
+		return false;
+	for (u32 i = 0; i < count; i++) {
+		settings[i] = dotnet_locate_settings(image, &before[i]);
+		if (!settings[i] || !locate_uses(image, &after[i], settings[i] + AT_CONCURRENT))
+			return false;
+	}
+	for (u32 i = 0; i < count; i++)
+		dotnet_add_collector(planner, before[i], after[i], settings[i]);
+	return true;
+}
+
+static void dotnet_add_stop(struct planner *planner, const struct stop *stop, bool has_collectors)
+{
+	const struct value reason = ARG(0, .size = 4);
+	const struct hook hooks[] = {
+		{"stop begins, reason", LOCATED(stop->suspend, "ThreadSuspend::SuspendEE"),
+		 .steps = {BEGIN(SPAN_OTHER_STOP, TEXT("suspension")),
+			   WHEN(2, reason, IF_EQUAL, .b = CONSTANT(FOR_GC)), RETYPE(SPAN_PAUSE),
+			   RENAME(SPAN_PAUSE, TEXT("collection")),
+			   WHEN(6, reason, IF_EQUAL, .b = CONSTANT(FOR_GC_PREPARATION)),
+			   RETYPE(SPAN_PAUSE), RENAME(SPAN_PAUSE, TEXT("preparation")),
+			   AT_STAGE(3, MARKING), RENAME(SPAN_PAUSE, TEXT("background final mark")),
+			   BACKGROUND_END(MARKING), SET(BACKGROUND, CONSTANT(FINAL_MARK))}},
+		{"time to safepoint", .address = stop->suspended, .optional = true,
+		 .found_as = "located end of the suspending", .steps = {STOPPED(STOPPING_NAME)}},
+	};
+	const struct hook collections[] = {
+		{"collections in the stop", LOCATED(stop->restart, "ThreadSuspend::RestartEE"),
+		 .steps = {AT_STAGE(3, STARTING), RENAME(SPAN_PAUSE, TEXT("background start")),
+			   BACKGROUND_BEGIN("background mark", MARKING),
+			   SET(BACKGROUND, CONSTANT(MARKING)), AT_STAGE(2, FINAL_MARK),
+			   BACKGROUND_BEGIN("background sweep", FINAL_MARK),
+			   SET(BACKGROUND, CONSTANT(SWEEPING_OR_IDLE)),
+			   WHEN(5, VARIABLE(BLOCKING), IF_DIFFERENT, .b = CONSTANT(0)),
+			   RENAME(SPAN_PAUSE, VARIABLE(GENERATION, LABELS(generations))),
+			   COLLECTION(.b = VARIABLE(REASON, LABELS(reasons))),
+			   WHEN(1, CONSTANT(1), IF_LESS, .b = VARIABLE(BLOCKING)), COLLECTION(),
+			   SET(BLOCKING, CONSTANT(0))}},
+	};
+	const struct hook end[] = {
+		{"stop ends", LOCATED(stop->restart, "ThreadSuspend::RestartEE"),
+		 .steps = {END(SPAN_PAUSE)}},
+	};
+
+	PLANNER_ADD(planner, hooks);
+	if (has_collectors)
+		PLANNER_ADD(planner, collections);
+	else
+		planner_note_unavailable(planner, "generation, cause",
+					 "gc_heap::settings could not be confirmed in this build");
+	PLANNER_ADD(planner, end);
+}
+
+static void dotnet_plan(struct planner *planner)
+{
+	struct stop stop;
+	const char *unconfirmed = dotnet_locate_stop(planner->image, &stop);
+
+	dotnet_read_version(planner);
+	if (unconfirmed)
+		planner_refuse(
+			planner,
+			"%s could not be confirmed in this build, and gcbpf probes no guess; "
+			"it knows .NET 8 and 10 on x86-64. With debug symbols, use --begin "
+			"ThreadSuspend::SuspendEE --end ThreadSuspend::RestartEE",
+			unconfirmed);
+	else
+		dotnet_add_stop(planner, &stop, dotnet_add_collectors(planner));
+}
+
+static const struct runtime dotnet = {
+	.name = "dotnet",
+	.title = ".NET",
+	.recognise = dotnet_recognise,
+	.plan = dotnet_plan,
+};
+RUNTIME(dotnet);

@@ -1,0 +1,86 @@
+/*
+ * OCaml, native or bytecode. The runtime's functions are exported, so stripping does no harm. A
+ * slice of the major collection is one thread's incremental step, and so a stall.
+ */
+#include "resolve/tail.h"
+
+#define SLICE "caml_major_collection_slice"
+#define STOP_THE_WORLD "caml_try_run_on_all_domains_with_spin_work"
+
+enum {
+	TAG_MAJOR = 1,
+	TAG_COMPACTION,
+	TAG_SLICE
+};
+
+static bool ocaml_recognise(const struct planner *planner)
+{
+	return image_symbol(planner->image, SLICE, NULL);
+}
+
+static bool ocaml_add_4(struct planner *planner)
+{
+	const struct hook hooks[] = {
+		/* caml_empty_minor_heap calls this first, unless the heap is empty already. */
+		{"minor begins", .symbol = "caml_oldify_local_roots",
+		 .steps = {BEGIN(SPAN_PAUSE, TEXT("minor"), .flags = STEP_NESTS),
+			   COLLECTION(.a = TEXT("minor"))}},
+		{"minor ends", .symbol = "caml_empty_minor_heap", .at_returns = true,
+		 .steps = {END(SPAN_PAUSE, .flags = STEP_OPTIONAL)}},
+		{"major cycles", .symbol = "caml_darken_all_roots_start", .optional = true,
+		 .steps = {COLLECTION(.a = TEXT("major"))}},
+	};
+
+	planner_set_version(planner, "4");
+	return PLANNER_ADD(planner, hooks) &&
+	       tail_add_span(planner, "caml_finish_major_cycle", SPAN_PAUSE, "major", TAG_MAJOR) &&
+	       tail_add_span(planner, "caml_compact_heap", SPAN_PAUSE, "compaction",
+			     TAG_COMPACTION);
+}
+
+/*
+ * Every domain may ask to stop the world, and the call returns true to the one that led it. One
+ * that lost may ask again from inside the call. 5.1 put an argument in front, which is false if the
+ * others need not wait.
+ */
+static bool ocaml_add_5(struct planner *planner)
+{
+	bool may_be_async = image_symbol(planner->image, "caml_try_run_on_all_domains_async", NULL);
+	const struct hook hooks[] = {
+		{"pause begins, kind", .symbol = STOP_THE_WORLD,
+		 .steps = {DISCARD(SPAN_PAUSE),
+			   WHEN(4, may_be_async ? ARG(0, .size = 4) : CONSTANT(1), IF_DIFFERENT,
+				.b = CONSTANT(0)),
+			   BEGIN(SPAN_PAUSE, TEXT("major")),
+			   WHEN(2, ARG(2 + may_be_async), IF_EQUAL,
+				.b = GLOBAL("caml_empty_minor_heap_setup")),
+			   RENAME(SPAN_PAUSE, TEXT("minor")), COLLECTION()}},
+		{"pause ends", .symbol = STOP_THE_WORLD, .at_returns = true,
+		 .steps = {WHEN(1, RESULT(.size = 4), IF_EQUAL, .b = CONSTANT(0)),
+			   DISCARD(SPAN_PAUSE), END(SPAN_PAUSE, .flags = STEP_OPTIONAL)}},
+		{"major cycles", .symbol = "caml_cycle_heap_from_stw_single", .optional = true,
+		 .steps = {COLLECTION(.a = TEXT("major"))}},
+	};
+
+	planner_set_version(planner, "5");
+	return PLANNER_ADD(planner, hooks);
+}
+
+static void ocaml_plan(struct planner *planner)
+{
+	if (image_symbol(planner->image, STOP_THE_WORLD, NULL) ? ocaml_add_5(planner)
+							       : ocaml_add_4(planner))
+		tail_add_span(planner, SLICE, SPAN_STALL, "major slice", TAG_SLICE);
+	else
+		planner_refuse(planner,
+			       "some of its runtime's symbols are missing; link it without "
+			       "stripping");
+}
+
+static const struct runtime ocaml = {
+	.name = "ocaml",
+	.title = "OCaml",
+	.recognise = ocaml_recognise,
+	.plan = ocaml_plan,
+};
+RUNTIME(ocaml);
