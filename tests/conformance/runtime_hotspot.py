@@ -40,11 +40,14 @@ def java(version, folder, *options):
             "-cp", java_classes(WORKLOADS / "Churn.java"), "Churn"]
 
 
-def stripped_java(version, folder, *options):
-    library = stripped(home(version) / "lib/server/libjvm.so")
+def java_with(library, version, folder, *options):
     return ["env", f"JAVA_HOME={home(version)}",
             *java(version, folder, f"-XXaltjvm={library.parent}",
                   "-Dsun.java.launcher.is_altjvm=true", *options)]
+
+
+def stripped_java(version, *arguments):
+    return java_with(stripped(home(version) / "lib/server/libjvm.so"), version, *arguments)
 
 
 def account(answer, folder):

@@ -1,5 +1,6 @@
 #include "resolve/code.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define LARGEST_FUNCTION (1 << 17)
@@ -109,12 +110,23 @@ static bool code_follows_epilogue(const GArray *code, const struct decoded *jump
 	return jump->reference;
 }
 
+static int code_compare(const void *address, const void *instruction)
+{
+	u64 left = *(const u64 *)address, right = ((const struct decoded *)instruction)->address;
+
+	return (left > right) - (left < right);
+}
+
 bool code_is_exit(const GArray *code, const struct decoded *instruction)
 {
 	if (instruction->flow != FLOW_JUMP)
 		return instruction->flow == FLOW_RETURN;
 	if (!instruction->target)
 		return code_follows_epilogue(code, instruction);
+	/* Most jumps stay in the first part, which is in order. */
+	if (bsearch(&instruction->target, code->data, code->len, sizeof(*instruction),
+		    code_compare))
+		return false;
 	code_for_each(other, code)
 		if (instruction->target - other->address < other->size)
 			return false;

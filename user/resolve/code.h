@@ -32,7 +32,8 @@ const struct decoded *code_first_call(const GArray *code, u64 target);
 /* The last instruction to set a register in the straight run before `call`, or NULL. */
 const struct decoded *code_setter(const GArray *code, const struct decoded *call, int slot);
 
-/* The direct calls and jumps to an address, and its rip-relative uses, in all of an x86-64 file. */
+/* In all of an x86-64 file: the calls, long jumps and rip-relative operands that name an address.
+ */
 GArray *code_uses_of(const struct image *image, u64 address);
 
 /* The calls and tail calls of an imported function, with a PLT or without. */

@@ -45,8 +45,8 @@ static bool gotable_read_header(const struct section *section, u64 at, struct go
 	table->names = section->address + at + header.names_offset;
 	table->functions = section->address + at + header.functions_offset;
 	table->count = header.functions;
-	return image_bytes(table->image, table->functions,
-			   (table->count + 1) * sizeof(struct entry));
+	table->entries = section->bytes + at + header.functions_offset;
+	return true;
 }
 
 bool gotable_open(const struct image *image, struct gotable *table)
@@ -73,9 +73,7 @@ static struct entry gotable_entry(const struct gotable *table, u64 number)
 {
 	struct entry entry;
 
-	memcpy(&entry,
-	       image_bytes(table->image, table->functions + number * sizeof(entry), sizeof(entry)),
-	       sizeof(entry));
+	memcpy(&entry, table->entries + number * sizeof(entry), sizeof(entry));
 	return entry;
 }
 

@@ -8,6 +8,7 @@ struct gotable {
 	const struct image *image;
 	u64 text; /* what the functions' offsets count from */
 	u64 names, functions, count;
+	const u8 *entries; /* the bytes at `functions` */
 };
 
 /* False unless it has the layout of Go 1.18 and newer. */

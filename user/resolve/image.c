@@ -48,6 +48,7 @@ static void image_read_table(struct image *image, const GElf_Shdr *header,
 	if (!gelf_getshdr(elf_getscn(image->elf, header->sh_link), &names) || !names.sh_size ||
 	    header->sh_offset % _Alignof(Elf64_Sym))
 		return;
+	table->count = 0;
 	table->symbols = image_range(image, header->sh_offset, header->sh_size);
 	table->names = image_range(image, names.sh_offset, names.sh_size);
 	table->names_size = names.sh_size;

@@ -51,6 +51,7 @@ struct plan {
 	bool complete;
 	bool may_load_code; /* it can call exec or dlopen, so a runtime may yet arrive */
 	u64 registry;	    /* the address of the counters of gcbpf.h, or 0 */
+	char copying_option[NAME_SIZE]; /* with it, a process would copy the probes; see copied.h */
 	struct segments segments;
 	u32 runtime_count, site_count, label_count, hook_count;
 	struct plan_runtime runtimes[PLAN_RUNTIMES];

@@ -16,6 +16,7 @@
 #define BUILD_INFO ".go.buildinfo"
 #define BUILD_INFO_VERSION 32 /* a length, and then text such as "go1.24.3" */
 #define MOST_CLOSURES 9
+#define LONGEST_EPILOGUE 16 /* instructions */
 
 /* Go's own calling convention. */
 #ifdef __x86_64__
@@ -104,14 +105,20 @@ static const struct decoded *go_only_call(const struct gotable *table, const GAr
 static u64 go_near_return(const struct gotable *table, struct function function)
 {
 	g_autoptr(GArray) code = go_decode(table, function);
-	const struct decoded *at = NULL, *first = (struct decoded *)code->data;
+	const struct decoded *exit = NULL, *first = (struct decoded *)code->data;
 
 	code_for_each(instruction, code)
 		if (instruction->flow == FLOW_RETURN)
-			at = instruction;
-	while (at && at > first && !at->is_emulated && !code_first_call(code, at->address))
-		at--;
-	return at ? at->address : 0;
+			exit = instruction;
+	if (!exit)
+		return 0;
+	for (const struct decoded *at = exit; at > first && exit - at < LONGEST_EPILOGUE; at--) {
+		if (at->is_emulated)
+			return at->address;
+		if (code_first_call(code, at->address))
+			break;
+	}
+	return exit->address;
 }
 
 /* Mark termination starts the world again, from a closure, if it finds that work is left. */

@@ -106,6 +106,7 @@ static void node_plan(struct planner *planner)
 					"18 or newer, unstripped or with its debug symbols installed");
 		return;
 	}
+	g_strlcpy(planner->plan->copying_option, "--use-largepages", NAME_SIZE);
 	if (!heap)
 		planner_note_unavailable(planner, "heap before and after", UNCHECKED_LAYOUT);
 	node_plan_span(planner, SPAN_PHASE, "mark", COMPACTOR("15MarkLiveObjectsEv"));

@@ -231,6 +231,7 @@ static bool ruby_plan_functions(struct planner *planner, struct function clock,
 			   WHEN(layout ? 8 : 2, VARIABLE(DISTANCE), IF_ANY_BIT, .b = OFF_THE_STACK),
 			   WHEN_CLOSED(1, SPAN_PAUSE),
 			   BEGIN(SPAN_PAUSE, TEXT("step"), .tag = TAG_CLOCK),
+			   /* With no layout, the steps end here. */
 			   STEP(layout ? ACTION_IF : ACTION_NONE, .type = IF_EQUAL, .tag = 3,
 				.a = VARIABLE(IS_NEW_CYCLE), .b = CONSTANT(true)),
 			   SET(IS_NEW_CYCLE, CONSTANT(false)),

@@ -1,0 +1,139 @@
+"""Builds that hide something: gcbpf shows what it can, and says what it cannot."""
+import json
+import re
+import subprocess
+
+import pytest
+
+from conformance import runtime_cpython, runtime_go, runtime_hotspot, runtime_ruby
+from conformance.harness import Build, builds, measure, stripped
+from support.paths import JDK
+from support.processes import counts
+
+LIBJVM = JDK / "lib/server/libjvm.so"
+WITHOUT_CALLBACKS = """
+import gc, json, sys
+gc.disable()
+print("ready", flush=True)
+for line in sys.stdin:
+    before = gc.get_stats()
+    gc.enable()
+    kept = [[] for _ in range(200000)]
+    gc.collect()
+    gc.disable()
+    print(json.dumps({f"generation {number}": new["collections"] - old["collections"]
+                      for number, (old, new) in enumerate(zip(before, gc.get_stats()))}), flush=True)
+"""
+
+
+def listing(run, target):
+    return run.gcbpf("list", "-p", target.pid).finish().out
+
+
+def edited(path, folder, old, new):
+    """A copy that claims to be something else."""
+    content, copy = path.read_bytes(), folder / path.name
+    assert old in content and len(old) == len(new)
+    copy.write_bytes(content.replace(old, new))
+    copy.chmod(0o755)
+    return copy
+
+
+def java_with(library, prefix=()):
+    return Build("java", "hotspot", lambda folder: [
+        *prefix, *runtime_hotspot.java_with(library, 17, folder, "-XX:+UseSerialGC")],
+        10, runtime_hotspot.account)
+
+
+def without_probes(folder):
+    return edited(stripped(LIBJVM), folder, b"stapsdt", b"nothing")
+
+
+def test_a_stripped_jvm_without_probes_is_refused(run):
+    target = java_with(without_probes(run.folder)).start(run)
+    assert "stripped and has no USDT probes; install its debug symbols" in (
+        run.gcbpf("-p", target.pid).finish(1).err)
+
+
+def test_a_debug_file_is_found_by_build_id_in_the_targets_root(run):
+    notes = subprocess.check_output(["readelf", "-n", LIBJVM], text=True)
+    build_id = re.search(r"Build ID: (\w+)", notes)[1]
+    debug_file = run.folder / f"lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug"
+    debug_file.parent.mkdir(parents=True)
+    subprocess.run(["objcopy", "--only-keep-debug", LIBJVM, debug_file], check=True)
+    installed = ["unshare", "-m", "sh", "-c",
+                 'mount -t overlay debug -o "lowerdir=$0:/usr/lib" /usr/lib && exec "$@"',
+                 run.folder / "lib"]
+    process, account = measure(run, java_with(without_probes(run.folder), installed))
+    assert process["pauses"]["count"] == account.pauses
+    runtime_hotspot.check_stopping(process, account)
+
+
+def test_an_unchecked_jvm_has_pauses_and_no_heap(run):
+    build = java_with(edited(LIBJVM, run.folder, b" JRE (17.", b" JRE (99."))
+    process, account = measure(run, build)
+    assert (process["description"], process["pauses"]["count"]) == ("HotSpot 99", account.pauses)
+    assert "heap" not in process
+    assert re.search("heap before and after +no test has checked", listing(run, build.start(run)))
+
+
+def test_an_unchecked_go_has_pauses_and_no_heap(run):
+    program = edited(runtime_go.program("1.19", "stripped"), run.folder, b"go1.19", b"go1.99")
+    build = Build("go", "go", lambda folder: [program], 10)
+    process, account = measure(run, build)
+    assert (process["description"], process["pauses"]["count"]) == ("Go 1.99", account.pauses)
+    assert "heap" not in process and "cause" not in process["longest"][0]
+    assert re.search("cause, heap +no test has checked", listing(run, build.start(run)))
+
+
+def test_an_obfuscated_go_is_refused(run):
+    program = edited(runtime_go.program("1.19", "stripped"), run.folder, b"procresize",
+                     b"abcdefghij")
+    target = run.target(program)
+    assert "lacks a function that gcbpf probes" in run.gcbpf("-p", target.pid).finish(1).err
+
+
+def test_a_target_survives_a_killed_tracer(run):
+    build = next(build for build in builds() if build.name == "go-1.19-plain-assists")
+    target = build.start(run)
+    tracer = run.trace("-p", target.pid, *build.options)
+    target.say(build.rounds)
+    tracer.kill()
+    assert json.loads(target.hear())["cycles"] > 0
+    assert build.work(run, target).pauses > 0
+
+
+def test_ruby_says_when_it_is_not_timing_itself(run):
+    build = Build("ruby", "ruby", runtime_ruby.command(runtime_ruby.debian, "unmeasured"), 3)
+    process, account = measure(run, build)
+    collections = account.details["minor"] + account.details["major"]
+    assert counts(process)["part only: GC.measure_total_time is off"] == collections
+
+
+@pytest.mark.wide
+def test_ruby_4_needs_no_timing_of_its_own(run):
+    build = Build("ruby", "ruby", runtime_ruby.command(runtime_ruby.conda, "unmeasured"), 3)
+    process, account = measure(run, build)
+    assert process["pauses"]["count"] == account.pauses > 0
+
+
+@pytest.mark.wide
+def test_a_stripped_ruby_4_has_all_of_the_time(run):
+    library = stripped(runtime_ruby.conda() / "lib/libruby.so")
+    build = Build("ruby", "ruby", runtime_ruby.command(runtime_ruby.conda), 10,
+                  environment={"LD_PRELOAD": str(library),
+                               "RUBYLIB": str(runtime_ruby.conda() / "lib/ruby/4.0.0")})
+    process, account = measure(run, build)
+    assert process["pauses"]["count"] >= account.pauses
+    assert process["pauses"]["sum_ns"] >= 0.95 * account.pause_ns
+    assert "mark and sweep are a pause each" in listing(run, build.start(run))
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("version", ["3.12", "3.13", "3.14", "3.14t", "3.15"])
+def test_cpython_needs_no_callbacks(run, version):
+    target = run.target(runtime_cpython.conda(version) / "bin/python3", "-c", WITHOUT_CALLBACKS)
+    tracer = run.trace("-p", target.pid, "--json")
+    own = {name: count for name, count in json.loads(target.ask()).items() if count}
+    cycles = tracer.stop().process["cycles_by_name"]
+    assert {name: cycle["count"] for name, cycle in cycles.items()} == own

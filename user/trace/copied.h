@@ -1,0 +1,13 @@
+/*
+ * Code that runs from a copy, as when a runtime moves it to huge pages. Probes attached after the
+ * copy never fire. Probes attached before it are copied as bare breakpoints, and kill the process.
+ */
+#ifndef TRACE_COPIED_H
+#define TRACE_COPIED_H
+
+#include "resolve/plan.h"
+
+/* Why a process that maps the file with this inode must not be hooked, to be freed; or NULL. */
+char *copied_objection(u32 pid, const struct plan *plan, u64 inode);
+
+#endif
