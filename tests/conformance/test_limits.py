@@ -120,9 +120,8 @@ def test_ruby_4_needs_no_timing_of_its_own(run):
 @pytest.mark.wide
 def test_a_stripped_ruby_4_has_all_of_the_time(run):
     library = stripped(runtime_ruby.conda() / "lib/libruby.so")
-    build = Build("ruby", "ruby", runtime_ruby.command(runtime_ruby.conda), 10,
-                  environment={"LD_PRELOAD": str(library),
-                               "RUBYLIB": str(runtime_ruby.conda() / "lib/ruby/4.0.0")})
+    build = Build("ruby", "ruby", lambda folder: [
+        "env", f"LD_PRELOAD={library}", *runtime_ruby.command(runtime_ruby.conda)(folder)], 10)
     process, account = measure(run, build)
     assert process["pauses"]["count"] >= account.pauses
     assert process["pauses"]["sum_ns"] >= 0.95 * account.pause_ns

@@ -17,9 +17,10 @@
 #define SPACE (SLOT_THREAD_VARIABLE + 1)
 #define IS_NEW_CYCLE (SLOT_THREAD_VARIABLE + 2)
 #define OFF_THE_STACK CONSTANT(~0xfffULL)
-#define CLOCK_READING(...) .found_as = "the collector's reading of the CPU clock", __VA_ARGS__
+#define AT_CLOCK(clock) .address = (clock).address, .size = (clock).size, .found_as = "the collector's reading of the CPU clock"
+#define END_IF_ON_THE_STACK(how) SET(DISTANCE, ARG(0), .b = REG("sp"), .flags = STEP_SUBTRACT), WHEN(2, VARIABLE(DISTANCE), IF_NO_BIT, .b = OFF_THE_STACK), END(SPAN_PHASE, .flags = STEP_OPTIONAL), END(SPAN_PAUSE, .tag = TAG_CLOCK, .flags = (how))
 
-enum { TAG_FUNCTION, TAG_CLOCK, TAG_PROBE };
+enum { TAG_CLOCK = 1, TAG_PROBE };
 enum { MODE_MARKING = 1, MODE_SWEEPING = 2, MODE_BITS = 3 };
 
 /* Offsets in rb_vm_t for `space`, and in rb_objspace_t for the rest. */
@@ -136,11 +137,8 @@ static bool ruby_plan_timed(struct planner *planner, struct function clock,
 	const struct value flags = layout ? VARIABLE(SPACE, FIELD(layout->flags), .size = 1) : UNKNOWN;
 	const struct hook hooks[] = {
 		{"pause begins and ends",
-		 CLOCK_READING(.address = clock.address, .size = clock.size),
-		 .steps = {SET(DISTANCE, ARG(0), .b = REG("sp"), .flags = STEP_SUBTRACT),
-			   WHEN(2, VARIABLE(DISTANCE), IF_NO_BIT, .b = OFF_THE_STACK),
-			   END(SPAN_PHASE, .flags = STEP_OPTIONAL),
-			   END(SPAN_PAUSE, .tag = TAG_CLOCK),
+		 AT_CLOCK(clock),
+.steps = {END_IF_ON_THE_STACK(0),
 			   WHEN(5, VARIABLE(DISTANCE), IF_ANY_BIT, .b = OFF_THE_STACK),
 			   SET(SPACE, ARG(0), .b = CONSTANT(layout ? -layout->start_time : 0)),
 			   BEGIN(SPAN_PAUSE,
@@ -199,13 +197,8 @@ static u64 ruby_find_barrier(const struct image *image, const char *function)
 	return call ? call->address : 0;
 }
 
-#define PAUSE_HOOKS(function, ...)                                                             \
-	{"pause begins", .address = ruby_find_barrier(planner->image, function),               \
-	 .found_as = "call of rb_vm_barrier in " function, .steps = {__VA_ARGS__}},            \
-	{                                                                                      \
-		"pause ends", .symbol = (function), .at_returns = true,                        \
-			      .steps = { END(SPAN_PAUSE, .flags = STEP_OPTIONAL) }             \
-	}
+#define BEGINS_IN(function, ...) ((struct hook){"pause begins", .address = ruby_find_barrier(planner->image, function), .found_as = "call of rb_vm_barrier in " function, .steps = {__VA_ARGS__}})
+#define ENDS_WITH(function) ((struct hook){"pause ends", .symbol = (function), .at_returns = true, .steps = {END(SPAN_PAUSE, .flags = STEP_OPTIONAL)}})
 
 static bool ruby_plan_functions(struct planner *planner, struct function clock,
 				const struct layout *layout, const struct names *names)
@@ -217,17 +210,17 @@ static bool ruby_plan_functions(struct planner *planner, struct function clock,
 		SPAN_PAUSE, layout ? VARIABLE(SPACE, FIELD(at.flags), .size = 1, LABELS(names->steps))
 				   : TEXT("step"));
 	const struct hook hooks[] = {
-		PAUSE_HOOKS("gc_start", find_space, BEGIN(SPAN_PAUSE, TEXT("collection")),
+		BEGINS_IN("gc_start", find_space, BEGIN(SPAN_PAUSE, TEXT("collection")),
 			    COLLECTION(), SET(IS_NEW_CYCLE, CONSTANT(layout != NULL))),
-		PAUSE_HOOKS("gc_continue", find_space, begin_step),
-		PAUSE_HOOKS("gc_rest", find_space, begin_step),
+		BEGINS_IN("gc_continue", find_space, begin_step),
+		BEGINS_IN("gc_rest", find_space, begin_step),
+ENDS_WITH("gc_start"),
+ENDS_WITH("gc_continue"),
+ENDS_WITH("gc_rest"),
 		/* A caller that has inlined one of those gets a pause for each timed stretch. */
 		{"mark and sweep, minor or major",
-		 CLOCK_READING(.address = clock.address, .size = clock.size),
-		 .steps = {SET(DISTANCE, ARG(0), .b = REG("sp"), .flags = STEP_SUBTRACT),
-			   WHEN(2, VARIABLE(DISTANCE), IF_NO_BIT, .b = OFF_THE_STACK),
-			   END(SPAN_PHASE, .flags = STEP_OPTIONAL),
-			   END(SPAN_PAUSE, .tag = TAG_CLOCK, .flags = STEP_OPTIONAL),
+		 AT_CLOCK(clock),
+.steps = {END_IF_ON_THE_STACK(STEP_OPTIONAL),
 			   WHEN(layout ? 8 : 2, VARIABLE(DISTANCE), IF_ANY_BIT, .b = OFF_THE_STACK),
 			   WHEN_CLOSED(1, SPAN_PAUSE),
 			   BEGIN(SPAN_PAUSE, TEXT("step"), .tag = TAG_CLOCK),
