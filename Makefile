@@ -17,6 +17,7 @@ say = @printf '  %-6s %s\n' $(1) $@; mkdir -p $(@D)
 LIBRARIES := libbpf libelf zlib glib-2.0 libevent_core json-c
 TRIPLET := $(shell $(CC) -dumpmachine 2>/dev/null)
 ARCH := $(if $(findstring aarch64,$(TRIPLET)),arm64,x86)
+KERNEL_HEADERS ?= /usr/include/$(TRIPLET)
 
 SOURCES := $(wildcard user/*.c user/*/*.c)
 GENERATED := $(BUILD)/gcbpf.skel.h $(BUILD)/syscalls.inc
@@ -31,7 +32,7 @@ HARDENING := -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 LIBS = $(shell $(PKG_CONFIG) $(PKG_CONFIG_FLAGS) --libs $(LIBRARIES)) $(EXTRA_LIBS) -lm
 BPF_FLAGS = -target bpf -mcpu=v3 -ffreestanding -Wall -Wextra -Werror -Wno-unused-parameter \
 	-D__TARGET_ARCH_$(ARCH) $(if $(filter x86,$(ARCH)),-D__x86_64__) \
-	-Iinclude -Ivmlinux -Iprobes -isystem /usr/include/$(TRIPLET)
+	-Iinclude -Ivmlinux -Iprobes -isystem $(KERNEL_HEADERS)
 
 # Each folder adds its own libraries, generated files and targets.
 include $(wildcard user/*/rules.mk packaging/rules.mk tests/*/rules.mk) tests/rules.mk

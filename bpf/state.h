@@ -168,7 +168,8 @@ static __always_inline u64 state_index(u64 index, u64 length)
 
 static __always_inline u64 state_mix(u64 hash, u64 word)
 {
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	/* Both can be small, as a span type and a label are, so one is spread first. */
+	hash = (hash * 0xd6e8feb86659fd93ULL ^ word) * 0x9e3779b97f4a7c15ULL;
 	return (hash ^ (hash >> 29)) * 0xbf58476d1ce4e5b9ULL + 1;
 }
 

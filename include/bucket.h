@@ -27,6 +27,13 @@ static const u64 bucket_mantissas[BUCKETS_PER_OCTAVE] = {
 	0x7735940000000000ULL, 0x79d1d3794ee86199ULL, 0x7c7cb4ecdad5fca4ULL, 0x7f368a615a88a012ULL,
 };
 
+static inline u64 bucket_mantissa(u64 bucket)
+{
+	/* Older verifiers need to see the modulo even where the compiler knows that it is idle. */
+	__asm__("" : "+r"(bucket));
+	return bucket_mantissas[bucket % BUCKETS_PER_OCTAVE];
+}
+
 /* Free of branches: durations are unpredictable, and the verifier would walk every path. */
 static inline u32 bucket_of(u64 ns)
 {
@@ -42,11 +49,11 @@ static inline u32 bucket_of(u64 ns)
 	}
 #pragma GCC unroll 5
 	for (u64 width = 16; width; width /= 2) {
-		u64 bound = bucket_mantissas[(below + width - 1) % BUCKETS_PER_OCTAVE];
+		u64 bound = bucket_mantissa(below + width - 1);
 
 		below += (u64)((s64)(bound - scaled) >> 63) & width;
 	}
-	below += (bucket_mantissas[below % BUCKETS_PER_OCTAVE] - scaled) >> 63;
+	below += (bucket_mantissa(below) - scaled) >> 63;
 	return (u32)(exponent * BUCKETS_PER_OCTAVE + below);
 }
 
@@ -55,7 +62,7 @@ static inline u64 bucket_upper_ns(u32 bucket)
 {
 	u32 octave = bucket / BUCKETS_PER_OCTAVE;
 
-	return bucket_mantissas[bucket % BUCKETS_PER_OCTAVE] >> (octave < 62 ? 62 - octave : 0);
+	return bucket_mantissa(bucket) >> (octave < 62 ? 62 - octave : 0);
 }
 
 #endif

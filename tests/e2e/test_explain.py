@@ -12,13 +12,16 @@ from support.build import c_program
 from support.examples import example
 from support.injection import Go, Java, MarkSweep, ParallelJava
 from support.kernel import bpf_objects, bpftool
-from support.paths import BUILT
 from support.processes import spans
 
 PARTS = ("running_ns", "waiting_ns", "throttled_ns", "blocked_ns")
 ONE_CPU = ("taskset", "-c", min(os.sched_getaffinity(0)))
 each_victim = pytest.mark.parametrize("victim", [MarkSweep, Java, Go])
 with_workers_too = pytest.mark.parametrize("victim", [MarkSweep, Java, ParallelJava, Go])
+
+
+def on_disk():
+    return tempfile.TemporaryDirectory(dir="/var/tmp")
 
 
 def explained(run, victim, cause=contextlib.nullcontext()):
@@ -78,8 +81,7 @@ def test_a_log_on_a_full_pipe(run, victim, tmp_path):
 
 @each_victim
 def test_evicted_pages(run, victim):
-    BUILT.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=BUILT) as one, tempfile.TemporaryDirectory(dir=BUILT) as two:
+    with on_disk() as one, on_disk() as two:
         control, victim = explained(run, victim(run, folder=Path(one))), victim(run, folder=Path(two))
         process = explained(run, victim, injection.evictions(victim.target.pid, Path(two)))
     assert_delay_is(process["explain"]["blocked_by"]["fault"], process, control)

@@ -13,9 +13,8 @@
  * to within the 0.2% that the labels round away.
  */
 #define ROW_ENDS_AT ((BUCKET_ONE_SECOND - 319) % BUCKETS_PER_OCTAVE)
-#define ROWS (BUCKET_OCTAVES + 1)
 
-static u32 histogram_row(u32 bucket)
+u32 histogram_row(u32 bucket)
 {
 	return (bucket + BUCKETS_PER_OCTAVE - 1 - ROW_ENDS_AT) / BUCKETS_PER_OCTAVE;
 }
@@ -32,7 +31,7 @@ static struct quantity histogram_bound(u32 row)
 	return bound;
 }
 
-static void histogram_append_label(GString *out, u32 row)
+void histogram_append_label(GString *out, u32 row)
 {
 	struct quantity low = row ? histogram_bound(row - 1) : units_duration(0),
 			high = histogram_bound(row);
@@ -49,7 +48,7 @@ void histogram_append(GString *out, const struct style *style, const struct stat
 {
 	u32 first = histogram_row(bucket_of(stats->min_ns)),
 	    last = histogram_row(bucket_of(stats->max_ns));
-	u64 counts[ROWS] = {0}, most = 0;
+	u64 counts[HISTOGRAM_ROWS] = {0}, most = 0;
 	int digits;
 
 	if (!stats->count)

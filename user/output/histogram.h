@@ -5,6 +5,10 @@
 #include "model/stats.h"
 #include "output/style.h"
 
+#define HISTOGRAM_ROWS (BUCKET_OCTAVES + 1)
+
+u32 histogram_row(u32 bucket);
+void histogram_append_label(GString *out, u32 row);
 void histogram_append(GString *out, const struct style *style, const struct stats *stats);
 
 #endif

@@ -14,7 +14,7 @@
 
 static const struct figures *view_figures(const struct process *process, enum view_range range)
 {
-	return range == VIEW_TOTAL ? &process->total : &process->recent;
+	return range != VIEW_INTERVAL ? &process->total : &process->recent;
 }
 
 static struct quantity view_quantile(const struct stats *stats, double fraction)
@@ -37,8 +37,8 @@ static void view_append_headline(GString *out, const struct style *style,
 			       process->exited ? " · exited" : "");
 	if (!pauses->count) {
 		if (process->tells_pauses)
-			g_string_append(out, process->exited || (range == VIEW_INTERVAL &&
-								 process->total.longest[0])
+			g_string_append(out, range == VIEW_FINAL || process->exited ||
+							     process->total.longest[0]
 						     ? "no pauses\n"
 						     : "no pauses yet; waiting for the first\n");
 		return;
@@ -193,7 +193,7 @@ void view_append_process(GString *out, const struct style *style, const struct p
 	struct stats pauses = span_total(figures->spans, SPAN_PAUSE);
 
 	view_append_headline(out, style, process, range, &pauses);
-	view_append_caveat(out, style, range == VIEW_TOTAL ? process->unobserved_ns : 0,
+	view_append_caveat(out, style, range != VIEW_INTERVAL ? process->unobserved_ns : 0,
 			   units_duration((double)process->unobserved_ns),
 			   "went unobserved before gcbpf could attach");
 	view_append_caveat(out, style, figures->gaps[GAP_UNMATCHED],
@@ -205,7 +205,7 @@ void view_append_process(GString *out, const struct style *style, const struct p
 	histogram_append(out, style, &pauses);
 	stats_clear(&pauses);
 	view_append_spans(out, style, figures);
-	if (range == VIEW_TOTAL)
+	if (range != VIEW_INTERVAL)
 		view_append_longest(out, style, figures);
 	view_append_cycles(out, style, figures);
 	heap_view_append(out, style, process, figures);
@@ -213,33 +213,16 @@ void view_append_process(GString *out, const struct style *style, const struct p
 		view_append_explanation(out, style, figures->explanation);
 }
 
-static u64 view_pause_ns(const struct process *process)
-{
-	u64 ns = 0;
-
-	array_for_each(struct span, span, process->total.spans->children)
-		ns += span->type == SPAN_PAUSE ? span->stats.sum_ns : 0;
-	return ns;
-}
-
-static int view_compare(const void *left, const void *right)
-{
-	u64 a = view_pause_ns(*(struct process *const *)left),
-	    b = view_pause_ns(*(struct process *const *)right);
-
-	return (a < b) - (a > b);
-}
-
 void view_append_snapshot(GString *out, const struct style *style, const struct snapshot *snapshot,
 			  enum view_range range)
 {
 	g_autoptr(GPtrArray) shown = g_ptr_array_new();
-	u64 lost = range == VIEW_TOTAL ? snapshot->lost : snapshot->recent_lost;
+	u64 lost = range != VIEW_INTERVAL ? snapshot->lost : snapshot->recent_lost;
 
 	array_for_each(struct process, process, snapshot->processes)
-		if (range == VIEW_TOTAL || !process->is_past)
+		if (range != VIEW_INTERVAL || !process->is_past)
 			g_ptr_array_add(shown, process);
-	g_ptr_array_sort(shown, view_compare);
+	g_ptr_array_sort(shown, snapshot_compare_pause_time);
 	if (!shown->len)
 		g_string_append(out, snapshot->final ? "no runtime was traced\n"
 						     : "waiting for a runtime\n");
@@ -249,6 +232,7 @@ void view_append_snapshot(GString *out, const struct style *style, const struct 
 		g_ptr_array_set_size(shown, style->most_rows);
 	array_for_each(struct process, process, shown) {
 		g_string_append(out, process == shown->pdata[0] ? "" : "\n");
-		view_append_process(out, style, process, range);
+		view_append_process(out, style, process,
+				    snapshot->final && range == VIEW_TOTAL ? VIEW_FINAL : range);
 	}
 }

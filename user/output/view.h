@@ -7,6 +7,7 @@
 
 enum view_range {
 	VIEW_TOTAL,
+	VIEW_FINAL, /* the same, when nothing more will come */
 	VIEW_INTERVAL,
 };
 

@@ -1,0 +1,67 @@
+"""Tests that need a whole machine to themselves. Only test_guests.py runs them, in a guest."""
+import shutil
+import subprocess
+from pathlib import Path
+
+from e2e.test_explain import assert_delay_is, explained
+from support import injection
+from support.build import c_program
+from support.kernel import Cgroup, is_patched
+from support.paths import GCBPF, PYTHON
+from support.processes import counts, wait_for
+
+
+def test_doctor_agrees_with_what_is_used(run):
+    report = subprocess.run([GCBPF, "doctor"], capture_output=True, text=True, check=True).stdout
+    target = run.target(c_program("script.c"))
+    tracer = run.trace("-p", target.pid)
+    links = "".join(info.read_text() for info in Path(f"/proc/{tracer.pid}/fdinfo").iterdir())
+    has_multi = "uprobe_multi" in links
+    assert ("ok       quick detach" in report) == has_multi
+    assert report.count("limited") == (not has_multi)
+
+
+def test_all_on_a_whole_host(run, tmp_path):
+    for folder in ("image", "one", "two", "empty"):
+        (tmp_path / folder).mkdir()
+    shutil.copy(c_program("script.c"), tmp_path / "image/script")
+    mount = 'mount -t overlay -o lowerdir=image:empty overlay "$0" && exec "$0/script"'
+    # Two containers of one image map one inode under two names.
+    one, two = (run.target("unshare", "-mpf", "--kill-child", "sh", "-c", mount, name, cwd=tmp_path)
+                for name in ("one", "two"))
+    python = run.target(PYTHON, "-c", "import gc; gc.disable(); print('ready', flush=True)\n"
+                                      "while True: input(); gc.collect(); print(flush=True)")
+    tracer = run.trace("--all", "--json")
+    one.ask("pause one 0")
+    two.ask("repeat 2 pause two 0 done")
+    python.ask()
+    subprocess.run([tmp_path / "image/script", "pause", "brief", "0"], check=True)
+    late = run.target(c_program("late.c"), c_program("plugin.c", "-shared", "-fPIC"))
+    late.ask("load")
+    wait_for(lambda: any(process["pid"] == late.pid for line in tracer.lines
+                         for process in line["processes"]), "the library to be hooked")
+    late.ask("run")
+    found = [counts(process) for process in tracer.stop().totals["processes"]]
+    for expected in ({"one": 1}, {"two": 2}, {"generation 2": 1}, {"brief": 1}, {"plugin": 1}):
+        assert expected in found
+    assert not is_patched(python.pid)
+
+
+def test_swap(run):
+    for tool in ("mkswap", "swapon"):
+        subprocess.run(["/run/busybox", tool, "/dev/vdb"], check=True)
+    control, victim = injection.MarkSweep(run), injection.MarkSweep(run)
+    control.lines = victim.lines = 1
+    control, pid = explained(run, control), victim.target.pid
+    with Cgroup("io") as group:
+        (group.path / "io.max").write_text(Path("/sys/block/vdb/dev").read_text().strip()
+                                           + f" rbps={injection.MEGABYTE}")
+        group.add(pid)
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            if line.split()[1:5] == ["rw-p", "00000000", "00:00", "0"]:
+                injection.page_out(pid, *(int(end, 16) for end in line.split()[0].split("-")))
+        # Pages that have been written out stay in the swap cache until memory is wanted.
+        subprocess.run(["sh", "-c", "sleep 1; echo 2G >/sys/fs/cgroup/memory.reclaim"])
+        process = explained(run, victim)
+    assert_delay_is(process["explain"]["blocked_by"]["fault"], process, control)
+    assert "swap" in process["explain"]["verdict"]
