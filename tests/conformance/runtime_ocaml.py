@@ -30,19 +30,22 @@ def command_5(domains, folder):
     return ["env", f"OCAML_RUNTIME_EVENTS_DIR={folder}", "OCAMLRUNPARAM=e=18", program, domains]
 
 
-def check(process, account):
+def check_4(process, account):
+    assert counts(process) == {"minor": account.details["minors"], "major": 1, "compaction": 1}
+    assert_stalls_agree(process, account)
+
+
+def check_5(process, account):
     minors = account.details["minors"]
     assert counts(process) == {"minor": minors, "major": account.pauses - minors}
     assert counts(process, "stall")["major slice"] > 0
-    if "stalls" in account.details:
-        assert_stalls_agree(process, account)
 
 
 BUILDS = [
-    Build("ocaml-4.13", "ocaml", partial(command_4, "ocamlopt"), 60, check=check, bench=True),
+    Build("ocaml-4.13", "ocaml", partial(command_4, "ocamlopt"), 60, check=check_4, bench=True),
     Build("ocaml-4.13-stripped", "ocaml", partial(command_4, "ocamlopt -ccopt -s"), 30,
-          check=check),
-    Build("ocaml-4.13-bytecode", "ocaml", partial(command_4, "ocamlc -custom"), 20, check=check),
-    Build("ocaml-5.3", "ocaml", partial(command_5, 1), 60, check=check, wide=True, bench=True),
-    Build("ocaml-5.3-domains", "ocaml", partial(command_5, 2), 20, check=check, wide=True),
+          check=check_4),
+    Build("ocaml-4.13-bytecode", "ocaml", partial(command_4, "ocamlc -custom"), 20, check=check_4),
+    Build("ocaml-5.3", "ocaml", partial(command_5, 1), 60, check=check_5, wide=True, bench=True),
+    Build("ocaml-5.3-domains", "ocaml", partial(command_5, 2), 20, check=check_5, wide=True),
 ]

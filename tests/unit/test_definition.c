@@ -87,7 +87,7 @@ static void test_operands(void **state)
 	struct definition *definition =
 		parse("[Pause Old Space]\nfunction = vm::Heap::collect ; why\n"
 		      "Heap Before = u32 ARG2 -> 0x10->-8\nheap-after = used\n"
-		      "when = &flags->4 & 010\nname = arg1\nnames = a,,b c ");
+		      "when = &flags->4 & 010\nname = arg1\nnames =\xc2\xa0\"a\",,b c # note");
 	const struct defined_section *section = definition->sections;
 	const struct value *before = &section->heap_before.value;
 
@@ -103,6 +103,7 @@ static void test_operands(void **state)
 	assert_true(section->when.comparison == IF_ANY_BIT && section->when.right == 10);
 	assert_true(section->when.left.value.loads == 1 && !section->when.left.is_variable);
 	assert_true(section->names.count == 3 && !section->names.names[1]);
+	assert_string_equal(section->names.names[0], "a");
 	assert_string_equal(section->names.names[2], "b c");
 	definition_free(definition);
 }

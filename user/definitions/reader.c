@@ -8,7 +8,8 @@
 #include "definitions/term.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define HEADING_BYTES 49 /* inih cuts a longer one */
+#define NO_BREAK_SPACE "\xc2\xa0" /* as text copied from a web page has */
+#define HEADING_BYTES 49	  /* inih cuts a longer one */
 #define NAME_CHARACTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_.+-"
 #define SECTION_RUNTIME (SECTION_CYCLE + 1)
 
@@ -91,6 +92,14 @@ static bool reader_check_not_empty(struct reader *reader)
 			       "this section is empty; fill it in or remove it");
 }
 
+static size_t reader_before_comment(const char *line, size_t length)
+{
+	for (size_t i = 0; i < length; i++)
+		if (strchr("#;", line[i]) && (!i || g_ascii_isspace(line[i - 1])))
+			return i;
+	return length;
+}
+
 /*
  * inih tells its handler neither the line nor that a section began, so both are noted here. Lines
  * lose their indent, which inih would take for the rest of the value above.
@@ -106,8 +115,7 @@ static char *reader_next_line(char *buffer, int size, void *stream)
 	reader->rest = start + length + (g_str_has_prefix(start + length, "\r\n") ? 2 : 1);
 	reader->rest = MIN(reader->rest, reader->end);
 	reader->line++;
-	if (*start == '#' || *start == ';')
-		length = 0;
+	length = reader_before_comment(start, length);
 	if (length >= (size_t)size - 1)
 		definition_fail(reader->definition, reader->line,
 				"a line can have at most %d bytes; shorten a symbol to PREFIX*",
@@ -258,19 +266,23 @@ static bool reader_set(struct defined_section *section, enum key key, const stru
 
 static bool reader_take_key(struct reader *reader, const char *name, const char *value)
 {
-	const struct written written = {reader->definition, value, reader->line};
+	g_autofree char *text = g_strdup(value);
+	const struct written written = {reader->definition, text, reader->line};
 	enum key key = reader_find_key(reader, name);
 	u32 clashes;
 
 	if (key == KEYS)
 		return false;
+	/* Quotes mean something only where they tell fixed text from an operand. */
+	if (!reader->section || (key != KEY_NAME && key != KEY_CAUSE))
+		g_strstrip(g_strdelimit(text, "\"", ' '));
 	clashes = reader->given & (keys[key].excludes | (key == KEY_COUNT ? 0 : 1U << key));
 	reader->given |= 1U << key;
 	if (clashes)
 		return definition_fail(reader->definition, reader->line,
 				       "this section has %s already; remove it or this line",
 				       keys[g_bit_nth_lsf(clashes, -1)].name);
-	if (!*value)
+	if (!*text)
 		return definition_fail(reader->definition, reader->line, "%s needs a value",
 				       keys[key].name);
 	return reader->section ? reader_set(reader->section, key, &written)
@@ -301,13 +313,15 @@ static void reader_name_after_file(struct definition *definition)
 	definition->name = g_strcanon(name, NAME_CHARACTERS, '_');
 }
 
-static void reader_parse_text(struct definition *definition, const char *text)
+static void reader_parse_text(struct definition *definition, const char *raw, size_t size)
 {
-	struct reader reader = {definition, text, text + strlen(text)};
+	g_autoptr(GString) text = g_string_new_len(raw, (gssize)size);
+	struct reader reader;
 	int bad_line;
 
-	if (g_str_has_prefix(text, BYTE_ORDER_MARK))
-		reader.rest += strlen(BYTE_ORDER_MARK);
+	g_string_replace(text, BYTE_ORDER_MARK, "", 0);
+	g_string_replace(text, NO_BREAK_SPACE, " ", 0);
+	reader = (struct reader){definition, text->str, text->str + text->len};
 	bad_line = ini_parse_stream(reader_next_line, &reader, reader_on_key, &reader);
 	/* inih goes on past a line that it cannot split, and later mistakes may follow from it. */
 	if (bad_line > 0 && (!definition->mistake || (u32)bad_line < reader.line)) {
@@ -330,7 +344,7 @@ struct definition *reader_parse(const char *path, const char *text, size_t size)
 	else if (memchr(text, 0, size))
 		definition_fail(definition, 0, "it is not UTF-8 text; save it as that");
 	else
-		reader_parse_text(definition, definition_own(definition, g_strndup(text, size)));
+		reader_parse_text(definition, text, size);
 	return definition;
 }
 

@@ -3,7 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
-#include "resolve/code.h"
+#include "resolve/nudge.h"
 
 #define MOST_CALLEES 16
 /* A callee with more callers is likely a hot one, such as an unlock, and too costly to probe. */
@@ -72,14 +72,13 @@ static bool tail_follow(struct tail *tail, const struct decoded *exit)
 	return true;
 }
 
-static struct hook tail_hook_at(const struct tail *tail, u64 address, bool in_callee)
+static struct hook tail_hook(const struct tail *tail, bool in_callee)
 {
 	struct hook hook = *tail->hook;
 	u8 steps = 0;
 
 	hook.symbol = NULL;
 	hook.at_returns = false;
-	hook.address = address;
 	while (steps < SITE_STEPS - TAIL_STEPS && hook.steps[steps].action)
 		steps++;
 	if (in_callee) {
@@ -90,12 +89,35 @@ static struct hook tail_hook_at(const struct tail *tail, u64 address, bool in_ca
 	return hook;
 }
 
+static bool tail_reads_target(const struct value *value)
+{
+	return value->loads || value->source == FROM_ARGUMENT || value->source == FROM_RESULT ||
+	       value->source == FROM_REGISTER;
+}
+
+/* A hook that reads nothing can move to where it is cheaper. */
+static void tail_add_exit(struct tail *tail, const GArray *code, const struct decoded *exit,
+			  struct hook *hook)
+{
+	g_autoptr(GArray) addresses = g_array_new(false, false, sizeof(u64));
+	u64 needs = 0;
+
+	for (const struct hook_step *step = hook->steps; step < hook->steps + SITE_STEPS; step++)
+		if (tail_reads_target(&step->a) || tail_reads_target(&step->b))
+			needs = STATE_ALL;
+	nudge_exit(code, exit, needs, addresses);
+	for (guint i = 0; i < addresses->len; i++) {
+		hook->address = g_array_index(addresses, u64, i);
+		planner_add(tail->planner, hook, 1);
+	}
+}
+
 static void tail_add_exits(struct tail *tail, u64 address, u64 size, bool in_callee)
 {
 	g_autoptr(GArray) code = code_function(tail->planner->image, address, size);
 
 	code_for_each(exit, code) {
-		struct hook hook = tail_hook_at(tail, exit->address, in_callee);
+		struct hook hook = tail_hook(tail, in_callee);
 
 		if (!code_is_exit(code, exit))
 			continue;
@@ -114,7 +136,7 @@ static void tail_add_exits(struct tail *tail, u64 address, u64 size, bool in_cal
 				if (step->b.source == FROM_RESULT)
 					step->b = UNKNOWN;
 		}
-		planner_add(tail->planner, &hook, 1);
+		tail_add_exit(tail, code, exit, &hook);
 	}
 }
 

@@ -2,6 +2,8 @@
  * OCaml, native or bytecode. The runtime's functions are exported, so stripping does no harm. A
  * slice of the major collection is one thread's incremental step, and so a stall.
  */
+#include "resolve/locate.h"
+#include "resolve/nudge.h"
 #include "resolve/tail.h"
 
 #define SLICE "caml_major_collection_slice"
@@ -18,15 +20,53 @@ static bool ocaml_recognise(const struct planner *planner)
 	return image_symbol(planner->image, SLICE, NULL);
 }
 
+/*
+ * A function of OCaml 4 ends by testing for its timing hook, and that branch is ten times as cheap
+ * to probe as the return. The hook stays on the returns unless there is exactly one such test.
+ */
+static struct hook ocaml_end_at_test(const struct image *image, struct hook hook,
+				     const char *global)
+{
+	const struct decoded *test = NULL;
+	g_autoptr(GArray) code = NULL;
+	struct function function;
+	struct symbol symbol;
+	int tests = 0;
+
+	if (!locate_symbol(image, hook.symbol, &function) || !image_symbol(image, global, &symbol))
+		return hook;
+	code = code_function(image, function.address, function.size);
+	code_for_each(instruction, code) {
+		if (instruction->reference == symbol.address) {
+			test = instruction;
+			tests++;
+		}
+	}
+	if (tests == 1) {
+		hook.address = nudge_forward(code, test, 0);
+		hook.found_as = global;
+		hook.symbol = NULL;
+		hook.at_returns = false;
+	}
+	return hook;
+}
+
 static bool ocaml_add_4(struct planner *planner)
 {
+	const struct hook minor_end = {"minor ends", .symbol = "caml_empty_minor_heap",
+				       .at_returns = true,
+				       .steps = {END(SPAN_PAUSE, .flags = STEP_OPTIONAL)}};
+	const struct hook slice_end = {"major slice ends", .symbol = SLICE, .at_returns = true,
+				       .steps = {END(SPAN_STALL)}};
 	const struct hook hooks[] = {
 		/* caml_empty_minor_heap calls this first, unless the heap is empty already. */
 		{"minor begins", .symbol = "caml_oldify_local_roots",
 		 .steps = {BEGIN(SPAN_PAUSE, TEXT("minor"), .flags = STEP_NESTS),
 			   COLLECTION(.a = TEXT("minor"))}},
-		{"minor ends", .symbol = "caml_empty_minor_heap", .at_returns = true,
-		 .steps = {END(SPAN_PAUSE, .flags = STEP_OPTIONAL)}},
+		ocaml_end_at_test(planner->image, minor_end, "caml_minor_gc_end_hook"),
+		{"major slice begins", .symbol = SLICE,
+		 .steps = {BEGIN(SPAN_STALL, TEXT("major slice"))}},
+		ocaml_end_at_test(planner->image, slice_end, "caml_major_slice_end_hook"),
 		{"major cycles", .symbol = "caml_darken_all_roots_start", .optional = true,
 		 .steps = {COLLECTION(.a = TEXT("major"))}},
 	};
@@ -63,15 +103,15 @@ static bool ocaml_add_5(struct planner *planner)
 	};
 
 	planner_set_version(planner, "5");
-	return PLANNER_ADD(planner, hooks);
+	return PLANNER_ADD(planner, hooks) &&
+	       tail_add_span(planner, SLICE, SPAN_STALL, "major slice", TAG_SLICE);
 }
 
 static void ocaml_plan(struct planner *planner)
 {
-	if (image_symbol(planner->image, STOP_THE_WORLD, NULL) ? ocaml_add_5(planner)
-							       : ocaml_add_4(planner))
-		tail_add_span(planner, SLICE, SPAN_STALL, "major slice", TAG_SLICE);
-	else
+	bool has_domains = image_symbol(planner->image, STOP_THE_WORLD, NULL);
+
+	if (!(has_domains ? ocaml_add_5(planner) : ocaml_add_4(planner)))
 		planner_refuse(planner,
 			       "some of its runtime's symbols are missing; link it without "
 			       "stripping");

@@ -1,5 +1,6 @@
 /* The account of ocaml4.ml. */
 #define CAML_INTERNALS
+#include <caml/compact.h>
 #include <caml/major_gc.h>
 #include <caml/mlvalues.h>
 #include <caml/signals.h>
@@ -38,11 +39,14 @@ value account_start(value unit)
 	return unit;
 }
 
-/* What Gc.major calls. It has no timing hook. */
+/* What Gc.compact calls. These have no timing hook. */
 value account_major(value unit)
 {
 	on_begin();
 	caml_finish_major_cycle();
+	timing_add(&majors, start_ns);
+	on_begin();
+	caml_compact_heap(-1);
 	timing_add(&majors, start_ns);
 	return unit;
 }
