@@ -76,9 +76,7 @@ class Build:
     def start(self, run):
         for mark in run.folder.glob("*.read"):
             mark.unlink()
-        # Some runtimes count CPU time, which is their pause only if nothing displaces them.
-        return run.target("nice", "-n", "-20", *self.command(run.folder),
-                          env={**os.environ, **self.environment})
+        return run.target(*self.command(run.folder), env={**os.environ, **self.environment})
 
     def work(self, run, target):
         return self.account(target.ask(self.rounds), run.folder)

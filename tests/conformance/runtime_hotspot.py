@@ -60,7 +60,7 @@ def check_stops(process, account):
     stops = list(SAFEPOINT.finditer(account.details))
     others = Counter(stop["name"] for stop in stops if stop["name"] in NOT_GC)
     assert others["ThreadDump"]
-    assert {name: stats["count"] for name, stats in process["other_stops_by_name"].items()} == others
+    assert {name: stop["count"] for name, stop in process["other_stops_by_name"].items()} == others
     reaching = total(span for path, span in spans(process).items()
                      if path.endswith("/time to safepoint"))
     assert_agrees(reaching, account.pauses,

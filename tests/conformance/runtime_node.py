@@ -9,7 +9,8 @@ from conformance.harness import WORKLOADS, Account, Build, cycles, new_text
 from support.conda import environment
 from support.processes import counts, spans
 
-PAUSE = re.compile(r"ms: (Incremental )?(?P<kind>Scavenge|Mark-\w+).*? (?P<before>[\d.]+) \([\d.]+\) -> "
+PAUSE = re.compile(r"ms: (Incremental )?(?P<kind>Scavenge|Mark-\w+).*? "
+                   r"(?P<before>[\d.]+) \([\d.]+\) -> "
                    r"(?P<after>[\d.]+) \([\d.]+\) MB,.*? (?P<ms>[\d.]+) / [\d.]+ ms +"
                    r"(\(\+ [\d.]+ ms in (?P<steps>\d+) steps)?"
                    r".*current mu = [\d.]+\) (?P<cause>[^;\n]*)")

@@ -33,7 +33,15 @@ def check(process, account):
     assert {"newobj", "method"} <= {cause for _, cause in cycles(process)}
 
 
-BUILDS = [
-    Build("ruby-3.1-debian", "ruby", command(debian), 30, check=check, bench=True),
-    Build("ruby-4.0", "ruby", command(conda), 30, check=check, wide=True),
-]
+def on_a_cpu(process):
+    """Ruby counts CPU time, which leaves out what a busy machine adds to a pause."""
+    return {"count": process["pauses"]["count"],
+            "sum_ns": process["pauses"]["sum_ns"] - process["explain"]["waiting_ns"]}
+
+
+def build(name, root, **options):
+    return Build(name, "ruby", command(root), 30, check=check, options=("--explain",),
+                 measured=on_a_cpu, **options)
+
+
+BUILDS = [build("ruby-3.1-debian", debian, bench=True), build("ruby-4.0", conda, wide=True)]

@@ -22,7 +22,8 @@ for line in sys.stdin:
     gc.collect()
     gc.disable()
     print(json.dumps({f"generation {number}": new["collections"] - old["collections"]
-                      for number, (old, new) in enumerate(zip(before, gc.get_stats()))}), flush=True)
+                      for number, (old, new) in enumerate(zip(before, gc.get_stats()))}))
+    sys.stdout.flush()
 """
 
 

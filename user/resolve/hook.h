@@ -109,10 +109,10 @@ struct hook {
 	u64 address; /* with `size`, of a function; without, of the very instruction to probe */
 	u64 size;
 	const char *found_as; /* what `gcbpf list` calls that address */
-	/* Probe the function's exits. One that is a tail call fires before the callee has run. */
-	bool at_returns;
 	unsigned int classes; /* attached if any of them is chosen; 0 means CLASS_SPANS */
 	bool optional;
+	/* Probe the function's exits. One that is a tail call fires before the callee has run. */
+	bool at_returns;
 	struct hook_step steps[SITE_STEPS];
 };
 
