@@ -73,7 +73,8 @@ static void record_write_piece(void *context, const struct piece *piece)
 	if (record->failed)
 		return;
 	g_string_append_len(record->sink.pending, (const char *)piece->data, (gssize)piece->bytes);
-	record_flush(record);
+	if (record->sink.fd >= 0)
+		record_flush(record);
 }
 
 static void record_keep_piece(void *context, const struct piece *piece)
@@ -98,20 +99,33 @@ static char *record_next_path(struct record *record)
 	}
 }
 
+/* Events can come before tracing has been announced, and wait here until the file is open. */
+static void record_prepare_file(struct record *record)
+{
+	if (!record->writer)
+		record->writer = writer_new(
+			clock_read_ns(CLOCK_REALTIME), record->is_flight,
+			record->is_flight ? record_keep_piece : record_write_piece, record);
+	if (record->sink.pending)
+		return;
+	record->sink = (struct sink){.fd = -1, .pending = g_string_new(NULL)};
+	writer_append_header(record->writer, record->sink.pending);
+}
+
 static bool record_open_file(struct record *record)
 {
-	int fd;
+	struct sink *sink = &record->sink;
 
+	record_prepare_file(record);
 	g_free(record->sink_path);
 	record->sink_path = record_next_path(record);
-	fd = strcmp(record->path, "-") != 0 ? invoker_create_file(record->sink_path, record->force)
-					    : STDOUT_FILENO;
-	if (fd < 0)
-		return false;
-	record->sink = (struct sink){record->sink_path, fd, g_string_new(NULL)};
-	writer_append_header(record->writer, record->sink.pending);
-	record->bytes = record->sink.pending->len;
-	return sink_flush(&record->sink);
+	sink->fd = strcmp(record->path, "-") != 0
+			   ? invoker_create_file(record->sink_path, record->force)
+			   : STDOUT_FILENO;
+	sink->path = sink->fd >= 0 ? record->sink_path : NULL;
+	sink->is_closed = sink->fd < 0;
+	record->bytes = sink->pending->len;
+	return sink_flush(sink);
 }
 
 /* The first dump goes to the file that was opened at the start. */
@@ -155,7 +169,7 @@ static void record_on_event(void *context, const struct gc_event *event)
 	struct record *record = context;
 
 	if (!record->writer)
-		return;
+		record_prepare_file(record);
 	record->events++;
 	writer_take_event(record->writer, event);
 	if (record->trigger_ns && event->kind == EVENT_SPAN && event->span.pause &&
@@ -188,7 +202,7 @@ static void record_on_tick(void *context, const struct snapshot *snapshot)
 {
 	struct record *record = context;
 
-	if (!record->writer)
+	if (!record->tracer)
 		return;
 	writer_take_interval(record->writer, snapshot);
 	record->lost = snapshot->lost;
@@ -201,14 +215,10 @@ static bool record_on_started(void *context, struct tracer *tracer)
 {
 	struct record *record = context;
 
-	record->tracer = tracer;
-	record->writer =
-		writer_new(clock_read_ns(CLOCK_REALTIME), record->is_flight,
-			   record->is_flight ? record_keep_piece : record_write_piece, record);
-	if (!record_open_file(record)) {
-		g_clear_pointer(&record->writer, writer_free);
+	record->failed = !record_open_file(record);
+	if (record->failed)
 		return false;
-	}
+	record->tracer = tracer;
 	record->redraws = isatty(STDERR_FILENO) && g_strcmp0(getenv("TERM"), "dumb");
 	record->screen =
 		(struct screen){.fd = STDERR_FILENO, .is_shared = record->config.scope.command};
@@ -328,8 +338,9 @@ static int record_run(int argc, char **argv)
 	status = tracer_run(&record.config,
 			    &(struct tracer_client){&record, record_on_started, record_on_event,
 						    .tick = record_on_tick});
+	record.sink.is_closed |= !record.tracer;
 	record.failed |= !sink_close(&record.sink);
-	if (record.writer && !record.failed && !record.is_flight)
+	if (record.tracer && !record.failed && !record.is_flight)
 		say("Recorded %s events in %s, and lost %s. Read it with `gcbpf report %s`.",
 		    units_count(record.events).text, units_bytes((double)record.bytes).text,
 		    units_count(record.lost).text, record.path);

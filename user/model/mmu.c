@@ -9,6 +9,7 @@
 #include <glib.h>
 
 #define RESOLUTION 1024
+#define HELD 32
 
 const u64 mmu_windows_ns[MMU_WINDOWS] = {
 	1 * NS_PER_MS,	    2 * NS_PER_MS,	5 * NS_PER_MS,	   10 * NS_PER_MS,
@@ -29,6 +30,9 @@ struct window {
 };
 
 struct mmu {
+	/* The latest pauses wait here, so that those that overlap are joined exactly. */
+	struct stretch held[HELD];
+	u32 held_head, held_tail;
 	struct window windows[MMU_WINDOWS];
 };
 
@@ -61,7 +65,7 @@ static void mmu_grow(struct window *window)
 	window->size = size;
 }
 
-/* Takes away what a new stretch covers. */
+/* Takes away what a new stretch covers, if it reaches back past all that were held. */
 static void mmu_cut(struct window *window, u64 from_ns)
 {
 	while (window->head != window->tail) {
@@ -118,24 +122,34 @@ static void mmu_offer(struct mmu *mmu, int level, struct stretch stretch)
 	}
 }
 
+static void mmu_release_oldest(struct mmu *mmu)
+{
+	mmu_offer(mmu, 0, mmu->held[mmu->held_head++ % HELD]);
+}
+
 void mmu_add(struct mmu *mmu, u64 start_ns, u64 end_ns)
 {
-	const struct stretch *last = &mmu->windows[0].open;
+	for (; mmu->held_tail != mmu->held_head; mmu->held_tail--) {
+		const struct stretch *last = &mmu->held[(mmu->held_tail - 1) % HELD];
 
-	/* Two threads can report in the opposite order to that in which their pauses ended. */
-	if (end_ns < last->end_ns && end_ns >= last->start_ns) {
-		if (start_ns >= last->start_ns)
-			return;
-		end_ns = last->end_ns;
+		if (last->end_ns < start_ns || last->start_ns > end_ns)
+			break;
+		start_ns = MIN(start_ns, last->start_ns);
+		end_ns = MAX(end_ns, last->end_ns);
 	}
+	if (mmu->held_tail - mmu->held_head == HELD)
+		mmu_release_oldest(mmu);
 	if (end_ns > start_ns)
-		mmu_offer(mmu, 0, (struct stretch){start_ns, end_ns, end_ns - start_ns});
+		mmu->held[mmu->held_tail++ % HELD] =
+			(struct stretch){start_ns, end_ns, end_ns - start_ns};
 }
 
 double mmu_utilisation(struct mmu *mmu, int window)
 {
 	if (!mmu)
 		return 1;
+	while (mmu->held_head != mmu->held_tail)
+		mmu_release_oldest(mmu);
 	for (int level = 0; level <= window; level++) {
 		struct stretch open = mmu->windows[level].open;
 

@@ -1,6 +1,7 @@
 #include "recording/reader.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -10,6 +11,7 @@
 #define HEADER_LIMIT 65536
 /* An empty message is two bytes in the file and a whole struct in memory. */
 #define UNPACKED_LIMIT (64 << 20)
+#define MALLOC_OVERHEAD 32
 /* zlib's fastest level, which the writer uses, stays below this even on zeros. */
 #define MOST_EXPANSION 300
 #define EXPANSION_GRACE (4 << 20)
@@ -22,10 +24,25 @@ struct reader {
 	z_stream zlib;
 	u64 read_bytes, inflated_bytes;
 	GByteArray *packed;
-	u8 *arena;
-	size_t arena_used;
+	ProtobufCMessage *message;
+	ProtobufCAllocator allocator;
+	size_t unpacked_bytes;
 	u8 input[1 << 16];
 };
+
+static void *reader_allocate(void *context, size_t bytes)
+{
+	struct reader *reader = context;
+
+	reader->unpacked_bytes += bytes + MALLOC_OVERHEAD;
+	return reader->unpacked_bytes <= UNPACKED_LIMIT ? malloc(bytes) : NULL;
+}
+
+static void reader_release(void *context, void *memory)
+{
+	(void)context;
+	free(memory);
+}
 
 struct reader *reader_new(FILE *file, const char *name)
 {
@@ -34,7 +51,7 @@ struct reader *reader_new(FILE *file, const char *name)
 	reader->file = file;
 	reader->name = name;
 	reader->packed = g_byte_array_new();
-	reader->arena = g_malloc(UNPACKED_LIMIT); /* only the pages that are used take memory */
+	reader->allocator = (ProtobufCAllocator){reader_allocate, reader_release, reader};
 	if (inflateInit2(&reader->zlib, FORMAT_GZIP_WINDOW))
 		g_error("zlib is out of memory");
 	return reader;
@@ -44,7 +61,7 @@ void reader_free(struct reader *reader)
 {
 	inflateEnd(&reader->zlib);
 	g_byte_array_unref(reader->packed);
-	g_free(reader->arena);
+	protobuf_c_message_free_unpacked(reader->message, &reader->allocator);
 	g_free(reader);
 }
 
@@ -131,33 +148,15 @@ static bool reader_fetch(struct reader *reader, size_t limit)
 	return reader->state == READER_READING;
 }
 
-static void *reader_allocate(void *context, size_t bytes)
-{
-	struct reader *reader = context;
-	void *memory = reader->arena + reader->arena_used;
-
-	if (bytes > UNPACKED_LIMIT - reader->arena_used)
-		return NULL;
-	reader->arena_used += (bytes + 7) / 8 * 8;
-	return memory;
-}
-
-static void reader_keep(void *context, void *memory)
-{
-	(void)context, (void)memory;
-}
-
 static void *reader_unpack(struct reader *reader, const ProtobufCMessageDescriptor *type)
 {
-	ProtobufCAllocator arena = {reader_allocate, reader_keep, reader};
-	void *message;
-
-	reader->arena_used = 0;
-	message =
-		protobuf_c_message_unpack(type, &arena, reader->packed->len, reader->packed->data);
-	if (!message)
+	protobuf_c_message_free_unpacked(reader->message, &reader->allocator);
+	reader->unpacked_bytes = 0;
+	reader->message = protobuf_c_message_unpack(type, &reader->allocator, reader->packed->len,
+						    reader->packed->data);
+	if (!reader->message)
 		reader_reject(reader, "a block that does not parse");
-	return message;
+	return reader->message;
 }
 
 const Recording__Header *reader_header(struct reader *reader)

@@ -146,7 +146,10 @@ static void replay_forget(struct replay *replay, bool is_over)
 
 static void replay_begin(struct replay *replay, const Recording__Block *block)
 {
-	range_resolve(replay->range, block->start_ns, &replay->from_ns, &replay->to_ns);
+	u64 start_ns = block->interval_ns && !block->continues_interval ? block->interval_start_ns
+									: block->start_ns;
+
+	range_resolve(replay->range, start_ns, &replay->from_ns, &replay->to_ns);
 	replay->tallied_from_ns =
 		MAX(replay->from_ns, block->continues_interval ? block->start_ns : 0);
 	replay->tallied_until_ns = block->start_ns;

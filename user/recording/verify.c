@@ -1,5 +1,6 @@
 #include "recording/verify.h"
 
+#define MOST_STRINGS (16UL * FORMAT_TABLE_LIMIT)
 #define MOST_IN_BUCKET (1ULL << 40)
 #define BIT(column) (1U << COLUMN_##column)
 #define OF_SPAN (BIT(DURATION) | BIT(CHILD) | BIT(CPU))
@@ -172,7 +173,8 @@ static bool verify_tally(const Recording__Block *block, const Recording__Tally *
 const char *verify_block(Recording__Block *block)
 {
 	if (MAX(MAX(block->n_processes, block->n_tallies), MAX(block->n_paths, block->n_tracks)) >
-	    FORMAT_TABLE_LIMIT)
+		    FORMAT_TABLE_LIMIT ||
+	    block->n_strings > MOST_STRINGS)
 		return "an oversized table";
 	if ((block->start_ns | block->end_ns | block->interval_start_ns | block->interval_ns) >=
 	    FORMAT_TIME_LIMIT)

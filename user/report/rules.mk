@@ -5,4 +5,5 @@ $(BUILD)/user/report/page.o: $(wildcard user/report/page/*)
 
 LINTERS += lint-javascript
 lint-javascript:
-	cat $(sort $(PAGE_SCRIPTS)) | NODE_PATH=/usr/share/nodejs eslint --stdin --stdin-filename $(firstword $(PAGE_SCRIPTS))
+	cat $(sort $(PAGE_SCRIPTS)) | NODE_PATH=/usr/share/nodejs eslint --format unix \
+		--stdin --stdin-filename $(firstword $(PAGE_SCRIPTS))

@@ -224,7 +224,8 @@ bool study_peek(char *const *paths, guint count, u64 *origin_ns)
 
 		/* A pipe can be read only once. */
 		if (strcmp(paths[i], "-") != 0 &&
-		    (stat(paths[i], &status) || S_ISREG(status.st_mode))) {
+		    (stat(paths[i], &status) || S_ISREG(status.st_mode) ||
+		     S_ISDIR(status.st_mode))) {
 			if (!(file = study_open(paths[i])))
 				return false;
 			start_ns = replay_peek_start(file, paths[i]);

@@ -25,7 +25,8 @@ struct quantity summary_share(double fraction)
 	struct quantity share = {"-"};
 
 	if (!isnan(fraction))
-		g_snprintf(share.text, sizeof(share.text), "%.1f%%", floor(1000 * fraction) / 10);
+		g_snprintf(share.text, sizeof(share.text), "%.1f%%",
+			   floor(1000 * fraction + 1e-9) / 10);
 	return share;
 }
 
@@ -103,7 +104,7 @@ static void summary_append_merged(GString *out, const struct style *style,
 	g_autofree char *title = study_title(study, study->merged);
 	g_autoptr(GString) view = g_string_new(NULL);
 
-	view_append_process(view, style, study->merged, VIEW_TOTAL);
+	view_append_process(view, style, study->merged, VIEW_FINAL);
 	style_append(out, style, TONE_STRONG, "%s", title);
 	g_string_append_printf(out, " · %s of process time%s\n",
 			       units_duration((double)study->merged->total.observed_ns).text,
@@ -120,8 +121,6 @@ void summary_append(GString *out, const struct style *style, const struct study 
 	view_append_snapshot(out, style, study->snapshot, VIEW_TOTAL);
 	summary_append_utilisation(out, style, study);
 	summary_append_rates(out, style, study);
-	/* The live view promises that more is coming. */
-	g_string_replace(out, "\nno pauses yet; waiting for the first\n", "\nno pauses\n", 0);
 }
 
 void summary_put_real(json_object *object, const char *key, double number)

@@ -47,7 +47,7 @@ function timeAxis() {
   const offset = data.start_unix_ns % 86400e9;
   let step = 1e9;
   return {
-    low, high, transform: value => value, room: 105,
+    low, high, transform: value => value, room: high - low < 3e9 ? 100 : 76,
     label: ns => clock(ns + 1e5, Math.max(0, Math.ceil(9 - Math.log10(step)))),
     ticks(most) {
       const least = Math.max((high - low) / most, 1e6);
@@ -97,10 +97,9 @@ function drawAxes(plot, width, height) {
     ]),
     plot.xAxis.ticks(across).flatMap(tick => [
       svg("path", {class: "grid", d: `M${plot.x(tick)} ${bottom}v5`}),
-      svg("text", {
-        x: plot.x(tick), y: height - 6,
-        "text-anchor": plot.x(tick) > width - 34 ? "end" : "middle",
-      }, plot.xAxis.label(tick)),
+      plot.x(tick) + 3.4 * plot.xAxis.label(tick).length < width &&
+        svg("text", {x: plot.x(tick), y: height - 6, "text-anchor": "middle"},
+          plot.xAxis.label(tick)),
     ]),
     svg("path", {class: "grid", d: `M${MARGIN.left} ${bottom}H${width - MARGIN.right}`}),
   ].flat();

@@ -6,7 +6,9 @@ function pausesOverTime(view) {
   const points = groupsOf(4, view.dots).map(([gap, y, weight, label]) => {
     const lines = view.labels[label].split("\n");
     const owner = lines.length > 1 ? lines[0] : "";
-    return {x: start += gap, y, weight, owner, name: lines[lines.length - 1]};
+    start += gap;
+    // A pause can be longer than all that the flight recorder kept.
+    return {x: Math.max(0, start), start, y, weight, owner, name: lines[lines.length - 1]};
   });
   const seriesOf = point => point.owner ? memberTitle(point.owner) : point.name;
   const totals = new Map();
@@ -28,7 +30,7 @@ function pausesOverTime(view) {
         d: some.map(point => `${pathOf([point], x, y)}h0`).join(""),
       })),
       describe: point => [
-        `${duration(point.y)}  ${point.name}`, clock(point.x), point.owner,
+        `${duration(point.y)}  ${point.name}`, clock(point.start), point.owner,
         point.weight > 1 && `the longest of ${count(point.weight)} like it nearby`,
       ].filter(Boolean).join("\n"),
     }),
@@ -52,7 +54,9 @@ function binsOf(view, least = 0) {
     const some = bins.slice(i * size, (i + 1) * size), width = some.length * view.bin_ns;
     return {
       x: view.bins_from_ns + i * size * view.bin_ns + width / 2, width, view,
-      paused: some.reduce((sum, bin) => sum + bin[0], 0), low: some[0][1], high: some[0][2],
+      paused: some.reduce((sum, bin) => sum + bin[0], 0),
+      low: Math.min(...some.map(bin => bin[1]).filter(size => size >= 0)),
+      high: Math.max(...some.map(bin => bin[2])),
     };
   });
 }
@@ -63,7 +67,10 @@ function linesOf(view) {
 }
 
 function utilisationOverTime(view) {
-  const lines = linesOf(view).map(one => one ? binsOf(one, data.elapsed_ns / 150)
+  // A window that holds less than a few pauses would only flicker.
+  const width = Math.max(data.elapsed_ns / 150,
+    Math.min(data.elapsed_ns / 30, 4 * view.observed_ns / view.pauses.count));
+  const lines = linesOf(view).map(one => one ? binsOf(one, width)
     .map(bin => ({...bin, y: Math.max(0, 1 - bin.paused / bin.width)})) : []);
   const points = lines.flat(), least = Math.min(...points.map(point => point.y));
   const floor = [0.99, 0.9, 0.8, 0.5, 0].find(level => level <= least);
@@ -79,24 +86,36 @@ function utilisationOverTime(view) {
   ] : [];
 }
 
-function heapOverTime(view) {
-  const lines = linesOf(view).map(one => one ? binsOf(one).filter(bin => bin.high >= 0) : []);
-  const points = lines.flat().map(bin => ({...bin, y: bin.high}));
-  const top = Math.max(4, ...points.map(point => point.y)) * 1.05;
-  const saw = line => line.flatMap(bin => [{x: bin.x, y: bin.high}, {x: bin.x, y: bin.low}]);
-  const edge = (line, side) => line.map(bin => ({x: bin.x, y: bin[side]}));
-  // Where collections are too close to tell apart, a band shows their range.
-  const band = (line, x, y, i) => [
-    svg("path", {class: "area", style: colour(i),
-      d: `${pathOf([...edge(line, "high"), ...edge(line, "low").reverse()], x, y)}Z`}),
-    ...["high", "low"].flatMap(side => lineMarks(edge(line, side), x, y, i)),
+function heapBins(view, least) {
+  return view ? binsOf(view, least).filter(bin => bin.high >= 0) : [];
+}
+
+// A sawtooth; or, where its teeth would be too close to tell apart, a band over their range.
+function heapMarks(view, x, y, index) {
+  const bins = heapBins(view), pixelNs = 1e9 / (x(1e9) - x(0));
+  const gapNs = bins.length > 1 ? (bins[bins.length - 1].x - bins[0].x) / bins.length : Infinity;
+  if (gapNs > 6 * pixelNs)
+    return lineMarks(bins.flatMap(bin => [bin.high, bin.low].map(size => ({x: bin.x, y: size}))),
+      x, y, index);
+  const joined = heapBins(view, Math.max(3 * gapNs, 4 * pixelNs));
+  const [highs, lows] = ["high", "low"].map(side => joined.map(bin => ({x: bin.x, y: bin[side]})));
+  return [
+    ...lineMarks(highs, x, y, index), ...lineMarks(lows, x, y, index),
+    svg("path", {
+      class: "area", style: colour(index), d: `${pathOf([...highs, ...lows.reverse()], x, y)}Z`,
+    }),
   ];
+}
+
+function heapOverTime(view) {
+  const views = linesOf(view);
+  const points = views.flatMap(one => heapBins(one)).map(bin => ({...bin, y: bin.high}));
+  const top = Math.max(4, ...points.map(point => point.y)) * 1.05;
   return points.length ? [
     ...heading("Heap", "In use before and after collections."),
     chart("heap over time", 160, {
       points, yAxis: linearAxis(0, top, bytes, least => 2 ** Math.ceil(Math.log2(least))),
-      marks: (x, y) => lines.flatMap((line, i) => line.length > 200 ? band(line, x, y, i)
-        : lineMarks(saw(line), x, y, i, lines.length > 1 ? undefined : 0)),
+      marks: (x, y) => views.flatMap((one, i) => heapMarks(one, x, y, i)),
       describe: bin =>
         `${bytes(bin.high)} → ${bytes(bin.low)}\n${clock(bin.x)}\n${bin.view.title}`,
     }),

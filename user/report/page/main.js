@@ -13,6 +13,7 @@ function warnings(view) {
       `${source.file} is incomplete: these figures end where the file does.`),
     data.lost > 0 && `${count(data.lost)} events were lost, and are missing from the time charts.`,
     view.unmatched > 0 && `${count(view.unmatched)} unmatched begins or ends were left out.`,
+    view.too_deep > 0 && `${count(view.too_deep)} spans were nested too deep to show.`,
     view.unobserved_ns > 0 &&
       `${duration(view.unobserved_ns)} went unobserved before gcbpf could attach.`,
   ].filter(Boolean).map(text => html("p", {class: "warning"}, text));
@@ -28,7 +29,7 @@ function tiles(view) {
     [`${bytes(view[key])}/s`, view.pid === undefined ? `${what} per process` : what];
   return html("div", {class: "tiles"}, [
     pauses && [count(pauses.count), pauses.count === 1 ? "pause" : "pauses"],
-    some && [pauseShare(view), `paused, ${duration(pauses.sum_ns)} in all`],
+    some && [pauseShare(view), `paused (${duration(pauses.sum_ns)})`],
     some && [duration(pauses.p50_ns), "median pause"],
     some && [duration(pauses.p99_ns), "99th percentile"],
     some && [duration(pauses.max_ns), "longest pause"],
@@ -40,7 +41,8 @@ function tiles(view) {
 
 function activitySplit(explain, length = 1) {
   const whole = ACTIVITIES.reduce((sum, [key]) => sum + explain[key], 0) || 1;
-  return split(ACTIVITIES.map(([key], i) => [length * explain[key] / whole, i]));
+  return split(ACTIVITIES.map(([key], i) => [length * explain[key] / whole, i])
+    .filter(([fraction]) => fraction > 0));
 }
 
 function explanation(view) {
@@ -50,12 +52,10 @@ function explanation(view) {
 }
 
 function overTime(view) {
-  if (!view.dots)
-    return null;
   const unzoom = html("button", {class: "link unzoom", type: "button"}, "Show all");
   const isThinned = groupsOf(4, view.dots).some(dot => dot[2] > 1);
   unzoom.onclick = () => setZoom(null);
-  return card("time", "Pauses over time", [
+  return view.dots && card("time", "Pauses over time", [
     isThinned ? "Where pauses crowd, a dot is the longest of several; a rare one keeps its own. "
       : "A dot for each pause. ",
     "Drag to zoom. ", unzoom,
@@ -104,7 +104,7 @@ function phaseTree(view) {
     const spans = view.spans.filter(span => span.type === type);
     const most = Math.max(1, ...spans.map(span => span.sum_ns));
     return spans.length > 0 && [[html("b", {}, title), ...Array(7).fill("")], ...spans.map(span => [
-      html("span", {style: `padding-left: ${span.path.length * 16}px`, title: span.path.join(" > ")},
+      html("span", {style: `padding-left: ${span.path.length}em`, title: span.path.join(" > ")},
         span.path[span.path.length - 1]),
       split([[span.self_ns / most, 0], [(span.sum_ns - span.self_ns) / most, 0, 0.3]]),
       count(span.count),
@@ -153,9 +153,11 @@ function processes(view) {
 
 function sections(view) {
   const hasPauses = view.pauses && view.pauses.count > 0;
+  const heap = hasPauses ? [] : heapOverTime(view);
   return [
     warnings(view), tiles(view),
-    hasPauses && [overTime(view), ...distributions(view), explanation(view), longestPauses(view)],
+    hasPauses ? [overTime(view), ...distributions(view), explanation(view), longestPauses(view)]
+      : heap.length > 0 && html("section", {class: "card"}, heap),
     processes(view), phaseTree(view), topTypes(view),
   ].flat().filter(Boolean);
 }

@@ -1,0 +1,211 @@
+"""`gcbpf report` and `gcbpf diff` on files whose content is known."""
+import gzip
+import json
+import os
+import random
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.paths import GCBPF, ROOT
+from support.processes import counts
+from support.recordings import (START_NS, block_of, delimited, events, gcbpf, header, made_up,
+                                only_process, report, schema, write_messages)
+
+FIRST_VERSION = ROOT / "tests/recordings/version1.rec"
+MS = 10**6
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "gc.rec"
+
+
+def test_a_recording_of_the_first_version_still_opens():
+    """It is of script.c and every_macro.c, with --explain --events all. Never make it again."""
+    result = report(FIRST_VERSION)
+    by_name = {process["comm"]: process for process in result["processes"]}
+    script, macros = by_name["script"], by_name["every_macro"]
+    assert "incomplete" not in result and result["recordings"][0]["host"] == "example"
+    assert counts(script) == {"young": 20, "young/mark": 20, "full": 1}
+    assert script["longest"][0]["explain"]["blocked_ns"] >= 20 * MS
+    assert (script["counts"], script["allocs"]["bytes"]) == ({"freed": 60}, 2000)
+    assert script["heap"] == {"before": 9000, "after": 1000, "reclaimed": 160000}
+    assert macros["chunks"]["freed"]["bytes"] == 5 and macros["types"]["type"]["arrays"]["bytes"] == 7
+    assert {event["kind"] for event in events(FIRST_VERSION)} == {
+        "pause", "concurrent", "stall", "phase", "cycle", "count", "mark", "value", "memory",
+        "off_cpu"}
+
+
+def test_it_needs_no_root_and_reads_a_pipe():
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        result = subprocess.run([shutil.copy(GCBPF, folder), "report", "-"], user=65534, check=True,
+                                input=FIRST_VERSION.read_bytes(), capture_output=True)
+    assert b"minimum mutator utilisation" in result.stdout
+
+
+def test_files_from_several_hosts_merge_without_loss(tmp_path):
+    lengths = [random.Random(i).lognormvariate(13, 1) for i in range(900)]
+    parts = [made_up(tmp_path / f"{i}.rec", lengths[i::3], host=f"web-{i}") for i in range(3)]
+    fleet = report(*parts)
+    assert fleet["merged"]["pauses"] == only_process(made_up(tmp_path / "one", lengths))["pauses"]
+    assert [process["host"] for process in fleet["processes"]] == ["web-0", "web-1", "web-2"]
+    text = gcbpf("report", *parts).stdout
+    assert "all 3 processes" in text and "pauses 900" in text and "app 100 on web-2" in text
+
+
+def test_utilisation_and_rates(path):
+    process = only_process(made_up(path, [10 * MS] * 50, heaps=[(3000, 1000)] * 50))
+    utilisation = {item["window_ns"] // MS: item["utilisation"] for item in process["mmu"]}
+    assert utilisation == {1: 0, 2: 0, 5: 0, 10: 0, 20: 0.5, 50: 0.8, 100: 0.9, 200: 0.9, 500: 0.9,
+                           1000: 0.9, 2000: 0.9, 5000: 0.9}
+    assert process["allocated_bytes_per_second"] == 20000
+    assert "allocated_bytes_per_second" not in only_process(made_up(path, [MS] * 5))
+
+
+@pytest.mark.parametrize("start, end", [
+    ("1", "3s"), ("09:00:01", "09:00:03.000"), ("2027-01-15T08:00:01Z", "2027-01-15 09:00:03")])
+def test_a_range_keeps_what_starts_in_it(path, start, end):
+    made_up(path, [(i + 1) * MS for i in range(50)])
+    result = report(path, "--from", start, "--to", end, env={**os.environ, "TZ": "CET-1"})
+    (process,) = result["processes"]
+    assert [process["pauses"][key] for key in ("count", "min_ns", "max_ns")] == [20, 11 * MS, 30 * MS]
+    assert result["elapsed_ns"] == process["observed_ns"] == 2000 * MS
+
+
+def test_a_bad_range_gets_one_line(path):
+    made_up(path, [MS] * 5)
+    assert "nothing was recorded" in gcbpf("report", path, "--from", "1h", status=1).stderr
+    assert "is not a time" in gcbpf("report", path, "--from", "noon", status=2).stderr
+    assert "later" in gcbpf("report", path, "--from", 5, "--to", 2, status=2).stderr
+
+
+def test_thousands_of_exited_processes_are_summed_and_not_lost(path):
+    blocks = [block_of([(0, MS)], 10 * MS, pid=pid) for pid in range(1, 6001)]
+    for number, block in enumerate(blocks):
+        block.sequence, block.processes[0].id, block.is_last = number, number + 1, number == 5999
+    result = report(write_messages(path, [header(), *blocks]))
+    assert len(result["processes"]) == 4097 and result["merged"]["pauses"]["count"] == 6000
+
+
+def test_names_from_a_file_stay_text(path):
+    made_up(path, [MS], name="\x1b[2J\n", host="\x1b]0;")
+    for form in ([], ["--events"], ["--json"], ["--trace"], ["--html"]):
+        output = gcbpf("report", path, *form).stdout
+        assert "\x1b" not in output and "\\u001b" not in output and "x1b[2J" in output
+
+
+def test_every_cut_of_a_file_is_an_error_or_is_called_incomplete(path):
+    whole = FIRST_VERSION.read_bytes()
+    for length in [0, 1, *range(20, len(whole), len(whole) // 40), len(whole) - 1]:
+        path.write_bytes(whole[:length])
+        result = subprocess.run([GCBPF, "report", "--json", path], capture_output=True, text=True)
+        assert len(result.stderr.splitlines()) == 1
+        assert json.loads(result.stdout)["incomplete"] if result.returncode == 0 else (
+            result.returncode == 1 and "holds no recording" in result.stderr and length < 200)
+
+
+def test_no_flipped_bit_changes_the_figures_unnoticed(path):
+    whole, generator = FIRST_VERSION.read_bytes(), random.Random(7)
+    expected = report(FIRST_VERSION)["processes"]
+    for _ in range(60):
+        damaged = bytearray(whole)
+        damaged[generator.randrange(len(whole))] ^= 1 << generator.randrange(8)
+        path.write_bytes(damaged)
+        result = subprocess.run([GCBPF, "report", "--json", path], capture_output=True, text=True)
+        assert result.returncode in (0, 1)
+        assert result.stderr or json.loads(result.stdout)["processes"] == expected
+
+
+def after_header(data, times=1):
+    return gzip.compress(delimited(header().SerializeToString())) + gzip.compress(data) * times
+
+
+def altered_block(**fields):
+    block = block_of([(0, MS)], 10 * MS)
+    block.MergeFrom(schema().Block(**fields))
+    return after_header(delimited(block.SerializeToString()))
+
+
+def padded_blocks():
+    return b"".join(delimited(schema().Block(sequence=i + 1, strings=["a" * 10**6])
+                              .SerializeToString()) for i in range(20))
+
+
+@pytest.mark.parametrize("content, complaint", [
+    (lambda: Path("/bin/sh").read_bytes(), "is not a gcbpf recording"),
+    (lambda: gzip.compress(b"some text\n" * 100), "is not a gcbpf recording"),
+    (lambda: gzip.compress(bytes(10**7)) * 1000, "is not a gcbpf recording"),
+    (lambda: gzip.compress(delimited(header(version=2).SerializeToString())), "newer gcbpf"),
+    (lambda: after_header(bytes(10**7), 1000), "impossible length"),
+    (lambda: after_header(b"\xff\xff\xff\xff\x07" + bytes(1000)), "impossible length"),
+    (lambda: after_header(delimited(b"\x08\x01") * 1000, 1000), "repeated"),
+    (lambda: after_header(delimited(b"\x2a\x00" * 10**6)), "does not parse"),
+    (lambda: after_header(padded_blocks()), "expands over"),
+    (lambda: altered_block(paths=[{"parent": 2}]), "a bad path"),
+    (lambda: altered_block(tracks=[{"what": 9}]), "a bad track"),
+    (lambda: altered_block(events={"track": [0]}), "bad events"),
+    (lambda: altered_block(tallies=[{"sizes": [999, 1, 1]}]), "a bad tally"),
+])
+def test_a_bad_file_gets_one_clear_line(path, content, complaint):
+    path.write_bytes(content())
+    result = gcbpf("report", path, status=1)
+    (line,) = result.stderr.splitlines()
+    assert complaint in line and str(path) in line and not result.stdout
+
+
+def test_a_missing_file_or_a_folder_spoils_no_output(path, tmp_path):
+    path.write_text("an earlier page")
+    for form in ("--html", "--trace"):
+        for source in (tmp_path / "none", tmp_path):
+            assert "cannot read" in gcbpf("report", source, form, "-o", path, status=1).stderr
+    assert path.read_text() == "an earlier page"
+
+
+def test_fields_from_a_later_writer_are_passed_over(path):
+    block = block_of([(0, MS)], 10 * MS).SerializeToString() + b"\xf8\x07\x01"
+    path.write_bytes(after_header(delimited(block)))
+    assert only_process(path)["longest"][0]["start_unix_ns"] == START_NS
+
+
+@pytest.fixture
+def sample(tmp_path):
+    def make(count, factor=1.0, seed=1, period_ns=100 * MS):
+        generator = random.Random(seed)
+        return made_up(tmp_path / f"{count}-{factor}-{seed}.rec",
+                       [factor * generator.lognormvariate(14, 0.3) for _ in range(count)], period_ns)
+    return make
+
+
+def test_diff_gates_on_a_rise_past_the_threshold(sample):
+    before, slower = sample(2000), sample(2000, 1.3, seed=2)
+    assert "Worse: p50, p90, p99" in gcbpf("diff", before, slower).stdout
+    gcbpf("diff", before, slower, "--threshold", "10%", status=3)
+    assert "No worse" in gcbpf("diff", before, slower, "--threshold", "50").stdout
+    assert "better" in gcbpf("diff", slower, before, "--threshold", "0").stdout
+    p50 = json.loads(gcbpf("diff", before, slower, "--json").stdout)["metrics"]["p50"]
+    assert p50["after"] / p50["before"] == pytest.approx(1.3, rel=0.05)
+
+
+def test_diff_does_not_take_noise_for_a_change(sample):
+    for seed in range(2, 12):
+        gcbpf("diff", sample(60), sample(60, seed=seed), "--threshold", "0")
+
+
+def test_diff_says_when_there_are_too_few_pauses(sample):
+    for count in (0, 3):
+        few = gcbpf("diff", sample(count), sample(3, 5.0), "--threshold", 10, status=4)
+        assert "Too few pauses to tell p50" in few.stdout and "nan" not in few.stdout
+    assert "Too few pauses to tell p99" in gcbpf("diff", sample(100), sample(100)).stdout
+    gcbpf("diff", sample(100), sample(100), "--threshold", 10, "--metric", "p99", status=4)
+
+
+def test_diff_sees_more_pauses_of_the_same_length(sample):
+    before, after = sample(500), sample(1000, period_ns=50 * MS)
+    gcbpf("diff", before, after, "--threshold", 20)
+    text = gcbpf("diff", before, after, "--threshold", 20, "--metric", "share", status=3).stdout
+    assert "young" in text.partition("what moved most")[2]

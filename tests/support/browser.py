@@ -1,0 +1,95 @@
+"""Headless Chromium, driven over its DevTools pipe."""
+import base64
+import json
+import os
+import select
+import shutil
+import signal
+import subprocess
+
+from support.processes import PATIENCE, wait_for
+
+FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
+         "--disable-background-networking", "--disable-component-update", "--hide-scrollbars",
+         "--remote-debugging-pipe"]
+
+
+class Browser:
+    """One tab. `problems` gathers its errors and warnings, and `requests` what it asked for."""
+
+    def __init__(self, folder):
+        sandbox = ["--no-sandbox"] if os.geteuid() == 0 else []
+        # Chromium takes commands on descriptor 3 and answers on 4.
+        self.process = subprocess.Popen(
+            ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh",
+             shutil.which("chromium"), *FLAGS, *sandbox, f"--user-data-dir={folder}"],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, start_new_session=True)
+        self.unread, self.calls, self.session = b"", 0, {}
+        self.problems, self.requests = [], []
+        tab = self.call("Target.createTarget", url="about:blank")
+        self.session = self.call("Target.attachToTarget", flatten=True, **tab)
+        for domain in ("Runtime", "Log", "Network"):
+            self.call(f"{domain}.enable")
+
+    def close(self):
+        os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.communicate()
+
+    def receive(self):
+        while b"\0" not in self.unread:
+            assert select.select([self.process.stdout], [], [], PATIENCE)[0], "Chromium is silent"
+            more = self.process.stdout.read(1 << 20)
+            assert more, "Chromium ended"
+            self.unread += more
+        message, _, self.unread = self.unread.partition(b"\0")
+        return json.loads(message)
+
+    def call(self, method, **parameters):
+        self.calls += 1
+        message = {"id": self.calls, "method": method, "params": parameters, **self.session}
+        self.process.stdin.write(json.dumps(message).encode() + b"\0")
+        while (answer := self.receive()).get("id") != self.calls:
+            event, details = answer.get("method"), answer.get("params")
+            if event == "Network.requestWillBeSent":
+                self.requests.append(details["request"]["url"])
+            elif event in ("Runtime.exceptionThrown", "Log.entryAdded") or (
+                    event == "Runtime.consoleAPICalled" and details["type"] != "log"):
+                self.problems.append(details)
+        assert "error" not in answer, answer
+        return answer["result"]
+
+    def evaluate(self, expression):
+        result = self.call("Runtime.evaluate", expression=expression, returnByValue=True,
+                           awaitPromise=True)
+        assert "exceptionDetails" not in result, result
+        return result["result"].get("value")
+
+    def open(self, url, width=1200, scheme="light"):
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=900,
+                  deviceScaleFactor=1, mobile=False)
+        self.call("Emulation.setEmulatedMedia",
+                  features=[{"name": "prefers-color-scheme", "value": scheme}])
+        self.evaluate("window.isOld = true")
+        self.problems.clear()
+        self.requests.clear()
+        self.call("Page.navigate", url=url)
+        wait_for(lambda: self.evaluate("!window.isOld && document.readyState === 'complete'"),
+                 "the page to load")
+
+    def text(self, selector):
+        return self.evaluate(f"document.querySelector({selector!r}).innerText")
+
+    def box(self, selector):
+        return self.evaluate(
+            f"document.querySelector({selector!r}).getBoundingClientRect().toJSON()")
+
+    def mouse(self, action, x, y):
+        """`action` is "Moved", "Pressed" or "Released"."""
+        self.call("Input.dispatchMouseEvent", type=f"mouse{action}", x=x, y=y,
+                  button="none" if action == "Moved" else "left", clickCount=1)
+
+    def screenshot(self, path):
+        size = self.call("Page.getLayoutMetrics")["cssContentSize"]
+        shot = self.call("Page.captureScreenshot", captureBeyondViewport=True,
+                         clip={**size, "scale": 1})
+        path.write_bytes(base64.b64decode(shot["data"]))
