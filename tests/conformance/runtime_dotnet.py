@@ -51,11 +51,16 @@ def check(concurrent, process, account):
 
 
 ENVIRONMENT = {"DOTNET_CLI_TELEMETRY_OPTOUT": "1", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}
-MODES = {"workstation": (0, 0), "background": (0, 1), "server": (1, 0), "server-background": (1, 1)}
+MODES = {
+    "workstation": {"DOTNET_gcConcurrent": "0"},
+    "background": {},
+    "server": {"DOTNET_gcServer": "1", "DOTNET_gcConcurrent": "0",
+               "DOTNET_GCDynamicAdaptationMode": "0"},
+    "server-background": {"DOTNET_gcServer": "1"},
+}
 
 BUILDS = [
     Build(f"dotnet-{version}-{mode}", "dotnet", partial(command, version), 16,
-          check=partial(check, concurrent), wide=True, bench=(version, mode) == (10, "background"),
-          environment={**ENVIRONMENT, "DOTNET_gcServer": str(server),
-                       "DOTNET_gcConcurrent": str(concurrent), "DOTNET_GCgen0size": "1000000"})
-    for version in (8, 10) for mode, (server, concurrent) in MODES.items()]
+          check=partial(check, mode.endswith("background")), environment=ENVIRONMENT | settings,
+          wide=True, bench=(version, mode) == (10, "background"))
+    for version in (8, 10) for mode, settings in MODES.items()]
