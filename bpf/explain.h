@@ -112,9 +112,8 @@ VERIFIED_ONCE int explain_meet(struct scene *scene, struct watch *watch, u8 assu
 	return true;
 }
 
-/* Books the time since the last change of state; `throttled_ns` matters only for a wait. */
-VERIFIED_ONCE int explain_settle(struct scene *scene, struct watch *watch, u64 now_ns,
-				 u64 throttled_ns)
+/* The time since the last change of state that has yet to be booked, which it now counts as. */
+VERIFIED_ONCE u64 explain_take_time(struct scene *scene, struct watch *watch, u64 now_ns)
 {
 	u64 ns;
 
@@ -130,6 +129,17 @@ VERIFIED_ONCE int explain_settle(struct scene *scene, struct watch *watch, u64 n
 		return 0;
 	ns = now_ns - watch->since_ns;
 	watch->since_ns = now_ns;
+	return ns;
+}
+
+/* For a thread that has been off its CPU. `throttled_ns` matters only for a wait. */
+VERIFIED_ONCE int explain_settle(struct scene *scene, struct watch *watch, u64 now_ns,
+				 u64 throttled_ns)
+{
+	u64 ns = explain_take_time(scene, watch, now_ns);
+
+	if (!watch || !ns)
+		return 0;
 	if (watch->activity == ACTIVITY_WAITING) {
 		throttled_ns = throttled_ns < ns ? throttled_ns : ns;
 		watch->ledger.ns[ACTIVITY_THROTTLED] += throttled_ns;
@@ -179,6 +189,7 @@ VERIFIED_ONCE int explain_set_on_cpu(struct scene *scene, struct watch *watch, u
 VERIFIED_ONCE int explain_settle_current(struct scene *scene, struct watch *watch, u64 now_ns)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	u64 ns;
 
 	if (!scene || !watch)
 		return 0;
@@ -191,7 +202,9 @@ VERIFIED_ONCE int explain_settle_current(struct scene *scene, struct watch *watc
 	}
 	watch->minor_faults = task->min_flt;
 	watch->major_faults = task->maj_flt;
-	return explain_settle(scene, watch, now_ns, 0);
+	ns = explain_take_time(scene, watch, now_ns);
+	watch->ledger.ns[ACTIVITY_RUNNING] += ns;
+	return 0;
 }
 
 /* The current task has finished something that others may have waited for. */
@@ -470,6 +483,17 @@ VERIFIED_ONCE int explain_end(struct thread *thread)
 		watch->sleep_ns += scene->stopping_wait_ns;
 	scene->stopping_wait_ns = 0;
 	return explain_book_sleeps(watch);
+}
+
+VERIFIED_ONCE int explain_abandon(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct scene *scene = explain_scene(task);
+	struct watch *watch = explain_watch(task);
+
+	if (scene && watch && watch->leads)
+		explain_stop_leading(scene, watch);
+	return 0;
 }
 
 /* After explain_end(). False if the pause was not followed. */

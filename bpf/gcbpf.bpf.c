@@ -133,20 +133,16 @@ VERIFIED_ONCE int hook_meet_thread(struct thread *thread)
 	return 0;
 }
 
-VERIFIED_ONCE int hook_run_site(struct thread *thread, const struct site *site, u32 index)
+static __always_inline void hook_run_site(struct thread *thread, const struct site *site, u32 index)
 {
 	struct process *process;
 	u32 skip = 0;
-
-	if (!thread || !site)
-		return 0;
 	process = site->uses_process_variables ? state_process() : NULL;
 	if (process)
 		__builtin_memcpy(&thread->slots[SLOT_PROCESS_VARIABLE], process->variables,
 				 sizeof(process->variables));
 	for (u32 i = 1; i <= SITE_STEPS && i <= site->steps; i++)
 		skip = skip ? skip - 1 : hook_run_step(thread, index + i);
-	return 0;
 }
 
 SEC("uprobe")

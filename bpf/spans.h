@@ -50,7 +50,7 @@ VERIFIED_ONCE int spans_close_stop(struct thread *thread, bool abandoned)
 			thread->trusted_pairs |= thread->stop.doubted_pairs;
 	}
 	if (settings.explain && abandoned)
-		explain_end(thread);
+		explain_abandon();
 	return 0;
 }
 
@@ -206,12 +206,10 @@ VERIFIED_ONCE int spans_begin(struct thread *thread, const struct step *step)
 }
 
 /* The time to stop is committed last, because a stop may get its name only after that time. */
-VERIFIED_ONCE int spans_commit_stopping(struct thread *thread, struct ended *stop)
+static __always_inline int spans_commit_stopping(struct thread *thread, struct ended *stop)
 {
 	struct ended stopping = {.ancestors = 1};
 
-	if (!thread || !stop)
-		return 0;
 	stopping.name = thread->stop.stopping_name;
 	stopping.path = state_mix(stop->path, stopping.name);
 	stopping.duration_ns = thread->stop.stopping_ns;
@@ -298,13 +296,11 @@ VERIFIED_ONCE int spans_find_begin(struct thread *thread, const struct step *ste
 	return -1;
 }
 
-VERIFIED_ONCE int spans_end_phase(struct thread *thread, const struct step *step)
+static __always_inline int spans_end_phase(struct thread *thread, const struct step *step)
 {
 	int type = spans_latest_stack(thread, true);
 	struct stack *stack;
 
-	if (!thread || !step)
-		return 0;
 	if (type < 0)
 		return rows_count_gaps(thread, GAP_UNMATCHED, !(step->flags & STEP_OPTIONAL));
 	stack = commit_stack(thread, type);

@@ -4,6 +4,7 @@
  *
  * Functions marked VERIFIED_ONCE are BPF global functions. The verifier checks each once and not
  * at every call, which keeps loading quick. In return they must test their pointers for NULL.
+ * Older kernels allow only eight frames of calls, and the longest chains here have all eight.
  */
 #ifndef GCBPF_BPF_STATE_H
 #define GCBPF_BPF_STATE_H

@@ -1,5 +1,6 @@
 """Builds that hide something: gcbpf shows what it can, and says what it cannot."""
 import json
+import os
 import re
 import subprocess
 
@@ -8,7 +9,7 @@ import pytest
 from conformance import runtime_cpython, runtime_go, runtime_hotspot, runtime_ruby
 from conformance.harness import Build, builds, measure, stripped
 from support.paths import JDK
-from support.processes import counts
+from support.processes import PATIENCE, counts
 
 LIBJVM = JDK / "lib/server/libjvm.so"
 WITHOUT_CALLBACKS = """
@@ -92,6 +93,16 @@ def test_an_obfuscated_go_is_refused(run):
                      b"abcdefghij")
     target = run.target(program)
     assert "lacks a function that gcbpf probes" in run.gcbpf("-p", target.pid).finish(1).err
+
+
+def test_a_node_that_copies_its_code_is_refused_and_unharmed(run):
+    waits = ["node", "--use-largepages=silent", "-e", "console.log('ready'); process.stdin.resume()"]
+    target = run.target(*waits)
+    assert "start it without --use-largepages" in run.gcbpf("-p", target.pid).finish(1).err
+    tracer = run.gcbpf("--", "node", "--expose-gc", "-e", "gc(); console.log('survived')",
+                       env={**os.environ, "NODE_OPTIONS": "--use-largepages=silent"})
+    tracer.wait(PATIENCE)
+    assert "survived" in tracer.out and "start it without --use-largepages" in tracer.err
 
 
 def test_a_target_survives_a_killed_tracer(run):

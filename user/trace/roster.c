@@ -14,6 +14,7 @@
 #include "resolve/runtime.h"
 #include "scope/hold.h"
 #include "scope/sideband.h"
+#include "trace/copied.h"
 #include "trace/hooking.h"
 
 struct roster {
@@ -127,6 +128,7 @@ static void roster_hook(struct roster *roster, struct target *target, struct use
 	const struct plan *plan = file->plan;
 	bool was_covered = file->shared_link || file->twin;
 	u64 registry = target_registry_address(use), missed_ns = 0;
+	g_autofree char *objection = NULL;
 
 	if (registry) {
 		counters_adopt(roster_counters(roster, target), registry);
@@ -135,8 +137,14 @@ static void roster_hook(struct roster *roster, struct target *target, struct use
 	/* Being a member still, it is not a stranger who has been given the same PID. */
 	if (!kernel_has_member(kernel, target->pid))
 		return;
+	objection = copied_objection(target->pid, plan, use->mapping.inode);
+	if (objection) {
+		roster_note_problem(roster, target, "it cannot be traced: %s", objection);
+		return;
+	}
+	/* A shared link would also patch a later process that is going to copy its code. */
 	if (plan->site_count &&
-	    !(roster->shares_all || was_covered
+	    !((roster->shares_all && !*plan->copying_option) || was_covered
 		      ? hooking_attach_shared(kernel, roster->files, file, target->pid, use)
 		      : hooking_attach_private(kernel, use, target->pid))) {
 		if (errno != ESRCH && procfs_is_running(target->pid))
@@ -209,6 +217,7 @@ static void roster_on_inspected(void *context, struct file *file)
 	g_autoptr(GList) targets = g_hash_table_get_values(roster->live);
 
 	if (file == roster->exe && file->plan && file->plan->site_count &&
+	    !*file->plan->copying_option &&
 	    !hooking_attach_shared(roster->config.kernel, roster->files, file, 0, NULL))
 		file->problem = g_strdup(g_strerror(errno));
 	for (const GList *item = targets; item; item = item->next)
