@@ -66,6 +66,18 @@ static void top_quit(void)
 	kill(getpid(), SIGTERM);
 }
 
+static void top_on_begun(evutil_socket_t fd, short what, void *context)
+{
+	struct top *top = context;
+
+	(void)fd, (void)what;
+	top->browser = (struct browser){&top->board, top->config.scope.command, top_quit};
+	if (browser_start(&top->browser, tracer_loop(top->tracer)))
+		tracer_tick(top->tracer);
+	else
+		tracer_stop(top->tracer, true);
+}
+
 static bool top_on_started(void *context, struct tracer *tracer)
 {
 	struct top *top = context;
@@ -76,11 +88,8 @@ static bool top_on_started(void *context, struct tracer *tracer)
 		return false;
 	if (!isatty(STDOUT_FILENO) || !type || !strcmp(type, "dumb"))
 		return true;
-	top->browser = (struct browser){&top->board, top->config.scope.command, top_quit};
-	if (!browser_start(&top->browser, tracer_loop(tracer)))
-		return false;
-	tracer_tick(tracer);
-	return true;
+	/* After the line that says that tracing has begun. */
+	return !event_base_once(tracer_loop(tracer), -1, EV_TIMEOUT, top_on_begun, top, NULL);
 }
 
 static enum order top_parse_order(const char *name)

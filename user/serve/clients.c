@@ -91,6 +91,17 @@ static void clients_make_room(struct clients *clients)
 	clients_drop(victim);
 }
 
+/* libevent would keep all of an endless chunk header, or of what follows a request. */
+static void clients_on_input(struct evbuffer *input, const struct evbuffer_cb_info *change,
+			     void *stream)
+{
+	if (!change->n_added || evbuffer_get_length(input) <= (size_t)2 * REQUEST_BYTES)
+		return;
+	bufferevent_disable(stream, EV_READ);
+	bufferevent_trigger_event(stream, BEV_EVENT_READING | BEV_EVENT_ERROR,
+				  BEV_TRIG_DEFER_CALLBACKS);
+}
+
 static struct bufferevent *clients_on_accept(struct event_base *loop, void *context)
 {
 	struct bufferevent *stream = bufferevent_socket_new(loop, -1, BEV_OPT_CLOSE_ON_FREE);
@@ -100,8 +111,7 @@ static struct bufferevent *clients_on_accept(struct event_base *loop, void *cont
 	clients_prune(clients);
 	if (clients->queue.length >= CLIENTS_LIMIT)
 		clients_make_room(clients);
-	/* Else a client could go on sending while it is answered, and all of it would be kept. */
-	bufferevent_setwatermark(stream, EV_READ, 0, (size_t)2 * REQUEST_BYTES);
+	evbuffer_add_cb(bufferevent_get_input(stream), clients_on_input, stream);
 	bufferevent_incref(stream);
 	g_queue_push_tail(&clients->queue, g_memdup2(&client, sizeof(client)));
 	if (!evtimer_pending(clients->timer, NULL))

@@ -1,13 +1,11 @@
 #include "serve/services.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/array.h"
 #include "serve/workload.h"
 
 #define FREE_PER_HELD 3
-#define SAFEPOINT_NAME "time to safepoint"
 
 static void services_clear_breakdown(struct breakdown *breakdown)
 {
@@ -119,17 +117,9 @@ static struct service *services_with_labels(struct services *services, const cha
 	return service;
 }
 
-static u32 services_uid(const struct process *process)
-{
-	g_autofree char *path = g_strdup_printf("/proc/%u", process->pid);
-	struct stat status;
-
-	return stat(path, &status) ? (u32)-1 : status.st_uid;
-}
-
 static struct service *services_admit(struct services *services, const struct process *process)
 {
-	const struct workload workload = workload_of(process->cgroup, services_uid(process));
+	const struct workload workload = workload_of(process->cgroup, process->uid);
 	const char *const labels[] = {
 		"runtime",	process->runtime,   "command", process->comm, "unit", workload.unit,
 		"container_id", workload.container, "pod_id",  workload.pod,  NULL,
@@ -153,7 +143,7 @@ static void services_add_pauses(struct services *services, struct service *servi
 	kind[SHARE_COUNT] += pauses->stats.count;
 	kind[SHARE_NS] += pauses->stats.sum_ns;
 	array_for_each(struct span, phase, pauses->children)
-		if (!strcmp(phase->name, SAFEPOINT_NAME))
+		if (!strcmp(phase->name, STOPPING_NAME))
 			stats_merge(&service->timings[TIMING_SAFEPOINT], &phase->stats);
 }
 

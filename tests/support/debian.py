@@ -1,0 +1,78 @@
+"""Debian's packages and a fresh Debian, unpacked under CACHE. Nothing is installed here."""
+import fcntl
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from support.paths import CACHE
+
+
+def cached(name, fill):
+    """The folder CACHE/name, which `fill(folder)` makes the first time."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    folder, unfinished = CACHE / name, CACHE / f"{name}.unfinished"
+    with (CACHE / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            shutil.rmtree(unfinished, ignore_errors=True)
+            unfinished.mkdir()
+            fill(unfinished)
+            unfinished.rename(folder)
+    return folder
+
+
+def unpacked(package):
+    """The files of a package. Installing it instead might start a service."""
+    def fill(folder):
+        with tempfile.TemporaryDirectory() as downloads:
+            download = ["apt-get", "-qq", "-o", "APT::Sandbox::User=root", "download", package]
+            if subprocess.run(download, cwd=downloads).returncode:
+                subprocess.run(["apt-get", "-qq", "update"], check=True)
+                subprocess.run(download, cwd=downloads, check=True)
+            subprocess.run(["dpkg-deb", "-x", *Path(downloads).glob("*.deb"), folder], check=True)
+    return cached(f"deb-{package}", fill)
+
+
+class Fresh:
+    """A copy of the least Debian 12 that has `make`, removed at the end of the `with`."""
+
+    # The mounts and processes are in namespaces of their own, and go with the command.
+    ENTER = """
+        mount --bind "$0" "$0"; cd "$0"
+        mount -t proc proc proc; mount --rbind /sys sys; mount --rbind /dev dev
+        pivot_root . mnt; umount -l /mnt; cd /; sh -ec "$1"
+    """
+
+    def __enter__(self):
+        base = cached("debootstrap", lambda folder: subprocess.run(
+            ["unshare", "-m", "debootstrap", "--variant=minbase", "--include=make", "bookworm",
+             folder], check=True, stdout=subprocess.DEVNULL))
+        self.root = Path(tempfile.mkdtemp(prefix="fresh-", dir=CACHE))
+        subprocess.run(["cp", "-aT", base, self.root], check=True)
+        for name in ("etc/resolv.conf", "etc/hosts"):
+            shutil.copy(Path("/", name), self.root / name)
+        self.write("etc/apt/apt.conf.d/50test", 'Dpkg::Options {"--force-unsafe-io";};\n' +
+                   subprocess.check_output(["apt-config", "dump", "--no-empty", "Acquire::http"],
+                                           text=True))
+        self.write("usr/sbin/policy-rc.d", "#!/bin/sh\nexit 101\n")
+        return self
+
+    def __exit__(self, *exception):
+        shutil.rmtree(self.root)
+
+    def write(self, name, text):
+        path = self.root / name
+        path.write_text(text)
+        path.chmod(0o755 if text.startswith("#!") else 0o644)
+
+    def run(self, script):
+        """Runs shell commands inside, and returns their output."""
+        done = subprocess.run(
+            ["env", "-u", "GCBPF", "-u", "MAKEFLAGS", "-u", "MAKELEVEL", "-u", "PYTEST_FLAGS",
+             "PATH=/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL=C.UTF-8",
+             "DEBIAN_FRONTEND=noninteractive", "unshare", "-mpf", "--kill-child",
+             "sh", "-ec", self.ENTER, self.root, script],
+            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        assert done.returncode == 0, done.stdout[-8000:]
+        return done.stdout
