@@ -147,7 +147,9 @@ static void planner_add_hook(struct planner *planner, const struct hook *hook, c
 		return;
 	}
 	if (!((hook->classes ? hook->classes : CLASS_SPANS) & planner->classes)) {
-		planner_note(planner, hook->purpose, 0, "%s; left out by --events", where);
+		planner_note(planner, hook->purpose, 0, "%s; %s", where,
+			     hook->classes == CLASS_DETAIL ? "needs --events detail"
+							   : "left out by --events");
 		return;
 	}
 	planner_note(planner, hook->purpose, places->len, "%s", where);

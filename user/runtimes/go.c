@@ -34,6 +34,7 @@
 #define AT(function, name) .address = (function).address, .size = (function).size, .found_as = (name)
 
 #define STOP_KIND SLOT_THREAD_VARIABLE
+#define REASON (SLOT_THREAD_VARIABLE + 2)
 enum { OTHER, SWEEP_TERMINATION, MARK_TERMINATION };
 
 /* A call can nest, go on in another thread, and have its stack moved. Its depth stays the same. */
@@ -121,6 +122,26 @@ static u64 go_near_return(const struct gotable *table, struct function function)
 	return exit->address;
 }
 
+/*
+ * From 1.22 the runtime leaves out its wait for the scheduler's lock, in which all threads still
+ * run: it reads its clock, and goes straight on to preempt them. 0 if the function is not like that.
+ */
+static u64 go_find_request(const struct gotable *table, struct function stop)
+{
+	g_autoptr(GArray) code = go_decode(table, stop);
+	bool has_read_clock = false;
+
+	code_for_each(at, code) {
+		const char *callee = at->flow == FLOW_CALL ? gotable_name_at(table, at->target) : NULL;
+
+		if (!g_strcmp0(callee, "runtime.preemptall"))
+			return has_read_clock ? at->address : 0;
+		if (at->flow != FLOW_NEXT)
+			has_read_clock = !g_strcmp0(callee, "runtime.nanotime1");
+	}
+	return 0;
+}
+
 /* Mark termination starts the world again, from a closure, if it finds that work is left. */
 static struct function go_find_restart(const struct gotable *table)
 {
@@ -145,6 +166,7 @@ static bool go_plan_hooks(struct planner *planner, const struct gotable *table, 
 	const struct function marked =
 		gotable_function(table, "runtime.(*gcControllerState).resetLive");
 	const struct function assist = gotable_function(table, "runtime.gcAssistAlloc");
+	const u64 request = go_find_request(table, stop);
 	const struct function restart = go_find_restart(table);
 	g_autoptr(GArray) start =
 		go_decode(table, gotable_function(table, "runtime.startTheWorldWithSema"));
@@ -152,13 +174,11 @@ static bool go_plan_hooks(struct planner *planner, const struct gotable *table, 
 		nudge_after_call(start, go_only_call(table, start, "runtime.procresize"), 0);
 	const u64 woken = nudge_after_call(start, go_only_call(table, start, "runtime.nanotime1"), 0);
 	const struct hook hooks[] = {
-		{"stop begins", AT(stop, "runtime.stopTheWorldWithSema"),
-		 .steps = {BEGIN(SPAN_OTHER_STOP,
-				 has_known_arguments && minor >= 21
-					 ? REG(GO_ARG_0, .size = 1, LABELS(reasons))
-					 : TEXT("stop the world"),
-				 .flags = STEP_RESTARTS),
-			   SET(STOP_KIND, CONSTANT(OTHER))}},
+		{"reason for a stop", AT(stop, "runtime.stopTheWorldWithSema"),
+		 .steps = {SET(REASON, REG(GO_ARG_0, .size = 1)), SET(STOP_KIND, CONSTANT(OTHER))}},
+		{"stop begins", .address = request ? request : stop.address, .size = request ? 0 : stop.size,
+		 .found_as = request ? "call of runtime.preemptall" : "runtime.stopTheWorldWithSema",
+		 .steps = {BEGIN(SPAN_OTHER_STOP, has_known_arguments && minor >= 21 ? VARIABLE(REASON, LABELS(reasons)) : TEXT("stop the world"), .flags = STEP_RESTARTS)}},
 		{"time to stop", .address = go_near_return(table, stop),
 		 .found_as = "end of runtime.stopTheWorldWithSema", .optional = true,
 		 .steps = {STOPPED(STOPPING_NAME)}},
