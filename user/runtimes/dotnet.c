@@ -92,7 +92,7 @@ static void dotnet_read_version(struct planner *planner)
 		planner_set_version(planner, "%.*s", (int)strspn(mark, G_CSET_DIGITS), mark);
 }
 
-/* The function whose only callee logs one of these; .NET 9 renamed them. */
+/* The only caller of the function that logs `old`, as .NET 8 does, or `new`. */
 static bool dotnet_locate_caller(const struct image *image, const char *old, const char *new,
 				 struct function *callee, struct function *caller)
 {

@@ -12,7 +12,7 @@ static bool ghc_recognise(const struct planner *planner)
 {
 	const struct image *image = planner->image;
 
-	/* The imports spare most files the search, and every program and runtime has them. */
+	/* The imports spare most files the search, and a program that GHC linked has both. */
 	return image_symbol(image, "hs_init_ghc", NULL) ||
 	       (!image_has_symbols(image) && image_imports(image, "iconv_open") &&
 		image_imports(image, "nl_langinfo") &&

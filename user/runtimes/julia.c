@@ -1,6 +1,6 @@
 /*
  * Julia. Any thread may ask for a collection, but only the one that gets to run it waits for the
- * world. A collection that was asked to be full, or that promoted much, is run a second time.
+ * world. A collection that was asked to be full may run twice in its pause.
  */
 #include "model/span.h"
 #include "resolve/locate.h"
@@ -10,7 +10,7 @@
 
 static bool julia_recognise(const struct planner *planner)
 {
-	/* The loader, libjulia.so, exports stubs of the functions, but imports none. */
+	/* The loader, libjulia.so, exports stubs of the same names, but lacks this import. */
 	return image_exports(planner->image, "ijl_gc_collect") &&
 	       image_imports(planner->image, "pthread_cond_wait");
 }

@@ -80,8 +80,8 @@ static bool ocaml_add_4(struct planner *planner)
 
 /*
  * Every domain may ask to stop the world, and the call returns true to the one that led it. One
- * that lost may ask again from inside the call. 5.1 put an argument in front, which is false if the
- * others need not wait.
+ * that lost may ask again from inside the call. Builds with the async call have an argument in
+ * front, which is false if the others need not wait.
  */
 static bool ocaml_add_5(struct planner *planner)
 {
