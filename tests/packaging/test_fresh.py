@@ -50,7 +50,8 @@ def test_the_deb_installs_and_its_service_runs_under_systemd(tmp_path):
         debian.run(f"""{install} systemd dbus; cd /var/cache/apt/archives
             kernel=$(apt-cache depends linux-image-cloud-amd64 | sed -n 's/.*Depends://p')
             apt-get -qq download $kernel
-            dpkg-deb --fsys-tarfile linux-image-*.deb | tar -x -C / ./boot; apt-get clean""")
+            dpkg-deb --fsys-tarfile linux-image-*.deb | tar -x -C / ./boot
+            apt-get clean; rm /usr/sbin/policy-rc.d""")
         debian.write("etc/systemd/system/check.service", CHECK_UNIT)
         disk, (kernel,) = tmp_path / "disk", debian.root.glob("boot/vmlinuz-*")
         shell('/sbin/mke2fs -q -t ext4 -d "$1" "$2" 1G', debian.root, disk)
