@@ -1,5 +1,6 @@
 """HotSpot against -Xlog:gc*,safepoint."""
 import re
+import time
 from collections import Counter
 
 import pytest
@@ -9,7 +10,7 @@ from conformance.harness import (WORKLOADS, Account, Build, assert_agrees, cycle
 from support.build import java_classes
 from support.conda import environment
 from support.paths import JDK
-from support.processes import counts, spans
+from support.processes import counts, spans, wait_for
 
 SAFEPOINT = re.compile(r'Safepoint "(?P<name>\w+)".*Reaching safepoint: (?P<reaching>\d+) ns.*'
                        r"Total: (?P<total>\d+) ns")
@@ -18,6 +19,7 @@ STOPPING = re.compile(r"GC\(\d+\) Pause (Young|Full).* \((System.gc\(\)|[\w ]+)\
 # Serial logs a young collection that it declines for lack of room. After 17 it reports no cycle.
 DECLINED = re.compile(r"Pause Young \(Allocation Failure\) (\d+)M->\1M\(\d+M\) 0\.\d+ms")
 CONCURRENT_MARK = re.compile(r"Concurrent (?:Mark|marking)(?: \([\w ]+\))* ([\d.]+)ms")
+G1_CYCLE_EDGE = re.compile(r"Concurrent (?:Mark|Undo) Cycle")
 STALL = re.compile(r"Allocation Stall \(main\) ([\d.]+)ms")
 COLLECTORS = {
     "serial": ["-XX:+UseSerialGC"],
@@ -50,7 +52,15 @@ def stripped_java(version, *arguments):
     return java_with(stripped(home(version) / "lib/server/libjvm.so"), version, *arguments)
 
 
+def is_at_rest(log):
+    """The JVM logs a stop after its threads go on, and G1 winds up an aborted cycle later still."""
+    before = log.read_text()
+    time.sleep(0.15)
+    return log.read_text() == before and len(G1_CYCLE_EDGE.findall(before)) % 2 == 0
+
+
 def account(answer, folder):
+    wait_for(lambda: is_at_rest(folder / "gc.log"), "the collector to rest")
     log = new_text(folder / "gc.log")
     pauses = [stop for stop in SAFEPOINT.finditer(log) if stop["name"] not in NOT_GC]
     return Account.of_each([int(pause["total"]) for pause in pauses], log)

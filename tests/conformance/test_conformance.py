@@ -5,7 +5,7 @@ import pytest
 
 from conformance.harness import TotalsDiffer, assert_agrees, builds, measure
 
-ATTEMPTS = 3
+ATTEMPTS = 5
 
 
 def compare(run, build):
