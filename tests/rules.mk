@@ -8,7 +8,7 @@ submake = $(MAKE) --no-print-directory $(JOBS)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 LIBRARY_OBJECTS = $(filter-out %/main.o,$(OBJECTS))
 
-.PHONY: demo test test-wide unit bench lint format
+.PHONY: demo test test-wide test-sanitized soak unit bench lint format
 demo: ## show live histograms of a Python program (needs root)
 	$(call install_packages,demo)
 	$(submake) all
@@ -24,6 +24,22 @@ test-wide: ## run the tests on conda-forge's runtimes and other kernels (needs r
 	$(call install_packages,test-* wide-*)
 	$(submake) all
 	$(PYTEST) -m wide tests
+
+# Reports go to files, since gcbpf's children would lose them.
+test-sanitized: export ASAN_OPTIONS = log_path=$(abspath $(BUILD))/sanitized/report
+test-sanitized: export UBSAN_OPTIONS = $(ASAN_OPTIONS):print_stacktrace=1
+test-sanitized: export G_SLICE = always-malloc
+test-sanitized: ## run the tests under ASan and UBSan (needs root)
+	$(call install_packages,test-*)
+	rm -f $(BUILD)/sanitized/report.*
+	$(submake) sanitized
+	$(subst /gcbpf ,/sanitized/gcbpf ,$(PYTEST)) -m 'not wide' --ignore tests/packaging tests; \
+		status=$$?; ! grep -s . $(BUILD)/sanitized/report.* && exit $$status
+
+soak: ## run `gcbpf serve` under churn for 20 minutes (needs root)
+	$(call install_packages,test-*)
+	$(submake) all
+	GCBPF_SOAK_SECONDS=1200 $(PYTEST) -s tests/hardening/test_soak.py
 
 unit: $(UNIT_TESTS)
 	set -e; for test in $^; do $$test; done

@@ -1,6 +1,7 @@
 // Runs a collection for each line of stdin. Go's pauses are too short to be hit by much, so for the
 // line "dawdle" a goroutine first starts a loop that GODEBUG=asyncpreemptoff=1 keeps from stopping.
-// That loop also reads the file that is given as the argument, if there is one.
+// That loop also reads the file that is given as the argument, if there is one. The line "churn"
+// allocates.
 package main
 
 import (
@@ -14,6 +15,7 @@ import (
 
 var mapped []byte
 var sink int
+var live [100_000]*[8]int
 
 func dawdle(started chan bool) {
 	runtime.LockOSThread()
@@ -42,6 +44,9 @@ func main() {
 			started := make(chan bool)
 			go dawdle(started)
 			<-started
+		}
+		for i := 0; lines.Text() == "churn" && i < 500_000; i++ {
+			live[i%len(live)] = new([8]int)
 		}
 		runtime.GC()
 	}

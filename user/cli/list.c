@@ -6,6 +6,7 @@
 
 #include "base/say.h"
 #include "cli/options.h"
+#include "definitions/custom.h"
 #include "resolve/runtime.h"
 #include "trace/target.h"
 
@@ -88,7 +89,8 @@ static void list_process(struct listing *listing, u32 pid)
 				status.comm);
 	array_for_each(struct use, use, target->uses)
 		list_file(listing, use->file, owner);
-	if (listing->is_detailed && readable && listing->found == found_before)
+	if (listing->is_detailed && readable && listing->found == found_before &&
+	    !custom_say_missing(true, ""))
 		say_error("no known runtime in %s %u; gcbpf.h or --hook adds one", status.comm,
 			  pid);
 	target_free(target);
@@ -105,7 +107,7 @@ static void list_path(struct listing *listing, const char *path)
 	}
 	list_file(listing, file, "");
 	files_put(file);
-	if (!listing->found)
+	if (!listing->found && !custom_say_missing(true, ""))
 		say_error("no known runtime in %s itself; if it loads one, list it with -p while "
 			  "it runs",
 			  path);
@@ -158,6 +160,8 @@ static int list_run(int argc, char **argv)
 		listing.out = g_string_new(NULL);
 		status = list_scope(&listing, &config.scope);
 		fputs(listing.out->str, stdout);
+		if (listing.is_detailed && custom_say_missing(false, ""))
+			status = EXIT_FAILURE;
 		g_string_free(listing.out, true);
 		files_free(listing.files);
 		event_base_free(listing.loop);

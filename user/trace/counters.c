@@ -7,6 +7,9 @@
 #include "base/guard.h"
 #include "resolve/hook.h"
 
+/* Few enough that even the largest counters are read well within the guard's time. */
+#define PROCESSES_PER_READ 32
+
 /* A registry and the sum of its slots, each cut to the part in use. */
 struct sample {
 	GByteArray *registry, *sums;
@@ -198,14 +201,16 @@ static void counters_unref_jobs(void *batch)
 	g_atomic_rc_box_release_full(batch, counters_release_jobs);
 }
 
-void counters_read(GPtrArray *many)
+static void counters_read_some(struct counters **some, guint count)
 {
 	struct read_jobs *batch = g_atomic_rc_box_new0(struct read_jobs);
 	g_autoptr(GPtrArray) owners = g_ptr_array_new();
 	bool finished;
 
 	batch->jobs = g_array_new(false, false, sizeof(struct read_job));
-	array_for_each(struct counters, counters, many) {
+	while (count--) {
+		struct counters *counters = *some++;
+
 		for (u32 i = 0; i < counters->count && !counters->is_mute; i++) {
 			struct read_job job = {counters->pid, counters->sources[i].address, {0}};
 
@@ -235,15 +240,20 @@ void counters_read(GPtrArray *many)
 	counters_unref_jobs(batch);
 }
 
+void counters_read(GPtrArray *many)
+{
+	for (guint i = 0; i < many->len; i += PROCESSES_PER_READ)
+		counters_read_some((struct counters **)many->pdata + i,
+				   MIN(many->len - i, PROCESSES_PER_READ));
+}
+
 void counters_adopt(struct counters *counters, u64 address)
 {
-	g_autoptr(GPtrArray) alone = g_ptr_array_new();
 	struct source *source;
 
 	if (counters_find(counters, address) || !(source = counters_add(counters, address)))
 		return;
-	g_ptr_array_add(alone, counters);
-	counters_read(alone);
+	counters_read_some(&counters, 1);
 	source->counted = source->read;
 	source->read = (struct sample){0};
 }

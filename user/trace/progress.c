@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/say.h"
 #include "base/units.h"
+#include "definitions/custom.h"
 
 #define JUST_STARTED_NS (500 * NS_PER_MS)
 #define NAMED_ON_ONE_LINE 3
@@ -25,10 +26,15 @@ static void progress_say_problem(struct progress *progress, const struct target 
 	progress->said_problem = true;
 }
 
-static enum progress_verdict progress_judge(struct progress *progress, const struct target *target)
+static bool progress_just_started(const struct target *target)
 {
 	struct procfs_status status;
 
+	return procfs_read_status(target->pid, &status) && status.age_ns < JUST_STARTED_NS;
+}
+
+static enum progress_verdict progress_judge(struct progress *progress, const struct target *target)
+{
 	if (target->presences->len)
 		return PROGRESS_READY;
 	if (target->problem) {
@@ -38,9 +44,10 @@ static enum progress_verdict progress_judge(struct progress *progress, const str
 	array_for_each(struct use, use, target->uses)
 		if (use->file->may_load_code || progress->wait)
 			return PROGRESS_READY;
-	if (procfs_read_status(target->pid, &status) && status.age_ns < JUST_STARTED_NS)
+	if (progress_just_started(target))
 		return PROGRESS_TOO_EARLY;
-	say_error("no known runtime in %s %u; " CURE, target->comm, target->pid);
+	if (!custom_say_missing(true, ""))
+		say_error("no known runtime in %s %u; " CURE, target->comm, target->pid);
 	return PROGRESS_HOPELESS;
 }
 
@@ -106,6 +113,13 @@ enum progress_verdict progress_check(struct progress *progress, const struct ros
 		if (verdict != PROGRESS_READY)
 			return verdict;
 	}
+	if ((is_pids || roster_exe(roster)) && !progress->wait && custom_is_missing()) {
+		array_for_each(struct target, target, targets)
+			if (progress_just_started(target))
+				return PROGRESS_TOO_EARLY;
+		custom_say_missing(false, "; if it is loaded later, add --wait");
+		return PROGRESS_HOPELESS;
+	}
 	return PROGRESS_READY;
 }
 
@@ -151,6 +165,8 @@ bool progress_end(const struct progress *progress, const struct snapshot *snapsh
 	if (snapshot->lost)
 		say_error("%s events were lost, so the figures are incomplete",
 			  units_count(snapshot->lost).text);
+	if (custom_say_missing(!progress->found_runtime, ""))
+		return scope_is_wide(progress->scope);
 	if (progress->found_runtime || scope_is_wide(progress->scope))
 		return true;
 	return !progress->said_problem && say_error("no known runtime was loaded; " CURE);

@@ -25,6 +25,7 @@
 /* A bucket in a row has 32 bits, which even a probe that does nothing cannot fill this soon. */
 #define DRAIN_NS (10 * NS_PER_SECOND)
 #define POLL_NS (50 * NS_PER_MS)
+#define SETTLING_NS (3 * NS_PER_SECOND)
 /* libbpf reads a ring until it is empty, which one busy target can put off for ever. */
 #define MESSAGES_PER_TURN 65536
 
@@ -33,7 +34,7 @@ struct tracer {
 	struct tracer_client client;
 	struct event_base *loop;
 	GPtrArray *watches; /* of struct event */
-	struct event *review, *pressure;
+	struct event *starting, *review, *pressure;
 	struct kernel *kernel;
 	struct ring_buffer *notices, *messages;
 	struct roster *roster;
@@ -45,7 +46,7 @@ struct tracer {
 	int signal; /* that ended it, and that the command has not had */
 	bool failed, timed_out;
 	u32 turn_left;
-	u64 ticked_ns, drained_ns;
+	u64 opened_ns, ticked_ns, drained_ns;
 	u64 lost;
 	u32 lost_notices;
 };
@@ -228,10 +229,9 @@ static bool tracer_begin(struct tracer *tracer)
 	case PROGRESS_HOPELESS:
 		return false;
 	case PROGRESS_TOO_EARLY:
-		event_add(tracer->review, &(struct timeval){0, POLL_NS / NS_PER_US});
 		return true;
 	default:
-		event_del(tracer->review);
+		event_del(tracer->starting);
 	}
 	/* The command goes first, since the client is owed a final tick once it has started. */
 	if ((tracer->launch.pid && !launch_start(&tracer->launch)) ||
@@ -249,23 +249,35 @@ static bool tracer_begin(struct tracer *tracer)
 	return true;
 }
 
+static bool tracer_is_over(const struct tracer *tracer)
+{
+	enum scope_kind kind = tracer->config->scope.kind;
+	struct roster_count count;
+
+	if (scope_is_wide(&tracer->config->scope))
+		return false;
+	count = roster_count(tracer->roster);
+	return kind == SCOPE_COMMAND ? !count.live
+				     : !count.named && !count.with_runtime && !count.unsettled;
+}
+
+/* A file that never answers must not keep a whole host from being shown. */
+static bool tracer_is_settled(const struct tracer *tracer)
+{
+	return !roster_count(tracer->roster).unsettled ||
+	       (tracer->config->scope.kind > SCOPE_EXE &&
+		clock_now_ns() - tracer->opened_ns > SETTLING_NS);
+}
+
 /* Whether to begin, and whether to end. */
 static void tracer_on_review(evutil_socket_t fd, short what, void *context)
 {
 	struct tracer *tracer = context;
-	enum scope_kind kind = tracer->config->scope.kind;
-	struct roster_count count;
 
 	(void)fd, (void)what;
-	if (tracer->progress.has_begun && scope_is_wide(&tracer->config->scope))
-		return;
-	count = roster_count(tracer->roster);
-	if (!tracer->progress.has_begun && !count.unsettled && !tracer_begin(tracer))
+	if (!tracer->progress.has_begun && tracer_is_settled(tracer) && !tracer_begin(tracer))
 		tracer_stop(tracer, true);
-	else if (tracer->progress.has_begun &&
-		 (kind == SCOPE_COMMAND ? !count.live
-					: kind == SCOPE_PIDS && !count.named &&
-						  !count.with_runtime && !count.unsettled))
+	else if (tracer->progress.has_begun && tracer_is_over(tracer))
 		tracer_stop(tracer, false);
 }
 
@@ -341,6 +353,7 @@ static bool tracer_open(struct tracer *tracer)
 
 	tracer_take_over_signals(tracer);
 	tracer->review = tracer_watch(tracer, -1, 0, tracer_on_review);
+	tracer->starting = tracer_watch(tracer, -1, POLL_NS, tracer_on_review);
 	tracer->pressure = tracer_watch(tracer, -1, 0, tracer_on_drain);
 	tracer->kernel = kernel_new(&sizes);
 	if (!tracer->kernel)
@@ -359,7 +372,7 @@ static bool tracer_open(struct tracer *tracer)
 		return say_error("cannot map the ring buffers: %s", g_strerror(errno));
 	tracer_watch(tracer, ring_buffer__epoll_fd(tracer->notices), 0, tracer_on_notices);
 	tracer->snapshot->start_ns = clock_read_ns(CLOCK_REALTIME);
-	tracer->ticked_ns = clock_now_ns();
+	tracer->opened_ns = tracer->ticked_ns = clock_now_ns();
 	tracer_on_changed(tracer);
 	return roster_start(tracer->roster, tracer->launch.pid);
 }

@@ -1,0 +1,72 @@
+"""`gcbpf serve` over 10, 100 and 1,000 processes of one binary, and under churn."""
+import resource
+import shutil
+import statistics
+import subprocess
+import time
+
+import measure
+from support.build import c_program
+from support.prometheus import Server
+from support.service import settled_use
+
+
+def at_scale(run, report, count, alone):
+    program = shutil.copy(measure.bench_program("pauses"), run.folder / f"fleet{count}")
+    targets = [run.target(program) for _ in range(count)]
+    started = time.monotonic()
+    service = Server(run, "--exe", program)
+    start_ms = (time.monotonic() - started) * 1000
+    alone_ns, crowded_ns = measure.best_of([alone, targets[0]], 20_000, rounds=20)
+    report.target(f"{count}: a pause, against one process alone", crowded_ns / alone_ns, "x", at_most=1.2)
+
+    def every_process_pauses_for_a_scrape_period():
+        for _ in range(15):
+            started = time.monotonic()
+            for target in targets:
+                target.ask(5)
+            time.sleep(max(0, 1 - (time.monotonic() - started)))
+        service.scrape()
+
+    def scrape_ms():
+        for target in targets:
+            target.ask(5)
+        time.sleep(0.3)
+        started = time.monotonic()
+        service.scrape()
+        return (time.monotonic() - started) * 1000
+
+    cpu = measure.percent_of_a_core(service.tracer.pid, every_process_pauses_for_a_scrape_period)
+    report.target(f"{count}: CPU, at 5 pauses a second each", cpu, "%", at_most=1)
+    report.target(f"{count}: a scrape", statistics.median(scrape_ms() for _ in range(5)), "ms", at_most=100)
+    report.target(f"{count}: memory, with kernel maps", sum(measure.megabytes(service.tracer.pid)), "MB", at_most=100)
+    report.target(f"{count}: start", start_ms, "ms", at_most=2000)
+    report.target(f"{count}: stop", measure.stop(service.tracer), "ms", at_most=2000)
+    for target in targets:
+        target.finish()
+
+
+def churn(run, report):
+    def after(processes):
+        subprocess.run(["sh", "-c", 'for i in $(seq $1); do "$0" pause p 0 alloc 8; done', program,
+                        str(processes)], check=True)
+        return settled_use(service)
+
+    program = shutil.copy(c_program("script.c"), run.folder / "brief")
+    service = Server(run, "--exe", program)
+    before, now = after(2000), after(10_000)
+    counted = service.scrape().sum("gcbpf_pause_seconds_count")
+    report.target("12,000 brief processes: pauses missed", 12_000 - counted, at_most=0)
+    report.target("after 10,000 more: descriptors gained", now.descriptors - before.descriptors, at_most=0)
+    report.target("after 10,000 more: memory gained", now.megabytes - before.megabytes, "MB", at_most=1)
+    measure.stop(service.tracer)
+
+
+def main(run, report):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    alone = run.target(measure.bench_program("pauses"))
+    tracer, _ = measure.start_gcbpf(run, "-p", alone.pid)
+    for count in (10, 100, 1000):
+        at_scale(run, report, count, alone)
+    measure.stop(tracer)
+    churn(run, report)

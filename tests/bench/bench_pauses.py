@@ -1,0 +1,74 @@
+"""What a pause costs the target, and what gcbpf itself costs, beside bpftrace."""
+import re
+import shutil
+import statistics
+import subprocess
+import time
+
+import measure
+from support.paths import ROOT
+
+SAME_JOB = """
+    usdt:{0}:gcbpf:pause_begin {{ @start[tid] = nsecs; }}
+    usdt:{0}:gcbpf:pause_end /@start[tid]/ {{
+        $ns = nsecs - @start[tid]; delete(@start[tid]);
+        @hist = hist($ns); @stats = stats($ns); @max = max($ns); }}"""
+
+
+def pausing(run, name):
+    """Each has its own file, so that it runs under one tracer's probes only."""
+    return run.target(shutil.copy(measure.bench_program("pauses"), run.folder / name))
+
+
+def attach_empty_programs(run, target):
+    notes = subprocess.check_output(["readelf", "-n", target.args[0]], text=True)
+    program = measure.bench_program("empty_probes", "-I", ROOT / "user", "-I", ROOT / "include", "-lbpf",
+                                    more=[ROOT / "user/attach/uprobe_multi.c"])
+    return run.target(program, target.args[0], target.pid,
+                      *re.findall(r"Name: pause_\w+\s+Location: (\w+)", notes))
+
+
+def cost_of_a_pause(run, report):
+    targets = empty, ours, peer = [pausing(run, name) for name in ("empty", "ours", "peer")]
+    attach_empty_programs(run, empty)
+    tracers = (measure.start_gcbpf(run, "-p", ours.pid)[0],
+               measure.start_bpftrace(run, peer.pid, SAME_JOB.format(peer.args[0]))[0])
+    empty_ns, our_ns, peer_ns = measure.best_of(targets, 20_000, rounds=40)
+    for what, ns in (("empty programs", empty_ns), ("gcbpf", our_ns), ("bpftrace", peer_ns)):
+        report.figure(f"a pause under {what}", ns, "ns")
+    report.target("gcbpf against empty programs", our_ns / empty_ns, "x", at_most=1.15)
+    report.target("bpftrace against gcbpf", peer_ns / our_ns, "x", at_least=1.4)
+
+    (our_peak, our_maps), (peer_peak, peer_maps) = (measure.megabytes(one.pid) for one in tracers)
+    report.figure("gcbpf's peak resident memory", our_peak, "MB")
+    report.figure("gcbpf's kernel maps", our_maps, "MB")
+    report.figure("bpftrace's peak resident memory", peer_peak, "MB")
+    report.figure("bpftrace's kernel maps", peer_maps, "MB")
+    report.target("bpftrace's memory against gcbpf's, resident", peer_peak / our_peak, "x", at_least=5)
+    report.figure("the same with kernel maps", (peer_peak + peer_maps) / (our_peak + our_maps), "x")
+    measure.stop(tracers[1])
+    for what, work in (("no pauses", lambda: time.sleep(5)),
+                       ("pauses back to back", lambda: ours.ask(5e9 // our_ns))):
+        report.target(f"gcbpf's CPU with {what}", measure.percent_of_a_core(tracers[0].pid, work),
+                      "%", at_most=0.1)
+    measure.stop(tracers[0])
+
+
+def starting_and_stopping(run, report):
+    target, rounds = pausing(run, "idle"), []
+    for _ in range(9):
+        ours, our_start = measure.start_gcbpf(run, "-p", target.pid)
+        our_stop = measure.stop(ours)
+        peer, peer_start = measure.start_bpftrace(run, target.pid, SAME_JOB.format(target.args[0]))
+        rounds.append((our_start, our_stop, peer_start, measure.stop(peer)))
+    our_start, our_stop, peer_start, peer_stop = map(statistics.median, zip(*rounds))
+    report.figure("gcbpf is tracing after", our_start, "ms")
+    report.figure("bpftrace is tracing after", peer_start, "ms")
+    report.target("bpftrace's start against gcbpf's", peer_start / our_start, "x", at_least=4)
+    report.target("gcbpf exits after Ctrl-C in", our_stop, "ms", at_most=250)
+    report.figure("bpftrace exits after Ctrl-C in", peer_stop, "ms")
+
+
+def main(run, report):
+    cost_of_a_pause(run, report)
+    starting_and_stopping(run, report)

@@ -1,0 +1,63 @@
+"""What the benchmarks measure of a tracer itself."""
+import re
+import signal
+import time
+from pathlib import Path
+
+from support.build import c_program
+from support.paths import GCBPF, ROOT
+
+
+def bench_program(name, *flags, **options):
+    return c_program(ROOT / f"tests/bench/{name}.c", *flags, **options)
+
+
+def best_of(targets, line, rounds):
+    """Each target's least answer. They take turns, so that all see the same machine."""
+    answers = [[float(target.ask(line)) for target in targets] for _ in range(rounds)]
+    return [min(column) for column in zip(*answers)]
+
+
+def megabytes(pid):
+    """Peak resident memory, and the memory of BPF maps and programs."""
+    peak = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
+    objects = {}
+    for info in Path(f"/proc/{pid}/fdinfo").iterdir():
+        if found := re.search(r"memlock:\s*(\d+)\n(\w+_id:.*)", info.read_text()):
+            objects[found[2]] = int(found[1])
+    return peak / 2**20, sum(objects.values()) / 2**20
+
+
+def cpu_seconds(pid):
+    return time.clock_gettime(~pid << 3 | 2)  # the process's CPU clock
+
+
+def percent_of_a_core(pid, work):
+    started, before = time.monotonic(), cpu_seconds(pid)
+    work()
+    return 100 * (cpu_seconds(pid) - before) / (time.monotonic() - started)
+
+
+def start_gcbpf(run, *arguments):
+    """It, and the milliseconds until it was tracing."""
+    started = time.monotonic()
+    tracer = run.target("sh", "-c", 'exec "$@" 2>&1 >/dev/null', "sh", GCBPF, *arguments, ready=None)
+    while not (line := tracer.hear()).startswith("Tracing"):
+        assert line, "gcbpf did not start"
+    return tracer, (time.monotonic() - started) * 1000
+
+
+def start_bpftrace(run, pid, script):
+    started = time.monotonic()
+    # BEGIN runs before the other probes are attached, and an interval only after.
+    script += ' interval:ms:1 /!@said/ { @said = 1; printf("ready\\n"); }'
+    tracer = run.target("bpftrace", "-q", "-B", "line", "-p", pid, "-e", script)
+    return tracer, (time.monotonic() - started) * 1000
+
+
+def stop(tracer):
+    """The milliseconds from Ctrl-C until it has exited."""
+    started = time.monotonic()
+    tracer.send_signal(signal.SIGINT)
+    tracer.communicate()
+    return (time.monotonic() - started) * 1000

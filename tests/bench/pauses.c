@@ -1,0 +1,33 @@
+/* For each line of stdin, "N", makes N empty pauses and prints the CPU nanoseconds of each. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "gcbpf.h"
+
+static double thread_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+}
+
+int main(void)
+{
+	char line[32];
+
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	puts("ready");
+	while (fgets(line, sizeof(line), stdin)) {
+		long count = strtol(line, NULL, 10);
+		double start = thread_ns();
+
+		for (long i = 0; i < count; i++) {
+			GCBPF_PAUSE_BEGIN("young");
+			GCBPF_PAUSE_END();
+		}
+		printf("%f\n", (thread_ns() - start) / (double)count);
+	}
+	return 0;
+}
