@@ -183,7 +183,8 @@ def import_into_speedscope(browser, trace, folder):
 
 def test_speedscope_finds_the_same_trees(browser, examples, tmp_path):
     recordings = examples / "marksweep", examples / "concurrent"
-    stacks = import_into_speedscope(browser, gcbpf("report", "--trace", *recordings).stdout, tmp_path)
+    trace = gcbpf("report", "--trace", *recordings).stdout
+    stacks = import_into_speedscope(browser, trace, tmp_path)
     found = collections.Counter()
     for track, tree in stacks.items():
         kind = ("concurrent" if " concurrent (tid" in track else "stall" if " stalls" in track else

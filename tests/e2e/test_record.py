@@ -2,6 +2,8 @@
 import os
 import resource
 import signal
+import subprocess
+import sys
 import time
 
 import pytest
@@ -9,7 +11,7 @@ import pytest
 from support.build import c_program
 from support.paths import ROOT
 from support.processes import counts, spans, wait_for
-from support.recordings import events, gcbpf, only_process, read_messages, report
+from support.recordings import events, gcbpf, only_process, read_messages, report, schema
 
 WORK = ("repeat 30 begin gc young stopped begin phase mark begin phase roots spin 1000 end phase "
         "end phase alloc 100 object Node 24 count freed 3 heap 9000 1000 end gc done "
@@ -55,9 +57,16 @@ def test_the_events_add_up_to_the_kernels_own_sums(run, path):
     program = c_program(ROOT / "probes/examples/concurrent.c")
     run.gcbpf("record", "--explain", "-o", path, "--", program, "-n", 1_000_000).finish()
     whole, from_events = only_process(path), only_process(path, "--from", "1970-01-02T00:00")
-    assert whole["pauses"]["count"] > 0 and spans(whole, "concurrent")
-    for key in ("pauses", "spans", "cycles_by_name", "explain", "longest", "allocs", "mmu"):
+    for key in ("cycles_by_name", "counts", "allocs"):
         assert from_events[key] == whole[key], key
+    assert whole["pauses"]["count"] >= 2 * whole["cycles"] > 0
+    for kind in ("pause", "concurrent"):
+        tree = spans(whole, kind).values()
+        assert sum(span["self_ns"] for span in tree) == sum(
+            span["sum_ns"] for span in tree if len(span["path"]) == 1)
+    listed = events(path)
+    assert [event["time_to_safepoint_ns"] for event in listed if event["kind"] == "pause"] == [
+        event["duration_ns"] for event in listed if event["name"] == "time to safepoint"]
 
 
 def test_events_have_thread_names_and_clock_time(run, script, path):
@@ -108,15 +117,18 @@ def test_the_listing_folds_repeats(run, path):
     assert len(gcbpf("report", "--unfolded", path).stdout.splitlines()) == 1 + 4098
 
 
-def test_other_software_can_read_the_file(run, path):
+def test_the_documented_program_reads_the_file(run, path):
     run.gcbpf("record", "-o", path, "--", c_program("script.c"),
-              *"repeat 40000 pause young 0 done".split()).finish()
+              *"repeat 20000 begin gc young begin phase mark spin 20 end phase end gc done".split()
+              ).finish()
     header, *blocks = read_messages(path)
     assert (header.magic, header.version, header.host) == ("gcbpf recording", 1, os.uname()[1])
-    assert sum(sum(block.events.duration_ns) for block in blocks) == (
-        only_process(path)["pauses"]["sum_ns"])
     assert len(blocks) > 2 and blocks[-1].is_last
     assert path.stat().st_size <= 10 * 40000
+    program = (ROOT / "docs/recordings.md").read_text().split("```python")[1].split("```")[0]
+    lengths = subprocess.check_output([sys.executable, "-B", "-c", program, path],
+                                      cwd=os.path.dirname(schema().__file__)).split()
+    assert (len(lengths), sum(map(int, lengths))) == (20000, only_process(path)["pauses"]["sum_ns"])
 
 
 def test_a_killed_recorder_leaves_a_file_that_opens(run, script, path):

@@ -34,7 +34,8 @@ def test_a_recording_of_the_first_version_still_opens():
     assert script["longest"][0]["explain"]["blocked_ns"] >= 20 * MS
     assert (script["counts"], script["allocs"]["bytes"]) == ({"freed": 60}, 2000)
     assert script["heap"] == {"before": 9000, "after": 1000, "reclaimed": 160000}
-    assert macros["chunks"]["freed"]["bytes"] == 5 and macros["types"]["type"]["arrays"]["bytes"] == 7
+    assert macros["chunks"]["freed"]["bytes"] == 5
+    assert macros["types"]["type"]["arrays"]["bytes"] == 7
     assert {event["kind"] for event in events(FIRST_VERSION)} == {
         "pause", "concurrent", "stall", "phase", "cycle", "count", "mark", "value", "memory",
         "off_cpu"}
@@ -73,7 +74,8 @@ def test_a_range_keeps_what_starts_in_it(path, start, end):
     made_up(path, [(i + 1) * MS for i in range(50)])
     result = report(path, "--from", start, "--to", end, env={**os.environ, "TZ": "CET-1"})
     (process,) = result["processes"]
-    assert [process["pauses"][key] for key in ("count", "min_ns", "max_ns")] == [20, 11 * MS, 30 * MS]
+    pauses = process["pauses"]
+    assert (pauses["count"], pauses["min_ns"], pauses["max_ns"]) == (20, 11 * MS, 30 * MS)
     assert result["elapsed_ns"] == process["observed_ns"] == 2000 * MS
 
 
@@ -149,6 +151,8 @@ def padded_blocks():
     (lambda: altered_block(paths=[{"parent": 2}]), "a bad path"),
     (lambda: altered_block(tracks=[{"what": 9}]), "a bad track"),
     (lambda: altered_block(events={"track": [0]}), "bad events"),
+    (lambda: after_header(delimited(block_of([(-2 * START_NS, 2 * START_NS)], MS)
+                                    .SerializeToString())), "impossible time"),
     (lambda: altered_block(tallies=[{"sizes": [999, 1, 1]}]), "a bad tally"),
 ])
 def test_a_bad_file_gets_one_clear_line(path, content, complaint):
@@ -176,8 +180,8 @@ def test_fields_from_a_later_writer_are_passed_over(path):
 def sample(tmp_path):
     def make(count, factor=1.0, seed=1, period_ns=100 * MS):
         generator = random.Random(seed)
-        return made_up(tmp_path / f"{count}-{factor}-{seed}.rec",
-                       [factor * generator.lognormvariate(14, 0.3) for _ in range(count)], period_ns)
+        lengths = [factor * generator.lognormvariate(14, 0.3) for _ in range(count)]
+        return made_up(tmp_path / f"{count}-{factor}-{seed}.rec", lengths, period_ns)
     return make
 
 

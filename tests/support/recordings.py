@@ -84,18 +84,19 @@ def changes(numbers):
 def block_of(pauses, elapsed_ns, name="young", pid=100, heaps=None):
     """A whole recording's one block. A pause is its start after START_NS, and its length."""
     zeros = [0] * len(pauses)
-    befores, afters = zip(*heaps) if heaps else ([-1] * len(pauses),) * 2
+    befores, afters = [[change + (change >= 0) for change in changes(sizes)]
+                       for sizes in zip(*heaps)] if heaps else (zeros, zeros)
     return schema().Block(
         start_ns=START_NS, end_ns=START_NS + elapsed_ns, interval_start_ns=START_NS,
         interval_ns=elapsed_ns, ends_interval=True, is_last=True, strings=["", name],
         processes=[{"id": 1, "pid": pid, "comm": "app", "runtime": "gcbpf", "tells_pauses": True}],
         paths=[{"name": 1}], tracks=[{"kind": "STOP", "tid": pid}],
         tallies=[{"observed_ns": elapsed_ns, "exited": True}],
-        events={"track": zeros, "cycle": zeros, "child_ns": zeros, "cpu_ns": zeros,
-                "safepoint_ns": zeros, "duration_ns": [length for _, length in pauses],
+        events={"track": zeros, "cycle": zeros, "anchor": zeros, "child_ns": zeros,
+                "cpu_ns": zeros, "safepoint_ns": zeros,
+                "duration_ns": [length for _, length in pauses],
                 "end_ns": changes([START_NS + start + length for start, length in pauses]),
-                "heap_before": changes([size + 1 for size in befores]),
-                "heap_after": changes([size + 1 for size in afters])})
+                "heap_before": befores, "heap_after": afters})
 
 
 def made_up(path, lengths, period_ns=10**8, host="alpha", **options):

@@ -93,7 +93,6 @@ static int diff_show(struct diff *diff)
 {
 	static const int statuses[] = {EXIT_SUCCESS, EXIT_WORSE, EXIT_TOO_FEW};
 	struct comparison *comparison = &diff->comparison;
-	g_autofree char *line = NULL;
 	struct style style;
 	struct sink sink;
 
@@ -106,7 +105,7 @@ static int diff_show(struct diff *diff)
 	sink_open(&sink, NULL);
 	style = style_for(sink.fd);
 	if (diff->json)
-		g_string_append(sink.pending, line = json_line(comparison_json(comparison)));
+		summary_append_json(sink.pending, comparison_json(comparison));
 	else
 		comparison_append(sink.pending, &style, comparison);
 	if (!sink_close(&sink))

@@ -86,7 +86,6 @@ static bool report_stream(struct report *report)
 
 static bool report_summarise(struct report *report)
 {
-	g_autofree char *line = NULL;
 	struct style style;
 
 	report->study.wants_timelines = report->html;
@@ -97,8 +96,7 @@ static bool report_summarise(struct report *report)
 	if (report->html)
 		page_append(report->sink.pending, &report->study);
 	else if (report->json)
-		g_string_append(report->sink.pending,
-				line = json_line(summary_json(&report->study)));
+		summary_append_json(report->sink.pending, summary_json(&report->study));
 	else
 		summary_append(report->sink.pending, &style, &report->study);
 	return true;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "recording/guess.h"
+
 #define BLOCK_EVENTS 16384
 #define BLOCK_BYTES (1 << 20) /* in memory, beside the columns */
 
@@ -255,10 +257,19 @@ static void draft_put_change(struct draft *draft, enum column column, u64 number
 	draft->columns[column].last = number;
 }
 
-static void draft_put_heap(struct draft *draft, u64 before, u64 after)
+static void draft_put_duration(struct draft *draft, const struct gc_event *event)
 {
-	draft_put_change(draft, COLUMN_HEAP_BEFORE, before + 1);
-	draft_put_change(draft, COLUMN_HEAP_AFTER, after + 1);
+	draft_put(draft, COLUMN_ANCHOR, 0);
+	draft_put(draft, COLUMN_DURATION, event->duration_ns);
+}
+
+static void draft_put_size(struct draft *draft, enum column column, u64 bytes)
+{
+	u64 change = bytes - draft->columns[column].last;
+
+	draft_put(draft, column, bytes == HEAP_UNKNOWN ? 0 : change + ((s64)change >= 0));
+	if (bytes != HEAP_UNKNOWN)
+		draft->columns[column].last = bytes;
 }
 
 static void draft_add_span(struct draft *draft, const struct gc_event *event, struct track_key *key)
@@ -267,7 +278,7 @@ static void draft_add_span(struct draft *draft, const struct gc_event *event, st
 
 	key->kind = TRACK(SPAN);
 	key->what = draft_path(draft, event->process, event->span.node);
-	draft_put(draft, COLUMN_DURATION, event->duration_ns);
+	draft_put_duration(draft, event);
 	draft_put(draft, COLUMN_CHILD, event->span.child_ns);
 	draft_put(draft, COLUMN_CPU, event->span.cpu_ns);
 	if (!pause)
@@ -275,7 +286,8 @@ static void draft_add_span(struct draft *draft, const struct gc_event *event, st
 	key->kind = pause->explanation.pauses ? TRACK(EXPLAINED_STOP) : TRACK(STOP);
 	key->cause = draft_string(draft, pause->cause);
 	draft_put(draft, COLUMN_SAFEPOINT, pause->stopping_ns);
-	draft_put_heap(draft, pause->heap_before, pause->heap_after);
+	draft_put_size(draft, COLUMN_HEAP_BEFORE, pause->heap_before);
+	draft_put_size(draft, COLUMN_HEAP_AFTER, pause->heap_after);
 	if (pause->explanation.pauses)
 		draft_add_explanation(draft, pause);
 }
@@ -296,9 +308,10 @@ void draft_add_event(struct draft *draft, const struct gc_event *event)
 		key.kind = TRACK(CYCLE);
 		key.what = draft_string(draft, event->name);
 		key.cause = draft_string(draft, event->collection.cause);
-		draft_put(draft, COLUMN_DURATION, event->duration_ns);
+		draft_put_duration(draft, event);
 		draft_put(draft, COLUMN_AMOUNT, event->collection.count);
-		draft_put_heap(draft, event->collection.heap_before, event->collection.heap_after);
+		draft_put_size(draft, COLUMN_HEAP_BEFORE, event->collection.heap_before);
+		draft_put_size(draft, COLUMN_HEAP_AFTER, event->collection.heap_after);
 		break;
 	case EVENT_COUNT:
 		key.kind = TRACK(COUNT);
@@ -319,7 +332,7 @@ void draft_add_event(struct draft *draft, const struct gc_event *event)
 	case EVENT_SWITCH:
 		key.kind = TRACK(SWITCH);
 		key.what = event->activity;
-		draft_put(draft, COLUMN_DURATION, event->duration_ns);
+		draft_put_duration(draft, event);
 		break;
 	}
 	draft_put(draft, COLUMN_TRACK, draft_track(draft, &key));
@@ -377,6 +390,7 @@ void draft_pack(struct draft *draft, Recording__Block block, GByteArray *out)
 	LEND(block, tracks, draft->tracks.items);
 	LEND(block, tallies, draft->tallies);
 	block.events = events.n_track ? &events : NULL;
+	guess_subtract(&block);
 	draft_append_message(out, &block.base);
 	draft_each_part(draft, g_hash_table_remove_all, draft_empty_array);
 	draft->owned_bytes = 0;

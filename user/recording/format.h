@@ -7,6 +7,7 @@
 
 #define FORMAT_MAGIC "gcbpf recording"
 #define FORMAT_VERSION 1
+#define FORMAT_STOPPING_NAME "time to safepoint" /* even if the views come to call it otherwise */
 
 #define FORMAT_MESSAGE_LIMIT (16 << 20)
 #define FORMAT_TABLE_LIMIT 16384 /* of a block's processes, of its paths, and of its tracks */
@@ -20,6 +21,7 @@ enum column {
 	COLUMN_TRACK,
 	COLUMN_END,
 	COLUMN_CYCLE,
+	COLUMN_ANCHOR,
 	COLUMN_DURATION,
 	COLUMN_CHILD,
 	COLUMN_CPU,
@@ -30,6 +32,30 @@ enum column {
 	COLUMN_ADDRESS,
 	COLUMNS,
 };
+
+#define TRACK_KINDS (TRACK(SWITCH) + 1)
+
+static inline bool format_has_column(Recording__Track__Kind kind, enum column column)
+{
+	enum {
+		ALL = 1 << COLUMN_TRACK | 1 << COLUMN_END | 1 << COLUMN_CYCLE,
+		TIMED = ALL | 1 << COLUMN_ANCHOR | 1 << COLUMN_DURATION,
+		SPAN = TIMED | 1 << COLUMN_CHILD | 1 << COLUMN_CPU,
+		HEAP = 1 << COLUMN_HEAP_BEFORE | 1 << COLUMN_HEAP_AFTER,
+	};
+	static const u32 columns[TRACK_KINDS] = {
+		[TRACK(SPAN)] = SPAN,
+		[TRACK(STOP)] = SPAN | HEAP | 1 << COLUMN_SAFEPOINT,
+		[TRACK(EXPLAINED_STOP)] = SPAN | HEAP | 1 << COLUMN_SAFEPOINT,
+		[TRACK(CYCLE)] = TIMED | HEAP | 1 << COLUMN_AMOUNT,
+		[TRACK(COUNT)] = ALL | 1 << COLUMN_AMOUNT,
+		[TRACK(VALUE)] = ALL,
+		[TRACK(OBJECT)] = ALL | 1 << COLUMN_AMOUNT | 1 << COLUMN_ADDRESS,
+		[TRACK(SWITCH)] = TIMED,
+	};
+
+	return columns[kind] >> column & 1;
+}
 
 static inline size_t *format_column_length(Recording__Events *events, enum column column)
 {

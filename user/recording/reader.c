@@ -12,7 +12,7 @@
 /* An empty message is two bytes in the file and a whole struct in memory. */
 #define UNPACKED_LIMIT (64 << 20)
 #define MALLOC_OVERHEAD 32
-/* zlib's fastest level, which the writer uses, stays below this even on zeros. */
+/* The writer gives large blocks zlib's fastest level, which stays below this even on zeros. */
 #define MOST_EXPANSION 300
 #define EXPANSION_GRACE (4 << 20)
 

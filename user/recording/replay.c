@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/say.h"
+#include "recording/guess.h"
 #include "recording/reader.h"
 #include "recording/restore.h"
 #include "recording/verify.h"
@@ -207,7 +208,9 @@ static bool replay_blocks(struct replay *replay)
 	while ((block = reader_block(replay->reader))) {
 		const char *damage = verify_block(block);
 
-		if (replay->source->is_complete)
+		if (!damage && !guess_add(block))
+			damage = "an event at an impossible time";
+		else if (replay->source->is_complete)
 			damage = "more follows its last block";
 		else if (replay->blocks && block->sequence != replay->sequence + 1)
 			damage = "a block is missing or repeated";

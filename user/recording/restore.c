@@ -115,6 +115,13 @@ static u64 restore_take_change(struct cursor *cursor, enum column column)
 	return cursor->last[column] += restore_take(cursor, column);
 }
 
+static u64 restore_take_size(struct cursor *cursor, enum column column)
+{
+	u64 stored = restore_take(cursor, column);
+
+	return stored ? cursor->last[column] += stored - ((s64)stored > 0) : HEAP_UNKNOWN;
+}
+
 static void restore_take_duration(struct cursor *cursor, struct gc_event *event)
 {
 	event->duration_ns = restore_take(cursor, COLUMN_DURATION);
@@ -138,8 +145,8 @@ static void restore_take_pause(struct cursor *cursor, const Recording__Track *tr
 	pause->start_ns = event->start_ns;
 	pause->duration_ns = event->duration_ns;
 	pause->stopping_ns = restore_take(cursor, COLUMN_SAFEPOINT);
-	pause->heap_before = restore_take_change(cursor, COLUMN_HEAP_BEFORE) - 1;
-	pause->heap_after = restore_take_change(cursor, COLUMN_HEAP_AFTER) - 1;
+	pause->heap_before = restore_take_size(cursor, COLUMN_HEAP_BEFORE);
+	pause->heap_after = restore_take_size(cursor, COLUMN_HEAP_AFTER);
 	if (track->kind == TRACK(EXPLAINED_STOP)) {
 		restore_explanation(cursor->restore, *cursor->explanations++, pause);
 	} else if (pause->explanation.pauses) {
@@ -161,8 +168,8 @@ static void restore_take_event(struct cursor *cursor, const Recording__Track *tr
 		restore_take_duration(cursor, event);
 		event->collection.cause = restore->strings[track->cause];
 		event->collection.count = restore_take(cursor, COLUMN_AMOUNT);
-		event->collection.heap_before = restore_take_change(cursor, COLUMN_HEAP_BEFORE) - 1;
-		event->collection.heap_after = restore_take_change(cursor, COLUMN_HEAP_AFTER) - 1;
+		event->collection.heap_before = restore_take_size(cursor, COLUMN_HEAP_BEFORE);
+		event->collection.heap_after = restore_take_size(cursor, COLUMN_HEAP_AFTER);
 		break;
 	case TRACK(COUNT):
 		event->kind = EVENT_COUNT;
@@ -308,7 +315,8 @@ void restore_tally(const struct restore *restore, const Recording__Tally *tally,
 void restore_totals(const struct restore *restore, const Recording__Totals *totals,
 		    struct figures *figures)
 {
-	span_empty(figures->spans);
+	if (totals->n_spans)
+		span_empty(figures->spans);
 	for (size_t i = 0; i < totals->n_spans; i++) {
 		const Recording__SpanTotal *total = totals->spans[i];
 		struct span *span = restore->paths[total->path];

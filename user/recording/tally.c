@@ -35,7 +35,8 @@ static Recording__Row **tally_rows(struct draft *draft, const struct figures *fi
 	return tally_keep(draft, rows, length);
 }
 
-static Recording__Totals *tally_totals(struct draft *draft, struct process *process)
+static Recording__Totals *tally_totals(struct draft *draft, struct process *process,
+				       bool with_spans)
 {
 	Recording__Totals *totals = draft_message(draft, &recording__totals__descriptor);
 	g_autoptr(GPtrArray) spans = span_flatten(process->total.spans);
@@ -45,7 +46,7 @@ static Recording__Totals *tally_totals(struct draft *draft, struct process *proc
 		const struct stats *stats = &span->stats;
 		Recording__SpanTotal *item;
 
-		if (!stats->count)
+		if (!stats->count || !with_spans)
 			continue;
 		item = draft_message(draft, &recording__span_total__descriptor);
 		item->path = draft_path(draft, process, span);
@@ -81,7 +82,7 @@ static u64 *tally_sizes(struct draft *draft, const struct sizes *sizes, size_t *
 	return draft_copy(draft, triples, *length * sizeof(u64));
 }
 
-void tally_add(struct draft *draft, struct process *process, bool with_totals)
+void tally_add(struct draft *draft, struct process *process, enum tally_totals totals)
 {
 	Recording__Tally *tally = draft_message(draft, &recording__tally__descriptor);
 	const struct figures *recent = &process->recent;
@@ -97,6 +98,6 @@ void tally_add(struct draft *draft, struct process *process, bool with_totals)
 	tally->counts_sizes = recent->sizes != NULL;
 	tally->sizes = tally_sizes(draft, recent->sizes, &tally->n_sizes);
 	tally->rows = tally_rows(draft, recent, true, &tally->n_rows);
-	tally->totals = with_totals ? tally_totals(draft, process) : NULL;
+	tally->totals = totals ? tally_totals(draft, process, totals == TOTALS_OF_SPANS_TOO) : NULL;
 	draft_add_tally(draft, tally);
 }

@@ -4,7 +4,13 @@
 
 #include "recording/draft.h"
 
+enum tally_totals {
+	TOTALS_NONE,
+	TOTALS_OF_TABLES,
+	TOTALS_OF_SPANS_TOO, /* which the events give exactly, unless some were lost */
+};
+
 /* Of the interval that has just been closed. */
-void tally_add(struct draft *draft, struct process *process, bool with_totals);
+void tally_add(struct draft *draft, struct process *process, enum tally_totals totals);
 
 #endif

@@ -2,21 +2,6 @@
 
 #define MOST_STRINGS (16UL * FORMAT_TABLE_LIMIT)
 #define MOST_IN_BUCKET (1ULL << 40)
-#define BIT(column) (1U << COLUMN_##column)
-#define OF_SPAN (BIT(DURATION) | BIT(CHILD) | BIT(CPU))
-#define OF_HEAP (BIT(HEAP_BEFORE) | BIT(HEAP_AFTER))
-
-/* The columns that an event of each kind has, beyond those that all have. */
-static const u32 kind_columns[] = {
-	[TRACK(SPAN)] = OF_SPAN,
-	[TRACK(STOP)] = OF_SPAN | OF_HEAP | BIT(SAFEPOINT),
-	[TRACK(EXPLAINED_STOP)] = OF_SPAN | OF_HEAP | BIT(SAFEPOINT),
-	[TRACK(CYCLE)] = BIT(DURATION) | BIT(AMOUNT) | OF_HEAP,
-	[TRACK(COUNT)] = BIT(AMOUNT),
-	[TRACK(VALUE)] = 0,
-	[TRACK(OBJECT)] = BIT(AMOUNT) | BIT(ADDRESS),
-	[TRACK(SWITCH)] = BIT(DURATION),
-};
 
 static bool verify_path(const Recording__Block *block, size_t index)
 {
@@ -92,28 +77,18 @@ static bool verify_explanation(const Recording__Block *block, const Recording__E
 
 static bool verify_events(const Recording__Block *block, Recording__Events *events)
 {
-	size_t of_kind[G_N_ELEMENTS(kind_columns)] = {0};
-	u64 end_ns = 0;
+	size_t of_kind[TRACK_KINDS] = {0};
 
-	if (events->n_end_ns != events->n_track || events->n_cycle != events->n_track)
-		return false;
-	for (size_t i = 0, timed = 0; i < events->n_track; i++) {
-		Recording__Track__Kind kind;
-
-		end_ns += events->end_ns[i];
-		if (events->track[i] >= block->n_tracks || end_ns >= FORMAT_TIME_LIMIT)
+	for (size_t i = 0; i < events->n_track; i++) {
+		if (events->track[i] >= block->n_tracks)
 			return false;
-		kind = block->tracks[events->track[i]]->kind;
-		of_kind[kind]++;
-		if (kind_columns[kind] & BIT(DURATION) &&
-		    (timed == events->n_duration_ns || events->duration_ns[timed++] > end_ns))
-			return false;
+		of_kind[block->tracks[events->track[i]]->kind]++;
 	}
-	for (int column = COLUMN_DURATION; column < COLUMNS; column++) {
+	for (int column = 0; column < COLUMNS; column++) {
 		size_t needed = 0;
 
-		for (size_t kind = 0; kind < G_N_ELEMENTS(of_kind); kind++)
-			needed += kind_columns[kind] >> column & 1 ? of_kind[kind] : 0;
+		for (int kind = 0; kind < TRACK_KINDS; kind++)
+			needed += format_has_column(kind, column) ? of_kind[kind] : 0;
 		if (needed != *format_column_length(events, column))
 			return false;
 	}

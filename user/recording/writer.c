@@ -6,6 +6,9 @@
 #include "base/array.h"
 #include "recording/tally.h"
 
+/* Larger blocks get the fastest level, to keep up with a busy target. */
+#define SMALL_BLOCK_BYTES 8192
+
 struct writer {
 	piece_handler *handler;
 	void *context;
@@ -18,7 +21,6 @@ struct writer {
 	GString *compressed;
 };
 
-/* The fastest level keeps up with a busy target, and the others save little on timestamps. */
 static void writer_open_zlib(z_stream *zlib)
 {
 	if (deflateInit2(zlib, Z_BEST_SPEED, Z_DEFLATED, FORMAT_GZIP_WINDOW, 8, Z_DEFAULT_STRATEGY))
@@ -30,6 +32,11 @@ static void writer_compress(z_stream *zlib, const GByteArray *packed, bool ends_
 {
 	u8 buffer[1 << 16];
 
+	zlib->next_out = buffer;
+	zlib->avail_out = sizeof(buffer);
+	deflateParams(zlib, packed->len <= SMALL_BLOCK_BYTES ? Z_DEFAULT_COMPRESSION : Z_BEST_SPEED,
+		      Z_DEFAULT_STRATEGY);
+	g_string_append_len(out, (char *)buffer, sizeof(buffer) - zlib->avail_out);
 	zlib->next_in = packed->data;
 	zlib->avail_in = packed->len;
 	do {
@@ -138,11 +145,14 @@ static void writer_date_block(struct writer *writer, const struct snapshot *snap
 
 void writer_take_interval(struct writer *writer, const struct snapshot *snapshot)
 {
+	enum tally_totals last = snapshot->lost ? TOTALS_OF_SPANS_TOO : TOTALS_OF_TABLES;
+
 	array_for_each(struct process, process, snapshot->processes) {
+		bool is_last = !writer->for_excerpts && (process->exited || snapshot->final);
+
 		if (process->is_past)
 			continue;
-		tally_add(writer->draft, process,
-			  !writer->for_excerpts && (process->exited || snapshot->final));
+		tally_add(writer->draft, process, is_last ? last : TOTALS_NONE);
 		if (draft_is_full(writer->draft)) {
 			writer_date_block(writer, snapshot);
 			writer_emit(writer);

@@ -123,6 +123,13 @@ void summary_append(GString *out, const struct style *style, const struct study 
 	summary_append_rates(out, style, study);
 }
 
+void summary_append_json(GString *out, json_object *object)
+{
+	g_autofree char *line = json_line(object);
+
+	g_string_append(out, line);
+}
+
 void summary_put_real(json_object *object, const char *key, double number)
 {
 	char text[G_ASCII_DTOSTR_BUF_SIZE];

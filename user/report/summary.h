@@ -16,6 +16,9 @@ json_object *summary_json(const struct study *study);
 json_object *summary_json_of_process(const struct study *study, const struct process *process);
 void summary_put_sources(json_object *object, const struct study *study);
 
+/* As one line. It takes over the object. */
+void summary_append_json(GString *out, json_object *object);
+
 /* Left out if it is NAN. */
 void summary_put_real(json_object *object, const char *key, double number);
 

@@ -1,0 +1,185 @@
+/* Random events go through the writer and come back from the reader as they were. */
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include "output/json.h"
+#include "recording/replay.h"
+#include "recording/writer.h"
+#include "report/listing.h"
+
+#include <cmocka.h>
+
+#define SEED 20270102
+#define EPOCH_NS (1800000000 * NS_PER_SECOND)
+
+struct trip {
+	GRand *random;
+	struct writer *writer;
+	struct listing *listing;
+	GString *file;
+	u64 now_ns;
+};
+
+/* Of any magnitude up to this many bits. */
+static u64 random_number(struct trip *trip, int bits)
+{
+	return ((u64)g_rand_int(trip->random) << 32 | g_rand_int(trip->random)) >>
+	       g_rand_int_range(trip->random, 64 - bits, 64);
+}
+
+static const char *random_name(struct trip *trip)
+{
+	static const char *const names[] = {"young", "mark", STOPPING_NAME, "größe \"x\""};
+
+	return names[g_rand_int_range(trip->random, 0, G_N_ELEMENTS(names))];
+}
+
+static void make_span(struct trip *trip, struct gc_event *event, struct pause *pause)
+{
+	enum span_type type = g_rand_int_range(trip->random, 0, SPAN_TYPES);
+	struct span *span = event->process->recent.spans;
+
+	do
+		span = span_child(span, type, random_name(trip));
+	while (span->depth < 3 && g_rand_boolean(trip->random));
+	event->name = span->name;
+	event->span.node = span;
+	event->span.child_ns = MIN(random_number(trip, 30), event->duration_ns);
+	event->span.cpu_ns = random_number(trip, 30);
+	span_add(span, event->duration_ns, event->span.child_ns, event->span.cpu_ns);
+	if (span->depth > 1 || type != SPAN_PAUSE)
+		return;
+	*pause = (struct pause){event->start_ns,
+				event->duration_ns,
+				random_number(trip, 20),
+				random_number(trip, 40) - 1,
+				random_number(trip, 40) - 1,
+				event->tid};
+	g_strlcpy(pause->name, span->name, sizeof(pause->name));
+	g_strlcpy(pause->thread, event->thread, sizeof(pause->thread));
+	g_strlcpy(pause->cause, random_name(trip), sizeof(pause->cause));
+	if (g_rand_boolean(trip->random)) {
+		pause->explanation =
+			(struct explanation){1, {random_number(trip, 30), 5}, .threads = 2};
+		explain_rank(&pause->explanation.rivals, random_name(trip), 5);
+	}
+	figures_add_pause(&event->process->recent, pause);
+	event->span.pause = pause;
+}
+
+static void write_random_event(struct trip *trip, struct process *process)
+{
+	struct gc_event event = {
+		.kind = g_rand_boolean(trip->random)
+				? EVENT_SPAN
+				: g_rand_int_range(trip->random, 0, EVENT_SWITCH + 1),
+		.process = process,
+		.tid = random_number(trip, 2),
+		.cycle = random_number(trip, 32),
+		.name = random_name(trip),
+		.thread = random_name(trip),
+	};
+	struct reading reading = {VALUE_INT, .kept = 1, .integers = {(s64)random_number(trip, 64)}};
+	struct pause pause;
+
+	if (event.kind == EVENT_SPAN || event.kind == EVENT_CYCLE || event.kind == EVENT_SWITCH)
+		event.duration_ns = random_number(trip, 36);
+	trip->now_ns += random_number(trip, 24) - 100;
+	event.start_ns = trip->now_ns - event.duration_ns;
+	if (event.kind == EVENT_SPAN) {
+		make_span(trip, &event, &pause);
+	} else if (event.kind == EVENT_CYCLE) {
+		event.collection.cause = "";
+		event.collection.count = 2;
+		event.collection.heap_after = random_number(trip, 64);
+		figures_add_cycles(&process->recent, event.name, "", 2, event.duration_ns);
+	} else if (event.kind == EVENT_COUNT) {
+		event.amount = random_number(trip, 64);
+		figures_entry(&process->recent, TABLE_COUNTS, event.name)->count += event.amount;
+	} else if (event.kind == EVENT_VALUE) {
+		event.reading = &reading;
+	} else if (event.kind == EVENT_OBJECT) {
+		event.object.operation = GCBPF_EVENT_CHUNK_SWEPT;
+		event.object.address = random_number(trip, 64);
+	}
+	writer_take_event(trip->writer, &event);
+	listing_take(trip->listing, &event);
+}
+
+static void on_piece(void *context, const struct piece *piece)
+{
+	g_string_append_len(((struct trip *)context)->file, (const char *)piece->data,
+			    (gssize)piece->bytes);
+}
+
+static void on_event(void *listing, const struct gc_event *event)
+{
+	listing_take(listing, event);
+}
+
+static void round_trip(u64 lost)
+{
+	g_autoptr(GString) written = g_string_new(NULL), read = g_string_new(NULL),
+			   bytes = g_string_new(NULL);
+	g_autoptr(GRand) random = g_rand_new_with_seed(SEED + lost);
+	struct trip trip = {random, NULL, listing_new(written, LISTING_JSON), bytes, EPOCH_NS};
+	struct snapshot *live = snapshot_new(), *replayed = snapshot_new();
+	struct process *process = snapshot_add_process(live, 7, "app", "gcbpf", "probes");
+	struct replay_client client = {listing_new(read, LISTING_JSON), on_event};
+	g_autofree char *expected = NULL, *found = NULL;
+	struct source source;
+	FILE *file;
+
+	trip.writer = writer_new(live->start_ns = EPOCH_NS, false, on_piece, &trip);
+	process->host = g_strdup(g_get_host_name());
+	process->tells_pauses = process->tells_cycles = process->tells_other_stops = true;
+	writer_append_header(trip.writer, bytes);
+	for (int events = 20000; !live->final; events /= 30) {
+		for (int i = 0; i < events; i++)
+			write_random_event(&trip, process);
+		for (u64 i = 0; i < lost; i++)
+			span_add(span_child(process->recent.spans, SPAN_STALL, "lost"), 5, 0, 0);
+		live->recent_lost = lost;
+		live->recent_ns = process->recent.observed_ns = NS_PER_SECOND;
+		live->final = !events;
+		snapshot_close_interval(live);
+		writer_take_interval(trip.writer, live);
+		snapshot_open_interval(live);
+	}
+	file = fmemopen(bytes->str, bytes->len, "r");
+	assert_true(replay_file(file, "file", &(struct range){0}, &client, replayed, &source));
+	assert_true(source.is_complete && g_string_equal(read, written));
+	replayed->final = true;
+	replayed->lost = source.lost;
+	replayed->elapsed_ns = source.end_ns - source.start_ns;
+	assert_string_equal(found = json_render_snapshot(replayed),
+			    expected = json_render_snapshot(live));
+	fclose(file);
+	listing_finish(trip.listing);
+	listing_finish(client.context);
+	writer_free(trip.writer);
+	snapshot_free(live);
+	snapshot_free(replayed);
+}
+
+static void every_event_and_figure_comes_back(void **state)
+{
+	(void)state;
+	round_trip(0);
+}
+
+static void the_figures_come_back_when_events_were_lost(void **state)
+{
+	(void)state;
+	round_trip(3);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(every_event_and_figure_comes_back),
+		cmocka_unit_test(the_figures_come_back_when_events_were_lost),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
