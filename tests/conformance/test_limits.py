@@ -96,7 +96,8 @@ def test_an_obfuscated_go_is_refused(run):
 
 
 def test_a_node_that_copies_its_code_is_refused_and_unharmed(run):
-    waits = ["node", "--use-largepages=silent", "-e", "console.log('ready'); process.stdin.resume()"]
+    waits = ["node", "--use-largepages=silent", "-e",
+             "console.log('ready'); process.stdin.resume()"]
     target = run.target(*waits)
     assert "start it without --use-largepages" in run.gcbpf("-p", target.pid).finish(1).err
     tracer = run.gcbpf("--", "node", "--expose-gc", "-e", "gc(); console.log('survived')",
