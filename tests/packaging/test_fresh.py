@@ -28,14 +28,15 @@ TTYPath=/dev/ttyS0
 
 def test_a_clone_needs_only_the_two_commands_of_the_readme():
     """`make test` runs one test of each file, or with GCBPF_TEST_FRESH=all, every test."""
-    flags = "" if os.environ.get("GCBPF_TEST_FRESH") == "all" else "-p support.sample"
+    is_whole = os.environ.get("GCBPF_TEST_FRESH") == "all"
+    sample = "" if is_whole else "PYTHONPATH=tests PYTEST_PLUGINS=support.sample"
     with Fresh() as debian:
         shell('git clone -q -u "git -c safe.directory=\\* upload-pack" "file://$1" "$2"', ROOT,
               debian.root / "clone")
         assert "p99" in debian.run("cd clone; make demo")
         debian.run("make -C clone install")
         assert_traced(debian.run(trace_python("/usr/local/bin/gcbpf")))
-        assert " passed" in debian.run(f"cd clone; make test PYTEST_FLAGS='{flags}'")
+        assert " passed" in debian.run(f"cd clone; {sample} make test")
 
 
 def test_the_deb_installs_and_its_service_runs_under_systemd(tmp_path):

@@ -1,4 +1,4 @@
-"""A pytest plugin (-p support.sample) that keeps only the first test of each file."""
+"""A pytest plugin that keeps only the first test of each file."""
 import pytest
 
 
