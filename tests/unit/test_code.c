@@ -10,8 +10,9 @@
 
 #include <cmocka.h>
 
-#define FUNCTION(name, body) \
-	".type " name ",%function\n" name ":.cfi_startproc\n" body "\n.cfi_endproc\n.size " name ",.-" name "\n"
+#define FUNCTION(name, body)                                                                     \
+	".type " name ",%function\n" name ":.cfi_startproc\n" body "\n.cfi_endproc\n.size " name \
+	",.-" name "\n"
 
 /* A label is where a probe belongs: FUNCTION_in for the entry, and FUNCTION_out_N for the exits. */
 #ifdef __x86_64__
@@ -35,8 +36,8 @@ __asm__(".text\n"
 			  "1: pop %rbx; split_out_1: ret")
 	FUNCTION("split.cold", ".cfi_def_cfa_offset 16; call leaf; pop %rbx; split_out_2: ret"));
 /* clang-format on */
-static const char *const functions[] = {"leaf",	    "framed",  "clobbers", "loops", "hides",
-					"tails",    "switches", "guarded",  "joins", "split"};
+static const char *const functions[] = {"leaf",	 "framed",   "clobbers", "loops", "hides",
+					"tails", "switches", "guarded",	 "joins", "split"};
 #else
 /* clang-format off */
 __asm__(".text\n"
@@ -109,7 +110,8 @@ static void functions_and_calls_are_found_without_symbols(void **state)
 	assert_int_equal(uses->len, 5); /* the tail call is a short jump */
 	assert_true(closes->len > 0);
 	assert_true(unwind_function_at(*state, leaf.address, &function));
-	assert_true(function.address == leaf.address && function.size == 1 && !function.is_fragment);
+	assert_true(function.address == leaf.address && function.size == 1 &&
+		    !function.is_fragment);
 	assert_true(unwind_function_at(*state, cold.address, &function) && function.is_fragment);
 	assert_false(unwind_function_at(*state, 0, &function));
 }

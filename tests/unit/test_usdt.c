@@ -36,9 +36,9 @@ static const struct example examples[] = {
 	{"8@%fs:(%rax)", "tls", "rax", .scale = 1, .loads = 1, .size = 8},
 };
 static const char *const unreadable[] = {
-	"",	   "8",	       "8@",	      "0@%rax",		 "16@%rax",	"8@%xmm0",
-	"1@%ah",   "8@(%rax", "8@%rax,",     "8@missing(%rip)", "8@16(%rip)", "8@(%rax,%none,2)",
-	"@%rax",   "8@$",      "8@(%rax)rest",
+	"",	 "8",	    "8@",	    "0@%rax",	       "16@%rax",    "8@%xmm0",
+	"1@%ah", "8@(%rax", "8@%rax,",	    "8@missing(%rip)", "8@16(%rip)", "8@(%rax,%none,2)",
+	"@%rax", "8@$",	    "8@(%rax)rest",
 };
 #else
 #define THREE_ARGUMENTS "8@[x0, 8]  -4@7 1@w2"

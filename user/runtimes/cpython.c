@@ -159,8 +159,8 @@ static size_t cpython_find_returns(const struct image *image, u64 function, u64 
 static bool cpython_plan_function(struct planner *planner, struct function function, u32 minor)
 {
 	u64 returns[MOST_CALLERS];
-	size_t count = minor < 13 ? cpython_find_returns(planner->image, function.address, returns)
-				  : 0;
+	size_t count =
+		minor < 13 ? cpython_find_returns(planner->image, function.address, returns) : 0;
 	struct hook hooks[1 + MOST_CALLERS] = {
 		{"pause begins, generation", .address = function.address, .size = function.size,
 		 .found_as = "the collector's function",

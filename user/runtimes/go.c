@@ -31,16 +31,22 @@
 #define GO_GOROUTINE "x28"
 #endif
 
-#define AT(function, name) .address = (function).address, .size = (function).size, .found_as = (name)
+#define AT(function, name) \
+	.address = (function).address, .size = (function).size, .found_as = (name)
 
 #define STOP_KIND SLOT_THREAD_VARIABLE
 #define REASON (SLOT_THREAD_VARIABLE + 2)
-enum { OTHER, SWEEP_TERMINATION, MARK_TERMINATION };
+enum {
+	OTHER,
+	SWEEP_TERMINATION,
+	MARK_TERMINATION
+};
 
 /* A call can nest, go on in another thread, and have its stack moved. Its depth stays the same. */
 #define DEPTH (SLOT_THREAD_VARIABLE + 1)
 #define STACK_TOP 8 /* in a goroutine; cgo depends on it */
-#define FIND_DEPTH SET(DEPTH, REG(GO_GOROUTINE, FIELD(STACK_TOP)), .b = REG("sp"), .flags = STEP_SUBTRACT)
+#define FIND_DEPTH \
+	SET(DEPTH, REG(GO_GOROUTINE, FIELD(STACK_TOP)), .b = REG("sp"), .flags = STEP_SUBTRACT)
 #define THIS_CALL .b = REG(GO_GOROUTINE), .c = VARIABLE(DEPTH)
 
 /* Where gcControllerState has heapLive. */
@@ -124,7 +130,8 @@ static u64 go_near_return(const struct gotable *table, struct function function)
 
 /*
  * From 1.22 the runtime leaves out its wait for the scheduler's lock, in which all threads still
- * run: it reads its clock, and goes straight on to preempt them. 0 if the function is not like that.
+ * run: it reads its clock, and goes straight on to preempt them. 0 if the function is not like
+ * that.
  */
 static u64 go_find_request(const struct gotable *table, struct function stop)
 {
@@ -132,7 +139,8 @@ static u64 go_find_request(const struct gotable *table, struct function stop)
 	bool has_read_clock = false;
 
 	code_for_each(at, code) {
-		const char *callee = at->flow == FLOW_CALL ? gotable_name_at(table, at->target) : NULL;
+		const char *callee =
+			at->flow == FLOW_CALL ? gotable_name_at(table, at->target) : NULL;
 
 		if (!g_strcmp0(callee, "runtime.preemptall"))
 			return has_read_clock ? at->address : 0;
@@ -172,13 +180,20 @@ static bool go_plan_hooks(struct planner *planner, const struct gotable *table, 
 		go_decode(table, gotable_function(table, "runtime.startTheWorldWithSema"));
 	const u64 released =
 		nudge_after_call(start, go_only_call(table, start, "runtime.procresize"), 0);
-	const u64 woken = nudge_after_call(start, go_only_call(table, start, "runtime.nanotime1"), 0);
+	const u64 woken =
+		nudge_after_call(start, go_only_call(table, start, "runtime.nanotime1"), 0);
 	const struct hook hooks[] = {
 		{"reason for a stop", AT(stop, "runtime.stopTheWorldWithSema"),
 		 .steps = {SET(REASON, REG(GO_ARG_0, .size = 1)), SET(STOP_KIND, CONSTANT(OTHER))}},
-		{"stop begins", .address = request ? request : stop.address, .size = request ? 0 : stop.size,
-		 .found_as = request ? "call of runtime.preemptall" : "runtime.stopTheWorldWithSema",
-		 .steps = {BEGIN(SPAN_OTHER_STOP, has_known_arguments && minor >= 21 ? VARIABLE(REASON, LABELS(reasons)) : TEXT("stop the world"), .flags = STEP_RESTARTS)}},
+		{"stop begins", .address = request ? request : stop.address,
+		 .size = request ? 0 : stop.size,
+		 .found_as =
+			 request ? "call of runtime.preemptall" : "runtime.stopTheWorldWithSema",
+		 .steps = {BEGIN(SPAN_OTHER_STOP,
+				 has_known_arguments && minor >= 21
+					 ? VARIABLE(REASON, LABELS(reasons))
+					 : TEXT("stop the world"),
+				 .flags = STEP_RESTARTS)}},
 		{"time to stop", .address = go_near_return(table, stop),
 		 .found_as = "end of runtime.stopTheWorldWithSema", .optional = true,
 		 .steps = {STOPPED(STOPPING_NAME)}},
@@ -191,7 +206,8 @@ static bool go_plan_hooks(struct planner *planner, const struct gotable *table, 
 			   CYCLE_BEGIN(TEXT("mark and sweep"),
 				       has_known_arguments ? REG(GO_ARG_3, LABELS(causes))
 							   : UNKNOWN)}},
-		{"mark termination, live heap", AT(marked, "runtime.(*gcControllerState).resetLive"),
+		{"mark termination, live heap",
+		 AT(marked, "runtime.(*gcControllerState).resetLive"),
 		 .steps = {SET(STOP_KIND, CONSTANT(MARK_TERMINATION)), RETYPE(SPAN_PAUSE),
 			   RENAME(SPAN_PAUSE, TEXT("mark termination")),
 			   HEAP(live ? REG(GO_ARG_0, FIELD(live)) : UNKNOWN,
@@ -212,7 +228,8 @@ static bool go_plan_hooks(struct planner *planner, const struct gotable *table, 
 			   BEGIN(SPAN_CONCURRENT, TEXT("mark"), .b = CONSTANT(0))}},
 		{"assist begins", AT(assist, "runtime.gcAssistAlloc"), .classes = CLASS_DETAIL,
 		 .optional = true,
-		 .steps = {FIND_DEPTH, BEGIN(SPAN_STALL, TEXT("assist"), THIS_CALL, .flags = STEP_RESTARTS)}},
+		 .steps = {FIND_DEPTH,
+			   BEGIN(SPAN_STALL, TEXT("assist"), THIS_CALL, .flags = STEP_RESTARTS)}},
 		{"assist ends", AT(assist, "runtime.gcAssistAlloc"), .at_returns = true,
 		 .classes = CLASS_DETAIL, .optional = true,
 		 .steps = {FIND_DEPTH, END(SPAN_STALL, THIS_CALL)}},
@@ -221,8 +238,9 @@ static bool go_plan_hooks(struct planner *planner, const struct gotable *table, 
 	if (!PLANNER_ADD(planner, hooks))
 		return false;
 	if (!live)
-		planner_note_unavailable(
-			planner, has_known_arguments ? "heap before" : "cause, heap", UNCHECKED_LAYOUT);
+		planner_note_unavailable(planner,
+					 has_known_arguments ? "heap before" : "cause, heap",
+					 UNCHECKED_LAYOUT);
 	return true;
 }
 
@@ -235,8 +253,9 @@ static void go_plan(struct planner *planner)
 		planner_refuse(planner, "its table of functions cannot be read; build it with Go "
 					"1.18 or newer, and do not obfuscate it");
 	else if (!go_plan_hooks(planner, &table, minor))
-		planner_refuse(planner, "its runtime lacks a function that gcbpf probes; "
-					"`gcbpf list` names it, and a newer gcbpf may know this Go");
+		planner_refuse(planner,
+			       "its runtime lacks a function that gcbpf probes; "
+			       "`gcbpf list` names it, and a newer gcbpf may know this Go");
 }
 
 static const struct runtime go = {

@@ -163,7 +163,8 @@ static void hotspot_plan_full_collections(struct planner *planner)
 static void hotspot_plan_stalls(struct planner *planner, char prefix, bool is_checked)
 {
 	static const char driver_waits[] = "GC Locker Stall"; /* not an application thread */
-	g_autofree char *begin = g_strdup_printf("_ZNK18%cStatCriticalPhase14register_start*", prefix);
+	g_autofree char *begin =
+		g_strdup_printf("_ZNK18%cStatCriticalPhase14register_start*", prefix);
 	g_autofree char *end = g_strdup_printf("_ZNK18%cStatCriticalPhase12register_end*", prefix);
 	const struct value name = is_checked ? ARG(0, FIELD(PHASE_NAME)) : TEXT("stall");
 	const struct hook hooks[] = {
@@ -200,7 +201,8 @@ static void hotspot_plan_cycles(struct planner *planner, struct names *names, bo
 
 	PLANNER_ADD(planner, cycles);
 	if (!has_causes)
-		planner_note_unavailable(planner, "cause", "the names cannot be read from this build");
+		planner_note_unavailable(planner, "cause",
+					 "the names cannot be read from this build");
 	if (is_checked)
 		PLANNER_ADD(planner, heap);
 	else

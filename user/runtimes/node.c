@@ -102,8 +102,9 @@ static void node_plan(struct planner *planner)
 	};
 
 	if (!PLANNER_ADD(planner, pauses)) {
-		planner_refuse(planner, "V8's collector has no symbols that gcbpf knows; use Node.js "
-					"18 or newer, unstripped or with its debug symbols installed");
+		planner_refuse(planner,
+			       "V8's collector has no symbols that gcbpf knows; use Node.js "
+			       "18 or newer, unstripped or with its debug symbols installed");
 		return;
 	}
 	g_strlcpy(planner->plan->copying_option, "--use-largepages", NAME_SIZE);

@@ -13,15 +13,29 @@
 #include "resolve/planner.h"
 #include "resolve/registers.h"
 
-#define DISTANCE SLOT_THREAD_VARIABLE /* of the time from the stack pointer, or the object space */
+#define DISTANCE SLOT_THREAD_VARIABLE /* of the time from the stack pointer, or the object space \
+				       */
 #define SPACE (SLOT_THREAD_VARIABLE + 1)
 #define IS_NEW_CYCLE (SLOT_THREAD_VARIABLE + 2)
 #define OFF_THE_STACK CONSTANT(~0xfffULL)
-#define AT_CLOCK(clock) .address = (clock).address, .size = (clock).size, .found_as = "the collector's reading of the CPU clock"
-#define END_IF_ON_THE_STACK(how) SET(DISTANCE, ARG(0), .b = REG("sp"), .flags = STEP_SUBTRACT), WHEN(2, VARIABLE(DISTANCE), IF_NO_BIT, .b = OFF_THE_STACK), END(SPAN_PHASE, .flags = STEP_OPTIONAL), END(SPAN_PAUSE, .tag = TAG_CLOCK, .flags = (how))
+#define AT_CLOCK(clock)                                   \
+	.address = (clock).address, .size = (clock).size, \
+	.found_as = "the collector's reading of the CPU clock"
+#define END_IF_ON_THE_STACK(how)                                            \
+	SET(DISTANCE, ARG(0), .b = REG("sp"), .flags = STEP_SUBTRACT),      \
+		WHEN(2, VARIABLE(DISTANCE), IF_NO_BIT, .b = OFF_THE_STACK), \
+		END(SPAN_PHASE, .flags = STEP_OPTIONAL),                    \
+		END(SPAN_PAUSE, .tag = TAG_CLOCK, .flags = (how))
 
-enum { TAG_CLOCK = 1, TAG_PROBE };
-enum { MODE_MARKING = 1, MODE_SWEEPING = 2, MODE_BITS = 3 };
+enum {
+	TAG_CLOCK = 1,
+	TAG_PROBE
+};
+enum {
+	MODE_MARKING = 1,
+	MODE_SWEEPING = 2,
+	MODE_BITS = 3
+};
 
 /* Offsets in rb_vm_t for `space`, and in rb_objspace_t for the rest. */
 struct layout {
@@ -106,8 +120,8 @@ static bool ruby_is_collector_clock(const struct image *image, u64 call)
 		const struct decoded *clock =
 			at->address == call ? code_setter(code, at, registers_argument(0)) : NULL;
 
-		reads_cpu_time |=
-			clock && clock->sets_constant && clock->constant == CLOCK_PROCESS_CPUTIME_ID;
+		reads_cpu_time |= clock && clock->sets_constant &&
+				  clock->constant == CLOCK_PROCESS_CPUTIME_ID;
 		returns_true |= at->sets_constant && at->constant == true &&
 				at->changes == STATE_REGISTER(registers_result());
 	}
@@ -134,11 +148,11 @@ static struct function ruby_find_clock(const struct image *image)
 static bool ruby_plan_timed(struct planner *planner, struct function clock,
 			    const struct layout *layout, const struct names *names)
 {
-	const struct value flags = layout ? VARIABLE(SPACE, FIELD(layout->flags), .size = 1) : UNKNOWN;
+	const struct value flags =
+		layout ? VARIABLE(SPACE, FIELD(layout->flags), .size = 1) : UNKNOWN;
 	const struct hook hooks[] = {
-		{"pause begins and ends",
-		 AT_CLOCK(clock),
-.steps = {END_IF_ON_THE_STACK(0),
+		{"pause begins and ends", AT_CLOCK(clock),
+		 .steps = {END_IF_ON_THE_STACK(0),
 			   WHEN(5, VARIABLE(DISTANCE), IF_ANY_BIT, .b = OFF_THE_STACK),
 			   SET(SPACE, ARG(0), .b = CONSTANT(layout ? -layout->start_time : 0)),
 			   BEGIN(SPAN_PAUSE,
@@ -197,30 +211,34 @@ static u64 ruby_find_barrier(const struct image *image, const char *function)
 	return call ? call->address : 0;
 }
 
-#define BEGINS_IN(function, ...) ((struct hook){"pause begins", .address = ruby_find_barrier(planner->image, function), .found_as = "call of rb_vm_barrier in " function, .steps = {__VA_ARGS__}})
-#define ENDS_WITH(function) ((struct hook){"pause ends", .symbol = (function), .at_returns = true, .steps = {END(SPAN_PAUSE, .flags = STEP_OPTIONAL)}})
+#define BEGINS_IN(function, ...)                                                               \
+	((struct hook){"pause begins", .address = ruby_find_barrier(planner->image, function), \
+		       .found_as = "call of rb_vm_barrier in " function, .steps = {__VA_ARGS__}})
+#define ENDS_WITH(function)                                                    \
+	((struct hook){"pause ends", .symbol = (function), .at_returns = true, \
+		       .steps = {END(SPAN_PAUSE, .flags = STEP_OPTIONAL)}})
 
 static bool ruby_plan_functions(struct planner *planner, struct function clock,
 				const struct layout *layout, const struct names *names)
 {
 	const struct layout at = layout ? *layout : (struct layout){0};
-	const struct hook_step find_space =
-		SET(SPACE, layout ? GLOBAL("ruby_current_vm_ptr", FIELD(0, at.space)) : CONSTANT(0));
-	const struct hook_step begin_step = BEGIN(
-		SPAN_PAUSE, layout ? VARIABLE(SPACE, FIELD(at.flags), .size = 1, LABELS(names->steps))
-				   : TEXT("step"));
+	const struct hook_step find_space = SET(
+		SPACE, layout ? GLOBAL("ruby_current_vm_ptr", FIELD(0, at.space)) : CONSTANT(0));
+	const struct hook_step begin_step =
+		BEGIN(SPAN_PAUSE,
+		      layout ? VARIABLE(SPACE, FIELD(at.flags), .size = 1, LABELS(names->steps))
+			     : TEXT("step"));
 	const struct hook hooks[] = {
 		BEGINS_IN("gc_start", find_space, BEGIN(SPAN_PAUSE, TEXT("collection")),
-			    COLLECTION(), SET(IS_NEW_CYCLE, CONSTANT(layout != NULL))),
+			  COLLECTION(), SET(IS_NEW_CYCLE, CONSTANT(layout != NULL))),
 		BEGINS_IN("gc_continue", find_space, begin_step),
 		BEGINS_IN("gc_rest", find_space, begin_step),
-ENDS_WITH("gc_start"),
-ENDS_WITH("gc_continue"),
-ENDS_WITH("gc_rest"),
+		ENDS_WITH("gc_start"),
+		ENDS_WITH("gc_continue"),
+		ENDS_WITH("gc_rest"),
 		/* A caller that has inlined one of those gets a pause for each timed stretch. */
-		{"mark and sweep, minor or major",
-		 AT_CLOCK(clock),
-.steps = {END_IF_ON_THE_STACK(STEP_OPTIONAL),
+		{"mark and sweep, minor or major", AT_CLOCK(clock),
+		 .steps = {END_IF_ON_THE_STACK(STEP_OPTIONAL),
 			   WHEN(layout ? 8 : 2, VARIABLE(DISTANCE), IF_ANY_BIT, .b = OFF_THE_STACK),
 			   WHEN_CLOSED(1, SPAN_PAUSE),
 			   BEGIN(SPAN_PAUSE, TEXT("step"), .tag = TAG_CLOCK),
@@ -233,8 +251,8 @@ ENDS_WITH("gc_rest"),
 			   CAUSE(VARIABLE(SPACE, FIELD(at.reason + 1), .size = 1,
 					  LABELS(names->causes))),
 			   SET(DISTANCE, ARG(0), .b = VARIABLE(SPACE), .flags = STEP_SUBTRACT),
-			   BEGIN(SPAN_PHASE, VARIABLE(DISTANCE, .offsets = {-at.start_time},
-						      LABELS(phases)))}},
+			   BEGIN(SPAN_PHASE,
+				 VARIABLE(DISTANCE, .offsets = {-at.start_time}, LABELS(phases)))}},
 	};
 
 	return image_has_symbols(planner->image) && PLANNER_ADD(planner, hooks);
@@ -252,14 +270,16 @@ static void ruby_plan(struct planner *planner)
 	if (!times_phases || !ruby_plan_functions(planner, clock, layout, &names)) {
 		layout = times_phases ? NULL : layout;
 		if (!ruby_plan_timed(planner, clock, layout, &names)) {
-			planner_refuse(planner, "its collector's clock cannot be found; use Ruby 3.1 "
-						"or newer, on x86-64");
+			planner_refuse(planner,
+				       "its collector's clock cannot be found; use Ruby 3.1 "
+				       "or newer, on x86-64");
 			return;
 		}
 		ruby_plan_probes(planner, layout, &names);
 		if (times_phases)
-			planner_note_unavailable(planner, "whole pauses",
-						 "without symbols, mark and sweep are a pause each");
+			planner_note_unavailable(
+				planner, "whole pauses",
+				"without symbols, mark and sweep are a pause each");
 	}
 	if (!layout)
 		planner_note_unavailable(planner, "minor or major, cause", UNCHECKED_LAYOUT);
