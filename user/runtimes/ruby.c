@@ -13,8 +13,8 @@
 #include "resolve/planner.h"
 #include "resolve/registers.h"
 
-#define DISTANCE SLOT_THREAD_VARIABLE /* of the time from the stack pointer, or the object space \
-				       */
+/* Of the time from the stack pointer, or from the object space. */
+#define DISTANCE SLOT_THREAD_VARIABLE
 #define SPACE (SLOT_THREAD_VARIABLE + 1)
 #define IS_NEW_CYCLE (SLOT_THREAD_VARIABLE + 2)
 #define OFF_THE_STACK CONSTANT(~0xfffULL)
