@@ -162,6 +162,24 @@ def test_a_bad_file_gets_one_clear_line(path, content, complaint):
     assert complaint in line and str(path) in line and not result.stdout
 
 
+def test_a_small_file_cannot_take_all_memory(path):
+    """Each path gets a histogram from a nanosecond to decades."""
+    paths, count = range(1000), 2000
+    block = block_of([(0, 0)] * count, MS)
+    block.is_last = block.tallies[0].exited = False
+    block.strings.extend(map(str, paths))
+    block.paths.extend(schema().Path(name=2 + i) for i in paths)
+    block.tracks.extend(schema().Track(kind="STOP", what=1 + i) for i in paths)
+    block.events.track[:] = [1 + i // 2 for i in range(count)]
+    block.events.duration_ns[:] = [1, START_NS] * len(paths)
+    blocks = []
+    for block.sequence in range(100):
+        block.processes[0].id += 1
+        blocks.append(delimited(block.SerializeToString()))
+    path.write_bytes(after_header(b"".join(blocks)))
+    assert "fit in 1 GB" in gcbpf("report", path, status=1).stderr
+
+
 def test_a_missing_file_or_a_folder_spoils_no_output(path, tmp_path):
     path.write_text("an earlier page")
     for form in ("--html", "--trace"):

@@ -330,10 +330,12 @@ static int record_run(int argc, char **argv)
 	command_parse(&argp, argc, argv, &record);
 	record_configure(&record);
 	/* The file is opened only once tracing works, but a refusal need not wait for that. */
-	if (!record.force && g_file_test(record.path, G_FILE_TEST_IS_REGULAR))
-		return say_error("%s exists; choose another name, or add --force to replace it",
-				 record.path),
-		       EXIT_FAILURE;
+	if (!record.force && g_file_test(record.path, G_FILE_TEST_IS_REGULAR)) {
+		say_error("%s exists; choose another name, or add --force to replace it",
+			  record.path);
+		scope_close(&record.config.scope);
+		return EXIT_FAILURE;
+	}
 	signal(SIGUSR1, record_on_signal);
 	status = tracer_run(&record.config,
 			    &(struct tracer_client){&record, record_on_started, record_on_event,

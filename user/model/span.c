@@ -4,6 +4,8 @@
 
 #include "base/array.h"
 
+#define SEARCHED_CHILDREN 16
+
 struct span *span_new_root(void)
 {
 	struct span *span = g_new0(struct span, 1);
@@ -14,19 +16,52 @@ struct span *span_new_root(void)
 
 void span_free(struct span *span)
 {
+	g_clear_pointer(&span->index, g_hash_table_unref);
 	g_ptr_array_unref(span->children);
 	stats_clear(&span->stats);
 	g_free(span->name);
 	g_free(span);
 }
 
+static guint span_hash(const void *span)
+{
+	return g_str_hash(((const struct span *)span)->name);
+}
+
+static gboolean span_is_same(const void *left, const void *right)
+{
+	const struct span *a = left, *b = right;
+
+	return a->type == b->type && !strcmp(a->name, b->name);
+}
+
+static struct span *span_find(const struct span *parent, const struct span *like)
+{
+	if (parent->index)
+		return g_hash_table_lookup(parent->index, like);
+	array_for_each(struct span, child, parent->children)
+		if (span_is_same(child, like))
+			return child;
+	return NULL;
+}
+
+static void span_adopt(struct span *parent, struct span *child)
+{
+	g_ptr_array_add(parent->children, child);
+	if (parent->children->len <= SEARCHED_CHILDREN)
+		return;
+	if (!parent->index)
+		parent->index = g_hash_table_new(span_hash, span_is_same);
+	for (guint i = g_hash_table_size(parent->index); i < parent->children->len; i++)
+		g_hash_table_add(parent->index, parent->children->pdata[i]);
+}
+
 struct span *span_child(struct span *parent, enum span_type type, const char *name)
 {
-	struct span *root = parent, *added;
+	struct span *root = parent, *added = span_find(parent, &(struct span){(char *)name, type});
 
-	array_for_each(struct span, child, parent->children)
-		if (child->type == type && !strcmp(child->name, name))
-			return child;
+	if (added)
+		return added;
 	while (root->parent)
 		root = root->parent;
 	if (root->tree_size >= SPANS_LIMIT && strcmp(name, OTHER_NAME) != 0)
@@ -37,7 +72,7 @@ struct span *span_child(struct span *parent, enum span_type type, const char *na
 	added->type = type;
 	added->parent = parent;
 	added->depth = parent->depth + 1;
-	g_ptr_array_add(parent->children, added);
+	span_adopt(parent, added);
 	return added;
 }
 

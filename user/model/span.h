@@ -20,9 +20,10 @@ struct span {
 	u64 cpu_ns;   /* of the whole process; only with --explain, and only in stops */
 	struct span *parent;
 	GPtrArray *children;
-	u32 depth;	/* 0 for the root */
-	u32 tree_size;	/* kept in the root */
-	u32 client_tag; /* free for whoever takes the events */
+	GHashTable *index; /* of the children, once they are too many to search; or NULL */
+	u32 depth;	   /* 0 for the root */
+	u32 tree_size;	   /* kept in the root */
+	u32 client_tag;	   /* free for whoever takes the events */
 };
 
 struct span *span_new_root(void);

@@ -115,7 +115,10 @@ static void replay_tally(struct replay *replay, const struct restore *restore,
 		figures_merge(&process->total, &process->recent);
 		figures_empty(&process->recent);
 	}
-	if (tally->totals && replay->is_whole)
+	/* Totals are the last word on a process. */
+	if (tally->totals && replay->is_whole &&
+	    g_hash_table_remove(replay->running,
+				GUINT_TO_POINTER(block->processes[tally->process]->id)))
 		restore_totals(restore, tally->totals, &process->total);
 	if (tally->exited) {
 		process->exited = true;

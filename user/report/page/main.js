@@ -117,7 +117,8 @@ function phaseTree(view) {
 }
 
 function topTypes(view) {
-  const meaning = view.live === "absolute" ? "counted from the program's start" : "the change while recording";
+  const meaning = view.live === "absolute" ? "counted from the program's start"
+    : "the change while recording";
   const types = Object.entries(view.types || {}).map(([name, {objects, arrays}]) => {
     const sum = key => objects[key] + arrays[key];
     return [name, ...["bytes", "count", "live_bytes", "live_count"].map(sum)];
