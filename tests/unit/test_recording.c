@@ -44,7 +44,7 @@ static void make_span(struct trip *trip, struct gc_event *event, struct pause *p
 	while (span->depth < 3 && g_rand_boolean(trip->random));
 	event->name = span->name;
 	event->span.node = span;
-	event->span.child_ns = MIN(random_number(trip, 30), event->duration_ns);
+	event->span.child_ns = random_number(trip, 30) % (event->duration_ns + 1);
 	event->span.cpu_ns = random_number(trip, 30);
 	span_add(span, event->duration_ns, event->span.child_ns, event->span.cpu_ns);
 	if (span->depth > 1 || type != SPAN_PAUSE)
@@ -126,7 +126,7 @@ static void round_trip(u64 lost)
 	struct snapshot *live = snapshot_new(), *replayed = snapshot_new();
 	struct process *process = snapshot_add_process(live, 7, "app", "gcbpf", "probes");
 	struct replay_client client = {listing_new(read, LISTING_JSON), on_event};
-	g_autofree char *expected = NULL, *found = NULL;
+	json_object *expected, *found;
 	struct source source;
 	FILE *file;
 
@@ -152,8 +152,11 @@ static void round_trip(u64 lost)
 	replayed->final = true;
 	replayed->lost = source.lost;
 	replayed->elapsed_ns = source.end_ns - source.start_ns;
-	assert_string_equal(found = json_render_snapshot(replayed),
-			    expected = json_render_snapshot(live));
+	expected = json_of_snapshot(live);
+	found = json_of_snapshot(replayed);
+	assert_true(json_object_equal(found, expected));
+	json_object_put(expected);
+	json_object_put(found);
 	fclose(file);
 	listing_finish(trip.listing);
 	listing_finish(client.context);
