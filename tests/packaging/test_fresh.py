@@ -36,7 +36,7 @@ def test_a_clone_needs_only_the_two_commands_of_the_readme():
         assert "p99" in debian.run("cd clone; make demo")
         debian.run("make -C clone install")
         assert_traced(debian.run(trace_python("/usr/local/bin/gcbpf")))
-        assert " passed" in debian.run(f"cd clone; {sample} make test")
+        assert " passed" in debian.run(f"cd clone; {sample} make test PYTEST_FLAGS=--tb=short")
 
 
 def test_the_deb_installs_and_its_service_runs_under_systemd(tmp_path):

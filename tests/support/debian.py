@@ -50,8 +50,10 @@ class Fresh:
              folder], check=True, stdout=subprocess.DEVNULL))
         self.root = Path(tempfile.mkdtemp(prefix="fresh-", dir=CACHE))
         subprocess.run(["cp", "-aT", base, self.root], check=True)
-        for name in ("etc/resolv.conf", "etc/hosts"):
-            shutil.copy(Path("/", name), self.root / name)
+        # It reaches the package mirrors as this host does.
+        copy = ["cp", "-L", "--parents", "-t", self.root, "/etc/resolv.conf", "/etc/hosts"]
+        subprocess.run([*copy, *Path("/usr/local/share/ca-certificates").rglob("*.crt")],
+                       check=True)
         self.write("etc/apt/apt.conf.d/50test", 'Dpkg::Options {"--force-unsafe-io";};\n' +
                    subprocess.check_output(["apt-config", "dump", "--no-empty", "Acquire::http"],
                                            text=True))
