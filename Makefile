@@ -17,7 +17,7 @@ say = @printf '  %-6s %s\n' $(1) $@; mkdir -p $(@D)
 LIBRARIES := libbpf libelf zlib glib-2.0 libevent_core json-c
 TRIPLET := $(shell $(CC) -dumpmachine 2>/dev/null)
 ARCH := $(if $(findstring aarch64,$(TRIPLET)),arm64,x86)
-KERNEL_HEADERS ?= /usr/include/$(TRIPLET)
+KERNEL_HEADERS ?= /usr/include/$(firstword $(subst -, ,$(TRIPLET)))-linux-gnu
 
 SOURCES := $(wildcard user/*.c user/*/*.c)
 GENERATED := $(BUILD)/gcbpf.skel.h $(BUILD)/syscalls.inc

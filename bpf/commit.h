@@ -20,12 +20,6 @@ static __always_inline struct stack *commit_stack(struct thread *thread, u8 type
 	return &thread->stacks[state_index(type == SPAN_OTHER_STOP ? SPAN_PAUSE : type, STACKS)];
 }
 
-/* What a top-level span's path starts from. The bare type would cancel out against a label. */
-static __always_inline u64 commit_root(u8 type)
-{
-	return (type + 1) * 0xd6e8feb86659fd93ULL;
-}
-
 VERIFIED_ONCE int commit_describe(struct thread *thread, const struct ended *span,
 				  struct span_row *row)
 {
@@ -40,6 +34,17 @@ VERIFIED_ONCE int commit_describe(struct thread *thread, const struct ended *spa
 	row->type = span->type;
 	row->depth = span->ancestors + 1;
 	return 0;
+}
+
+static __always_inline void commit_add(struct span_row *row, u32 bucket, u64 duration_ns,
+				       u64 child_ns)
+{
+	__sync_fetch_and_add(&row->counts[bucket % BUCKETS_PER_OCTAVE], 1);
+	__sync_fetch_and_add(&row->sum_ns, duration_ns);
+	if (child_ns)
+		__sync_fetch_and_add(&row->child_ns, child_ns);
+	rows_raise(&row->max_ns, duration_ns);
+	rows_raise(&row->inverted_min_ns, ~duration_ns);
 }
 
 /* Returns the `what` of the row that took it, or 0. */
@@ -71,14 +76,9 @@ VERIFIED_ONCE u64 commit_to_row(struct thread *thread, const struct ended *span)
 	}
 	if (span->flags & MESSAGE_DOUBTED)
 		return what;
-	__sync_fetch_and_add(&row->span.counts[bucket % BUCKETS_PER_OCTAVE], 1);
-	__sync_fetch_and_add(&row->span.sum_ns, span->duration_ns);
-	if (span->child_ns)
-		__sync_fetch_and_add(&row->span.child_ns, span->child_ns);
+	commit_add(&row->span, bucket, span->duration_ns, span->child_ns);
 	if (settings.explain)
 		__sync_fetch_and_add(&row->span.cpu_ns, span->cpu_ns);
-	rows_raise(&row->span.max_ns, span->duration_ns);
-	rows_raise(&row->span.inverted_min_ns, ~span->duration_ns);
 	return what;
 }
 

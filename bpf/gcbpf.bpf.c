@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The program behind every hook: find the site by its cookie, and run the site's steps. */
 #include "lifecycle.h"
-#include "spans.h"
+#include "shortcut.h"
 #include "values.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-u64 hits; /* for the benchmarks; a racing hit may be missed */
+u64 hits; /* for the benchmarks */
 
 VERIFIED_ONCE int hook_condition_holds(struct thread *thread, const struct step *step)
 {
@@ -135,12 +135,18 @@ VERIFIED_ONCE int hook_meet_thread(struct thread *thread)
 
 static __always_inline void hook_run_site(struct thread *thread, const struct site *site, u32 index)
 {
+	u32 first = index + 1, skip = 0;
+	union instruction *instruction = bpf_map_lookup_elem(&instructions, &first);
 	struct process *process;
-	u32 skip = 0;
 	process = site->uses_process_variables ? state_process() : NULL;
 	if (process)
 		__builtin_memcpy(&thread->slots[SLOT_PROCESS_VARIABLE], process->variables,
 				 sizeof(process->variables));
+	if (instruction && site->steps && shortcut_run(thread, &instruction->step)) {
+		if (site->steps == 1)
+			return;
+		skip = 1;
+	}
 	for (u32 i = 1; i <= SITE_STEPS && i <= site->steps; i++)
 		skip = skip ? skip - 1 : hook_run_step(thread, index + i);
 }
@@ -157,7 +163,8 @@ int on_hook(u64 *registers)
 
 	if (!instruction || stopped)
 		return 0;
-	hits++;
+	if (settings.count_hits)
+		__sync_fetch_and_add(&hits, 1);
 	site = &instruction->site;
 	thread = bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 	if (!thread) {

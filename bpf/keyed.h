@@ -7,7 +7,7 @@
 
 static __always_inline u64 keyed_key(struct thread *thread, const struct step *step)
 {
-	u64 key = state_mix(commit_root(step->type), thread->identity);
+	u64 key = state_mix(step->type, thread->identity);
 
 	if (step->c.form != FORM_ABSENT)
 		key = state_mix(key, operands_number(thread, &step->c));
@@ -66,7 +66,7 @@ VERIFIED_ONCE int keyed_end(struct thread *thread, const struct step *step)
 		return rows_count_gaps(thread, GAP_UNMATCHED, !(step->flags & STEP_OPTIONAL));
 	span = &process->keyed[state_index(found, KEYED_SPANS)];
 	ended.name = span->name;
-	ended.path = state_mix(commit_root(step->type), span->name);
+	ended.path = state_mix(step->type, span->name);
 	ended.end_ns = thread->now_ns;
 	if ((step->flags & STEP_BEFORE_STOP) && thread->stop.open)
 		ended.end_ns = thread->stacks[SPAN_PAUSE].frames[0].start_ns;

@@ -24,10 +24,32 @@ VERIFIED_ONCE u64 operands_load(struct thread *thread, const struct operand *ope
 	return value;
 }
 
+static __always_inline u64 operands_start(const struct thread *thread,
+					  const struct operand *operand)
+{
+	u64 value = thread->slots[state_index(operand->base, SLOTS)] + operand->offset;
+
+	if (operand->scale)
+		value += thread->slots[state_index(operand->index, SLOTS)] * operand->scale;
+	return value;
+}
+
+static __always_inline u64 operands_cut(const struct operand *operand, u64 value)
+{
+	u64 spare_bits;
+
+	if (operand->size < 0) {
+		spare_bits = (64 + operand->size * 8) & 63;
+		return (s64)(value << spare_bits) >> spare_bits;
+	}
+	spare_bits = (64 - operand->size * 8) & 63;
+	return value << spare_bits >> spare_bits;
+}
+
 /* Sets thread->unreadable if it fails. An absent operand is 0. */
 VERIFIED_ONCE u64 operands_number(struct thread *thread, const struct operand *operand)
 {
-	u64 value, spare_bits;
+	u64 value;
 
 	if (!thread || !operand)
 		return 0;
@@ -35,17 +57,24 @@ VERIFIED_ONCE u64 operands_number(struct thread *thread, const struct operand *o
 		thread->unreadable |= operand->form == FORM_UNREADABLE;
 		return 0;
 	}
-	value = thread->slots[state_index(operand->base, SLOTS)] + operand->offset;
-	if (operand->scale)
-		value += thread->slots[state_index(operand->index, SLOTS)] * operand->scale;
+	value = operands_start(thread, operand);
 	if (operand->loads)
 		value = operands_load(thread, operand, value);
-	if (operand->size < 0) {
-		spare_bits = (64 + operand->size * 8) & 63;
-		return (s64)(value << spare_bits) >> spare_bits;
-	}
-	spare_bits = (64 - operand->size * 8) & 63;
-	return value << spare_bits >> spare_bits;
+	return operands_cut(operand, value);
+}
+
+/* NAME_UNKNOWN unless it is a label, or a string in a read-only part of the hooked file. */
+static __always_inline u64 operands_constant_name(const struct thread *thread,
+						  const struct operand *operand, u64 value)
+{
+	u64 file = (u64)thread->file << NAME_FILE_SHIFT, address = value - thread->slots[SLOT_BIAS];
+
+	if (operand->form == FORM_LABEL)
+		return (u64)NAME_LABEL << NAME_KIND_SHIFT | file |
+		       (u64)operand->label << NAME_LABEL_SHIFT | (u32)value;
+	if (value && address >= thread->static_begin && address < thread->static_end)
+		return (u64)NAME_STATIC << NAME_KIND_SHIFT | file | address;
+	return NAME_UNKNOWN;
 }
 
 VERIFIED_ONCE u64 operands_hash_string(struct thread *thread, u64 address)
@@ -68,24 +97,16 @@ VERIFIED_ONCE u64 operands_hash_string(struct thread *thread, u64 address)
 
 VERIFIED_ONCE u64 operands_name(struct thread *thread, const struct operand *operand)
 {
-	u64 value, file, address;
+	u64 value, name;
 
-	if (!thread || !operand)
+	if (!thread || !operand || operand->form < FORM_NUMBER)
 		return NAME_UNKNOWN;
 	thread->unreadable = false;
 	value = operands_number(thread, operand);
 	if (thread->unreadable)
 		return NAME_UNKNOWN;
-	file = (u64)thread->file << NAME_FILE_SHIFT;
-	if (operand->form == FORM_LABEL)
-		return (u64)NAME_LABEL << NAME_KIND_SHIFT | file |
-		       (u64)operand->label << NAME_LABEL_SHIFT | (u32)value;
-	if (!value)
-		return NAME_UNKNOWN;
-	address = value - thread->slots[SLOT_BIAS];
-	if (address >= thread->static_begin && address < thread->static_end)
-		return (u64)NAME_STATIC << NAME_KIND_SHIFT | file | address;
-	return operands_hash_string(thread, value);
+	name = operands_constant_name(thread, operand, value);
+	return name == NAME_UNKNOWN && value ? operands_hash_string(thread, value) : name;
 }
 
 #endif

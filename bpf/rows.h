@@ -30,12 +30,26 @@ VERIFIED_ONCE int rows_take_share(bool always)
 	return true;
 }
 
+static __always_inline void *rows_active(void)
+{
+	u32 only = 0;
+
+	return bpf_map_lookup_elem(&active_rows, &only);
+}
+
+static __always_inline union row *rows_find(const struct thread *thread, u64 what)
+{
+	struct row_key key = {thread->identity, what};
+	void *rows = rows_active();
+
+	return rows ? bpf_map_lookup_elem(rows, &key) : NULL;
+}
+
 /* Pass `always` only for rows of which a process can have a fixed few. */
 static __always_inline union row *rows_get(const struct thread *thread, u64 what, bool always)
 {
 	struct row_key key = {thread->identity, what};
-	u32 only = 0;
-	void *rows = bpf_map_lookup_elem(&active_rows, &only);
+	void *rows = rows_active();
 	union row *row;
 
 	if (!rows)

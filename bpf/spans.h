@@ -112,6 +112,32 @@ VERIFIED_ONCE int spans_make_room(struct thread *thread, const struct step *step
 	return true;
 }
 
+static __always_inline void spans_open_frame(const struct thread *thread, const struct step *step,
+					     struct frame *frame, const struct frame *parent,
+					     u8 type, u64 name)
+{
+	frame->start_ns = thread->now_ns;
+	frame->child_ns = 0;
+	frame->name = name;
+	frame->sp = thread->slots[REGISTER_SP];
+	frame->tag = step->tag;
+	frame->runtime = state_runtime(thread);
+	frame->is_phase = step->type == SPAN_PHASE;
+	frame->reentries = 0;
+	frame->path = state_mix(parent ? parent->path : type, name);
+	frame->type = parent ? parent->type : type;
+	frame->flags = parent ? parent->flags & MESSAGE_DOUBTED : 0;
+}
+
+static __always_inline void spans_open_stop(struct thread *thread)
+{
+	thread->stop = (struct stop){
+		.heap_before = HEAP_UNKNOWN,
+		.heap_after = HEAP_UNKNOWN,
+		.open = true,
+	};
+}
+
 VERIFIED_ONCE int spans_push(struct thread *thread, const struct step *step, u8 type, u64 name)
 {
 	struct frame *parent, *frame;
@@ -129,24 +155,10 @@ VERIFIED_ONCE int spans_push(struct thread *thread, const struct step *step, u8 
 	}
 	parent = spans_innermost(thread, stack);
 	frame = spans_frame(stack, stack->depth);
-	frame->start_ns = thread->now_ns;
-	frame->child_ns = 0;
-	frame->name = name;
-	frame->sp = thread->slots[REGISTER_SP];
-	frame->tag = step->tag;
-	frame->runtime = state_runtime(thread);
-	frame->is_phase = step->type == SPAN_PHASE;
-	frame->reentries = 0;
-	frame->path = state_mix(parent ? parent->path : commit_root(type), name);
-	frame->type = parent ? parent->type : type;
+	spans_open_frame(thread, step, frame, parent, type, name);
 	frame->top = parent ? parent->top : stack->depth;
-	frame->flags = parent ? parent->flags & MESSAGE_DOUBTED : 0;
 	if (!stack->depth++ && spans_is_stop(type)) {
-		thread->stop = (struct stop){
-			.heap_before = HEAP_UNKNOWN,
-			.heap_after = HEAP_UNKNOWN,
-			.open = true,
-		};
+		spans_open_stop(thread);
 		if (settings.explain)
 			explain_begin(thread);
 	} else if (parent && !parent->top && spans_is_stop(step->type)) {
@@ -370,7 +382,7 @@ VERIFIED_ONCE int spans_amend(struct thread *thread, const struct step *step)
 	default:
 		top->type = step->type;
 	}
-	top->path = state_mix(commit_root(top->type), top->name);
+	top->path = state_mix(top->type, top->name);
 	return 0;
 }
 

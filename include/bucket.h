@@ -35,7 +35,7 @@ static inline u64 bucket_mantissa(u64 bucket)
 }
 
 /* Free of branches: durations are unpredictable, and the verifier would walk every path. */
-static inline u32 bucket_of(u64 ns)
+__attribute__((always_inline)) static inline u32 bucket_of(u64 ns)
 {
 	u64 scaled = (ns & ((1ULL << 62) - 1)) | ((ns - 1) >> 63);
 	u64 exponent = 62, below = 0;

@@ -145,6 +145,7 @@ struct settings {
 	u32 rows;
 	bool hold;
 	bool explain;
+	bool count_hits;
 };
 
 #endif

@@ -36,7 +36,7 @@ def probe_hits(tracer):
 
 def traced_work(run, build, target):
     """As timed_work(), with the probe hits for each pause."""
-    tracer = run.trace("-p", target.pid, "--json")
+    tracer = run.trace("-p", target.pid, "--json", env={"GCBPF_DEBUG": "1"})
     seconds, account = timed_work(run, build, target)
     hits = probe_hits(tracer)
     tracer.stop()

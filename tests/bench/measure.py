@@ -1,6 +1,7 @@
 """What the benchmarks measure of a tracer itself."""
 import re
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -50,14 +51,19 @@ def start_gcbpf(run, *arguments):
 def start_bpftrace(run, pid, script):
     started = time.monotonic()
     # BEGIN runs before the other probes are attached, and an interval only after.
-    script += ' interval:ms:1 /!@said/ { @said = 1; printf("ready\\n"); }'
-    tracer = run.target("bpftrace", "-q", "-B", "line", "-p", pid, "-e", script)
+    script += ' interval:ms:5 /!@said/ { @said = 1; printf("ready\\n"); }'
+    tracer = run.target("bpftrace", "-q", "-B", "line", "-p", pid, "-e", script,
+                        stderr=subprocess.DEVNULL)
     return tracer, (time.monotonic() - started) * 1000
 
 
 def stop(tracer):
     """The milliseconds from Ctrl-C until it has exited."""
+    time.sleep(0.1)
     started = time.monotonic()
     tracer.send_signal(signal.SIGINT)
-    tracer.communicate()
+    try:
+        tracer.communicate(timeout=3)
+    except subprocess.TimeoutExpired:  # bpftrace misses a signal that comes while it is busy
+        return stop(tracer)
     return (time.monotonic() - started) * 1000

@@ -1,4 +1,5 @@
 """Tests that need a whole machine to themselves. Only test_guests.py runs them, in a guest."""
+import contextlib
 import shutil
 import subprocess
 from pathlib import Path
@@ -50,18 +51,17 @@ def test_all_on_a_whole_host(run, tmp_path):
 def test_swap(run):
     for tool in ("mkswap", "swapon"):
         subprocess.run(["/run/busybox", tool, "/dev/vdb"], check=True)
-    control, victim = injection.MarkSweep(run), injection.MarkSweep(run)
-    control.lines = victim.lines = 1
-    control, pid = explained(run, control), victim.target.pid
-    with Cgroup("io") as group:
-        (group.path / "io.max").write_text(Path("/sys/block/vdb/dev").read_text().strip()
-                                           + f" rbps={injection.MEGABYTE}")
-        group.add(pid)
-        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            if line.split()[1:5] == ["rw-p", "00000000", "00:00", "0"]:
-                injection.page_out(pid, *(int(end, 16) for end in line.split()[0].split("-")))
-        # Pages that have been written out stay in the swap cache until memory is wanted.
-        subprocess.run(["sh", "-c", "sleep 1; echo 2G >/sys/fs/cgroup/memory.reclaim"])
+    control = injection.MarkSweep(run)
+    control.lines = 1
+    control = explained(run, control)
+    with Cgroup("memory") as group:
+        victim = injection.MarkSweep(
+            run, prefix=("sh", "-c", 'echo $$ >"$0/cgroup.procs"; exec "$@"', group.path))
+        victim.lines = 1
+        disk = Path("/sys/block/vdb/dev").read_text().strip()
+        (group.path / "io.max").write_text(f"{disk} rbps={injection.MEGABYTE}")
+        with contextlib.suppress(BlockingIOError):  # there is less than this to reclaim
+            (group.path / "memory.reclaim").write_text("64M")
         process = explained(run, victim)
     assert_delay_is(process["explain"]["blocked_by"]["fault"], process, control)
     assert "swap" in process["explain"]["verdict"]

@@ -68,6 +68,7 @@ static void kernel_configure(struct kernel *kernel, const struct kernel_config *
 	for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++)
 		bpf_map__set_max_entries(sizes[i].map, sizes[i].entries);
 	settings.pid_namespace = feature_pid_namespace();
+	settings.count_hits = getenv("GCBPF_DEBUG") != NULL;
 	settings.wake_at_bytes = config->event_bytes / 8;
 	object->rodata->settings = settings;
 

@@ -1,6 +1,6 @@
 #include "resolve/machine.h"
 
-#include <capstone.h>
+#include <capstone/capstone.h>
 #include <glib.h>
 #include <string.h>
 

@@ -1,2 +1,5 @@
-# Capstone, because Debian also has it as a static library.
-LIBRARIES += capstone
+# Capstone, because Debian also has it as a static library. Its tables for other machines would
+# take 3 MB in every run, so their entry points are defined away and the linker leaves them out.
+CAPSTONE_UNUSED := AArch64 ARM EVM M680X M68K Mips PPC Sparc SystemZ TMS320C64x XCore
+EXTRA_LIBS += $(foreach machine,$(CAPSTONE_UNUSED),\
+	-Wl,--defsym=$(machine)_global_init=0,--defsym=$(machine)_option=0) -l:libcapstone.a

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * The commonest hits, with no calls: a plain top-level pause begins or ends, and there is nothing
+ * to send. Returns are dear under the mitigations for speculation, and these save some twenty.
+ * Each changes nothing unless it can do the whole step, and otherwise spans.h does it.
+ */
+#ifndef GCBPF_BPF_SHORTCUT_H
+#define GCBPF_BPF_SHORTCUT_H
+
+#include "spans.h"
+
+static __always_inline bool shortcut_begin(struct thread *thread, const struct step *step)
+{
+	struct stack *stack = &thread->stacks[SPAN_PAUSE];
+	u64 name;
+
+	if (stack->depth || step->a.form < FORM_NUMBER || step->a.loads)
+		return false;
+	name = operands_constant_name(thread, &step->a,
+				      operands_cut(&step->a, operands_start(thread, &step->a)));
+	if (name == NAME_UNKNOWN)
+		return false;
+	spans_open_frame(thread, step, &stack->frames[0], NULL, SPAN_PAUSE, name);
+	stack->frames[0].top = 0;
+	stack->depth = 1;
+	spans_open_stop(thread);
+	return true;
+}
+
+static __always_inline bool shortcut_end(struct thread *thread, const struct step *step)
+{
+	struct stack *stack = &thread->stacks[SPAN_PAUSE];
+	const struct frame *frame = &stack->frames[0];
+	const struct stop *stop = &thread->stop;
+	u64 duration_ns = thread->now_ns - frame->start_ns;
+	union row *row;
+	u32 bucket;
+
+	if (stack->depth != 1 || frame->tag != step->tag ||
+	    frame->runtime != state_runtime(thread) || frame->reentries || stop->stopping_ns ||
+	    stop->collections || stop->doubts || stop->heap_after != HEAP_UNKNOWN ||
+	    duration_ns > thread->longest_floor_ns ||
+	    ((settings.streams & STREAM_PAUSES) && duration_ns >= settings.min_pause_ns))
+		return false;
+	bucket = bucket_of(duration_ns);
+	row = rows_find(thread, rows_what(frame->path, bucket / BUCKETS_PER_OCTAVE));
+	if (!row)
+		return false;
+	commit_add(&row->span, bucket, duration_ns, frame->child_ns);
+	stack->depth = 0;
+	thread->stop.open = false;
+	return true;
+}
+
+/* False if the step has yet to be run. */
+static __always_inline bool shortcut_run(struct thread *thread, const struct step *step)
+{
+	if (settings.explain || (settings.streams & STREAM_SPANS) || step->type != SPAN_PAUSE ||
+	    step->b.form != FORM_ABSENT)
+		return false;
+	if (step->action == ACTION_BEGIN)
+		return shortcut_begin(thread, step);
+	return step->action == ACTION_END && shortcut_end(thread, step);
+}
+
+#endif
