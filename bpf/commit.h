@@ -6,15 +6,6 @@
 #include "cycles.h"
 #include "explain.h"
 
-/* A span that has ended. Its ancestors, if it has any, are still in their stack. */
-struct ended {
-	u64 path, name;
-	u64 end_ns, duration_ns, child_ns, cpu_ns;
-	u8 type;
-	u8 flags;
-	u8 top, ancestors;
-};
-
 static __always_inline struct stack *commit_stack(struct thread *thread, u8 type)
 {
 	return &thread->stacks[state_index(type == SPAN_OTHER_STOP ? SPAN_PAUSE : type, STACKS)];

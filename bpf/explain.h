@@ -26,11 +26,14 @@
 #define RUNNERS_BITS 12
 /* A wake-up this soon before a thread leaves its CPU has overtaken its going to sleep. */
 #define OVERTAKEN_NS (20 * NS_PER_US)
+#define POLL_NS (100 * NS_PER_US)
 
 struct watch {
 	u64 pause_ns, episode_ns; /* the starts of those that the rest is about */
 	u64 since_ns, woken_ns;
-	u64 futex_ns, sleep_ns; /* held back */
+	u64 futex_ns, sleep_ns;		     /* held back */
+	u64 inherited_ns;		     /* the part of its ledger that came from its wakers */
+	u64 ran_before_ns, waited_before_ns; /* its ledger when it last went to sleep */
 	u64 queue, queue_throttled_ns, limit_throttled_ns;
 	u64 minor_faults, major_faults;
 	s64 stack;
@@ -92,7 +95,7 @@ VERIFIED_ONCE int explain_clear(struct watch *watch)
 {
 	if (watch) {
 		__builtin_memset(&watch->ledger, 0, sizeof(watch->ledger));
-		watch->futex_ns = watch->sleep_ns = 0;
+		watch->futex_ns = watch->sleep_ns = watch->inherited_ns = 0;
 	}
 	return 0;
 }
@@ -212,11 +215,15 @@ VERIFIED_ONCE int explain_offer_straggler(struct scene *scene, struct watch *wat
 {
 	u64 busy_ns;
 
-	if (!scene || !watch || watch->leads || !scene->episode_ns)
+	if (!scene || !watch || watch->leads)
 		return 0;
 	/* A thread inside a system call is as good as stopped, so that time does not count. */
 	busy_ns = ledger_total(&watch->ledger) - watch->ledger.ns[ACTIVITY_SYSCALL];
-	if (busy_ns < (now_ns - scene->episode_ns) / 2)
+	if (busy_ns < (now_ns - scene->episode_ns) / 2 + watch->inherited_ns)
+		return 0;
+	/* One that only queued behind the straggler was never what the others waited for. */
+	if (scene->straggler.tid && ledger_own_rivals_ns(&watch->ledger) > busy_ns / 2 &&
+	    watch->ledger.ns[ACTIVITY_RUNNING] < busy_ns / 16)
 		return 0;
 	scene->straggler.tid = identity_tid(bpf_get_current_task_btf());
 	bpf_get_current_comm(scene->straggler.comm, COMM_SIZE);
@@ -251,11 +258,21 @@ VERIFIED_ONCE int explain_woken_by(struct scene *scene, struct watch *sleeper, s
 	explain_offer_straggler(scene, waker, now_ns);
 	/* A waker that itself polled was waiting for the straggler. */
 	if (scene->straggler.tid && ledger_add_like(&waker->ledger, &scene->straggler.ledger,
-						    waker->futex_ns + waker->sleep_ns))
+						    waker->futex_ns + waker->sleep_ns)) {
+		waker->inherited_ns += waker->futex_ns + waker->sleep_ns;
 		waker->futex_ns = waker->sleep_ns = 0;
+	}
 	explain_book_sleeps(waker);
-	if (ledger_add_like(&sleeper->ledger, &waker->ledger, sleeper->futex_ns))
+	/* One that came in only at the end cannot stand for the whole wait. */
+	if (ledger_add_like(&sleeper->ledger,
+			    scene->straggler.tid &&
+					    ledger_total(&waker->ledger) < sleeper->futex_ns / 2
+				    ? &scene->straggler.ledger
+				    : &waker->ledger,
+			    sleeper->futex_ns)) {
+		sleeper->inherited_ns += sleeper->futex_ns;
 		sleeper->futex_ns = 0;
+	}
 	return 0;
 }
 
@@ -297,6 +314,22 @@ static __always_inline void explain_stop_leading(struct scene *scene, struct wat
 	__sync_fetch_and_add(&open_pauses, -1);
 }
 
+/* A brief look between two sleeps found nothing yet, so it was a part of the same wait. */
+static __always_inline void explain_hold_back_poll(struct watch *watch, u64 *held_ns)
+{
+	u64 *ns = watch->ledger.ns;
+	u64 look_ns = ns[ACTIVITY_RUNNING] - watch->ran_before_ns + ns[ACTIVITY_WAITING] -
+		      watch->waited_before_ns;
+
+	if (*held_ns && look_ns < POLL_NS) {
+		ns[ACTIVITY_RUNNING] = watch->ran_before_ns;
+		ns[ACTIVITY_WAITING] = watch->waited_before_ns;
+		*held_ns += look_ns;
+	}
+	watch->ran_before_ns = ns[ACTIVITY_RUNNING];
+	watch->waited_before_ns = ns[ACTIVITY_WAITING];
+}
+
 static __always_inline void explain_switch_out(u64 *args, u64 now_ns)
 {
 	struct task_struct *task = (void *)args[1];
@@ -316,6 +349,8 @@ static __always_inline void explain_switch_out(u64 *args, u64 now_ns)
 	if (task->__state & TASK_DEAD) {
 		if (watch->leads)
 			explain_stop_leading(scene, watch);
+		else
+			explain_offer_straggler(scene, watch, now_ns);
 		return;
 	}
 	watch->syscall = scheduler_syscall(task);
@@ -323,6 +358,8 @@ static __always_inline void explain_switch_out(u64 *args, u64 now_ns)
 	futex = watch->activity == ACTIVITY_SYSCALL && scheduler_is_futex(watch->syscall);
 	sleep = watch->activity == ACTIVITY_SYSCALL && scheduler_is_sleep(watch->syscall);
 	watch->stack = futex ? -1 : bpf_get_stackid(args, &stacks, 0);
+	if (watch->leads && (futex || sleep))
+		explain_hold_back_poll(watch, futex ? &watch->futex_ns : &watch->sleep_ns);
 	if (watch->leads && !watch->futex_ns && (futex || (sleep && !watch->sleep_ns))) {
 		scene->episode_ns = now_ns;
 		scene->straggler.tid = 0;
@@ -340,7 +377,9 @@ static __always_inline void explain_switch_in(u64 *args, u64 now_ns)
 
 	if (!scene || !watch)
 		return;
-	explain_meet(scene, watch, ACTIVITY_WAITING);
+	/* A new thread is not woken, and has waited only since its birth. */
+	if (explain_meet(scene, watch, ACTIVITY_WAITING) && task->start_time > watch->since_ns)
+		watch->since_ns = task->start_time;
 	watch->tgid = task->tgid;
 	if (watch->activity == ACTIVITY_WAITING) {
 		if (scene->limit && watch->queue && watch->queue == scheduler_queue(task))
@@ -422,8 +461,8 @@ VERIFIED_ONCE int explain_begin(struct thread *thread)
 		return 0;
 	if (!scene->pauses) {
 		scene->identity = thread->identity;
-		scene->start_ns = thread->now_ns;
-		scene->episode_ns = scene->cpu = scene->stopping_wait_ns = 0;
+		scene->start_ns = scene->episode_ns = thread->now_ns;
+		scene->cpu = scene->stopping_wait_ns = 0;
 		scene->switches = scene->minor_faults = scene->major_faults = 0;
 		scene->threads = scene->straggler.tid = scene->last_to_stop.tid = 0;
 		scene->limit = scheduler_limit(scheduler_queue(task));

@@ -16,6 +16,15 @@ static __always_inline u64 ledger_total(const struct ledger *ledger)
 	return total;
 }
 
+static __always_inline u64 ledger_own_rivals_ns(const struct ledger *ledger)
+{
+	u64 ns = 0;
+
+	for (int i = 0; i < LEDGER_CULPRITS; i++)
+		ns += ledger->rivals[i].id == RIVAL_OWN ? ledger->rivals[i].ns : 0;
+	return ns;
+}
+
 /* Keeps the largest culprits. */
 VERIFIED_ONCE int ledger_blame(struct ledger *ledger, const struct culprit *culprit, u64 ns,
 			       bool is_rival)

@@ -220,16 +220,17 @@ VERIFIED_ONCE int spans_begin(struct thread *thread, const struct step *step)
 /* The time to stop is committed last, because a stop may get its name only after that time. */
 static __always_inline int spans_commit_stopping(struct thread *thread, struct ended *stop)
 {
-	struct ended stopping = {.ancestors = 1};
+	struct ended *stopping = &thread->spare;
 
-	stopping.name = thread->stop.stopping_name;
-	stopping.path = state_mix(stop->path, stopping.name);
-	stopping.duration_ns = thread->stop.stopping_ns;
-	stopping.cpu_ns = thread->stop.stopping_cpu_ns;
-	stopping.end_ns = stop->end_ns - stop->duration_ns + stopping.duration_ns;
-	stopping.type = stop->type;
-	stop->child_ns += stopping.duration_ns;
-	return commit_span(thread, &stopping);
+	*stopping = (struct ended){.ancestors = 1};
+	stopping->name = thread->stop.stopping_name;
+	stopping->path = state_mix(stop->path, stopping->name);
+	stopping->duration_ns = thread->stop.stopping_ns;
+	stopping->cpu_ns = thread->stop.stopping_cpu_ns;
+	stopping->end_ns = stop->end_ns - stop->duration_ns + stopping->duration_ns;
+	stopping->type = stop->type;
+	stop->child_ns += stopping->duration_ns;
+	return commit_span(thread, stopping);
 }
 
 VERIFIED_ONCE int spans_commit_collections(struct thread *thread, const struct ended *stop)

@@ -56,6 +56,15 @@ struct stop {
 	bool open;
 };
 
+/* A span that has ended. Its ancestors, if it has any, are still in their stack. */
+struct ended {
+	u64 path, name;
+	u64 end_ns, duration_ns, child_ns, cpu_ns;
+	u8 type;
+	u8 flags;
+	u8 top, ancestors;
+};
+
 struct thread {
 	u64 identity; /* with the runtime of the current hit */
 	u64 now_ns;
@@ -68,6 +77,7 @@ struct thread {
 	u64 trusted_pairs;
 	struct stop stop;
 	struct stack stacks[STACKS];
+	struct ended spare; /* for which the 512 bytes of stack have no room */
 };
 
 struct keyed_span {

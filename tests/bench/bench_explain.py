@@ -32,7 +32,8 @@ def cost_of_a_switch(run, report):
     plain, between, during = (min(round[side][state] for round in rounds)
                               for side, state in ((0, 0), (1, 0), (1, 1)))
     report.figure("a context switch elsewhere", plain, "ns")
-    report.target("with --explain, between pauses", 100 * (between / plain - 1), "% more", at_most=6)
+    report.target("with --explain, between pauses", 100 * (between / plain - 1), "% more",
+                  at_most=6)
     report.target("with --explain, during a pause", 100 * (during / plain - 1), "% more", at_most=6)
 
 
@@ -45,7 +46,8 @@ def cost_to_a_workload(run, report, name, victim):
     options = ("-p", victim.target.pid), ("-p", victim.target.pid, "--explain")
     ratios = [explained / plain for plain, explained in (
         under(run, options, seconds) for _ in range(21))]
-    report.target(f"--explain on {name}", 100 * (statistics.median(ratios) - 1), "% more", at_most=2)
+    report.target(f"--explain on {name}", 100 * (statistics.median(ratios) - 1), "% more",
+                  at_most=2)
 
 
 def main(run, report):

@@ -18,7 +18,8 @@ def at_scale(run, report, count, alone):
     service = Server(run, "--exe", program)
     start_ms = (time.monotonic() - started) * 1000
     alone_ns, crowded_ns = measure.best_of([alone, targets[0]], 20_000, rounds=20)
-    report.target(f"{count}: a pause, against one process alone", crowded_ns / alone_ns, "x", at_most=1.2)
+    report.target(f"{count}: a pause, against one process alone", crowded_ns / alone_ns, "x",
+                  at_most=1.2)
 
     def every_process_pauses_for_a_scrape_period():
         for _ in range(15):
@@ -38,8 +39,10 @@ def at_scale(run, report, count, alone):
 
     cpu = measure.percent_of_a_core(service.tracer.pid, every_process_pauses_for_a_scrape_period)
     report.target(f"{count}: CPU, at 5 pauses a second each", cpu, "%", at_most=1)
-    report.target(f"{count}: a scrape", statistics.median(scrape_ms() for _ in range(5)), "ms", at_most=100)
-    report.target(f"{count}: memory, with kernel maps", sum(measure.megabytes(service.tracer.pid)), "MB", at_most=100)
+    report.target(f"{count}: a scrape", statistics.median(scrape_ms() for _ in range(5)), "ms",
+                  at_most=100)
+    report.target(f"{count}: memory, with kernel maps", sum(measure.megabytes(service.tracer.pid)),
+                  "MB", at_most=100)
     report.target(f"{count}: start", start_ms, "ms", at_most=2000)
     report.target(f"{count}: stop", measure.stop(service.tracer), "ms", at_most=2000)
     for target in targets:
@@ -57,8 +60,10 @@ def churn(run, report):
     before, now = after(2000), after(10_000)
     counted = service.scrape().sum("gcbpf_pause_seconds_count")
     report.target("12,000 brief processes: pauses missed", 12_000 - counted, at_most=0)
-    report.target("after 10,000 more: descriptors gained", now.descriptors - before.descriptors, at_most=0)
-    report.target("after 10,000 more: memory gained", now.megabytes - before.megabytes, "MB", at_most=1)
+    report.target("after 10,000 more: descriptors gained", now.descriptors - before.descriptors,
+                  at_most=0)
+    report.target("after 10,000 more: memory gained", now.megabytes - before.megabytes, "MB",
+                  at_most=1)
     measure.stop(service.tracer)
 
 

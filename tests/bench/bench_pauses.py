@@ -22,7 +22,8 @@ def pausing(run, name):
 
 def attach_empty_programs(run, target):
     notes = subprocess.check_output(["readelf", "-n", target.args[0]], text=True)
-    program = measure.bench_program("empty_probes", "-I", ROOT / "user", "-I", ROOT / "include", "-lbpf",
+    program = measure.bench_program("empty_probes", "-I", ROOT / "user", "-I", ROOT / "include",
+                                    "-lbpf",
                                     more=[ROOT / "user/attach/uprobe_multi.c"])
     return run.target(program, target.args[0], target.pid,
                       *re.findall(r"Name: pause_\w+\s+Location: (\w+)", notes))
@@ -44,7 +45,8 @@ def cost_of_a_pause(run, report):
     report.figure("gcbpf's kernel maps", our_maps, "MB")
     report.figure("bpftrace's peak resident memory", peer_peak, "MB")
     report.figure("bpftrace's kernel maps", peer_maps, "MB")
-    report.target("bpftrace's memory against gcbpf's, resident", peer_peak / our_peak, "x", at_least=5)
+    report.target("bpftrace's memory against gcbpf's, resident", peer_peak / our_peak, "x",
+                  at_least=5)
     report.figure("the same with kernel maps", (peer_peak + peer_maps) / (our_peak + our_maps), "x")
     measure.stop(tracers[1])
     for what, work in (("no pauses", lambda: time.sleep(5)),

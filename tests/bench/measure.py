@@ -42,7 +42,8 @@ def percent_of_a_core(pid, work):
 def start_gcbpf(run, *arguments):
     """It, and the milliseconds until it was tracing."""
     started = time.monotonic()
-    tracer = run.target("sh", "-c", 'exec "$@" 2>&1 >/dev/null', "sh", GCBPF, *arguments, ready=None)
+    tracer = run.target("sh", "-c", 'exec "$@" 2>&1 >/dev/null', "sh", GCBPF, *arguments,
+                        ready=None)
     while not (line := tracer.hear()).startswith("Tracing"):
         assert line, "gcbpf did not start"
     return tracer, (time.monotonic() - started) * 1000

@@ -47,7 +47,8 @@ def test_failures_name_the_cause_and_the_cure(run, tmp_path):
     no_btf = ("unshare", "-m", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "sh")
     assert_one_line(gcbpf("-p", 2**22 + 1), 1, "no such process", "gcbpf list")
     assert_one_line(gcbpf("-p", plain.pid), 1, "no known runtime", "gcbpf.h")
-    assert_one_line(gcbpf("-p", traceable.pid, prefix=("setpriv", "--bounding-set=-all")), 1, "sudo")
+    assert_one_line(gcbpf("-p", traceable.pid, prefix=("setpriv", "--bounding-set=-all")), 1,
+                    "sudo")
     assert_one_line(gcbpf("-p", traceable.pid, prefix=no_btf), 1, "BTF", "CONFIG_DEBUG_INFO_BTF")
     assert_one_line(gcbpf("-p", traceable.pid, "-o", tmp_path / "no/file"), 1, "no/file")
     assert_one_line(gcbpf("--exe", tmp_path / "none"), 1, "No such file")

@@ -68,7 +68,8 @@ def test_two_tracers_and_late_attach(run, target):
     second.stop()
     assert (allocs(first.process), allocs(second.process)) == (320, 4300)
     assert second.process["live"] == "since_attach"
-    assert second.process["memory"] == {"arena": {"reserved": 1 << 20, "committed": 8192, "used": 60}}
+    assert second.process["memory"] == {"arena": {"reserved": 1 << 20, "committed": 8192,
+                                                  "used": 60}}
     assert not is_patched(target.pid)
 
 

@@ -29,8 +29,8 @@ def explained(run, victim, cause=contextlib.nullcontext()):
     with cause:
         victim.work()
     process = tracer.stop().process
-    for whole, explain in [(process["pauses"]["sum_ns"], process["explain"]),
-                           *((pause["duration_ns"], pause["explain"]) for pause in process["longest"])]:
+    longest = [(pause["duration_ns"], pause["explain"]) for pause in process["longest"]]
+    for whole, explain in [(process["pauses"]["sum_ns"], process["explain"]), *longest]:
         assert sum(explain[part] for part in PARTS) == pytest.approx(whole, rel=0.02)
     return process
 
@@ -65,7 +65,7 @@ def test_competitors_on_the_same_core(run, victim):
     control, victim = explained(run, victim(run, prefix=ONE_CPU)), victim(run, prefix=ONE_CPU)
     process = explained(run, victim, injection.competitors(run, ONE_CPU))
     assert_delay_is(process["explain"]["waiting_ns"], process, control)
-    assert "waiting for a CPU (taken by sha1sum" in process["explain"]["verdict"], process["explain"]
+    assert "waiting for a CPU (taken by sha1sum" in process["explain"]["verdict"]
     assert process["explain"]["context_switches"] > 0
 
 
@@ -82,7 +82,8 @@ def test_a_log_on_a_full_pipe(run, victim, tmp_path):
 @each_victim
 def test_evicted_pages(run, victim):
     with on_disk() as one, on_disk() as two:
-        control, victim = explained(run, victim(run, folder=Path(one))), victim(run, folder=Path(two))
+        control = explained(run, victim(run, folder=Path(one)))
+        victim = victim(run, folder=Path(two))
         process = explained(run, victim, injection.evictions(victim.target.pid, Path(two)))
     assert_delay_is(process["explain"]["blocked_by"]["fault"], process, control)
     assert "page faults" in process["explain"]["verdict"]

@@ -21,7 +21,8 @@ FILES = {
     "ruby": (lambda: next(LIBRARIES.glob("libruby-3.1.so.*")), 100),
     "boehm": (lambda: LIBRARIES / "libgc.so.1", 500),
     "hotspot": (lambda: JDK / "lib/server/libjvm.so", 100),
-    "dotnet": (lambda: next(environment("dotnet10", "dotnet-runtime=10").rglob("libcoreclr.so")), 60),
+    "dotnet": (lambda: next(environment("dotnet10", "dotnet-runtime=10").rglob("libcoreclr.so")),
+               60),
 }
 
 

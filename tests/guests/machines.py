@@ -6,11 +6,12 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from support.paths import CACHE, GCBPF, ROOT
+from support.debian import cached
+from support.paths import GCBPF, ROOT
 
 MODULES = "virtio_pci virtio_blk 9pnet_virtio 9p overlay crc32c_generic ext4".split()
-ARM64_PACKAGES = """bash bpftool busybox-static coreutils dash gcc libc6-dev linux-image-arm64 procps
-    python3 python3-pytest util-linux""".split()
+ARM64_PACKAGES = """bash bpftool busybox-static coreutils dash gcc libc6-dev linux-image-arm64
+    procps python3 python3-pytest util-linux""".split()
 # Tools of the build, which run on the host.
 HOST_TOOLS = {"bpftool", "clang", "gcc", "pkgconf", "protobuf-c-compiler"}
 
@@ -20,17 +21,12 @@ def output(*command, **options):
                           stdout=subprocess.PIPE, **options).stdout
 
 
-def cached(name, make):
-    folder = CACHE / name
-    if not folder.exists():
-        partial = CACHE / f"{name}.partial"
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir(parents=True)
-        make(partial)
-        (release,) = (path.name for path in (partial / "lib/modules").iterdir())
-        output("/sbin/depmod", "-b", partial, release)
-        partial.rename(folder)
-    return folder
+def cached_with_modules(name, unpack):
+    def fill(folder):
+        unpack(folder)
+        (release,) = (path.name for path in (folder / "lib/modules").iterdir())
+        output("/sbin/depmod", "-b", folder, release)
+    return cached(name, fill)
 
 
 def debian_kernel(series):
@@ -43,7 +39,7 @@ def debian_kernel(series):
         (package,) = folder.glob("*.deb")
         output("dpkg-deb", "-x", package, folder)
         package.unlink()
-    return cached(f"linux-{series}", unpack)
+    return cached_with_modules(f"linux-{series}", unpack)
 
 
 def arm64_root():
@@ -56,12 +52,13 @@ def arm64_root():
             if link.is_symlink() and (target := link.readlink()).is_absolute():
                 link.unlink()
                 link.symlink_to(os.path.relpath(folder / target.relative_to("/"), link.parent))
-    return cached("debian-arm64", unpack)
+    return cached_with_modules("debian-arm64", unpack)
 
 
 def cross_build():
     root, build = arm64_root(), ROOT / "build/arm64"
-    output("make", "-j2", "-C", ROOT, f"BUILD={build}", f"CC=aarch64-linux-gnu-gcc --sysroot={root}",
+    output("make", "-j2", "-C", ROOT, f"BUILD={build}",
+           f"CC=aarch64-linux-gnu-gcc --sysroot={root}",
            f"KERNEL_HEADERS={root}/usr/include/aarch64-linux-gnu",
            env={"PATH": os.environ["PATH"], "PKG_CONFIG_SYSROOT_DIR": str(root),
                 "PKG_CONFIG_LIBDIR": f"{root}/usr/lib/aarch64-linux-gnu/pkgconfig:"
@@ -110,7 +107,8 @@ def run_tests(folder, machine, *pytest_arguments, cgroups=2):
                             "multidevs=remap"]
     with (folder / "console").open("w") as log:
         subprocess.run([
-            *qemu, "-accel", "tcg", "-smp", "2", "-m", "3G", "-nographic", "-no-reboot", "-nic", "none",
+            *qemu, "-accel", "tcg", "-smp", "2", "-m", "3G", "-nographic", "-no-reboot", "-nic",
+            "none",
             "-kernel", *(kernel / "boot").glob("vmlinuz-*"),
             "-initrd", make_initramfs(folder, kernel, root, job),
             "-append", f"console={console} quiet panic=-1 mitigations=off cgroups={cgroups}"],

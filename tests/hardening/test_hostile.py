@@ -27,7 +27,8 @@ def assert_small(tracer):
 
 
 def of(tracer, target):
-    (process,) = (process for process in tracer.lines[-1]["processes"] if process["pid"] == target.pid)
+    (process,) = (process for process in tracer.lines[-1]["processes"]
+                  if process["pid"] == target.pid)
     return process
 
 
@@ -36,7 +37,8 @@ def test_names_stay_text(run):
     tracers = [run.trace(*command, "-p", target.pid, "--explain")
                for command in (["--json"], [], ["log"], ["log", "--cycles"])]
     target.ask("names")
-    for tracer in (*(tracer.stop() for tracer in tracers), run.gcbpf("list", "-p", target.pid).finish()):
+    for tracer in (*(tracer.stop() for tracer in tracers),
+                   run.gcbpf("list", "-p", target.pid).finish()):
         assert tracer.out and not CONTROLS.search(tracer.out + tracer.err)
     shown = r'\x1b[2J\x0a"\<b>\xff\xc2\x9b%s%n'
     process = tracers[0].process
@@ -46,8 +48,10 @@ def test_names_stay_text(run):
 
 
 def test_noise_in_the_counters_and_endless_names_spoil_no_other_process(run):
-    liar, flooder, honest = (run.target(c_program(name)) for name in ("hostile.c", "script.c", "script.c"))
-    tracer = run.trace("-p", f"{liar.pid},{flooder.pid},{honest.pid}", "--json", "-i", 0.1, "-o", "-")
+    liar, flooder, honest = (run.target(c_program(name))
+                             for name in ("hostile.c", "script.c", "script.c"))
+    tracer = run.trace("-p", f"{liar.pid},{flooder.pid},{honest.pid}", "--json", "-i", 0.1, "-o",
+                       "-")
     for round in range(8):
         liar.ask("scribble")
         flooder.ask("repeat 20000 begin gc gc# begin phase p# end phase count c# 1 end gc done")
@@ -57,7 +61,8 @@ def test_noise_in_the_counters_and_endless_names_spoil_no_other_process(run):
     assert counts(of(tracer, honest)) == {f"name{round}": 1 for round in range(8)}
     assert len(of(tracer, honest)["types"]) == 8
     flooded = of(tracer, flooder)
-    assert flooded["pauses"]["count"] == flooded["cycles"] == sum(flooded["counts"].values()) == 160000
+    assert flooded["pauses"]["count"] == flooded["cycles"] == 160000
+    assert sum(flooded["counts"].values()) == 160000
     assert len(flooded["spans"]) < 2100 and len(flooded["counts"]) <= 1025
     assert len(of(tracer, liar)["types"]) <= 1025
 
@@ -93,7 +98,8 @@ def test_a_file_system_that_never_answers(run, tmp_path):
         (tmp_path / folder).mkdir()
     for copy in range(8):
         shutil.copy(c_program("plugin.c", "-shared", "-fPIC"), tmp_path / f"real/{copy}")
-    server = run.target("unshare", "-m", "bindfs", "-f", tmp_path / "real", tmp_path / "mounted", ready=None)
+    server = run.target("unshare", "-m", "bindfs", "-f", tmp_path / "real", tmp_path / "mounted",
+                        ready=None)
     mounted = Path(f"/proc/{server.pid}/root{tmp_path}/mounted")
     wait_for((mounted / "0").exists, "the mount")
     targets = [run.target(c_program("hostile.c"), mounted / str(copy)) for copy in range(8)]

@@ -68,7 +68,8 @@ def test_a_command_is_never_left_stopped(run, tmp_path):
     for attempt in range(10):
         done = tmp_path / f"done{attempt}"
         # Nearly all of this loop's time goes in being held. The shell gives gcbpf its own group.
-        tracer = run.trace("--", "sh", "-c", 'for i in $(seq 100); do "$0" pause p 0; done; : >"$1"',
+        tracer = run.trace("--", "sh", "-c",
+                           'for i in $(seq 100); do "$0" pause p 0; done; : >"$1"',
                            c_program("script.c"), done,
                            prefix=("bash", "-c", 'set -m; "$@" & wait -f; sleep 60', "bash"))
         (pid,) = Path(f"/proc/{tracer.pid}/task/{tracer.pid}/children").read_text().split()

@@ -27,7 +27,8 @@ def test_memory_stays_flat(run):
     def churn(seconds):
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
-            subprocess.run(["sh", "-c", CHURN, group.path, c_program("script.c"), PYTHON], check=True)
+            subprocess.run(["sh", "-c", CHURN, group.path, c_program("script.c"), PYTHON],
+                           check=True)
             server.scrape()
             time.sleep(0.3)
         return settled_use(server)

@@ -40,12 +40,12 @@ static void spin(uint64_t us)
 
 static bool is(const char *word, const char *expected)
 {
-	return !strcmp(word, expected);
+	return word && !strcmp(word, expected);
 }
 
 static uint64_t number(const char *word)
 {
-	return strtoull(word, NULL, 0);
+	return word ? strtoull(word, NULL, 0) : 0;
 }
 
 /* One buffer serves every name, as in a runtime that formats them. */
@@ -53,7 +53,10 @@ static const char *name(const char *word)
 {
 	static __thread char buffer[256];
 	static unsigned int serial;
-	int length = (int)strcspn(word, "#");
+	int length = word ? (int)strcspn(word, "#") : 0;
+
+	if (!word)
+		return "";
 
 	snprintf(buffer, sizeof(buffer), word[length] ? "%.*s%u" : "%.*s", length, word, serial++);
 	for (char *at = buffer; (at = strchr(at, '_'));)

@@ -23,7 +23,8 @@ def file_mappings(pid):
         span, permissions, offset, _, inode, *_ = line.split()
         start, end = (int(address, 16) for address in span.split("-"))
         if inode != "0" and permissions[3] == "p":
-            yield start, end, permissions, int(offset, 16), f"/proc/{pid}/map_files/{start:x}-{end:x}"
+            path = f"/proc/{pid}/map_files/{start:x}-{end:x}"
+            yield start, end, permissions, int(offset, 16), path
 
 
 def semaphore_section(path):

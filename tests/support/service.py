@@ -17,4 +17,5 @@ def settled_use(server):
     time.sleep(0.1)
     pid = server.tracer.pid
     private = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return Use(int(private[1]) / 1024, len(list(Path(f"/proc/{pid}/fd").iterdir())), map_entries(pid))
+    return Use(int(private[1]) / 1024, len(list(Path(f"/proc/{pid}/fd").iterdir())),
+               map_entries(pid))

@@ -9,7 +9,8 @@ class Terminal:
     def __init__(self, run, *command, columns=80, rows=30):
         self.socket = run.folder / "tmux"
         line = f"trap : INT; {shlex.join(map(str, command))}; echo status $?; sleep 60"
-        self.tmux("-f", "/dev/null", "new-session", "-d", "-x", columns, "-y", rows, "sh", "-c", line)
+        self.tmux("-f", "/dev/null", "new-session", "-d", "-x", columns, "-y", rows, "sh", "-c",
+                  line)
 
     def __enter__(self):
         return self

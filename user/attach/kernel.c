@@ -28,6 +28,7 @@ struct kernel {
 	u32 instructions;
 };
 
+G_GNUC_PRINTF(2, 0)
 static int kernel_print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
 {
 	return level != LIBBPF_DEBUG && getenv("GCBPF_DEBUG") ? vfprintf(stderr, format, arguments)

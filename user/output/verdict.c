@@ -101,7 +101,8 @@ static char *verdict_blame(const struct explanation *explanation, enum activity 
 
 /*
  * The time in an activity that is not the collector's own doing. Its threads waking and waiting
- * for one another is a normal part of a pause, unless it takes most of a long one.
+ * for one another is a normal part of a pause, unless it takes most of a long one and no late
+ * thread accounts for it.
  */
 static u64 verdict_imposed_ns(const struct explanation *explanation, enum activity activity)
 {
@@ -116,7 +117,8 @@ static u64 verdict_imposed_ns(const struct explanation *explanation, enum activi
 	for (int i = 0; activity == ACTIVITY_SYSCALL && i < RANKING_SIZE; i++)
 		if (!strcmp(explanation->syscalls.items[i].name, "futex"))
 			own_ns = MIN(ns, explanation->syscalls.items[i].ns);
-	if ((double)own_ns > (double)explain_wall_ns(explanation) * MOST &&
+	if (explanation->late_threads.items[0].ns < own_ns / 2 &&
+	    (double)own_ns > (double)explain_wall_ns(explanation) * MOST &&
 	    own_ns > explanation->pauses * NS_PER_MS)
 		return ns;
 	return ns - own_ns;
