@@ -398,9 +398,6 @@ GCBPF_INLINE_ void gcbpf_wipe_on_fork_(const void *address, uint64_t bytes)
 #endif
 }
 
-/* A tracer raises a counting semaphore by attaching to its switch, a nop that never runs. */
-#define GCBPF_SWITCH_(probe, gate) GCBPF_NOTE_(probe, "gcbpf_gates_+4*" #gate, "")
-
 static __attribute__((constructor(101), used)) void gcbpf_load_(void)
 {
 	struct gcbpf_summary *summary = &gcbpf_shared_.registry.summary;
@@ -420,8 +417,13 @@ static __attribute__((constructor(101), used)) void gcbpf_load_(void)
 		".pushsection .note.gcbpf,\"?\",\"note\"\n" /* where the registry is */
 		".balign 4\n.4byte 6, 8, 1\n.asciz \"gcbpf\"\n.balign 4\n.8byte gcbpf_shared_\n"
 		".popsection\n"
-		".irp gate,0,1,2,3,4,5,6,7\n" GCBPF_SWITCH_("count_chunks", \\gate) ".endr\n"
-		".irp gate,8,9,10,11,12,13\n" GCBPF_SWITCH_("count_types", \\gate) ".endr\n"
+		/* A tracer raises a counting semaphore by attaching to a nop that never runs. */
+		".set .Lgcbpf_gate, 0\n"
+		".irp event,alloc,chunk_new,chunk_reused,chunk_marked,chunk_swept,chunk_freed,"
+		"heap_created,heap_disposed,object_new,object_freed,array_new,array_freed,"
+		"weak_new,weak_freed\n"
+		GCBPF_NOTE_("count_\\event", "gcbpf_gates_+.Lgcbpf_gate", "")
+		".set .Lgcbpf_gate, .Lgcbpf_gate+4\n.endr\n"
 		".popsection\n.endif\n"
 		".reloc ., BFD_RELOC_NONE, gcbpf_switches_\nnop\n" : :);
 	/* clang-format on */

@@ -1,4 +1,5 @@
 """Per-object events are counted in the target. They must be exact however it lives and dies."""
+import os
 import signal
 
 import pytest
@@ -75,11 +76,16 @@ def test_two_tracers_and_late_attach(run, target):
 
 @pytest.mark.parametrize("scope", ["-p", "--"])
 def test_a_forked_child_counts_from_zero(run, target, scope):
-    lines = ["count 5", "fork 70", "count 1"] + ["_fork 900"] * folds_at_exit()
+    lines = ["count 5", "fork 70", *["_fork 900"] * folds_at_exit(), "count 1"]
     if scope == "-p":
         tracer = run.trace("-p", target.pid, "--json")
-        for line in lines:
-            target.ask(line)
+        target.ask(lines[0])
+        for children, line in enumerate(lines[1:-1], 1):
+            target.say(line.replace(" ", " -"))  # with -p, a child is hooked a little late
+            wait_for(lambda: tracer.err.count("Attached to") == children, "the child")
+            wait_for(lambda: os.killpg(target.pid, signal.SIGCONT) or target.has_said(), "its end")
+            target.hear()
+        target.ask(lines[-1])
         target.finish()
     else:
         tracer = launch(run, lines)

@@ -89,7 +89,7 @@ def test_all_stays_within_its_pid_namespace(run):
 
 
 def test_a_container_on_overlayfs(run, tmp_path):
-    for folder in ("image/proc", "upper", "work", "rootfs"):
+    for folder in ("image/proc", "image/dev", "upper", "work", "rootfs"):
         (tmp_path / folder).mkdir(parents=True)
     shutil.copy(c_program("script.c", "-static"), tmp_path / "image/script")
     with Cgroup("pids") as group:
@@ -97,13 +97,13 @@ def test_a_container_on_overlayfs(run, tmp_path):
             "ociVersion": "1.0.2", "root": {"path": "rootfs"},
             "process": {"args": ["/script"], "cwd": "/", "user": {"uid": 1000, "gid": 1000}},
             "mounts": [{"destination": "/proc", "type": "proc", "source": "proc"}],
-            "linux": {"cgroupsPath": group.path.name + "-container",  # relative, so beneath ours
-                      "namespaces": [{"type": kind} for kind in ("pid", "mount", "network")]}}))
+            "linux": {"namespaces": [{"type": kind} for kind in ("pid", "mount", "network")]}}))
         tracer = run.trace("--cgroup", group.path, "--json", "-i", 0.05)
         container = run.target("unshare", "-m", "sh", "-ec", """
             echo $$ >"$0/cgroup.procs"
             mount -t overlay -o lowerdir=image,upperdir=upper,workdir=work overlay rootfs
-            exec runc --root state run gcbpf-test""", group.path, cwd=tmp_path)
+            umount /sys/fs/cgroup/unified 2>/dev/null || :  # crun refuses a mix of versions
+            exec crun --cgroup-manager=disabled --root state run gcbpf-test""", group.path, cwd=tmp_path)
         wait_for(lambda: any(process["comm"] == "script" for line in tracer.lines
                              for process in line["processes"]), "the container")
         container.ask("repeat 3 pause contained 0 done")

@@ -18,11 +18,11 @@ def traced(run):
 
 
 def test_count_is_exact_and_total_agrees(traced):
-    process = traced("repeat 40 pause young 2000 done", "repeat 3 pause full 20000 done")
+    process = traced("repeat 40 pause young 20000 done", "repeat 3 pause full 200000 done")
     assert counts(process) == {"young": 40, "full": 3}
     assert process["pauses"]["count"] == 43
     assert process["pauses"]["sum_ns"] == pytest.approx(traced.own_ns, rel=0.05)
-    assert process["pauses"]["min_ns"] >= 2_000_000
+    assert process["pauses"]["min_ns"] >= 20_000_000
     assert sum(count for _, count in process["pauses"]["buckets"]) == 43
     assert process["longest"][0]["duration_ns"] == process["pauses"]["max_ns"]
     assert "other_stops" not in process

@@ -111,6 +111,7 @@ def run_tests(folder, machine, *pytest_arguments, cgroups=2):
             "none",
             "-kernel", *(kernel / "boot").glob("vmlinuz-*"),
             "-initrd", make_initramfs(folder, kernel, root, job),
-            "-append", f"console={console} quiet panic=-1 mitigations=off cgroups={cgroups}"],
+            "-append", f"console={console} quiet panic=-1 mitigations=off cgroups={cgroups} "
+                       "rcupdate.rcu_expedited=1"],
             stdin=subprocess.DEVNULL, stdout=log, timeout=1800, check=True)
     return (folder / "console").read_text(errors="replace")

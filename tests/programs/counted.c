@@ -4,6 +4,7 @@
  */
 #include <dlfcn.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -51,10 +52,13 @@ static void start_threads(long threads, bool stay)
 		pthread_barrier_wait(&all_counted);
 }
 
+/* With a negative number, the child first waits to be continued. */
 static void count_in_child(long events, void (*end)(int))
 {
 	if (!fork()) {
-		count(events);
+		if (events < 0)
+			raise(SIGSTOP);
+		count(labs(events));
 		end(0);
 	}
 	wait(NULL);

@@ -29,8 +29,11 @@ class Target(subprocess.Popen):
     def say(self, line=""):
         self.stdin.write(f"{line}\n".encode())
 
+    def has_said(self, seconds=0):
+        return bool(select.select([self.stdout], [], [], seconds)[0])
+
     def hear(self):
-        assert select.select([self.stdout], [], [], PATIENCE)[0], "the target does not answer"
+        assert self.has_said(PATIENCE), "the target does not answer"
         return self.stdout.readline().decode().rstrip("\n")
 
     def ask(self, line=""):

@@ -32,6 +32,27 @@ static bool header_recognise(const struct planner *planner)
 	return false;
 }
 
+/* A switch never runs. Attaching to it raises the semaphore for counting its event. */
+static void header_switch_on_counting(struct planner *planner)
+{
+	static const char *const events[GCBPF_EVENTS + GCBPF_TYPE_EVENTS] = {
+		"alloc",       "chunk_new",    "chunk_reused",	"chunk_marked", "chunk_swept",
+		"chunk_freed", "heap_created", "heap_disposed", "object_new",	"object_freed",
+		"array_new",   "array_freed",  "weak_new",	"weak_freed",
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(events); i++) {
+		g_autofree char *probe = g_strconcat("gcbpf:", events[i], NULL);
+		g_autofree char *its_switch = g_strconcat("gcbpf:count_", events[i], NULL);
+		const struct hook hook = {strchr(its_switch, ':') + 1, its_switch,
+					  .classes = i < GCBPF_EVENTS ? CLASS_CHUNKS : CLASS_TYPES};
+
+		/* Older kernels take a tenth of a second to remove each probe. */
+		if (planner_has_probe(planner, probe))
+			planner_add(planner, &hook, 1);
+	}
+}
+
 static void header_plan(struct planner *planner)
 {
 	const struct hook hooks[] = {
@@ -56,9 +77,6 @@ static void header_plan(struct planner *planner)
 		VALUE_PROBES("bool", VALUE_BOOL),
 		VALUE_PROBES("string", VALUE_STRING),
 
-		/* These two never run. Attaching to them raises the semaphores for counting. */
-		PROBE("count_chunks", CLASS_CHUNKS),
-		PROBE("count_types", CLASS_TYPES),
 		PROBE("registry_open", CLASS_COUNTED, STEP(ACTION_REGISTRY_OPEN, .a = ARG(0))),
 		PROBE("registry_close", CLASS_COUNTED, STEP(ACTION_REGISTRY_CLOSE, .a = ARG(0))),
 
@@ -76,6 +94,7 @@ static void header_plan(struct planner *planner)
 	for (size_t i = 0; i < G_N_ELEMENTS(hooks); i++)
 		if (planner_has_probe(planner, hooks[i].usdt))
 			planner_add(planner, &hooks[i], 1);
+	header_switch_on_counting(planner);
 }
 
 static const struct runtime header = {
