@@ -106,7 +106,7 @@ struct cfs_rq {
 	int throttle_count;
 	u64 throttled_clock_task_time; /* until 5.18 */
 	u64 throttled_clock_pelt_time; /* from 5.19 */
-	u64 throttled_clock_self_time; /* from 6.5 */
+	u64 throttled_clock_self_time; /* from 6.6 */
 };
 
 struct sched_entity {

@@ -33,8 +33,6 @@ bool roster_start(struct roster *roster, u32 command_pid);
 /* Removes every probe, in the background, and lets held processes go on. */
 void roster_stop(struct roster *roster);
 
-void roster_take_notice(struct roster *roster, const struct message *message);
-
 /* After notices were lost: reads everything afresh. */
 void roster_resynchronise(struct roster *roster);
 

@@ -17,6 +17,7 @@
 #include "trace/collect.h"
 #include "trace/decode.h"
 #include "trace/events.h"
+#include "trace/notices.h"
 #include "trace/progress.h"
 
 #define KB 1024U
@@ -85,7 +86,7 @@ static int tracer_on_notice(void *context, void *data, size_t size)
 	if (message->kind == NOTICE_ROWS_FILLING)
 		event_active(tracer->pressure, EV_TIMEOUT, 0);
 	else
-		roster_take_notice(tracer->roster, message);
+		notices_take(tracer->roster, message);
 	return 0;
 }
 
