@@ -50,5 +50,7 @@ def cost_to_the_example(run, report):
 
 
 def main(run, report):
+    (ns,) = measure.best_of([run.target(measure.bench_program("pauses"))], 10_000_000, 5)
+    report.target("a pause's two probes with no tracer, loop included", ns, "ns", at_most=1)
     cost_of_an_event(run, report)
     cost_to_the_example(run, report)

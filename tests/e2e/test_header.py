@@ -88,7 +88,9 @@ def test_mark_sweep_agrees_with_its_books(run):
 
 
 def test_concurrent_agrees_with_its_books(run):
-    tracer = run.gcbpf("--json", "--", example("concurrent"), "-t", 4, "-n", 1_000_000).finish()
+    # Its own clock includes both traps, so the slow thread makes the pauses long beside those.
+    tracer = run.gcbpf("--json", "--", example("concurrent"), "-t", 4, "-n", 500_000,
+                       "-s", 30).finish()
     own, process = books(tracer.out), tracer.process
     assert (process["cycles"], process["pauses"]["count"]) == (own["cycles"], own["pauses"])
     assert process["pauses"]["sum_ns"] == pytest.approx(own["pause_ns"], rel=0.05)

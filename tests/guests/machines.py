@@ -94,7 +94,8 @@ def run_tests(folder, machine, *pytest_arguments, cgroups=2):
         qemu = ["qemu-system-x86_64", "-cpu", "Nehalem"]
     job = (f"cd {shlex.quote(str(ROOT))}\n"
            "export PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/tmp LANG=C.UTF-8 CI=true\n"
-           f"export GCBPF={shlex.quote(str(gcbpf))} GCBPF_TEST_PATIENCE=90\n"
+           f"export GCBPF={shlex.quote(str(gcbpf))}\n"
+           "export GCBPF_TEST_PATIENCE=200 GCBPF_TEST_EMULATED=1\n"
            + ("export GCBPF_TEST_BUILT=/tmp/programs\n" if machine == "arm64" else "")
            + shlex.join(["/usr/bin/python3", "-m", "pytest", "-q", "--color=no", "--tb=short",
                          *pytest_arguments]) + " </dev/null\n")

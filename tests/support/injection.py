@@ -17,7 +17,7 @@ MEGABYTE = 1 << 20
 
 class MarkSweep:
     """`log` is a pipe that it writes to in its pauses, and `folder` holds memory that they read."""
-    line, lines = "", 40
+    line, lines = "", 4 if os.environ.get("GCBPF_TEST_EMULATED") else 40
 
     def __init__(self, run, prefix=(), log=None, folder=None):
         self.target = run.target(*prefix, example("marksweep"), "-n", 500_000,

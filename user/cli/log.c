@@ -47,8 +47,7 @@ static void log_append_pause(const struct log *log, const struct process *proces
 		g_string_append_printf(out, "  safepoint %s",
 				       units_duration((double)pause->stopping_ns).text);
 	g_string_append_c(out, '\n');
-	if (pause->explanation.pauses)
-		view_append_why(out, &log->style, pause, 4);
+	view_append_why(out, &log->style, pause, 4);
 }
 
 static void log_on_event(void *context, const struct gc_event *event)

@@ -70,13 +70,13 @@ char *verdict_split(const struct explanation *explanation)
 
 char *verdict_effort(const struct explanation *explanation)
 {
-	return g_strdup_printf(
-		"%s of CPU (%.1fx parallel), %s context switches, %s minor and %s major faults",
-		units_duration((double)explanation->cpu_ns).text,
-		(double)explanation->cpu_ns / (double)MAX(explain_wall_ns(explanation), 1),
-		units_count(explanation->switches).text,
-		units_count(explanation->minor_faults).text,
-		units_count(explanation->major_faults).text);
+	return g_strdup_printf("CPU %s (%.1fx parallel), %s switches, faults %s minor, %s major",
+			       units_duration((double)explanation->cpu_ns).text,
+			       (double)explanation->cpu_ns /
+				       (double)MAX(explain_wall_ns(explanation), 1),
+			       units_count(explanation->switches).text,
+			       units_count(explanation->minor_faults).text,
+			       units_count(explanation->major_faults).text);
 }
 
 static char *verdict_blame(const struct explanation *explanation, enum activity activity)

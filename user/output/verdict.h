@@ -7,7 +7,7 @@
 /* Such as "171 ms throttled by the cgroup's CPU limit, 39 ms running". The caller frees it. */
 char *verdict_split(const struct explanation *explanation);
 
-/* Such as "1.2 s of CPU, 1.8x parallel, 40 context switches, 12 minor faults". */
+/* Such as "CPU 1.2 s (1.8x parallel), 40 switches, faults 12 minor, 0 major". */
 char *verdict_effort(const struct explanation *explanation);
 
 /* One plain sentence, or NULL if the evidence points to no one cause. */

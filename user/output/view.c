@@ -136,10 +136,14 @@ void view_append_pause(GString *out, const struct pause *pause)
 void view_append_why(GString *out, const struct style *style, const struct pause *pause, int indent)
 {
 	g_autofree char *split = verdict_split(&pause->explanation);
+	g_autofree char *effort = verdict_effort(&pause->explanation);
 	g_auto(GStrv) frames = g_strsplit(pause->stack, " ", 0);
 	g_autoptr(GString) stack = g_string_new("kernel stack:");
 
+	if (!pause->explanation.pauses)
+		return;
 	style_append_wrapped(out, style, TONE_PLAIN, indent, split);
+	style_append_wrapped(out, style, TONE_FAINT, indent, effort);
 	for (int i = 0; frames[i] && i < STACK_FRAMES_SHOWN; i++)
 		g_string_append_printf(stack, "%s %s", i ? " <" : "", frames[i]);
 	if (*frames)
