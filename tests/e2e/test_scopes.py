@@ -102,8 +102,9 @@ def test_a_container_on_overlayfs(run, tmp_path):
         container = run.target("unshare", "-m", "sh", "-ec", """
             echo $$ >"$0/cgroup.procs"
             mount -t overlay -o lowerdir=image,upperdir=upper,workdir=work overlay rootfs
-            umount /sys/fs/cgroup/unified 2>/dev/null || :  # crun refuses a mix of versions
-            exec crun --cgroup-manager=disabled --root state run gcbpf-test""", group.path, cwd=tmp_path)
+            umount /sys/fs/cgroup/unified 2>/dev/null || : # crun refuses mixed versions
+            exec crun --cgroup-manager=disabled --root state run gcbpf-test
+            """, group.path, cwd=tmp_path)
         wait_for(lambda: any(process["comm"] == "script" for line in tracer.lines
                              for process in line["processes"]), "the container")
         container.ask("repeat 3 pause contained 0 done")

@@ -19,12 +19,14 @@ def assert_all_passed(console):
 
 @pytest.mark.parametrize("series", ["6.1", "6.12"])
 def test_end_to_end(tmp_path, series):
-    assert_all_passed(run_tests(tmp_path, series, *END_TO_END, "tests/guests/guest_host.py", CPYTHON))
+    assert_all_passed(run_tests(tmp_path, series, *END_TO_END, "tests/guests/guest_host.py",
+                                CPYTHON))
 
 
 @pytest.mark.parametrize("series", ["6.1", "6.12"])
 def test_explain(tmp_path, series):
-    assert_all_passed(run_tests(tmp_path, series, EXPLAIN, "-k", "MarkSweep or example or bystander"))
+    assert_all_passed(run_tests(tmp_path, series, EXPLAIN, "-k",
+                                "MarkSweep or example or bystander"))
 
 
 @pytest.mark.parametrize("series", ["6.1", "6.12"])

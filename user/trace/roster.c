@@ -212,10 +212,18 @@ GPtrArray *roster_targets(const struct roster *roster)
 	return targets;
 }
 
-static gboolean roster_is_drained(void *key, void *target, void *unused)
+static gboolean roster_bury_if_drained(void *key, void *value, void *context)
 {
-	(void)key, (void)unused;
-	return ((struct target *)target)->is_drained;
+	const struct target *target = value;
+	struct roster *roster = context;
+
+	(void)key;
+	/* It may have been made a member again while it was exiting. */
+	if (target->is_drained && !targets_find(roster, target->pid) &&
+	    kernel_has_member(roster->config.kernel, target->pid) &&
+	    !procfs_is_running(target->pid))
+		kernel_remove_member(roster->config.kernel, target->pid);
+	return target->is_drained;
 }
 
 /* One that became a member while it was already exiting gets no notice. */
@@ -235,7 +243,7 @@ static void roster_notice_silent_exits(struct roster *roster)
 void roster_bury(struct roster *roster)
 {
 	roster_notice_silent_exits(roster);
-	g_hash_table_foreach_remove(roster->departed, roster_is_drained, NULL);
+	g_hash_table_foreach_remove(roster->departed, roster_bury_if_drained, roster);
 	files_evict_idle(roster->files);
 	g_ptr_array_set_size(roster->retired, 0);
 }
