@@ -22,7 +22,7 @@ FILES = {
     "boehm": (lambda: LIBRARIES / "libgc.so.1", 500),
     "hotspot": (lambda: JDK / "lib/server/libjvm.so", 100),
     "dotnet": (lambda: next(environment("dotnet10", "dotnet-runtime=10").rglob("libcoreclr.so")),
-               60),
+               20),
 }
 
 

@@ -13,11 +13,12 @@ from support.kernel import Cgroup
 from support.paths import JDK
 
 MEGABYTE = 1 << 20
+EMULATED = "GCBPF_TEST_EMULATED" in os.environ  # then work is slow, and handling a fault too
 
 
 class MarkSweep:
     """`log` is a pipe that it writes to in its pauses, and `folder` holds memory that they read."""
-    line, lines = "", 4 if os.environ.get("GCBPF_TEST_EMULATED") else 40
+    line, lines = "", 4 if EMULATED else 40
 
     def __init__(self, run, prefix=(), log=None, folder=None):
         self.target = run.target(*prefix, example("marksweep"), "-n", 500_000,
@@ -145,7 +146,7 @@ def evict(pid, folder):
 def evictions(pid, folder):
     """The disk is slowed too, or handling the faults would take as long as waiting for them."""
     with Cgroup("blkio") as group:
-        group.limit_reads(folder, 8 * MEGABYTE)
+        group.limit_reads(folder, MEGABYTE if EMULATED else 4 * MEGABYTE)
         group.add(pid)
         assert evict(pid, folder)
         yield

@@ -28,8 +28,9 @@ static void usdt_read_note(void *context, const char *owner, u32 type, const u8 
 	for (int i = 0; i < 3; i++) {
 		strings[i] = at;
 		at = memchr(at, 0, end - at);
-		if (!at++)
+		if (!at)
 			return;
+		at++;
 	}
 	moved = reader->base && addresses[1] ? reader->base - addresses[1] : 0;
 	probe = (struct usdt_probe){strings[0], strings[1], strings[2], addresses[0] + moved,
