@@ -36,6 +36,13 @@ struct inspection {
 	bool is_slow, timed_out;
 };
 
+/* The file shrank under its mapping. The plan is left incomplete, which says so. */
+static void inspect_on_bus_error(int number)
+{
+	(void)number;
+	_exit(0);
+}
+
 G_GNUC_NORETURN static void inspect_in_child(const struct inspection *job)
 {
 	const struct rlimit no_core = {0, 0};
@@ -44,6 +51,7 @@ G_GNUC_NORETURN static void inspect_in_child(const struct inspection *job)
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	setrlimit(RLIMIT_CORE, &no_core);
+	signal(SIGBUS, inspect_on_bus_error);
 #ifndef __SANITIZE_ADDRESS__
 	setrlimit(RLIMIT_DATA, &(struct rlimit){CHILD_HEAP_BYTES, CHILD_HEAP_BYTES});
 #endif
