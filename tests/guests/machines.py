@@ -106,11 +106,12 @@ def run_tests(folder, machine, *pytest_arguments, cgroups=2):
     for tag, path in (("root", root), ("project", ROOT)):
         qemu += ["-virtfs", f"local,path={path},mount_tag={tag},security_model=none,readonly=on,"
                             "multidevs=remap"]
-    qemu += ["-accel", "tcg", "-smp", "2", "-m", "3G", "-nographic", "-no-reboot", "-nic", "none",
+    # With two emulated CPUs, a kernel that patches its own code now and then hangs.
+    qemu += ["-accel", "tcg", "-smp", "1", "-m", "3G", "-nographic", "-no-reboot", "-nic", "none",
              "-kernel", *(kernel / "boot").glob("vmlinuz-*"),
              "-initrd", make_initramfs(folder, kernel, root, job),
              "-append", f"console={console} quiet panic=-1 mitigations=off cgroups={cgroups} "
                         "rcupdate.rcu_expedited=1"]
     with (folder / "console").open("w") as log:
-        subprocess.run(qemu, stdin=subprocess.DEVNULL, stdout=log, timeout=1800, check=True)
+        subprocess.run(qemu, stdin=subprocess.DEVNULL, stdout=log, timeout=900, check=True)
     return (folder / "console").read_text(errors="replace")
