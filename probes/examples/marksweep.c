@@ -25,7 +25,8 @@
 #define CHUNK_BYTES 16384
 #define CHUNKS 4096
 #define HEAP_BYTES ((size_t)CHUNKS * CHUNK_BYTES)
-#define SIZE_CLASSES 5 /* cells of 32 to 512 bytes */
+#define SIZE_CLASSES 5	     /* cells of 32 to 512 bytes */
+#define FIRST_VECTOR_CLASS 3 /* vectors have chunks of their own */
 #define MARK_STACK 1024
 #define ROOTS 32768
 
@@ -142,9 +143,10 @@ static void mark_all(void)
 	books.slowly_marked += slowly;
 }
 
-static void release(struct object *object)
+/* A probe should not add a branch that is hard to predict, so this one goes by the chunk. */
+static void release(struct object *object, bool is_vector)
 {
-	if (object->type == VECTOR)
+	if (is_vector)
 		GCBPF_ARRAY_FREED(heap.types[PAIR], object->bytes);
 	else
 		GCBPF_OBJECT_FREED(heap.types[object->type], object->bytes);
@@ -163,7 +165,7 @@ static void sweep_chunk(int index)
 
 	for_each_cell(cell, index) {
 		if (!cell->marked && cell->type != FREE)
-			release(cell);
+			release(cell, chunk->cell_bytes >= 32 << FIRST_VECTOR_CLASS);
 		if (!cell->marked && chunk->marked) {
 			cell->slot[0] = *free_list;
 			*free_list = cell;
@@ -255,7 +257,7 @@ static void refill(int size_class)
 }
 
 /* It may collect, so whatever the caller still needs must be reachable from a root. */
-static struct object *allocate(enum type type, int size_class, int pointers)
+static inline struct object *allocate(enum type type, int size_class, int pointers)
 {
 	struct object *object;
 
@@ -290,7 +292,7 @@ static void mutate(uint64_t random)
 		object = allocate(TEXT, (int)(random >> 40) % 3, 0);
 		memcpy(object->slot, &random, sizeof(random));
 	} else if (choice < 63) {
-		object = allocate(VECTOR, 2 + (int)(random >> 40) % 3, 8);
+		object = allocate(VECTOR, FIRST_VECTOR_CLASS + (int)(random >> 40) % 2, 8);
 		object->slot[0] = *root && (*root)->type != WEAK ? *root : NULL;
 	} else {
 		object = allocate(WEAK, 0, 0);

@@ -22,6 +22,7 @@
 struct kernel {
 	struct gcbpf *object;
 	bool has_uprobe_multi;
+	int active_rows;
 	int rows[2]; /* the first is the one being filled */
 	int command_faults;
 	u8 *instruction_is_used;
@@ -37,6 +38,8 @@ static int kernel_print_libbpf(enum libbpf_print_level level, const char *format
 
 static bool kernel_create_rows(struct kernel *kernel, u32 count)
 {
+	LIBBPF_OPTS(bpf_map_create_opts, options);
+
 	for (int i = 0; i < 2; i++) {
 		kernel->rows[i] =
 			bpf_map_create(BPF_MAP_TYPE_HASH, "gcbpf_rows", sizeof(struct row_key),
@@ -44,7 +47,11 @@ static bool kernel_create_rows(struct kernel *kernel, u32 count)
 		if (kernel->rows[i] < 0)
 			return false;
 	}
-	return !bpf_map__set_inner_map_fd(kernel->object->maps.active_rows, kernel->rows[0]);
+	options.inner_map_fd = kernel->rows[0];
+	kernel->active_rows = bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, "active_rows", sizeof(u32),
+					     sizeof(u32), 1, &options);
+	return kernel->active_rows >= 0 &&
+	       !bpf_map__reuse_fd(kernel->object->maps.active_rows, kernel->active_rows);
 }
 
 static void kernel_configure(struct kernel *kernel, const struct kernel_config *config)
@@ -85,12 +92,26 @@ static void kernel_configure(struct kernel *kernel, const struct kernel_config *
 						      UPROBE_MULTI_ATTACH_TYPE);
 }
 
-static bool kernel_activate_rows(struct kernel *kernel)
+/* Updating a map of maps waits for every program that is running. */
+static void *kernel_activate_rows(void *data)
 {
+	const struct kernel *kernel = data;
 	u32 only = 0;
 
-	return !bpf_map_update_elem(bpf_map__fd(kernel->object->maps.active_rows), &only,
-				    &kernel->rows[0], BPF_ANY);
+	if (bpf_map_update_elem(kernel->active_rows, &only, &kernel->rows[0], BPF_ANY))
+		g_error("cannot swap the kernel's maps: %s", g_strerror(errno));
+	return NULL;
+}
+
+/* That wait takes about as long as reading the kernel's types, so the two overlap. */
+static bool kernel_load(struct kernel *kernel)
+{
+	GThread *activating = g_thread_new("gcbpf-maps", kernel_activate_rows, kernel);
+	int error = gcbpf__load(kernel->object);
+
+	g_thread_join(activating);
+	errno = -error;
+	return !error;
 }
 
 static void kernel_explain_failure(int error)
@@ -112,7 +133,7 @@ struct kernel *kernel_new(const struct kernel_config *config)
 	struct kernel *kernel = g_new0(struct kernel, 1);
 
 	libbpf_set_print(kernel_print_libbpf);
-	kernel->rows[0] = kernel->rows[1] = kernel->command_faults = -1;
+	kernel->active_rows = kernel->rows[0] = kernel->rows[1] = kernel->command_faults = -1;
 	kernel->instructions = config->instructions;
 	kernel->instruction_is_used = g_malloc0(config->instructions);
 	kernel->has_uprobe_multi = feature_has_uprobe_multi();
@@ -120,8 +141,7 @@ struct kernel *kernel_new(const struct kernel_config *config)
 	if (kernel->object)
 		kernel_configure(kernel, config);
 	if (!kernel->object || !kernel_create_rows(kernel, config->settings.rows) ||
-	    gcbpf__load(kernel->object) || !kernel_activate_rows(kernel) ||
-	    gcbpf__attach(kernel->object)) {
+	    !kernel_load(kernel) || gcbpf__attach(kernel->object)) {
 		kernel_explain_failure(errno);
 		kernel_free(kernel);
 		return NULL;
@@ -135,6 +155,7 @@ struct kernel *kernel_new(const struct kernel_config *config)
 void kernel_free(struct kernel *kernel)
 {
 	gcbpf__destroy(kernel->object);
+	close(kernel->active_rows);
 	close(kernel->rows[0]);
 	close(kernel->rows[1]);
 	close(kernel->command_faults);
@@ -272,9 +293,7 @@ void kernel_swap_rows(struct kernel *kernel)
 	kernel->rows[1] = filled;
 	kernel->object->bss->rows_in_epoch = 0;
 	kernel->object->bss->epoch++;
-	/* Updating a map of maps waits for every program that is running. */
-	if (!kernel_activate_rows(kernel))
-		g_error("cannot swap the kernel's maps: %s", g_strerror(errno));
+	kernel_activate_rows(kernel);
 }
 
 void kernel_drain_rows(struct kernel *kernel, row_visitor *visit, void *context)

@@ -121,8 +121,10 @@ static int serve_run(int argc, char **argv)
 
 	command_parse(&argp, argc, argv, &serve);
 	serve.listener = listener_open(serve.address);
-	if (serve.listener < 0)
+	if (serve.listener < 0) {
+		scope_close(&serve.config.scope);
 		return EXIT_FAILURE;
+	}
 	serve.services = services_new(serve.max_services, serve.retain_ns);
 	status = tracer_run(&serve.config, &(struct tracer_client){&serve, serve_on_started,
 								   .tick = serve_on_tick});
