@@ -59,9 +59,9 @@ def test_swap(run):
             run, prefix=("sh", "-c", 'echo $$ >"$0/cgroup.procs"; exec "$@"', group.path))
         victim.lines = 1
         disk = Path("/sys/block/vdb/dev").read_text().strip()
-        (group.path / "io.max").write_text(f"{disk} rbps={injection.MEGABYTE}")
-        with contextlib.suppress(BlockingIOError):  # there is less than this to reclaim
-            (group.path / "memory.reclaim").write_text("64M")
+        (group.path / "io.max").write_text(f"{disk} rbps={injection.MEGABYTE // 8}")
+        with contextlib.suppress(BlockingIOError):  # if it found less to reclaim
+            (group.path / "memory.reclaim").write_text("3M")
         process = explained(run, victim)
     assert_delay_is(process["explain"]["blocked_by"]["fault"], process, control)
     assert "swap" in process["explain"]["verdict"]
