@@ -38,4 +38,4 @@ def test_throttling_under_cgroup_v1(tmp_path, series):
 def test_arm64(tmp_path):
     assert_all_passed(run_tests(
         tmp_path, "arm64", "tests/e2e/test_header.py", "tests/e2e/test_counters.py",
-        CPYTHON, "-k", "gcc-c99 or books or test_counters or cpython"))
+        CPYTHON, "-k", "gcc-c99 or mark_sweep or test_counters or cpython"))
