@@ -58,7 +58,7 @@ def churn(run, report):
     program = shutil.copy(c_program("script.c"), run.folder / "brief")
     service = Server(run, "--exe", program)
     before, now = after(2000), after(10_000)
-    counted = service.scrape().sum("gcbpf_pause_seconds_count")
+    counted = service.scrape().sum("pause_seconds_count")
     report.target("12,000 brief processes: pauses missed", 12_000 - counted, at_most=0)
     report.target("after 10,000 more: descriptors gained", now.descriptors - before.descriptors,
                   at_most=0)

@@ -36,7 +36,7 @@ def test_memory_stays_flat(run):
     with Cgroup("pids") as group:
         server = Server(run, "--cgroup", group.path, "--explain")
         uses = [churn(SECONDS / 5) for _ in range(5)]
-        pauses = server.scrape().sum("gcbpf_pause_seconds_count")
+        pauses = server.scrape().sum("pause_seconds_count")
         server.tracer.stop()
     print(f"{pauses:,.0f} pauses", *uses, sep="\n")
     assert pauses > 1000

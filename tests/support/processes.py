@@ -30,7 +30,9 @@ class Target(subprocess.Popen):
         self.stdin.write(f"{line}\n".encode())
 
     def has_said(self, seconds=0):
-        return bool(select.select([self.stdout], [], [], seconds)[0])
+        readable = select.poll()
+        readable.register(self.stdout, select.POLLIN)
+        return bool(readable.poll(seconds * 1000))
 
     def hear(self):
         assert self.has_said(PATIENCE), "the target does not answer"
