@@ -225,7 +225,8 @@ extern volatile uint32_t gcbpf_gates_[GCBPF_GATES_] GCBPF_HIDDEN_;
 extern __thread struct gcbpf_slot *gcbpf_mine_ GCBPF_HIDDEN_ GCBPF_TLS_;
 
 #define GCBPF_INLINE_ static __inline__ __attribute__((always_inline, unused))
-#define GCBPF_RARE_ static __attribute__((noinline, cold, unused))
+/* Not "cold", which would have gcc compile the counting around each call for size. */
+#define GCBPF_RARE_ static __attribute__((noinline, unused))
 
 GCBPF_INLINE_ struct gcbpf_slot *gcbpf_slots_(void)
 {
@@ -254,10 +255,8 @@ GCBPF_INLINE_ int gcbpf_claim_(uint64_t *word, uint64_t value, int *is_new)
 }
 
 /* The index of a name in a table, entering it if it is new; `size` if the table is full. */
-static __attribute__((noinline, unused)) uint32_t gcbpf_enter_(struct gcbpf_name *table,
-							       uint32_t first, uint32_t size,
-							       uint32_t *used, const char *name,
-							       uint64_t hash)
+GCBPF_RARE_ uint32_t gcbpf_enter_(struct gcbpf_name *table, uint32_t first, uint32_t size,
+				  uint32_t *used, const char *name, uint64_t hash)
 {
 	uint32_t index, i;
 	int is_new;
