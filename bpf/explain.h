@@ -35,6 +35,7 @@ VERIFIED_ONCE int explain_begin(struct thread *thread)
 		scene->cpu = scene->stopping_wait_ns = 0;
 		scene->switches = scene->minor_faults = scene->major_faults = 0;
 		scene->threads = scene->straggler.tid = scene->last_to_stop.tid = 0;
+		scene->has_stopped = false;
 		scene->limit = scheduler_limit(scheduler_queue(task));
 		scene->limit_throttled_ns = scheduler_limit_throttled_ns(scene->limit);
 	}
@@ -64,7 +65,8 @@ VERIFIED_ONCE u64 explain_stopped(struct thread *thread, u64 cpu_start_ns)
 
 	if (!thread || !scene || !watch || !watch->leads)
 		return 0;
-	scene->last_to_stop = scene->straggler;
+	watch_keep_straggler(scene);
+	scene->has_stopped = true;
 	scene->stopping_wait_ns = watch->futex_ns + watch->sleep_ns;
 	if (watch->sleep_ns > watch->ledger.longest_block_ns)
 		watch->ledger.longest_block_ns = 0;

@@ -111,6 +111,17 @@ static __always_inline void switches_hold_back_poll(struct watch *watch, u64 *he
 	watch->waited_before_ns = ns[ACTIVITY_WAITING];
 }
 
+/* A lead that queues behind the straggler gets the CPU before that thread can go to sleep. */
+static __always_inline bool switches_kept_lead_waiting(const struct scene *scene,
+						       struct task_struct *task,
+						       struct task_struct *next, u64 now_ns)
+{
+	struct watch *lead = next->tgid == task->tgid ? watch_of(next) : NULL;
+
+	return lead && lead->leads && lead->activity == ACTIVITY_WAITING &&
+	       now_ns - lead->since_ns > (now_ns - scene->episode_ns) / 2;
+}
+
 static __always_inline void switches_out(u64 *args, u64 now_ns)
 {
 	struct task_struct *task = (void *)args[1];
@@ -124,6 +135,8 @@ static __always_inline void switches_out(u64 *args, u64 now_ns)
 	watch_set_on_cpu(scene, watch, now_ns, false);
 	__sync_fetch_and_add(&scene->switches, 1);
 	if (args[0] || !task->__state || now_ns - watch->woken_ns < OVERTAKEN_NS) {
+		if (switches_kept_lead_waiting(scene, task, (void *)args[2], now_ns))
+			switches_offer_straggler(scene, watch, now_ns);
 		switches_start_waiting(scene, watch, task);
 		return;
 	}
@@ -142,6 +155,7 @@ static __always_inline void switches_out(u64 *args, u64 now_ns)
 	if (watch->leads && (futex || sleep))
 		switches_hold_back_poll(watch, futex ? &watch->futex_ns : &watch->sleep_ns);
 	if (watch->leads && !watch->futex_ns && (futex || (sleep && !watch->sleep_ns))) {
+		watch_keep_straggler(scene);
 		scene->episode_ns = now_ns;
 		scene->straggler.tid = 0;
 	} else if (futex) {

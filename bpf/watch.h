@@ -40,6 +40,7 @@ struct scene {
 	u64 switches, minor_faults, major_faults;
 	u64 stopping_wait_ns; /* held back for the last thread to stop */
 	u32 threads, pauses;
+	bool has_stopped;
 	struct straggler straggler, last_to_stop;
 };
 
@@ -189,6 +190,16 @@ VERIFIED_ONCE int watch_settle_current(struct scene *scene, struct watch *watch,
 	watch->major_faults = task->maj_flt;
 	ns = watch_take_time(scene, watch, now_ns);
 	watch->ledger.ns[ACTIVITY_RUNNING] += ns;
+	return 0;
+}
+
+/* Stopping can take several episodes. The last to stop is the straggler of the longest. */
+VERIFIED_ONCE int watch_keep_straggler(struct scene *scene)
+{
+	if (scene && !scene->has_stopped && scene->straggler.tid &&
+	    (!scene->last_to_stop.tid ||
+	     ledger_total(&scene->straggler.ledger) > ledger_total(&scene->last_to_stop.ledger)))
+		scene->last_to_stop = scene->straggler;
 	return 0;
 }
 

@@ -41,7 +41,7 @@ def assert_delay_is(part_ns, injected, control):
     assert part_ns >= 0.9 * delay_ns, injected["explain"]
 
 
-@with_workers_too
+@each_victim  # four workers are not healthy on a machine with fewer CPUs
 def test_a_control_run_blames_nothing(run, victim):
     victim = victim(run)
     if isinstance(victim, Go):

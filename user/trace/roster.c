@@ -187,6 +187,11 @@ struct roster_count roster_count(const struct roster *roster)
 	return count;
 }
 
+u32 roster_departed(const struct roster *roster)
+{
+	return g_hash_table_size(roster->departed);
+}
+
 struct files *roster_files(const struct roster *roster)
 {
 	return roster->files;

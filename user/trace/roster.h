@@ -42,6 +42,7 @@ bool roster_knows(struct roster *roster, u64 identity);
 struct presence *roster_presence(struct roster *roster, u64 identity);
 
 struct roster_count roster_count(const struct roster *roster);
+u32 roster_departed(const struct roster *roster);
 struct files *roster_files(const struct roster *roster);
 
 /* The file of --exe, or NULL. */

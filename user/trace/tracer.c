@@ -2,6 +2,7 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -29,6 +30,8 @@
 #define SETTLING_NS (3 * NS_PER_SECOND)
 /* libbpf reads a ring until it is empty, which one busy target can put off for ever. */
 #define MESSAGES_PER_TURN 65536
+/* A burst of this many is cleared up at once, and its memory given back. */
+#define MANY_EXITS 256
 
 struct tracer {
 	struct tracer_config *config;
@@ -187,12 +190,16 @@ static void tracer_drain(struct tracer *tracer)
 
 void tracer_tick(struct tracer *tracer)
 {
+	guint before;
 	tracer_drain(tracer);
 	snapshot_close_interval(tracer->snapshot);
 	if (tracer->client.tick)
 		tracer->client.tick(tracer->client.context, tracer->snapshot);
 	snapshot_open_interval(tracer->snapshot);
+	before = tracer->snapshot->processes->len;
 	snapshot_forget_exited(tracer->snapshot, tracer->config->keep_exited);
+	if (before >= tracer->snapshot->processes->len + MANY_EXITS / 4)
+		malloc_trim(0);
 }
 
 #define CALLBACK(name, ...)                                             \
@@ -284,7 +291,11 @@ static void tracer_on_review(evutil_socket_t fd, short what, void *context)
 
 static void tracer_on_changed(void *context)
 {
-	event_active(((struct tracer *)context)->review, EV_TIMEOUT, 0);
+	struct tracer *tracer = context;
+
+	event_active(tracer->review, EV_TIMEOUT, 0);
+	if (tracer->roster && roster_departed(tracer->roster) >= MANY_EXITS)
+		event_active(tracer->pressure, EV_TIMEOUT, 0);
 }
 
 static void tracer_on_settled(void *context, struct target *target)
