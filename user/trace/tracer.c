@@ -202,6 +202,17 @@ void tracer_tick(struct tracer *tracer)
 		malloc_trim(0);
 }
 
+/* Exited processes go only at a tick, so a client that keeps none gets one early. */
+static void tracer_relieve(struct tracer *tracer)
+{
+	if (tracer->progress.has_begun && !tracer->config->keep_exited &&
+	    tracer->config->interval_ns > NS_PER_SECOND &&
+	    roster_departed(tracer->roster) >= MANY_EXITS)
+		tracer_tick(tracer);
+	else
+		tracer_drain(tracer);
+}
+
 #define CALLBACK(name, ...)                                             \
 	static void name(evutil_socket_t fd, short what, void *context) \
 	{                                                               \
@@ -213,6 +224,7 @@ void tracer_tick(struct tracer *tracer)
 CALLBACK(tracer_on_notices, tracer_read_notices(tracer))
 CALLBACK(tracer_on_messages, tracer_read_messages(tracer))
 CALLBACK(tracer_on_drain, tracer_drain(tracer))
+CALLBACK(tracer_on_pressure, tracer_relieve(tracer))
 CALLBACK(tracer_on_interval, tracer_tick(tracer))
 CALLBACK(tracer_on_duration, tracer->timed_out = true, tracer_stop(tracer, false))
 
@@ -366,7 +378,7 @@ static bool tracer_open(struct tracer *tracer)
 	tracer_take_over_signals(tracer);
 	tracer->review = tracer_watch(tracer, -1, 0, tracer_on_review);
 	tracer->starting = tracer_watch(tracer, -1, POLL_NS, tracer_on_review);
-	tracer->pressure = tracer_watch(tracer, -1, 0, tracer_on_drain);
+	tracer->pressure = tracer_watch(tracer, -1, 0, tracer_on_pressure);
 	tracer->kernel = kernel_new(&sizes);
 	if (!tracer->kernel)
 		return false;
