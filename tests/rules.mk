@@ -25,7 +25,8 @@ test-wide: ## run the tests on conda-forge's runtimes and other kernels (needs r
 	$(submake) all
 	$(PYTEST) -m wide tests
 
-# Reports go to files, since gcbpf's children would lose them.
+# Reports go to files, since gcbpf's children would lose them. Most tests of --explain exercise only
+# the kernel side, and packages are built without sanitizers.
 test-sanitized: export ASAN_OPTIONS = log_path=$(abspath $(BUILD))/sanitized/report
 test-sanitized: export UBSAN_OPTIONS = $(ASAN_OPTIONS):print_stacktrace=1
 test-sanitized: export G_SLICE = always-malloc
@@ -33,7 +34,8 @@ test-sanitized: ## run the tests under ASan and UBSan (needs root)
 	$(call install_packages,test-*)
 	rm -f $(BUILD)/sanitized/report.*
 	$(submake) sanitized
-	$(subst /gcbpf ,/sanitized/gcbpf ,$(PYTEST)) -m 'not wide' --ignore tests/packaging tests; \
+	$(subst /gcbpf ,/sanitized/gcbpf ,$(PYTEST)) -m 'not wide' --ignore tests/packaging \
+		-k 'not test_explain or words or pipe' tests; \
 		status=$$?; ! grep -s . $(BUILD)/sanitized/report.* && exit $$status
 
 soak: ## run `gcbpf serve` under churn for 20 minutes (needs root)
