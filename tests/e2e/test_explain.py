@@ -46,7 +46,12 @@ def test_a_control_run_blames_nothing(run, victim):
     victim = victim(run)
     if isinstance(victim, Go):
         victim.line, victim.lines = "", 300
-    explain = explained(run, victim)["explain"]
+    for _ in range(10):  # a run in which another program really took the CPU is no control
+        explain = explained(run, victim)["explain"]
+        rivals = explain["displaced_by"]
+        others_ns = sum(rivals.values()) - rivals.get("its own threads", 0)
+        if others_ns < 0.1 * sum(explain[part] for part in PARTS):
+            break
     assert explain.get("verdict") == "The pauses are the collector's own work.", str(explain)
     assert explain["throttled_ns"] == 0
 
