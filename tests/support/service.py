@@ -14,8 +14,11 @@ def settled_use(server):
     for _ in range(3):
         time.sleep(0.3)
         server.scrape()
-    time.sleep(0.1)
     pid = server.tracer.pid
+    # The last scrape's connection, or a file being read, may be open for a moment.
+    descriptors = []
+    for _ in range(10):
+        time.sleep(0.1)
+        descriptors.append(len(list(Path(f"/proc/{pid}/fd").iterdir())))
     private = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return Use(int(private[1]) / 1024, len(list(Path(f"/proc/{pid}/fd").iterdir())),
-               map_entries(pid))
+    return Use(int(private[1]) / 1024, min(descriptors), map_entries(pid))
