@@ -4,19 +4,13 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/perf_event.h>
-#include <malloc.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "attach/feature.h"
-#include "attach/uprobe_multi.h"
-#include "base/say.h"
 #include "gcbpf.skel.h"
 
-#define WATCHED_THREADS 8192
-#define KERNEL_STACKS 1024
 #define DRAIN_BATCH 64
 
 struct kernel {
@@ -28,13 +22,6 @@ struct kernel {
 	u8 *instruction_is_used;
 	u32 instructions;
 };
-
-G_GNUC_PRINTF(2, 0)
-static int kernel_print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
-{
-	return level != LIBBPF_DEBUG && getenv("GCBPF_DEBUG") ? vfprintf(stderr, format, arguments)
-							      : 0;
-}
 
 static bool kernel_create_rows(struct kernel *kernel, u32 count)
 {
@@ -50,46 +37,7 @@ static bool kernel_create_rows(struct kernel *kernel, u32 count)
 	options.inner_map_fd = kernel->rows[0];
 	kernel->active_rows = bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, "active_rows", sizeof(u32),
 					     sizeof(u32), 1, &options);
-	return kernel->active_rows >= 0 &&
-	       !bpf_map__reuse_fd(kernel->object->maps.active_rows, kernel->active_rows);
-}
-
-static void kernel_configure(struct kernel *kernel, const struct kernel_config *config)
-{
-	struct gcbpf *object = kernel->object;
-	struct settings settings = config->settings;
-	const bool explain = settings.explain;
-	const struct {
-		struct bpf_map *map;
-		u32 entries;
-	} sizes[] = {
-		{object->maps.instructions, config->instructions},
-		{object->maps.members, config->processes},
-		{object->maps.registries, config->processes},
-		{object->maps.held, settings.hold ? config->processes : 1},
-		{object->maps.notices, config->notice_bytes},
-		{object->maps.events, config->event_bytes},
-		{object->maps.watches, explain ? WATCHED_THREADS : 1},
-		{object->maps.stacks, explain ? KERNEL_STACKS : 1},
-	};
-
-	for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++)
-		bpf_map__set_max_entries(sizes[i].map, sizes[i].entries);
-	settings.pid_namespace = feature_pid_namespace();
-	settings.count_hits = getenv("GCBPF_DEBUG") != NULL;
-	settings.wake_at_bytes = config->event_bytes / 8;
-	object->rodata->settings = settings;
-
-	bpf_program__set_autoload(object->progs.on_switch, explain);
-	bpf_program__set_autoload(object->progs.on_waking, explain);
-	bpf_program__set_autoload(object->progs.on_command_fault, settings.hold);
-	bpf_program__set_autoload(object->progs.on_cgroup_move, config->watch_cgroups);
-	bpf_program__set_autoload(object->progs.find_real_inode, config->find_inodes);
-	bpf_program__set_autoattach(object->progs.find_real_inode, false);
-	bpf_program__set_autoattach(object->progs.before_exec, false);
-	if (kernel->has_uprobe_multi)
-		bpf_program__set_expected_attach_type(object->progs.on_hook,
-						      UPROBE_MULTI_ATTACH_TYPE);
+	return kernel->active_rows >= 0;
 }
 
 /* Updating a map of maps waits for every program that is running. */
@@ -104,52 +52,31 @@ static void *kernel_activate_rows(void *data)
 }
 
 /* That wait takes about as long as reading the kernel's types, so the two overlap. */
-static bool kernel_load(struct kernel *kernel)
+static bool kernel_load(struct kernel *kernel, const struct kernel_config *config)
 {
 	GThread *activating = g_thread_new("gcbpf-maps", kernel_activate_rows, kernel);
-	int error = gcbpf__load(kernel->object);
+	int error;
 
+	kernel->object = load_object(config, kernel->active_rows, kernel->has_uprobe_multi);
+	error = errno;
 	g_thread_join(activating);
-	errno = -error;
-	return !error;
-}
-
-static void kernel_explain_failure(int error)
-{
-	if (error == EPERM || error == EACCES)
-		say_error(
-			"the kernel refused to load BPF (%s); `gcbpf doctor` shows what it allows",
-			g_strerror(error));
-	else if (!feature_has_helpers())
-		say_error("this kernel is too old; gcbpf needs Linux 5.15 or newer");
-	else
-		say_error("cannot load the BPF programs (%s); run `gcbpf doctor`, or set "
-			  "GCBPF_DEBUG=1 for the kernel's log",
-			  g_strerror(error));
+	errno = error;
+	return kernel->object;
 }
 
 struct kernel *kernel_new(const struct kernel_config *config)
 {
 	struct kernel *kernel = g_new0(struct kernel, 1);
 
-	libbpf_set_print(kernel_print_libbpf);
 	kernel->active_rows = kernel->rows[0] = kernel->rows[1] = kernel->command_faults = -1;
 	kernel->instructions = config->instructions;
 	kernel->instruction_is_used = g_malloc0(config->instructions);
 	kernel->has_uprobe_multi = feature_has_uprobe_multi();
-	kernel->object = gcbpf__open();
-	if (kernel->object)
-		kernel_configure(kernel, config);
-	if (!kernel->object || !kernel_create_rows(kernel, config->settings.rows) ||
-	    !kernel_load(kernel) || gcbpf__attach(kernel->object)) {
-		kernel_explain_failure(errno);
-		kernel_free(kernel);
-		return NULL;
-	}
-	/* Its tracepoint is new in Linux 6.10. Without it, exec loses the last counts. */
-	kernel->object->links.before_exec = bpf_program__attach(kernel->object->progs.before_exec);
-	malloc_trim(0); /* libbpf has just freed the kernel's BTF */
-	return kernel;
+	if (kernel_create_rows(kernel, config->settings.rows) && kernel_load(kernel, config))
+		return kernel;
+	load_explain_failure(errno);
+	kernel_free(kernel);
+	return NULL;
 }
 
 void kernel_free(struct kernel *kernel)

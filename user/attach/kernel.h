@@ -4,19 +4,11 @@
 
 #include <glib.h>
 
-#include "message.h"
+#include "attach/load.h"
 #include "step.h"
 
 struct kernel;
 struct bpf_program;
-
-struct kernel_config {
-	struct settings settings; /* kernel_new() fills in what it can tell by itself */
-	u32 processes, instructions;
-	u32 notice_bytes, event_bytes;
-	bool watch_cgroups;
-	bool find_inodes;
-};
 
 /* Says why if it fails. With $GCBPF_DEBUG set, libbpf's log goes to stderr. */
 struct kernel *kernel_new(const struct kernel_config *config);
