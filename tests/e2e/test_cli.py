@@ -1,6 +1,7 @@
 """What a user types and reads."""
 import os
 import re
+import signal
 import subprocess
 import time
 
@@ -146,3 +147,14 @@ def test_a_commands_output_scrolls_above_the_view(run):
         text = terminal.text(history=True)
     assert re.findall(r"^line (\d+)$", text, re.M) == [str(i) for i in range(40)]
     assert text.count("of wall time") == 1
+
+
+def test_a_hangup_ends_it_unless_under_nohup(run):
+    target = run.target(c_program("script.c"))
+    plain, kept = (run.trace("-p", target.pid, "--json", prefix=prefix)
+                   for prefix in ((), ("nohup",)))
+    for tracer in (kept, plain):
+        tracer.send_signal(signal.SIGHUP)
+    assert plain.finish().process["pauses"]["count"] == 0
+    target.ask("pause later 0")
+    assert kept.stop().process["pauses"]["count"] == 1

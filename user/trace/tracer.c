@@ -346,19 +346,23 @@ static struct kernel_config tracer_size_kernel(const struct tracer_config *confi
 		.notice_bytes = is_few ? 256 * KB : 2 * MB,
 		.event_bytes = config->streams & STREAM_SPANS ? 32 * MB : event_bytes,
 		.watch_cgroups = scope->kind == SCOPE_CGROUP,
-		.find_inodes = scope->kind == SCOPE_ALL,
+		.find_inodes = scope->kind == SCOPE_ALL || scope->kind == SCOPE_EXE,
 	};
 }
 
 static void tracer_take_over_signals(struct tracer *tracer)
 {
+	struct sigaction hangup;
 	struct rlimit files;
 	sigset_t ending;
 
 	sigemptyset(&ending);
 	sigaddset(&ending, SIGINT);
 	sigaddset(&ending, SIGTERM);
-	sigaddset(&ending, SIGHUP);
+	/* A blocked signal arrives even if nohup has it ignored. */
+	sigaction(SIGHUP, NULL, &hangup);
+	if (hangup.sa_handler != SIG_IGN)
+		sigaddset(&ending, SIGHUP);
 	sigprocmask(SIG_BLOCK, &ending, NULL);
 	tracer->signals = signalfd(-1, &ending, SFD_CLOEXEC | SFD_NONBLOCK);
 	tracer_watch(tracer, tracer->signals, 0, tracer_on_signal);
