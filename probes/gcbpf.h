@@ -167,24 +167,28 @@ extern "C" {
 	".popsection\n"                                                       \
 	".endif\n"
 
+/* Otherwise gcc takes each line of a note for an instruction when it decides what to inline. */
+#if __GNUC__ >= 9
+#define GCBPF_ASM_ __asm__ __volatile__ __inline__
+#else
+#define GCBPF_ASM_ __asm__ __volatile__
+#endif
+
 /*
  * Operands are always in registers, which every tracer can read. The memory clobber keeps a name
  * that was just built from being stored after the probe, and work from moving out of its span.
  */
 #define GCBPF_IN_(value) "r"((uint64_t)(value))
-#define GCBPF_PROBE0_(probe) __asm__ __volatile__(GCBPF_NOTE_(probe, "0", "") : : : "memory")
+#define GCBPF_PROBE0_(probe) GCBPF_ASM_(GCBPF_NOTE_(probe, "0", "") : : : "memory")
 #define GCBPF_PROBE1_(probe, a) \
-	__asm__ __volatile__(GCBPF_NOTE_(probe, "0", "8@%0") : : GCBPF_IN_(a) : "memory")
-#define GCBPF_PROBE2_(probe, a, b)                                \
-	__asm__ __volatile__(GCBPF_NOTE_(probe, "0", "8@%0 8@%1") \
-			     :                                    \
-			     : GCBPF_IN_(a), GCBPF_IN_(b)         \
-			     : "memory")
-#define GCBPF_PROBE3_(probe, a, b, c)                                   \
-	__asm__ __volatile__(GCBPF_NOTE_(probe, "0", "8@%0 8@%1 8@%2")  \
-			     :                                          \
-			     : GCBPF_IN_(a), GCBPF_IN_(b), GCBPF_IN_(c) \
-			     : "memory")
+	GCBPF_ASM_(GCBPF_NOTE_(probe, "0", "8@%0") : : GCBPF_IN_(a) : "memory")
+#define GCBPF_PROBE2_(probe, a, b) \
+	GCBPF_ASM_(GCBPF_NOTE_(probe, "0", "8@%0 8@%1") : : GCBPF_IN_(a), GCBPF_IN_(b) : "memory")
+#define GCBPF_PROBE3_(probe, a, b, c)                         \
+	GCBPF_ASM_(GCBPF_NOTE_(probe, "0", "8@%0 8@%1 8@%2")  \
+		   :                                          \
+		   : GCBPF_IN_(a), GCBPF_IN_(b), GCBPF_IN_(c) \
+		   : "memory")
 
 /*
  * An event has two 16-bit semaphores, one for counting and one for its own probe. They are
@@ -204,11 +208,22 @@ extern "C" {
 #endif
 
 /* These are defined in assembly so that all translation units share one copy, in C too. */
-#define GCBPF_DEFINE_(symbol, section, flags, type, bytes)                                   \
-	".ifndef " symbol "\n"                                                               \
-	".pushsection " section ",\"" flags "G\",%" type "," symbol ",comdat\n"              \
-	".weak " symbol "\n.hidden " symbol "\n.type " symbol ",%object\n.balign 8\n" symbol \
-	": .zero " bytes "\n.size " symbol "," bytes "\n.popsection\n.endif\n"
+#define GCBPF_DEFINE_(symbol, section, flags, type, alignment, bytes)           \
+	".ifndef " symbol "\n"                                                  \
+	".pushsection " section ",\"" flags "G\",%" type "," symbol ",comdat\n" \
+	".weak " symbol "\n.hidden " symbol "\n.type " symbol ",%object\n"      \
+	".balign " alignment "\n" symbol ": .zero " bytes "\n"                  \
+	".size " symbol "," bytes "\n.popsection\n.endif\n"
+
+/*
+ * The kernel raises a semaphore in the first writable mapping of its page of the file, and lld
+ * maps a page twice where two segments meet. So the semaphores start a page.
+ */
+#ifdef __x86_64__
+#define GCBPF_FILE_PAGE_ "4096"
+#else
+#define GCBPF_FILE_PAGE_ "65536"
+#endif
 
 struct gcbpf_state_ {
 	struct gcbpf_registry registry;
@@ -217,9 +232,9 @@ struct gcbpf_state_ {
 };
 
 typedef char gcbpf_size_check_[sizeof(struct gcbpf_state_) == 6922272 ? 1 : -1];
-__asm__(GCBPF_DEFINE_("gcbpf_shared_", ".bss.gcbpf_shared_", "aw", "nobits", "6922272"));
-__asm__(GCBPF_DEFINE_("gcbpf_gates_", ".probes", "aw", "progbits", "56"));
-__asm__(GCBPF_DEFINE_("gcbpf_mine_", ".tbss.gcbpf_mine_", "awT", "nobits", "8"));
+__asm__(GCBPF_DEFINE_("gcbpf_shared_", ".bss.gcbpf_shared_", "aw", "nobits", "8", "6922272"));
+__asm__(GCBPF_DEFINE_("gcbpf_gates_", ".probes", "aw", "progbits", GCBPF_FILE_PAGE_, "56"));
+__asm__(GCBPF_DEFINE_("gcbpf_mine_", ".tbss.gcbpf_mine_", "awT", "nobits", "8", "8"));
 extern struct gcbpf_state_ gcbpf_shared_ GCBPF_HIDDEN_;
 extern volatile uint32_t gcbpf_gates_[GCBPF_GATES_] GCBPF_HIDDEN_;
 extern __thread struct gcbpf_slot *gcbpf_mine_ GCBPF_HIDDEN_ GCBPF_TLS_;
@@ -438,25 +453,28 @@ static __attribute__((destructor(101), used)) void gcbpf_unload_(void)
 }
 #endif
 
-/* The arguments are evaluated once, traced or not, so tracing cannot change what a program does. */
+/* `first` is evaluated only for the event's own probe. */
 #define GCBPF_GATED_(probe, gate, first, second, count)                                            \
 	do {                                                                                       \
-		const uint64_t gcbpf_first_ = (uint64_t)(first);                                   \
 		const uint64_t gcbpf_bytes_ = (uint64_t)(second);                                  \
 		const uint32_t gcbpf_gate_ = gcbpf_gates_[gate];                                   \
 		if (__builtin_expect(gcbpf_gate_ != 0, 0)) {                                       \
 			if (__builtin_expect((gcbpf_gate_ & GCBPF_COUNTED_) != 0, 1))              \
 				count;                                                             \
 			if (__builtin_expect((gcbpf_gate_ & GCBPF_PROBED_) != 0, 0))               \
-				__asm__ __volatile__(                                              \
+				GCBPF_ASM_(                                                        \
 					GCBPF_NOTE_(probe, "gcbpf_gates_+2+4*" #gate, "8@%0 8@%1") \
 					:                                                          \
-					: GCBPF_IN_(gcbpf_first_), GCBPF_IN_(gcbpf_bytes_));       \
+					: GCBPF_IN_(first), GCBPF_IN_(gcbpf_bytes_));              \
 		}                                                                                  \
 	} while (0)
-#define GCBPF_SIZED_(probe, gate, first, bytes) \
-	GCBPF_GATED_(probe, gate, first, bytes, \
-		     gcbpf_count_size_((enum gcbpf_event)(gate), gcbpf_bytes_))
+/* The arguments are evaluated once, traced or not, so tracing cannot change what a program does. */
+#define GCBPF_SIZED_(probe, gate, address, bytes)                                        \
+	do {                                                                             \
+		const uint64_t gcbpf_address_ = (uint64_t)(address);                     \
+		GCBPF_GATED_(probe, gate, gcbpf_address_, bytes,                         \
+			     gcbpf_count_size_((enum gcbpf_event)(gate), gcbpf_bytes_)); \
+	} while (0)
 /* The probe's first argument is the name, which lies just past the hash. */
 #define GCBPF_TYPED_(probe, gate, type, bytes)                                                    \
 	do {                                                                                      \

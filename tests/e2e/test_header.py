@@ -16,6 +16,7 @@ TOOLCHAINS = {
     "gcc-lto": ("gcc", "-flto"),
     "gcc-static-stripped": ("gcc", "-static", "-s", "-ffunction-sections", "-Wl,--gc-sections"),
     "gcc-gold": ("gcc", "-fuse-ld=gold"),
+    "clang-lld": ("clang", "-fuse-ld=lld", "-Wno-unused-command-line-argument"),
     "clang-c11": ("clang", "-std=c11", "-DGCBPF_SHOW_WARNINGS"),
     "g++-11": ("g++ -xc++", "-std=c++11", "-fno-inline", "-Wold-style-cast"),
     "clang++-20": ("clang++ -xc++", "-std=c++20", "-fno-inline", "-DGCBPF_SHOW_WARNINGS"),
