@@ -228,7 +228,7 @@ static void collect(const char *cause)
 	books.pause_ns += now_ns() - start_ns;
 }
 
-static void refill(int size_class)
+static __attribute__((noinline)) void refill(int size_class)
 {
 	int chunk;
 
@@ -256,8 +256,12 @@ static void refill(int size_class)
 	}
 }
 
-/* It may collect, so whatever the caller still needs must be reachable from a root. */
-static inline struct object *allocate(enum type type, int size_class, int pointers)
+/*
+ * It may collect, so whatever the caller still needs must be reachable from a root. Probes make a
+ * function look larger to the compiler, which might then stop inlining it.
+ */
+static inline __attribute__((always_inline)) struct object *allocate(enum type type, int size_class,
+								     int pointers)
 {
 	struct object *object;
 

@@ -1,7 +1,8 @@
 """What the probes of gcbpf.h cost a runtime, untraced and counted."""
 import os
 import shutil
-import time
+import statistics
+from pathlib import Path
 
 import measure
 from support.examples import example
@@ -28,25 +29,32 @@ def cost_of_an_event(run, report):
         measure.stop(tracer)
 
 
-def seconds_to_run(program):
-    """CPU time."""
+def seconds_to_run(*programs):
+    """The CPU time of each. They share one core, so that the host's noise reaches all alike."""
     quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-    pid = os.posix_spawn(program, [program, "-n", str(ALLOCATIONS)], {}, file_actions=quiet)
-    usage = os.wait4(pid, 0)[2]
-    time.sleep(0.01)
-    return usage.ru_utime + usage.ru_stime
+    pids = [os.posix_spawnp("taskset", ["taskset", "-c", "0", program, "-n", str(ALLOCATIONS)],
+                            os.environ, file_actions=quiet) for program in programs]
+    return [usage.ru_utime + usage.ru_stime for _, _, usage in (os.wait4(pid, 0) for pid in pids)]
 
 
 def cost_to_the_example(run, report):
-    traced = shutil.copy(example("marksweep"), run.folder / "traced")
-    programs = example("marksweep", "-DGCBPF_DISABLE"), example("marksweep"), traced
+    without, untraced = example("marksweep", "-DGCBPF_DISABLE"), example("marksweep")
+    bare = "-include", Path(__file__).with_name("bare_events.h")
+    traced = shutil.copy(untraced, run.folder / "traced")
+    programs = (without, untraced, traced, example("marksweep", *bare),
+                example("marksweep", *bare, "-DBARE_COUNTERS"))
     tracer, _ = measure.start_gcbpf(run, "--exe", traced, "--events", "all")
-    rounds = [[seconds_to_run(program) for program in programs] for _ in range(25)]
-    without, untraced, counted = map(min, zip(*rounds))
+    rounds = [seconds_to_run(*programs) for _ in range(15)]
     measure.stop(tracer)
-    report.target("the example's allocations", ALLOCATIONS / without / 1e6, "M/s", at_least=20)
-    report.target("slowdown with no tracer", 100 * (untraced / without - 1), "%", at_most=1)
-    report.target("slowdown with every class on", 100 * (counted / without - 1), "%", at_most=5)
+    _, idle, counted, branches, counters = (
+        statistics.median(100 * (seconds[i] / seconds[0] - 1) for seconds in rounds)
+        for i in range(len(programs)))
+    (seconds,) = min(seconds_to_run(without) for _ in range(5))
+    report.target("the example's allocations", ALLOCATIONS / seconds / 1e6, "M/s", at_least=20)
+    report.target("slowdown with no tracer", idle, "%", at_most=1)
+    report.figure("the floor: a bare branch for each event", branches, "%")
+    report.target("slowdown with every class on", counted, "%", at_most=5)
+    report.figure("the floor: two bare additions for each event", counters, "%")
 
 
 def main(run, report):
