@@ -27,6 +27,13 @@ static const u64 bucket_mantissas[BUCKETS_PER_OCTAVE] = {
 	0x7735940000000000ULL, 0x79d1d3794ee86199ULL, 0x7c7cb4ecdad5fca4ULL, 0x7f368a615a88a012ULL,
 };
 
+/* How many of those lie below each 64th of that range. None of the 64 holds more than one. */
+static const u8 bucket_mantissas_below[64] = {
+	0,  1,	1,  2,	3,  3,	4,  5,	5,  6,	6,  7,	8,  8,	9,  10, 10, 11, 11, 12, 12, 13,
+	13, 14, 14, 15, 16, 16, 17, 17, 18, 18, 19, 19, 19, 20, 20, 21, 21, 22, 22, 23, 23, 24,
+	24, 24, 25, 25, 26, 26, 26, 27, 27, 28, 28, 28, 29, 29, 30, 30, 30, 31, 31, 31,
+};
+
 static inline u64 bucket_mantissa(u64 bucket)
 {
 	/* Older verifiers need to see the modulo even where the compiler knows that it is idle. */
@@ -38,7 +45,7 @@ static inline u64 bucket_mantissa(u64 bucket)
 __attribute__((always_inline)) static inline u32 bucket_of(u64 ns)
 {
 	u64 scaled = (ns & ((1ULL << 62) - 1)) | ((ns - 1) >> 63);
-	u64 exponent = 62, below = 0;
+	u64 exponent = 62, below;
 
 #pragma GCC unroll 6
 	for (u64 width = 32; width; width /= 2) {
@@ -47,12 +54,7 @@ __attribute__((always_inline)) static inline u32 bucket_of(u64 ns)
 		scaled <<= shift;
 		exponent -= shift;
 	}
-#pragma GCC unroll 5
-	for (u64 width = 16; width; width /= 2) {
-		u64 bound = bucket_mantissa(below + width - 1);
-
-		below += (u64)((s64)(bound - scaled) >> 63) & width;
-	}
+	below = bucket_mantissas_below[scaled >> 56 & 63];
 	below += (bucket_mantissa(below) - scaled) >> 63;
 	return (u32)(exponent * BUCKETS_PER_OCTAVE + below);
 }
