@@ -28,6 +28,10 @@ __asm__(".text\n"
 	FUNCTION("tails", "test %esi,%esi; tails_in: je 1f; tails_out_1: jmp leaf;"
 			  "1: push %rbx; pop %rbx; tails_out_2: jmp *%rax")
 	FUNCTION("switches", "switches_in: push %rbx; jmp *%rdx; nop; pop %rbx; switches_out_1: ret")
+	FUNCTION("spins", "spins_in: mov %rsi,%rax; je 1f; jmp *%rdx; inc %eax;"
+			  "1: spins_out_1: ret")
+	FUNCTION("virtual", "mov (%rdi),%rax; virtual_in: jne 1f; virtual_out_1: ret; nop;"
+			    "1: jmp *%rax")
 	FUNCTION("guarded", "guarded_in: push %rbx; sub %fs:0x28,%rdx; guarded_out_1: jne 1f;"
 			    "pop %rbx; ret; 1: ud2")
 	FUNCTION("joins", "joins_in: push %rbx; je 2f; joins_out_1: nop; 1: pop %rbx; ret;"
@@ -36,8 +40,9 @@ __asm__(".text\n"
 			  "1: pop %rbx; split_out_1: ret")
 	FUNCTION("split.cold", ".cfi_def_cfa_offset 16; call leaf; pop %rbx; split_out_2: ret"));
 /* clang-format on */
-static const char *const functions[] = {"leaf",	 "framed",   "clobbers", "loops", "hides",
-					"tails", "switches", "guarded",	 "joins", "split"};
+static const char *const functions[] = {"leaf",	 "framed", "clobbers", "loops",
+					"hides", "tails",  "switches", "guarded",
+					"joins", "split",  "spins",    "virtual"};
 #else
 /* clang-format off */
 __asm__(".text\n"

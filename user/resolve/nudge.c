@@ -2,15 +2,6 @@
 
 #define FURTHEST 24 /* instructions */
 
-/* A switch could jump anywhere. */
-static bool nudge_knows_all_jumps(const GArray *code)
-{
-	code_for_each(jump, code)
-		if (jump->flow == FLOW_JUMP && !jump->target && !code_is_exit(code, jump))
-			return false;
-	return true;
-}
-
 static bool nudge_can_cross(const struct decoded *instruction, u64 needs)
 {
 	return instruction->flow == FLOW_NEXT && !(instruction->changes & needs);
@@ -22,6 +13,29 @@ static bool nudge_is_jump_target(const GArray *code, u64 address)
 		if (jump->target == address && jump->flow != FLOW_CALL)
 			return true;
 	return false;
+}
+
+/* Code, other than padding, that no jump leads to and nothing runs into. */
+static bool nudge_has_orphans(const GArray *code)
+{
+	bool is_reached = true;
+
+	code_for_each(at, code) {
+		is_reached = is_reached || nudge_is_jump_target(code, at->address);
+		if (!is_reached && (at->flow != FLOW_NEXT || at->changes))
+			return true;
+		is_reached &= at->flow != FLOW_JUMP && at->flow != FLOW_RETURN;
+	}
+	return false;
+}
+
+/* A switch could jump anywhere. In a short function with no cases, it is a virtual tail call. */
+static bool nudge_knows_all_jumps(const GArray *code)
+{
+	code_for_each(jump, code)
+		if (jump->flow == FLOW_JUMP && !jump->target && !code_is_exit(code, jump))
+			return code->len <= FURTHEST && !nudge_has_orphans(code);
+	return true;
 }
 
 u64 nudge_forward(const GArray *code, const struct decoded *from, u64 needs)

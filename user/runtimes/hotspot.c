@@ -183,6 +183,8 @@ static void hotspot_plan_stalls(struct planner *planner, char prefix, bool is_ch
 
 static void hotspot_plan_cycles(struct planner *planner, struct names *names, bool is_checked)
 {
+	/* report_gc_end() always calls this, and has no instruction that is cheap to probe. */
+	static const char sends_end[] = "_ZNK8GCTracer29send_garbage_collection_eventEv";
 	const bool has_causes = hotspot_read_causes(planner->image, names);
 	const struct value cause = has_causes ? ARG(1, .size = 4, LABELS(names->causes)) : UNKNOWN;
 	const struct value when = ARG(1, .size = 4), used = ARG(2, FIELD(SUMMARY_USED));
@@ -190,7 +192,10 @@ static void hotspot_plan_cycles(struct planner *planner, struct names *names, bo
 		{"cycle begins, cause", .symbol = "_ZN8GCTracer15report_gc_startE*",
 		 .steps = {WHEN_OPEN(2, SPAN_PAUSE), RETYPE(SPAN_PAUSE), COLLECTION(.b = cause),
 			   WHEN_CLOSED(1, SPAN_PAUSE), CYCLE_BEGIN(TEXT("concurrent"), cause)}},
-		{"cycle ends", .symbol = "_ZN8GCTracer13report_gc_endE*",
+		{"cycle ends",
+		 .symbol = is_checked && image_symbol(planner->image, sends_end, NULL)
+				   ? sends_end
+				   : "_ZN8GCTracer13report_gc_endE*",
 		 .steps = {WHEN_CLOSED(1, SPAN_PAUSE), CYCLE_END(.flags = STEP_OPTIONAL)}},
 	};
 	const struct hook heap[] = {

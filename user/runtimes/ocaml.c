@@ -4,6 +4,7 @@
  */
 #include "resolve/locate.h"
 #include "resolve/nudge.h"
+#include "resolve/registers.h"
 #include "resolve/tail.h"
 
 #define SLICE "caml_major_collection_slice"
@@ -78,6 +79,59 @@ static bool ocaml_add_4(struct planner *planner)
 			     TAG_COMPACTION);
 }
 
+/* The call just before a return of a constant, or NULL. */
+static const struct decoded *ocaml_last_call(const GArray *code, const struct decoded *exit,
+					     bool *result)
+{
+	const struct decoded *at = code_setter(code, exit, registers_result());
+
+	if (exit->flow != FLOW_RETURN || !at || !at->sets_constant)
+		return NULL;
+	*result = at->constant;
+	while (at > (struct decoded *)code->data && at->flow == FLOW_NEXT)
+		at--;
+	return at->flow == FLOW_CALL ? at : NULL;
+}
+
+/*
+ * A call is ten times as cheap to probe as a return. The leader's last one only logs the end, and
+ * any other domain has lost by its last. A build of another shape is hooked at the returns.
+ */
+static bool ocaml_add_end_5(struct planner *planner)
+{
+	const struct hook returns = {
+		"pause ends", .symbol = STOP_THE_WORLD, .at_returns = true,
+		.steps = {WHEN(1, RESULT(.size = 4), IF_EQUAL, .b = CONSTANT(0)),
+			  DISCARD(SPAN_PAUSE), END(SPAN_PAUSE, .flags = STEP_OPTIONAL)}};
+	struct hook calls[] = {
+		{"another domain leads", .found_as = "a loser's last call",
+		 .steps = {DISCARD(SPAN_PAUSE)}},
+		{"pause ends", .found_as = "the leader's last call",
+		 .steps = {END(SPAN_PAUSE, .flags = STEP_OPTIONAL)}},
+	};
+	g_autoptr(GArray) code = NULL;
+	struct function function;
+	struct symbol log_end;
+
+	if (!locate_symbol(planner->image, STOP_THE_WORLD, &function) ||
+	    !image_symbol(planner->image, "caml_ev_end", &log_end))
+		return planner_add(planner, &returns, 1);
+	code = code_function(planner->image, function.address, function.size);
+	code_for_each(exit, code) {
+		const struct decoded *call;
+		bool led;
+
+		if (!code_is_exit(code, exit))
+			continue;
+		call = ocaml_last_call(code, exit, &led);
+		if (!call || calls[led].address || (led && call->target != log_end.address))
+			return planner_add(planner, &returns, 1);
+		calls[led].address = call->address;
+	}
+	return calls[0].address && calls[1].address ? PLANNER_ADD(planner, calls)
+						    : planner_add(planner, &returns, 1);
+}
+
 /*
  * Every domain may ask to stop the world, and the call returns true to the one that led it. One
  * that lost may ask again from inside the call. Builds with the async call have an argument in
@@ -95,15 +149,12 @@ static bool ocaml_add_5(struct planner *planner)
 			   WHEN(2, ARG(2 + may_be_async), IF_EQUAL,
 				.b = GLOBAL("caml_empty_minor_heap_setup")),
 			   RENAME(SPAN_PAUSE, TEXT("minor")), COLLECTION()}},
-		{"pause ends", .symbol = STOP_THE_WORLD, .at_returns = true,
-		 .steps = {WHEN(1, RESULT(.size = 4), IF_EQUAL, .b = CONSTANT(0)),
-			   DISCARD(SPAN_PAUSE), END(SPAN_PAUSE, .flags = STEP_OPTIONAL)}},
 		{"major cycles", .symbol = "caml_cycle_heap_from_stw_single", .optional = true,
 		 .steps = {COLLECTION(.a = TEXT("major"))}},
 	};
 
 	planner_set_version(planner, "5");
-	return PLANNER_ADD(planner, hooks) &&
+	return PLANNER_ADD(planner, hooks) && ocaml_add_end_5(planner) &&
 	       tail_add_span(planner, SLICE, SPAN_STALL, "major slice", TAG_SLICE);
 }
 
