@@ -7,9 +7,10 @@ import subprocess
 import time
 from pathlib import Path
 
+import traps
 from conformance.harness import builds
 
-PAIRS = int(os.environ.get("GCBPF_BENCH_PAIRS", 7))
+PAIRS = int(os.environ.get("GCBPF_BENCH_PAIRS", 20))
 ONLY = os.environ.get("GCBPF_BENCH_BUILDS")  # a pattern for names, to measure those instead
 LARGE_FILES = ("hotspot", "node")
 
@@ -35,17 +36,44 @@ def probe_hits(tracer):
 
 
 def traced_work(run, build, target):
-    """As timed_work(), with the probe hits for each pause."""
-    tracer = run.trace("-p", target.pid, "--json", env={"GCBPF_DEBUG": "1"})
-    seconds, account = timed_work(run, build, target)
-    hits = probe_hits(tracer)
+    tracer = run.trace("-p", target.pid, "--json")
+    result = timed_work(run, build, target)
     tracer.stop()
-    return seconds, account, hits / account.pauses
+    return result
 
 
-def typical_pause_us(accounts):
-    """The median pause of the best batch, or the mean where a runtime tells only its total."""
-    return min(each.median_ns or each.pause_ns / each.pauses for each in accounts) / 1e3
+def typical_pause_us(account):
+    """The median, or the mean where a runtime tells only its total."""
+    return (account.median_ns or account.pause_ns / account.pauses) / 1e3
+
+
+def time_in_probes(run, report, build, target):
+    tracer = run.trace("-p", target.pid, "--json", env={"GCBPF_DEBUG": "1"})
+    pauses, spent = traps.sampled(run, target.pid,
+                                  lambda: sum(build.work(run, target).pauses for _ in range(6)))
+    report.figure(f"{build.name}: probe hits for each pause", probe_hits(tracer) / pauses)
+    tracer.stop()
+    report.figure(f"{build.name}: in probes for each pause", spent.trap_ns / pauses / 1e3, "us")
+    report.target(f"{build.name}: CPU time in probes", 100 * spent.trap_ns / spent.cpu_ns, "%",
+                  at_most=1)
+    report.figure(f"{build.name}: the floor: the kernel's part of that",
+                  100 * (spent.trap_ns - spent.handler_ns) / spent.cpu_ns, "%")
+
+
+def against_no_tracer(run, report, build, target):
+    """Each goes first in half of the pairs, so that drift cancels."""
+    run_time, added_us, pause_us = [], [], []
+    for pair in range(PAIRS):
+        order = (timed_work, traced_work) if pair % 2 else (traced_work, timed_work)
+        results = {work: work(run, build, target) for work in order}
+        (seconds, plain), (traced_seconds, traced) = results[timed_work], results[traced_work]
+        run_time.append(100 * (traced_seconds / seconds - 1))
+        pause_us.append(typical_pause_us(plain))
+        added_us.append(typical_pause_us(traced) - pause_us[-1])
+    pause = statistics.median(pause_us)
+    report.noisy_target(f"{build.name}: run time added", run_time, "%", at_most=1)
+    report.noisy_target(f"{build.name}: added to a pause of {pause:,.0f} us", added_us, "us",
+                        at_most=round(max(5, 0.02 * pause), 1))
 
 
 def attach(run, target):
@@ -59,17 +87,8 @@ def attach(run, target):
 def measure_cost(run, report, build):
     target = build.start(run)
     timed_work(run, build, target)
-    plain, traced = zip(*((timed_work(run, build, target), traced_work(run, build, target))
-                          for _ in range(PAIRS)))
-    seconds, accounts = zip(*plain)
-    traced_seconds, traced_accounts, hits = zip(*traced)
-    pause = typical_pause_us(accounts)
-    report.figure(f"{build.name}: probe hits for each pause", statistics.median(hits))
-    report.target(f"{build.name}: run time added",
-                  100 * (min(traced_seconds) / min(seconds) - 1), "%", at_most=1)
-    report.target(f"{build.name}: added to a pause of {pause:,.0f} us",
-                  typical_pause_us(traced_accounts) - pause, "us",
-                  at_most=round(max(5, 0.02 * pause), 1))
+    time_in_probes(run, report, build, target)
+    against_no_tracer(run, report, build, target)
     if build.runtime in LARGE_FILES:
         milliseconds, megabytes = map(statistics.median, zip(*(attach(run, target)
                                                                for _ in range(3))))

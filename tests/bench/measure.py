@@ -19,6 +19,12 @@ def best_of(targets, line, rounds):
     return [min(column) for column in zip(*answers)]
 
 
+def median_interval(values):
+    """A 95% confidence interval for their median, from ranks alone."""
+    outside = max(0, int(len(values) / 2 - 0.98 * len(values) ** 0.5))
+    return sorted(values)[outside], sorted(values)[-1 - outside]
+
+
 def megabytes(pid):
     """Peak resident memory, and the memory of BPF maps and programs."""
     peak = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024

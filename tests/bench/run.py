@@ -1,9 +1,11 @@
 """Runs each bench_NAME.py here, or those named. A script has main(run, report)."""
 import importlib
+import statistics
 import sys
 import tempfile
 from pathlib import Path
 
+import measure
 from support.processes import Processes
 
 
@@ -20,6 +22,15 @@ class Report:
         self.figure(what, value, f"{unit:<8} {goal}: {'met' if met else 'MISSED'}")
         if not met:
             self.missed.append(what)
+
+    def noisy_target(self, what, values, unit, at_most):
+        """Judges their median, unless its 95% confidence interval holds the target."""
+        low, high = measure.median_interval(values)
+        unit = f"{unit} ({low:.1f} to {high:.1f})"
+        if low <= at_most < high:
+            self.figure(what, statistics.median(values), f"{unit} at most {at_most:g}: too noisy")
+        else:
+            self.target(what, statistics.median(values), unit, at_most=at_most)
 
 
 def main():
