@@ -7,6 +7,8 @@ import time
 
 import measure
 from support.build import c_program
+from support.kernel import Cgroup
+from support.paths import PYTHON
 from support.prometheus import Server
 from support.service import settled_use
 
@@ -67,6 +69,21 @@ def churn(run, report):
     measure.stop(service.tracer)
 
 
+def busy_host(run, report):
+    starter = ("import os, time\nfor _ in range(1000):\n"
+               "    os.waitpid(os.posix_spawn('/bin/ls', ['ls', '-d', '/'], {}), 0)\n"
+               "    time.sleep(0.005 - time.monotonic() % 0.005)")
+    with Cgroup("pids") as group:
+        service = Server(run, "--cgroup", group.path)
+        for where, prefix in (("outside", ""), ("inside", f"echo $$ >{group.path}/cgroup.procs; ")):
+            cpu = measure.percent_of_a_core(service.tracer.pid, lambda: subprocess.run(
+                ["sh", "-c", prefix + 'exec "$@" >/dev/null', "sh", PYTHON, "-c", starter],
+                check=True))
+            report.target(f"CPU, with 200 programs a second starting {where} the scope", cpu, "%",
+                          at_most=1)
+        measure.stop(service.tracer)
+
+
 def main(run, report):
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     alone = run.target(measure.bench_program("pauses"))
@@ -75,3 +92,4 @@ def main(run, report):
         at_scale(run, report, count, alone)
     measure.stop(tracer)
     churn(run, report)
+    busy_host(run, report)
