@@ -1,5 +1,4 @@
 """`gcbpf serve` over 10, 100 and 1,000 processes of one binary, and under churn."""
-import resource
 import shutil
 import statistics
 import subprocess
@@ -85,7 +84,6 @@ def busy_host(run, report):
 
 
 def main(run, report):
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     alone = run.target(measure.bench_program("pauses"))
     tracer, _ = measure.start_gcbpf(run, "-p", alone.pid)
     for count in (10, 100, 1000):

@@ -8,6 +8,9 @@ from pathlib import Path
 from support.build import c_program
 from support.paths import GCBPF, ROOT
 
+# BEGIN runs before the other probes are attached, and an interval only after.
+BPFTRACE_READY = ' interval:ms:5 /!@said/ { @said = 1; printf("ready\\n"); }'
+
 
 def bench_program(name, *flags, **options):
     return c_program(ROOT / f"tests/bench/{name}.c", *flags, **options)
@@ -57,9 +60,7 @@ def start_gcbpf(run, *arguments):
 
 def start_bpftrace(run, pid, script):
     started = time.monotonic()
-    # BEGIN runs before the other probes are attached, and an interval only after.
-    script += ' interval:ms:5 /!@said/ { @said = 1; printf("ready\\n"); }'
-    tracer = run.target("bpftrace", "-q", "-B", "line", "-p", pid, "-e", script,
+    tracer = run.target("bpftrace", "-q", "-B", "line", "-p", pid, "-e", script + BPFTRACE_READY,
                         stderr=subprocess.DEVNULL)
     return tracer, (time.monotonic() - started) * 1000
 

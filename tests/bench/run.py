@@ -1,5 +1,6 @@
 """Runs each bench_NAME.py here, or those named. A script has main(run, report)."""
 import importlib
+import resource
 import statistics
 import sys
 import tempfile
@@ -36,6 +37,7 @@ class Report:
 def main():
     here = Path(__file__).parent
     names = sys.argv[1:] or sorted(path.stem[len("bench_"):] for path in here.glob("bench_*.py"))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     report = Report()
     for name in names:
         script = importlib.import_module(f"bench_{name}")
