@@ -3,8 +3,10 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <malloc.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/pidfd.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -48,9 +50,9 @@ struct tracer {
 	struct launch launch;
 	int signals;
 	int signal; /* that ended it, and that the command has not had */
-	bool failed, timed_out;
+	bool failed, timed_out, command_runs;
 	u32 turn_left;
-	u64 opened_ns, ticked_ns, drained_ns;
+	u64 opened_ns, begun_ns, ticked_ns, drained_ns;
 	u64 lost;
 	u32 lost_notices;
 };
@@ -228,18 +230,19 @@ CALLBACK(tracer_on_pressure, tracer_relieve(tracer))
 CALLBACK(tracer_on_interval, tracer_tick(tracer))
 CALLBACK(tracer_on_duration, tracer->timed_out = true, tracer_stop(tracer, false))
 
-static void tracer_on_signal(evutil_socket_t fd, short what, void *context)
+static bool tracer_read_signal(struct tracer *tracer)
 {
-	struct tracer *tracer = context;
 	struct signalfd_siginfo signal;
 
-	(void)what;
-	if (read(fd, &signal, sizeof(signal)) != sizeof(signal))
-		return;
+	if (read(tracer->signals, &signal, sizeof(signal)) != sizeof(signal))
+		return false;
 	/* The terminal sends Ctrl-C to the command too. */
 	tracer->signal = signal.ssi_code == SI_KERNEL ? 0 : (int)signal.ssi_signo;
-	tracer_stop(tracer, false);
+	tracer->config->was_signalled = true;
+	return true;
 }
+
+CALLBACK(tracer_on_signal, if (tracer_read_signal(tracer)) tracer_stop(tracer, false))
 
 static bool tracer_begin(struct tracer *tracer)
 {
@@ -254,8 +257,11 @@ static bool tracer_begin(struct tracer *tracer)
 		event_del(tracer->starting);
 	}
 	/* The command goes first, since the client is owed a final tick once it has started. */
-	if ((tracer->launch.pid && !launch_start(&tracer->launch)) ||
-	    (tracer->client.started && !tracer->client.started(tracer->client.context, tracer)))
+	if (tracer->launch.pid && !launch_start(&tracer->launch))
+		return false;
+	tracer->command_runs = tracer->launch.pid;
+	tracer->begun_ns = clock_now_ns();
+	if (tracer->client.started && !tracer->client.started(tracer->client.context, tracer))
 		return false;
 	progress_begin(&tracer->progress, tracer->roster, tracer->snapshot);
 	/* The duration comes first, so that an interval that ends with it is the last one. */
@@ -414,7 +420,25 @@ static void tracer_close(struct tracer *tracer)
 	ring_buffer__free(tracer->messages);
 	link_wait_until_freed();
 	g_clear_pointer(&tracer->kernel, kernel_free);
-	close(tracer->signals);
+}
+
+/* If gcbpf gave up tracing by itself, the command still runs until it ends, a signal or -d. */
+static void tracer_outlast_command(struct tracer *tracer)
+{
+	struct pollfd ends[] = {{tracer->signals, POLLIN},
+				{pidfd_open(tracer->launch.pid, 0), POLLIN}};
+	u64 duration_ns = tracer->config->duration_ns;
+
+	while (!tracer->config->was_signalled && !tracer->timed_out && !ends[1].revents) {
+		u64 left_ns = duration_ns - MIN(duration_ns, clock_now_ns() - tracer->begun_ns);
+		const struct timespec left = {(time_t)(left_ns / NS_PER_SECOND),
+					      (long)(left_ns % NS_PER_SECOND)};
+
+		tracer->timed_out =
+			!ppoll(ends, G_N_ELEMENTS(ends), duration_ns ? &left : NULL, NULL);
+		tracer_read_signal(tracer);
+	}
+	close(ends[1].fd);
 }
 
 static int tracer_finish_command(struct tracer *tracer)
@@ -422,11 +446,15 @@ static int tracer_finish_command(struct tracer *tracer)
 	int status;
 	sigset_t none;
 
+	if (tracer->command_runs)
+		tracer_outlast_command(tracer);
 	/* While gcbpf only waits for the command, a second Ctrl-C may end it. */
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
-	if (!tracer->timed_out && !tracer->failed)
-		return launch_finish(&tracer->launch, tracer->signal, true);
+	if (!tracer->timed_out && (!tracer->failed || tracer->command_runs)) {
+		status = launch_finish(&tracer->launch, tracer->signal, true);
+		return tracer->failed ? EXIT_FAILURE : status;
+	}
 	status = launch_finish(&tracer->launch, SIGTERM, false);
 	if (tracer->failed)
 		return EXIT_FAILURE;
@@ -441,6 +469,7 @@ int tracer_run(struct tracer_config *config, const struct tracer_client *client)
 		.progress = {.scope = &config->scope, .wait = config->wait, .quiet = config->quiet},
 	};
 	bool found = false;
+	int status;
 
 	if (!feature_require_basics() || !scope_open(&config->scope) ||
 	    (config->scope.command && !launch_prepare(&tracer.launch, config->scope.command))) {
@@ -467,7 +496,10 @@ int tracer_run(struct tracer_config *config, const struct tracer_client *client)
 	g_ptr_array_unref(tracer.watches);
 	event_base_free(tracer.loop);
 	scope_close(&config->scope);
+	status = tracer.failed || (tracer.progress.has_begun && !found) ? EXIT_FAILURE
+									: EXIT_SUCCESS;
 	if (tracer.launch.pid)
-		return tracer_finish_command(&tracer);
-	return tracer.failed || (tracer.progress.has_begun && !found) ? EXIT_FAILURE : EXIT_SUCCESS;
+		status = tracer_finish_command(&tracer);
+	close(tracer.signals);
+	return status;
 }
