@@ -1,5 +1,6 @@
 """`gcbpf record` on real targets, read back with `gcbpf report`."""
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -209,6 +210,42 @@ def test_the_flight_recorder_writes_after_a_long_pause_and_on_a_signal(run, scri
     assert [event["name"] for event in events(path.with_name("gc.2.rec"))] == ["recent"]
     recorder.stop()
     assert len(list(path.parent.glob("*.rec"))) == 2
+
+
+def test_a_dump_that_fails_is_written_again(run, path):
+    recorder = run.trace("record", "-o", path, "--last", "60s", "--", c_program("script.c"),
+                         stdin=subprocess.PIPE, bufsize=0)
+    recorder.stdin.write(b"repeat 5000 pause young 0 done\n")
+    recorder.await_err("5,000 events")
+    resource.prlimit(recorder.pid, resource.RLIMIT_FSIZE, (4096, resource.RLIM_INFINITY))
+    recorder.send_signal(signal.SIGUSR1)
+    recorder.await_err("cannot write")
+    assert report(path)["incomplete"]
+    resource.prlimit(recorder.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    recorder.send_signal(signal.SIGUSR1)
+    recorder.await_err("on SIGUSR1.")
+    recorder.stdin.close()
+    recorder.finish(status=1)
+    assert list(path.parent.glob("*.rec")) == [path] and "incomplete" not in report(path)
+    assert counts(only_process(path)) == {"young": 5000}
+
+
+@pytest.mark.parametrize("retry", ["after a pause", "at the end"])
+def test_a_dump_that_cannot_be_opened_is_not_used_up(run, script, tmp_path, retry):
+    folder, away = tmp_path / "dumps", tmp_path / "away"
+    folder.mkdir()
+    recorder = run.trace("record", "-p", script.pid, "-o", folder / "gc.rec", "--trigger", "1ms",
+                         "--dumps", 2)
+    script.ask("pause first 2000")
+    recorder.await_err("Wrote")
+    folder.rename(away)
+    script.ask("pause second 2000")
+    recorder.await_err("still in memory")
+    away.rename(folder)
+    if retry == "after a pause":
+        script.ask("pause third 2000")
+    assert re.search(rf"gc\.2\.rec \(.*\) {retry}", recorder.stop(status=1).err)
+    assert events(folder / "gc.2.rec")[0]["name"] == "second"
 
 
 def test_the_flight_recorder_keeps_within_its_memory(run, path):

@@ -115,8 +115,8 @@ static void the_flight_recorder_keeps_enough_and_no_more(void **state)
 		assert_true(oldest->starts_interval);
 		assert_int_equal(oldest->end_ns, EPOCH_NS + (MAX(second, 10) - 9) * NS_PER_SECOND);
 	}
-	flight_drain(&by_time, NULL, NULL);
-	flight_drain(&by_size, NULL, NULL);
+	flight_empty(&by_time);
+	flight_empty(&by_size);
 	assert_int_equal(by_time.bytes + by_size.bytes, 0);
 }
 

@@ -102,12 +102,13 @@ static int diff_show(struct diff *diff)
 			return EXIT_FAILURE;
 	}
 	comparison_judge(comparison);
-	sink_open(&sink, NULL);
+	sink_open(&sink, NULL, SINK_SPARES_ALL);
 	style = style_for(sink.fd);
 	if (diff->json)
 		summary_append_json(sink.pending, comparison_json(comparison));
 	else
 		comparison_append(sink.pending, &style, comparison);
+	sink_flush(&sink);
 	if (!sink_close(&sink))
 		return EXIT_FAILURE;
 	return isnan(comparison->threshold) ? EXIT_SUCCESS : statuses[comparison->outcome];

@@ -1,12 +1,10 @@
 /* `gcbpf SCOPE`: the live view. */
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "cli/options.h"
+#include "cli/tracing.h"
 #include "output/json.h"
 #include "output/screen.h"
-#include "output/sink.h"
 #include "output/view.h"
 
 #define EXITED_KEPT 4096
@@ -49,8 +47,6 @@ static void live_on_tick(void *context, const struct snapshot *snapshot)
 	struct style style = style_for(live->sink.fd);
 	GString *out = live->sink.pending;
 
-	if (!out)
-		return;
 	if (live->json) {
 		g_autofree char *line = json_render_snapshot(snapshot);
 
@@ -62,11 +58,14 @@ static void live_on_tick(void *context, const struct snapshot *snapshot)
 			g_string_append(out, "Totals\n");
 		view_append_snapshot(out, &style, snapshot, VIEW_TOTAL);
 	} else if (live->redraws) {
-		live_redraw(live, snapshot);
+		if (!sink_is_behind(&live->sink))
+			live_redraw(live, snapshot);
 	} else {
 		view_append_snapshot(out, &style, snapshot, VIEW_INTERVAL);
 		g_string_append_c(out, '\n');
 	}
+	if (!snapshot->final)
+		sink_offer(&live->sink, 0);
 	if (!sink_flush(&live->sink))
 		tracer_stop(live->tracer, live->sink.failed);
 }
@@ -76,12 +75,10 @@ static bool live_on_started(void *context, struct tracer *tracer)
 	struct live *live = context;
 
 	live->tracer = tracer;
-	if (!sink_open(&live->sink, live->path))
-		return false;
-	live->redraws = isatty(live->sink.fd) && g_strcmp0(getenv("TERM"), "dumb");
+	live->redraws = style_can_redraw(live->sink.fd);
 	live->screen =
 		(struct screen){.fd = live->sink.fd, .is_shared = live->config.scope.command};
-	return true;
+	return sink_flush(&live->sink);
 }
 
 static error_t live_parse(int key, char *text, struct argp_state *state)
@@ -124,12 +121,13 @@ static int live_run(int argc, char **argv)
 				  .children =
 					  (struct argp_child[]){{.argp = &options_tracing}, {0}}};
 	struct live live = {.config.keep_exited = EXITED_KEPT};
-	int status;
 
 	command_parse(&argp, argc, argv, &live);
-	status = tracer_run(&live.config,
-			    &(struct tracer_client){&live, live_on_started, .tick = live_on_tick});
-	return sink_close(&live.sink) ? status : EXIT_FAILURE;
+	if (!sink_open(&live.sink, live.path, SINK_SPARES_RECORDINGS))
+		return tracing_abandon(&live.config);
+	return tracing_run(&live.config,
+			   &(struct tracer_client){&live, live_on_started, .tick = live_on_tick},
+			   &live.sink);
 }
 
 static const struct command live = {"", .run = live_run};

@@ -1,12 +1,10 @@
 /* `gcbpf log`: a line for each pause, or a block for each cycle. */
-#include <stdlib.h>
-
 #include "base/say.h"
 #include "base/units.h"
 #include "cli/options.h"
+#include "cli/tracing.h"
 #include "output/cycle_log.h"
 #include "output/json.h"
-#include "output/sink.h"
 #include "output/verdict.h"
 #include "output/view.h"
 #include "resolve/hook.h"
@@ -53,20 +51,22 @@ static void log_append_pause(const struct log *log, const struct process *proces
 static void log_on_event(void *context, const struct gc_event *event)
 {
 	struct log *log = context;
+	size_t start = log->sink.pending->len;
 
-	if (!log->sink.pending)
+	if (!log->tracer)
 		return;
 	if (log->cycles)
 		cycle_log_take(log->cycles, log->sink.pending, event);
 	else if (event->span.pause->type == SPAN_PAUSE || log->other_stops)
 		log_append_pause(log, event->process, event->span.pause);
+	sink_offer(&log->sink, start);
 }
 
 static void log_flush(void *context)
 {
 	struct log *log = context;
 
-	if (log->sink.pending && !sink_flush(&log->sink))
+	if (log->tracer && !sink_flush(&log->sink))
 		tracer_stop(log->tracer, log->sink.failed);
 }
 
@@ -108,12 +108,10 @@ static bool log_on_started(void *context, struct tracer *tracer)
 	struct log *log = context;
 
 	log->tracer = tracer;
-	if (!sink_open(&log->sink, log->path))
-		return false;
 	log->style = style_for(log->sink.fd);
 	if (log->by_cycle)
 		log->cycles = cycle_log_new(&log->style, log->json, log->config.min_pause_ns);
-	return true;
+	return sink_flush(&log->sink);
 }
 
 static error_t log_parse(int key, char *text, struct argp_state *state)
@@ -171,10 +169,14 @@ static int log_run(int argc, char **argv)
 	log.config.streams = log.by_cycle ? STREAM_SPANS : STREAM_PAUSES;
 	/* It shows nothing else, so the target need not pay for anything else. */
 	log.config.classes = CLASS_SPANS | (log.config.classes & CLASS_DETAIL);
-	status = tracer_run(&log.config, &(struct tracer_client){&log, log_on_started, log_on_event,
-								 log_flush, log_on_tick});
+	if (!sink_open(&log.sink, log.path, SINK_SPARES_RECORDINGS))
+		return tracing_abandon(&log.config);
+	status = tracing_run(
+		&log.config,
+		&(struct tracer_client){&log, log_on_started, log_on_event, log_flush, log_on_tick},
+		&log.sink);
 	g_clear_pointer(&log.cycles, cycle_log_free);
-	return sink_close(&log.sink) ? status : EXIT_FAILURE;
+	return status;
 }
 
 static const struct command log_command = {"log", 1, "a line for each pause", log_run};

@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/invoker.h"
 #include "base/say.h"
 #include "base/units.h"
 #include "cli/options.h"
+#include "cli/tracing.h"
 #include "output/screen.h"
-#include "output/sink.h"
+#include "output/spool.h"
 #include "recording/flight.h"
 #include "resolve/hook.h"
 
@@ -41,6 +41,8 @@ struct record {
 	char *sink_path;
 	struct screen screen;
 	bool redraws, failed;
+	bool owes_dump;
+	bool is_torn; /* `sink_path` holds a dump that failed */
 	u64 events, bytes, lost;
 	u64 status_ns, status_due_ns;
 	u64 triggering_ns; /* the longest pause that waits for a dump */
@@ -51,30 +53,42 @@ static volatile sig_atomic_t dump_requested;
 
 static void record_on_signal(int number)
 {
-	dump_requested |= number == SIGUSR1;
+	(void)number;
+	dump_requested = true;
 }
 
-static void record_flush(struct record *record)
+static bool record_flush(struct record *record)
 {
 	record->bytes += record->sink.pending->len;
-	if (sink_flush(&record->sink) || record->failed)
-		return;
-	record->failed = true;
-	say_error("%s is incomplete, but `gcbpf report` reads what it holds", record->sink_path);
-	/* A command that gcbpf started should not be ended for this. */
-	if (!record->config.scope.command)
-		tracer_stop(record->tracer, true);
+	return sink_flush(&record->sink);
+}
+
+static void record_dump_piece(void *context, const struct piece *piece)
+{
+	struct record *record = context;
+
+	g_string_append_len(record->sink.pending, (const char *)piece->data, (gssize)piece->bytes);
+	record_flush(record);
 }
 
 static void record_write_piece(void *context, const struct piece *piece)
 {
 	struct record *record = context;
+	struct sink *sink = &record->sink;
 
 	if (record->failed)
 		return;
-	g_string_append_len(record->sink.pending, (const char *)piece->data, (gssize)piece->bytes);
-	if (record->sink.fd >= 0)
-		record_flush(record);
+	g_string_append_len(sink->pending, (const char *)piece->data, (gssize)piece->bytes);
+	/* Events can come before tracing has been announced, and wait until then. */
+	if (!record->tracer)
+		return;
+	if (sink->spool && spool_backlog(sink->spool) >= SPOOL_MOST_BYTES)
+		say_error("the reader of %s has stalled for too long", record->sink_path);
+	else if (record_flush(record))
+		return;
+	record->failed = true;
+	say_error("%s is incomplete, but `gcbpf report` reads what it holds", record->sink_path);
+	tracer_stop(record->tracer, true);
 }
 
 static void record_keep_piece(void *context, const struct piece *piece)
@@ -99,77 +113,91 @@ static char *record_next_path(struct record *record)
 	}
 }
 
-/* Events can come before tracing has been announced, and wait here until the file is open. */
-static void record_prepare_file(struct record *record)
+static bool record_open_file(struct record *record)
 {
-	if (!record->writer)
-		record->writer = writer_new(
-			clock_read_ns(CLOCK_REALTIME), record->is_flight,
-			record->is_flight ? record_keep_piece : record_write_piece, record);
-	if (record->sink.pending)
+	if (!record->is_torn) {
+		g_free(record->sink_path);
+		record->sink_path = record_next_path(record);
+	}
+	record->bytes = 0;
+	if (sink_open(&record->sink, record->sink_path,
+		      record->force || record->is_torn ? SINK_SPARES_NONE : SINK_SPARES_ALL))
+		return true;
+	record->files -= !record->is_torn;
+	return false;
+}
+
+static void record_start_writer(struct record *record)
+{
+	if (record->writer)
 		return;
-	record->sink = (struct sink){.fd = -1, .pending = g_string_new(NULL)};
+	record->writer =
+		writer_new(clock_read_ns(CLOCK_REALTIME), record->is_flight,
+			   record->is_flight ? record_keep_piece : record_write_piece, record);
 	writer_append_header(record->writer, record->sink.pending);
 }
 
-static bool record_open_file(struct record *record)
+/* The first dump goes to the file that was opened at the start. */
+static bool record_write_dump(struct record *record)
 {
-	struct sink *sink = &record->sink;
-
-	record_prepare_file(record);
-	g_free(record->sink_path);
-	record->sink_path = record_next_path(record);
-	sink->fd = strcmp(record->path, "-") != 0
-			   ? invoker_create_file(record->sink_path, record->force)
-			   : STDOUT_FILENO;
-	sink->path = sink->fd >= 0 ? record->sink_path : NULL;
-	sink->is_closed = sink->fd < 0;
-	record->bytes = sink->pending->len;
-	return sink_flush(sink);
+	if (!record->sink.pending) {
+		if (!record_open_file(record))
+			return false;
+		writer_append_header(record->writer, record->sink.pending);
+	}
+	flight_each(&record->flight, record_dump_piece, record);
+	writer_append_trailer(record->writer, record->sink.pending);
+	record->is_torn = !record_flush(record);
+	record->is_torn |= !sink_close(&record->sink);
+	return !record->is_torn;
 }
 
-/* The first dump goes to the file that was opened at the start. */
-static void record_dump(struct record *record, const char *reason)
+static bool record_dump(struct record *record, const char *reason, bool is_final)
 {
-	if (!record->sink.pending && !record_open_file(record)) {
-		sink_close(&record->sink);
-		say_error("the last stretch is still in memory; SIGUSR1 tries again");
-		return;
-	}
-	flight_drain(&record->flight, record_write_piece, record);
-	writer_append_trailer(record->writer, record->sink.pending);
-	record_flush(record);
-	record->failed |= !sink_close(&record->sink);
-	if (!record->failed)
-		say("Wrote %s (%s) %s.", record->sink_path, units_bytes((double)record->bytes).text,
-		    reason);
+	record->owes_dump = !record_write_dump(record);
+	record->failed |= record->owes_dump;
+	if (record->owes_dump)
+		return is_final
+			       ? say_error("the last stretch could not be written in full")
+			       : say_error("the last stretch is still in memory; SIGUSR1, the next "
+					   "long pause or the end tries again");
+	flight_empty(&record->flight);
+	say("Wrote %s (%s) %s.", record->sink_path, units_bytes((double)record->bytes).text,
+	    reason);
+	return true;
 }
 
 static void record_dump_if_due(struct record *record, bool is_final)
 {
 	g_autofree char *after_pause = g_strdup_printf(
 		"after a pause of %s", units_duration((double)record->triggering_ns).text);
+	bool is_requested = dump_requested;
 
+	/* Not afterwards, or a signal that comes during the dump would be missed. */
+	if (is_requested)
+		dump_requested = false;
 	if (record->triggering_ns && record->triggered_dumps < record->most_dumps) {
-		record_dump(record, after_pause);
-		if (++record->triggered_dumps == record->most_dumps)
+		if (record_dump(record, after_pause, is_final) &&
+		    ++record->triggered_dumps == record->most_dumps)
 			say("That was the last of --dumps %u; only SIGUSR1 writes more.",
 			    record->triggered_dumps);
-	} else if (dump_requested) {
-		record_dump(record, "on SIGUSR1");
-	} else if (is_final && record->sink.pending) {
-		record_dump(record, "at the end");
+	} else if (is_requested) {
+		record_dump(record, "on SIGUSR1", is_final);
+	} else if (is_final && (record->sink.pending || record->owes_dump)) {
+		record_dump(record, "at the end", is_final);
 	}
 	record->triggering_ns = 0;
-	dump_requested = false;
 }
 
 static void record_on_event(void *context, const struct gc_event *event)
 {
 	struct record *record = context;
 
-	if (!record->writer)
-		record_prepare_file(record);
+	record_start_writer(record);
+	if (sink_is_full(&record->sink)) {
+		writer_lose_event(record->writer);
+		return;
+	}
 	record->events++;
 	writer_take_event(record->writer, event);
 	if (record->trigger_ns && event->kind == EVENT_SPAN && event->span.pause &&
@@ -185,7 +213,7 @@ static void record_show_status(struct record *record, const struct snapshot *sna
 		units_duration((double)snapshot->elapsed_ns).text, units_count(record->events).text,
 		units_bytes((double)(record->is_flight ? record->flight.bytes : record->bytes))
 			.text,
-		record->is_flight ? "in memory" : "written", units_count(snapshot->lost).text);
+		record->is_flight ? "in memory" : "written", units_count(record->lost).text);
 
 	if (record->redraws && !snapshot->final) {
 		screen_draw(&record->screen, out, status);
@@ -205,7 +233,7 @@ static void record_on_tick(void *context, const struct snapshot *snapshot)
 	if (!record->tracer)
 		return;
 	writer_take_interval(record->writer, snapshot);
-	record->lost = snapshot->lost;
+	record->lost = writer_lost(record->writer);
 	record_show_status(record, snapshot);
 	if (record->is_flight)
 		record_dump_if_due(record, snapshot->final);
@@ -215,15 +243,14 @@ static bool record_on_started(void *context, struct tracer *tracer)
 {
 	struct record *record = context;
 
-	record->failed = !record_open_file(record);
+	record_start_writer(record);
+	record->failed = !record_flush(record);
 	if (record->failed)
 		return false;
 	record->tracer = tracer;
-	record->redraws = isatty(STDERR_FILENO) && g_strcmp0(getenv("TERM"), "dumb");
+	record->redraws = style_can_redraw(STDERR_FILENO);
 	record->screen =
 		(struct screen){.fd = STDERR_FILENO, .is_shared = record->config.scope.command};
-	/* A handler, unlike an ignored signal, is not passed on to a command. */
-	signal(SIGXFSZ, record_on_signal);
 	if (record->config.classes & CLASS_OBJECTS)
 		say("Each allocation and chunk operation of gcbpf.h now traps, for about 1 µs: a "
 		    "program that allocates often will run many times slower.");
@@ -329,24 +356,22 @@ static int record_run(int argc, char **argv)
 
 	command_parse(&argp, argc, argv, &record);
 	record_configure(&record);
-	/* The file is opened only once tracing works, but a refusal need not wait for that. */
-	if (!record.force && g_file_test(record.path, G_FILE_TEST_IS_REGULAR)) {
-		say_error("%s exists; choose another name, or add --force to replace it",
-			  record.path);
-		scope_close(&record.config.scope);
-		return EXIT_FAILURE;
+	if (!record_open_file(&record)) {
+		g_free(record.sink_path);
+		return tracing_abandon(&record.config);
 	}
 	signal(SIGUSR1, record_on_signal);
-	status = tracer_run(&record.config,
-			    &(struct tracer_client){&record, record_on_started, record_on_event,
-						    .tick = record_on_tick});
-	record.sink.is_closed |= !record.tracer;
-	record.failed |= !sink_close(&record.sink);
+	/* The flight recorder closes and opens files as it goes. */
+	status = tracing_run(&record.config,
+			     &(struct tracer_client){&record, record_on_started, record_on_event,
+						     .tick = record_on_tick},
+			     record.is_flight ? NULL : &record.sink);
+	record.failed |= !sink_close(&record.sink) || record.sink.failed;
 	if (record.tracer && !record.failed && !record.is_flight)
 		say("Recorded %s events in %s, and lost %s. Read it with `gcbpf report %s`.",
 		    units_count(record.events).text, units_bytes((double)record.bytes).text,
 		    units_count(record.lost).text, record.path);
-	flight_drain(&record.flight, NULL, NULL);
+	flight_empty(&record.flight);
 	g_clear_pointer(&record.writer, writer_free);
 	g_free(record.sink_path);
 	return record.failed ? EXIT_FAILURE : status;

@@ -64,8 +64,7 @@ static bool report_stream(struct report *report)
 	u64 origin_ns;
 	bool is_read;
 
-	if (!study_peek(paths, report->paths->len, &origin_ns) ||
-	    !sink_open(&report->sink, report->output))
+	if (!study_peek(paths, report->paths->len, &origin_ns))
 		return false;
 	if (report->trace)
 		report->chrome = chrome_new(report->sink.pending, origin_ns);
@@ -89,8 +88,7 @@ static bool report_summarise(struct report *report)
 	struct style style;
 
 	report->study.wants_timelines = report->html;
-	if (!study_read(&report->study, (char **)report->paths->pdata, report->paths->len) ||
-	    !sink_open(&report->sink, report->output))
+	if (!study_read(&report->study, (char **)report->paths->pdata, report->paths->len))
 		return false;
 	style = style_for(report->sink.fd);
 	if (report->html)
@@ -100,20 +98,6 @@ static bool report_summarise(struct report *report)
 	else
 		summary_append(report->sink.pending, &style, &report->study);
 	return true;
-}
-
-/* A report can be made again, but a recording cannot. */
-static bool report_spares_recordings(const char *output)
-{
-	FILE *file =
-		output && g_file_test(output, G_FILE_TEST_IS_REGULAR) ? fopen(output, "re") : NULL;
-	bool is_gzip = file && fgetc(file) == 0x1f && fgetc(file) == 0x8b;
-
-	if (file)
-		fclose(file);
-	return !is_gzip || say_error("-o would overwrite %s, which looks like a recording; choose "
-				     "another name",
-				     output);
 }
 
 static void report_check_options(const struct report *report)
@@ -183,9 +167,11 @@ static int report_run(int argc, char **argv)
 	bool is_done;
 
 	command_parse(&argp, argc, argv, &report);
-	is_done = report_spares_recordings(report.output) &&
+	is_done = sink_open(&report.sink, report.output, SINK_SPARES_RECORDINGS) &&
 		  (report.trace || report.events ? report_stream(&report)
 						 : report_summarise(&report));
+	if (is_done)
+		sink_flush(&report.sink);
 	is_done &= sink_close(&report.sink);
 	study_release(&report.study);
 	g_ptr_array_unref(report.paths);

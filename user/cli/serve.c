@@ -1,10 +1,10 @@
 /* `gcbpf serve`: metrics for Prometheus. */
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/say.h"
 #include "base/units.h"
 #include "cli/options.h"
+#include "cli/tracing.h"
 #include "serve/http.h"
 #include "serve/listener.h"
 
@@ -121,13 +121,12 @@ static int serve_run(int argc, char **argv)
 
 	command_parse(&argp, argc, argv, &serve);
 	serve.listener = listener_open(serve.address);
-	if (serve.listener < 0) {
-		scope_close(&serve.config.scope);
-		return EXIT_FAILURE;
-	}
+	if (serve.listener < 0)
+		return tracing_abandon(&serve.config);
 	serve.services = services_new(serve.max_services, serve.retain_ns);
-	status = tracer_run(&serve.config, &(struct tracer_client){&serve, serve_on_started,
-								   .tick = serve_on_tick});
+	status = tracing_run(
+		&serve.config,
+		&(struct tracer_client){&serve, serve_on_started, .tick = serve_on_tick}, NULL);
 	if (serve.listener >= 0)
 		close(serve.listener);
 	services_free(serve.services);

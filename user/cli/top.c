@@ -1,17 +1,17 @@
 /* `gcbpf top`: processes ranked by what their pauses cost. */
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/say.h"
 #include "base/units.h"
 #include "cli/options.h"
-#include "output/sink.h"
+#include "cli/tracing.h"
 #include "output/style.h"
 #include "top/browser.h"
 
 #define EXITED_KEPT 256
+#define RETRY_US 20000
 #define ORDER_NAMES "share, rate, p99, max, heap, pid or command"
 
 enum {
@@ -43,8 +43,8 @@ static void top_print(struct top *top, const struct snapshot *snapshot)
 		g_string_append_printf(out, "%s\n", line);
 	}
 	g_string_append(out, snapshot->final ? "" : "\n");
-	if (!sink_flush(&top->sink))
-		tracer_stop(top->tracer, top->sink.failed);
+	if (!snapshot->final)
+		sink_offer(&top->sink, 0);
 }
 
 static void top_on_tick(void *context, const struct snapshot *snapshot)
@@ -56,8 +56,10 @@ static void top_on_tick(void *context, const struct snapshot *snapshot)
 		browser_stop(&top->browser);
 	if (top->browser.terminal)
 		browser_draw(&top->browser);
-	else if (top->sink.pending)
+	else
 		top_print(top, snapshot);
+	if (!sink_flush(&top->sink))
+		tracer_stop(top->tracer, top->sink.failed);
 }
 
 /* As a signal, so that a command is told to end too. */
@@ -71,8 +73,14 @@ static void top_on_begun(evutil_socket_t fd, short what, void *context)
 	struct top *top = context;
 
 	(void)fd, (void)what;
+	/* curses takes the terminal over directly, so it must have caught up. */
+	if (sink_is_behind(&top->sink)) {
+		event_base_once(tracer_loop(top->tracer), -1, EV_TIMEOUT, top_on_begun, top,
+				&(struct timeval){.tv_usec = RETRY_US});
+		return;
+	}
 	top->browser = (struct browser){&top->board, top->config.scope.command, top_quit};
-	if (browser_start(&top->browser, tracer_loop(top->tracer)))
+	if (browser_start(&top->browser, tracer_loop(top->tracer), &top->sink))
 		tracer_tick(top->tracer);
 	else
 		tracer_stop(top->tracer, true);
@@ -81,12 +89,10 @@ static void top_on_begun(evutil_socket_t fd, short what, void *context)
 static bool top_on_started(void *context, struct tracer *tracer)
 {
 	struct top *top = context;
-	const char *type = getenv("TERM");
 
 	top->tracer = tracer;
-	if (!sink_open(&top->sink, NULL))
-		return false;
-	if (!isatty(STDOUT_FILENO) || !type || !strcmp(type, "dumb"))
+	/* curses needs the terminal's name. */
+	if (!style_can_redraw(top->sink.fd) || !getenv("TERM"))
 		return true;
 	/* After the line that says that tracing has begun. */
 	return !event_base_once(tracer_loop(tracer), -1, EV_TIMEOUT, top_on_begun, top, NULL);
@@ -144,10 +150,12 @@ static int top_run(int argc, char **argv)
 
 	board_init(&top.board);
 	command_parse(&argp, argc, argv, &top);
-	status = tracer_run(&top.config,
-			    &(struct tracer_client){&top, top_on_started, .tick = top_on_tick});
+	sink_open(&top.sink, NULL, SINK_SPARES_ALL);
+	status = tracing_run(&top.config,
+			     &(struct tracer_client){&top, top_on_started, .tick = top_on_tick},
+			     &top.sink);
 	board_release(&top.board);
-	return sink_close(&top.sink) ? status : EXIT_FAILURE;
+	return status;
 }
 
 static const struct command top = {"top", 2, "processes ranked by GC cost", top_run};

@@ -1,55 +1,148 @@
 #include "output/sink.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <string.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/invoker.h"
 #include "base/say.h"
+#include "base/units.h"
+#include "output/spool.h"
 
-bool sink_open(struct sink *sink, const char *path)
+#define FLUSH_BYTES 65536
+
+/* Other output can be made again, but a recording cannot. */
+static bool sink_looks_like_recording(const char *path)
 {
-	*sink = (struct sink){.path = g_strcmp0(path, "-") ? path : NULL};
-	sink->fd = sink->path ? invoker_create_file(path, true) : STDOUT_FILENO;
-	if (sink->fd >= 0)
-		sink->pending = g_string_new(NULL);
-	return sink->fd >= 0;
+	FILE *file = fopen(path, "re");
+	bool is_gzip = file && fgetc(file) == 0x1f && fgetc(file) == 0x8b;
+
+	if (file)
+		fclose(file);
+	return is_gzip;
 }
 
-static void sink_fail(struct sink *sink)
+static int sink_open_file(struct sink *sink, enum sink_rule rule)
 {
+	const char *path = sink->path;
+	struct stat existing;
+	int fd;
+
+	sink->is_new = lstat(path, &existing);
+	if (rule == SINK_SPARES_ALL || !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+		return invoker_create_file(path, rule != SINK_SPARES_ALL);
+	if (rule == SINK_SPARES_RECORDINGS && sink_looks_like_recording(path)) {
+		say_error(
+			"-o would overwrite %s, which looks like a recording; choose another name",
+			path);
+		return -1;
+	}
+	/* O_CREAT keeps the kernel's protection of sticky folders in force. */
+	fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+	if (fd < 0)
+		say_error("cannot write %s: %s", path, g_strerror(errno));
+	return fd;
+}
+
+/* The write then fails. A handler, unlike an ignored signal, is not passed on to a command. */
+static void sink_on_size_limit(int number)
+{
+	(void)number;
+}
+
+bool sink_open(struct sink *sink, const char *path, enum sink_rule rule)
+{
+	*sink = (struct sink){.path = g_strcmp0(path, "-") ? path : NULL};
+	sink->fd = sink->path ? sink_open_file(sink, rule) : STDOUT_FILENO;
+	if (sink->fd < 0)
+		return false;
+	sink->pending = g_string_new(NULL);
+	signal(SIGXFSZ, sink_on_size_limit);
+	return true;
+}
+
+static void sink_check(struct sink *sink, int error)
+{
+	if (!error || sink->is_closed)
+		return;
 	sink->is_closed = true;
-	sink->failed = errno != EPIPE;
+	sink->failed = error != EPIPE;
 	if (sink->failed)
 		say_error("cannot write %s: %s", sink->path ? sink->path : "the output",
-			  g_strerror(errno));
+			  error == EINTR ? "its reader has stalled, so the rest is left out"
+					 : g_strerror(error));
+}
+
+static size_t sink_backlog(const struct sink *sink)
+{
+	return sink->spool ? spool_backlog(sink->spool) : 0;
+}
+
+bool sink_is_behind(const struct sink *sink)
+{
+	return sink_backlog(sink);
+}
+
+bool sink_is_full(const struct sink *sink)
+{
+	return sink_backlog(sink) >= SPOOL_FULL_BYTES;
+}
+
+static void sink_own_up(struct sink *sink)
+{
+	if (sink->left_out)
+		say_error("%s entries were left out of the output while its reader was behind; the "
+			  "totals include them",
+			  units_count(sink->left_out).text);
+	sink->left_out = 0;
 }
 
 bool sink_flush(struct sink *sink)
 {
-	for (size_t done = 0; done < sink->pending->len && !sink->is_closed;) {
-		ssize_t written =
-			write(sink->fd, sink->pending->str + done, sink->pending->len - done);
+	const GString *pending = sink->pending;
+	struct stat file;
 
-		if (written >= 0)
-			done += written;
-		else if (errno == EAGAIN) /* a command that shares it has made it non-blocking */
-			poll(&(struct pollfd){.fd = sink->fd, .events = POLLOUT}, 1, -1);
-		else if (errno != EINTR)
-			sink_fail(sink);
-	}
+	if (!sink->is_begun && sink->path && !fstat(sink->fd, &file) && S_ISREG(file.st_mode) &&
+	    ftruncate(sink->fd, 0))
+		sink_check(sink, errno);
+	sink->is_begun = true;
+	if (!sink->is_closed)
+		sink_check(sink, sink->spool
+					 ? spool_add(sink->spool, pending->str, pending->len)
+					 : spool_write_now(sink->fd, pending->str, pending->len));
 	g_string_truncate(sink->pending, 0);
+	if (sink->left_out && !sink_is_behind(sink))
+		sink_own_up(sink);
 	return !sink->is_closed;
+}
+
+void sink_offer(struct sink *sink, size_t start)
+{
+	if (sink->pending->len > start && sink_is_full(sink)) {
+		g_string_truncate(sink->pending, start);
+		sink->left_out++;
+	} else if (sink->is_begun && sink->pending->len >= FLUSH_BYTES) {
+		sink_flush(sink);
+	}
 }
 
 bool sink_close(struct sink *sink)
 {
 	if (!sink->pending)
 		return true;
-	sink_flush(sink);
-	if (sink->path && close(sink->fd) && !sink->is_closed)
-		sink_fail(sink);
+	if (sink->is_begun)
+		sink_flush(sink);
+	else if (sink->is_new)
+		unlink(sink->path);
+	sink_own_up(sink);
+	if (sink->spool && !sink->is_closed)
+		sink_check(sink, spool_finish(sink->spool));
+	/* A spool keeps its descriptor, which stderr may share. */
+	if (sink->path && !sink->spool && close(sink->fd))
+		sink_check(sink, errno);
 	g_string_free(g_steal_pointer(&sink->pending), true);
 	return !sink->failed;
 }

@@ -8,6 +8,11 @@
 
 #define WIDEST_COLUMNS 120
 
+bool style_can_redraw(int fd)
+{
+	return isatty(fd) && g_strcmp0(getenv("TERM"), "dumb");
+}
+
 struct style style_for(int fd)
 {
 	const char *no_colour = getenv("NO_COLOR");
@@ -16,8 +21,7 @@ struct style style_for(int fd)
 
 	if (!ioctl(fd, TIOCGWINSZ, &size) && size.ws_col)
 		style.columns = MIN(size.ws_col, WIDEST_COLUMNS);
-	style.colour =
-		isatty(fd) && !(no_colour && *no_colour) && g_strcmp0(getenv("TERM"), "dumb");
+	style.colour = style_can_redraw(fd) && !(no_colour && *no_colour);
 	return style;
 }
 

@@ -22,6 +22,9 @@ enum tone {
 	TONE_ALERT,
 };
 
+/* Whether it is a terminal that takes escape sequences. */
+bool style_can_redraw(int fd);
+
 /* Colour only for a terminal, and not with $NO_COLOR. */
 struct style style_for(int fd);
 

@@ -41,11 +41,14 @@ void flight_add(struct flight *flight, const struct piece *piece)
 		flight_drop(flight);
 }
 
-void flight_drain(struct flight *flight, piece_handler *handler, void *context)
+void flight_each(const struct flight *flight, piece_handler *handler, void *context)
 {
-	while (flight->pieces.length) {
-		if (handler)
-			handler(context, g_queue_peek_head(&flight->pieces));
+	for (const GList *link = flight->pieces.head; link; link = link->next)
+		handler(context, link->data);
+}
+
+void flight_empty(struct flight *flight)
+{
+	while (flight->pieces.length)
 		flight_drop(flight);
-	}
 }

@@ -13,7 +13,8 @@ struct flight {
 
 void flight_add(struct flight *flight, const struct piece *piece);
 
-/* Hands over every piece, oldest first, and forgets it. `handler` may be NULL. */
-void flight_drain(struct flight *flight, piece_handler *handler, void *context);
+/* Oldest first. */
+void flight_each(const struct flight *flight, piece_handler *handler, void *context);
+void flight_empty(struct flight *flight);
 
 #endif

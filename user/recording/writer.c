@@ -19,6 +19,7 @@ struct writer {
 	z_stream zlib;
 	GByteArray *packed;
 	GString *compressed;
+	u64 lost, recent_lost;
 };
 
 static void writer_open_zlib(z_stream *zlib)
@@ -136,6 +137,16 @@ void writer_take_event(struct writer *writer, const struct gc_event *event)
 		writer_emit(writer);
 }
 
+void writer_lose_event(struct writer *writer)
+{
+	writer->recent_lost++;
+}
+
+u64 writer_lost(const struct writer *writer)
+{
+	return writer->lost;
+}
+
 static void writer_date_block(struct writer *writer, const struct snapshot *snapshot)
 {
 	writer->block.end_ns = snapshot->start_ns + snapshot->elapsed_ns;
@@ -145,8 +156,11 @@ static void writer_date_block(struct writer *writer, const struct snapshot *snap
 
 void writer_take_interval(struct writer *writer, const struct snapshot *snapshot)
 {
-	enum tally_totals last = snapshot->lost ? TOTALS_OF_SPANS_TOO : TOTALS_OF_TABLES;
+	u64 lost = writer->recent_lost + snapshot->recent_lost;
+	enum tally_totals last = writer->lost + lost ? TOTALS_OF_SPANS_TOO : TOTALS_OF_TABLES;
 
+	writer->lost += lost;
+	writer->recent_lost = 0;
 	array_for_each(struct process, process, snapshot->processes) {
 		bool is_last = !writer->for_excerpts && (process->exited || snapshot->final);
 
@@ -160,7 +174,7 @@ void writer_take_interval(struct writer *writer, const struct snapshot *snapshot
 	}
 	writer_date_block(writer, snapshot);
 	writer->block.ends_interval = true;
-	writer->block.lost = snapshot->recent_lost;
+	writer->block.lost = lost;
 	writer->block.is_last = snapshot->final && !writer->for_excerpts;
 	writer_emit(writer);
 }

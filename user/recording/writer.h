@@ -27,6 +27,12 @@ void writer_append_trailer(const struct writer *writer, GString *out);
 
 void writer_take_event(struct writer *writer, const struct gc_event *event);
 
+/* Counts an event that there is no room for. */
+void writer_lose_event(struct writer *writer);
+
+/* Those and the kernel's, up to the last interval. */
+u64 writer_lost(const struct writer *writer);
+
 /* After each interval is closed. The final one completes the recording. */
 void writer_take_interval(struct writer *writer, const struct snapshot *snapshot);
 

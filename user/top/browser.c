@@ -115,6 +115,8 @@ static void browser_draw_process(struct browser *browser)
 
 void browser_draw(struct browser *browser)
 {
+	if (terminal_is_behind(browser->terminal))
+		return;
 	erase();
 	if (browser->shares_terminal)
 		clearok(curscr, true);
@@ -122,7 +124,7 @@ void browser_draw(struct browser *browser)
 		browser_draw_process(browser);
 	else
 		browser_draw_table(browser);
-	refresh();
+	terminal_refresh(browser->terminal);
 }
 
 /* False if there is no row to choose. */
@@ -231,10 +233,10 @@ static void browser_on_draw(void *browser)
 	browser_draw(browser);
 }
 
-bool browser_start(struct browser *browser, struct event_base *loop)
+bool browser_start(struct browser *browser, struct event_base *loop, struct sink *sink)
 {
 	browser->terminal = terminal_new(
-		loop, &(struct terminal_client){browser, browser_on_key, browser_on_draw});
+		loop, sink, &(struct terminal_client){browser, browser_on_key, browser_on_draw});
 	return browser->terminal;
 }
 

@@ -17,7 +17,7 @@ struct browser {
 };
 
 /* Says why if it fails. */
-bool browser_start(struct browser *browser, struct event_base *loop);
+bool browser_start(struct browser *browser, struct event_base *loop, struct sink *sink);
 void browser_stop(struct browser *browser);
 void browser_draw(struct browser *browser);
 

@@ -5,7 +5,7 @@
 #include <event2/event.h>
 #include <glib.h>
 
-#include "types.h"
+#include "output/sink.h"
 
 struct terminal_client {
 	void *context;
@@ -17,8 +17,13 @@ struct terminal_client {
 struct terminal;
 
 /* Says why if it fails. Until terminal_free(), what is written to stderr is held back. */
-struct terminal *terminal_new(struct event_base *loop, const struct terminal_client *client);
+struct terminal *terminal_new(struct event_base *loop, struct sink *sink,
+			      const struct terminal_client *client);
 void terminal_free(struct terminal *terminal);
+
+/* In place of curses's refresh(). While the terminal is behind, leave frames out. */
+void terminal_refresh(struct terminal *terminal);
+bool terminal_is_behind(const struct terminal *terminal);
 
 /* The last line that was held back, or "". The caller frees it. */
 char *terminal_last_message(const struct terminal *terminal);

@@ -1,0 +1,25 @@
+#include "cli/tracing.h"
+
+#include <stdlib.h>
+
+#include "output/messages.h"
+#include "output/spool.h"
+
+int tracing_run(struct tracer_config *config, const struct tracer_client *client, struct sink *sink)
+{
+	int status;
+
+	messages_spool();
+	if (sink)
+		sink->spool = spool_for(sink->fd);
+	status = tracer_run(config, client);
+	if (config->was_signalled)
+		spool_hurry();
+	return !sink || sink_close(sink) ? status : EXIT_FAILURE;
+}
+
+int tracing_abandon(struct tracer_config *config)
+{
+	scope_close(&config->scope);
+	return EXIT_FAILURE;
+}

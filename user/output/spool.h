@@ -1,0 +1,39 @@
+/*
+ * Writes to a pipe, socket or terminal from a thread, so that a reader who stalls holds up nothing
+ * else. The descriptor cannot be made non-blocking instead, since a command may share it.
+ */
+#ifndef OUTPUT_SPOOL_H
+#define OUTPUT_SPOOL_H
+
+#include <glib.h>
+
+#include "types.h"
+
+/* Past this backlog, callers leave out what can be spared; past the second, all. */
+#define SPOOL_FULL_BYTES (16 << 20)
+#define SPOOL_MOST_BYTES (32 << 20)
+
+/*
+ * NULL for a regular file, which has no reader to wait for. Descriptors of one file share a spool,
+ * which keeps their order. It lasts as long as the process.
+ */
+struct spool *spool_for(int fd);
+
+/* Returns the errno of a write that has failed so far, or 0. */
+int spool_add(struct spool *spool, const char *data, size_t bytes);
+
+/* The same without a spool, however long it takes. */
+int spool_write_now(int fd, const char *data, size_t bytes);
+
+size_t spool_backlog(struct spool *spool);
+
+/* Whether all was written within that time. */
+bool spool_wait(struct spool *spool, u64 ns);
+
+/* gcbpf has been told to end, so spool_finish() is not to wait for a reader who has stalled. */
+void spool_hurry(void);
+
+/* Waits until all is written. Returns an errno or 0; EINTR if a signal made it give up. */
+int spool_finish(struct spool *spool);
+
+#endif
