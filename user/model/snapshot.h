@@ -18,6 +18,7 @@ struct process {
 	bool exited;
 	bool is_past;		 /* it exited before the current interval */
 	u64 unobserved_ns;	 /* for which its runtime ran before it could be hooked */
+	u64 seen_until_ns;	 /* since 1970, counted on from the snapshot's start */
 	struct figures recent;	 /* of the current interval */
 	struct figures total;	 /* of the intervals that have been closed */
 	struct history *history; /* only from a recording, and NULL until it has an event */

@@ -177,6 +177,8 @@ static void tracer_drain(struct tracer *tracer)
 		array_for_each(struct presence, presence, target->presences) {
 			presence->process->recent.observed_ns +=
 				until_ns - target->observed_until_ns;
+			presence->process->seen_until_ns =
+				snapshot->start_ns + until_ns - tracer->opened_ns;
 			presence->process->exited = target->is_drained;
 			if (target->is_drained || snapshot->final)
 				events_close_presence(tracer->events, presence);
