@@ -94,6 +94,27 @@ def test_thousands_of_exited_processes_are_summed_and_not_lost(path):
     assert len(result["processes"]) == 4097 and result["merged"]["pauses"]["count"] == 6000
 
 
+def test_the_process_that_exits_last_keeps_its_own_figures(path):
+    """It came first, as a server does before its workers."""
+    blocks = [block_of([(0, MS)], 10 * MS, pid=pid) for pid in (*range(1, 6001), 1)]
+    for number, block in enumerate(blocks):
+        block.sequence, block.processes[0].id = number, block.processes[0].pid
+        block.interval_start_ns += number * 10 * MS
+        block.tallies[0].exited, block.is_last = number > 0, number == 6000
+    by_pid = {process["pid"]: process["pauses"]["count"]
+              for process in report(write_messages(path, [header(), *blocks]))["processes"]}
+    assert by_pid == {0: 1904, 1: 2, **dict.fromkeys(range(1906, 6001), 1)}
+
+
+@pytest.mark.parametrize("options", [
+    "--from 08:56:12.88", "--from 08:56:12.85 --to 08:56:12.86", "--to 08:56:12.883"])
+def test_no_range_of_the_first_version_has_more_pause_time_than_time(options):
+    processes = report(FIRST_VERSION, *options.split(), env={"TZ": "UTC"})["processes"]
+    assert processes
+    for process in processes:
+        assert 0 < process["pauses"]["sum_ns"] <= process["observed_ns"]
+
+
 def test_names_from_a_file_stay_text(path):
     made_up(path, [MS], name="\x1b[2J\n", host="\x1b]0;")
     for form in ([], ["--events"], ["--json"], ["--trace"], ["--html"]):

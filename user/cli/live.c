@@ -7,7 +7,6 @@
 #include "output/screen.h"
 #include "output/view.h"
 
-#define EXITED_KEPT 4096
 #define MOST_ROWS 24
 
 enum {
@@ -120,7 +119,7 @@ static int live_run(int argc, char **argv)
 	const struct argp argp = {options, live_parse, "SCOPE", help,
 				  .children =
 					  (struct argp_child[]){{.argp = &options_tracing}, {0}}};
-	struct live live = {.config.keep_exited = EXITED_KEPT};
+	struct live live = {.config.keep_exited = SNAPSHOT_EXITED_KEPT};
 
 	command_parse(&argp, argc, argv, &live);
 	if (!sink_open(&live.sink, live.path, SINK_SPARES_RECORDINGS))

@@ -104,18 +104,58 @@ static struct process *snapshot_remainder(struct snapshot *snapshot, const struc
 	return remainder;
 }
 
+void snapshot_remove_processes(struct snapshot *snapshot,
+			       bool (*is_unwanted)(const struct process *process, void *context),
+			       void *context)
+{
+	GPtrArray *processes = snapshot->processes;
+	guint kept = 0;
+
+	for (guint i = 0; i < processes->len; i++) {
+		struct process *process = processes->pdata[i];
+
+		if (is_unwanted(process, context))
+			continue;
+		processes->pdata[i] = processes->pdata[kept];
+		processes->pdata[kept++] = process;
+	}
+	g_ptr_array_set_size(processes, (gint)kept);
+}
+
+static int snapshot_compare_exits(const void *left, const void *right)
+{
+	u64 a = (*(struct process *const *)left)->seen_until_ns,
+	    b = (*(struct process *const *)right)->seen_until_ns;
+
+	return (a > b) - (a < b);
+}
+
+static bool snapshot_is_among(const struct process *process, void *set)
+{
+	return g_hash_table_contains(set, process);
+}
+
 void snapshot_forget_exited(struct snapshot *snapshot, guint keep)
 {
-	guint seen = 0;
+	g_autoptr(GPtrArray) exited = g_ptr_array_new();
+	g_autoptr(GHashTable) forgotten = NULL;
+	struct process *remainder = NULL;
 
-	for (guint i = snapshot->processes->len; i-- > 0;) {
-		struct process *process = snapshot->processes->pdata[i];
-
-		if (!process->exited || !process->pid || ++seen <= keep)
+	array_for_each(struct process, process, snapshot->processes)
+		if (process->exited && process->pid)
+			g_ptr_array_add(exited, process);
+	if (exited->len <= keep)
+		return;
+	g_ptr_array_sort(exited, snapshot_compare_exits);
+	g_ptr_array_set_size(exited, (gint)(exited->len - keep));
+	forgotten = g_hash_table_new(NULL, NULL);
+	array_for_each(struct process, process, exited) {
+		g_hash_table_add(forgotten, process);
+		if (!keep)
 			continue;
-		if (keep)
-			figures_merge(&snapshot_remainder(snapshot, process)->total,
-				      &process->total);
-		g_ptr_array_remove_index(snapshot->processes, i);
+		if (!remainder || strcmp(remainder->runtime, process->runtime) != 0)
+			remainder = snapshot_remainder(snapshot, process);
+		figures_merge(&remainder->total, &process->total);
 	}
+	snapshot_remove_processes(snapshot, snapshot_is_among, forgotten);
 }

@@ -4,6 +4,9 @@
 
 #include "model/figures.h"
 
+/* Exited processes that keep their own figures in the totals and in reports. */
+#define SNAPSHOT_EXITED_KEPT 4096
+
 /* One runtime in one process. Its strings are clean, and its own. */
 struct process {
 	u32 pid;
@@ -19,6 +22,7 @@ struct process {
 	bool is_past;		 /* it exited before the current interval */
 	u64 unobserved_ns;	 /* for which its runtime ran before it could be hooked */
 	u64 seen_until_ns;	 /* since 1970, counted on from the snapshot's start */
+	u64 overrun_ns;		 /* only from a recording: how far its pauses run past the range */
 	struct figures recent;	 /* of the current interval */
 	struct figures total;	 /* of the intervals that have been closed */
 	struct history *history; /* only from a recording, and NULL until it has an event */
@@ -41,6 +45,11 @@ void snapshot_free(struct snapshot *snapshot);
 struct process *snapshot_add_process(struct snapshot *snapshot, u32 pid, const char *comm,
 				     const char *runtime, const char *description);
 
+/* Frees those for which `is_unwanted` holds, and keeps the order of the rest. */
+void snapshot_remove_processes(struct snapshot *snapshot,
+			       bool (*is_unwanted)(const struct process *process, void *context),
+			       void *context);
+
 /* Moves them all to the end of `snapshot`. */
 void snapshot_take_processes(struct snapshot *snapshot, struct snapshot *from);
 
@@ -52,8 +61,8 @@ void snapshot_close_interval(struct snapshot *snapshot);
 void snapshot_open_interval(struct snapshot *snapshot);
 
 /*
- * Leaves only the last `keep` processes that have exited. With `keep` above 0, the others' totals
- * go to an entry for their runtime with the PID 0.
+ * Of the processes that have exited, leaves only the `keep` that did so last. With `keep` above 0,
+ * the others' totals go to an entry for their runtime with the PID 0.
  */
 void snapshot_forget_exited(struct snapshot *snapshot, guint keep);
 

@@ -9,8 +9,6 @@
 #include "recording/restore.h"
 #include "recording/verify.h"
 
-/* As in the live view. Earlier ones are summed up for each runtime. */
-#define EXITED_KEPT 4096
 /* Each name is a few bytes in a file and far more in memory, so a made-up file could take it all.
  */
 #define MEMORY_LIMIT_KB (1024 * 1024)
@@ -60,12 +58,26 @@ static struct process *replay_process(struct replay *replay, const Recording__Pr
 	return process;
 }
 
+/* A pause that starts in the range counts whole, so the time that it takes is observed too. */
+static void replay_observe_overrun(const struct replay *replay, struct process *process, u64 end_ns)
+{
+	u64 overrun_ns = end_ns - MIN(end_ns, replay->to_ns);
+
+	if (overrun_ns <= process->overrun_ns)
+		return;
+	process->total.observed_ns += overrun_ns - process->overrun_ns;
+	process->overrun_ns = overrun_ns;
+}
+
 static void replay_on_event(void *context, const struct gc_event *event)
 {
 	struct replay *replay = context;
 
 	replay->source->events++;
 	event->process->is_past = false;
+	if (event->kind == EVENT_SPAN && event->span.pause)
+		replay_observe_overrun(replay, event->process,
+				       event->start_ns + event->duration_ns);
 	if (replay->client->event)
 		replay->client->event(replay->client->context, event);
 }
@@ -92,17 +104,28 @@ static u64 replay_cover(struct replay *replay, u64 start_ns, u64 end_ns)
 	return end_ns - start_ns;
 }
 
+/* Where the time that a tally observed ends. */
+static u64 replay_tally_end(const Recording__Block *block, const Recording__Tally *tally,
+			    const struct process *process)
+{
+	u64 earliest_ns = block->interval_start_ns + tally->observed_ns;
+	u64 latest_ns = MAX(block->interval_start_ns + block->interval_ns, earliest_ns);
+
+	if (tally->unseen_end_ns || !tally->exited)
+		return latest_ns - MIN(tally->unseen_end_ns, latest_ns - earliest_ns);
+	/* The file does not say when it exited, but that was no sooner than its last event. */
+	return CLAMP(process->seen_until_ns, earliest_ns, latest_ns);
+}
+
 static void replay_tally(struct replay *replay, const struct restore *restore,
 			 const Recording__Tally *tally)
 {
 	const Recording__Block *block = restore->block;
 	struct process *process = restore->processes[tally->process];
-	u64 start_ns = block->interval_start_ns, end_ns;
+	u64 end_ns = replay_tally_end(block, tally, process),
+	    start_ns = end_ns - tally->observed_ns;
 
-	/* A process that was seen for part of the interval either arrived in it or left in it. */
-	if (!tally->exited && tally->observed_ns < block->interval_ns)
-		start_ns += block->interval_ns - tally->observed_ns;
-	end_ns = start_ns + tally->observed_ns;
+	process->seen_until_ns = end_ns;
 	if (replay_clip(replay, &start_ns, &end_ns)) {
 		restore_tally(restore, tally,
 			      tally->observed_ns
@@ -132,19 +155,17 @@ static gboolean replay_has_exited(void *id, void *process, void *context)
 	return ((struct process *)process)->exited;
 }
 
+static bool replay_is_out_of_range(const struct process *process, void *is_over)
+{
+	return process->is_past && process->pid && (process->exited || *(bool *)is_over);
+}
+
 /* Drops the processes that were never in the range, and sums up those that exited long ago. */
 static void replay_forget(struct replay *replay, bool is_over)
 {
-	GPtrArray *processes = replay->snapshot->processes;
-
 	g_hash_table_foreach_remove(replay->running, replay_has_exited, NULL);
-	for (guint i = processes->len; i-- > 0;) {
-		const struct process *process = processes->pdata[i];
-
-		if (process->is_past && process->pid && (process->exited || is_over))
-			g_ptr_array_remove_index(processes, i);
-	}
-	snapshot_forget_exited(replay->snapshot, EXITED_KEPT);
+	snapshot_remove_processes(replay->snapshot, replay_is_out_of_range, &is_over);
+	snapshot_forget_exited(replay->snapshot, SNAPSHOT_EXITED_KEPT);
 	replay->exits = 0;
 }
 
@@ -178,7 +199,7 @@ static void replay_block(struct replay *replay, Recording__Block *block)
 	    (replay_cover(replay, block->interval_start_ns, replay->tallied_until_ns) ||
 	     replay->is_whole))
 		replay->source->lost += block->lost;
-	if (replay->exits >= EXITED_KEPT / 4)
+	if (replay->exits >= SNAPSHOT_EXITED_KEPT / 4)
 		replay_forget(replay, false);
 	replay->sequence = block->sequence;
 	replay->read_until_ns = block->end_ns;

@@ -254,6 +254,7 @@ void restore_events(const struct restore *restore, u64 from_ns, u64 to_ns, event
 			.start_ns = restore_take_change(&cursor, COLUMN_END),
 		};
 
+		event.process->seen_until_ns = MAX(event.process->seen_until_ns, event.start_ns);
 		restore_take_event(&cursor, track, &event);
 		if (event.start_ns < from_ns || event.start_ns >= to_ns)
 			continue;

@@ -82,7 +82,7 @@ static u64 *tally_sizes(struct draft *draft, const struct sizes *sizes, size_t *
 	return draft_copy(draft, triples, *length * sizeof(u64));
 }
 
-void tally_add(struct draft *draft, struct process *process, enum tally_totals totals)
+void tally_add(struct draft *draft, struct process *process, u64 end_ns, enum tally_totals totals)
 {
 	Recording__Tally *tally = draft_message(draft, &recording__tally__descriptor);
 	const struct figures *recent = &process->recent;
@@ -90,6 +90,9 @@ void tally_add(struct draft *draft, struct process *process, enum tally_totals t
 	tally->process = draft_process(draft, process);
 	tally->observed_ns = recent->observed_ns;
 	tally->exited = process->exited;
+	if (process->seen_until_ns)
+		tally->unseen_end_ns =
+			MAX(end_ns - MIN(end_ns, process->seen_until_ns), (u64)process->exited);
 	tally->unmatched = recent->gaps[GAP_UNMATCHED];
 	tally->too_deep = recent->gaps[GAP_TOO_DEEP];
 	tally->heap_before = recent->heap_before + 1;

@@ -10,7 +10,7 @@ enum tally_totals {
 	TOTALS_OF_SPANS_TOO, /* which the events give exactly, unless some were lost */
 };
 
-/* Of the interval that has just been closed. */
-void tally_add(struct draft *draft, struct process *process, enum tally_totals totals);
+/* Of the interval that has just been closed, at `end_ns` on the clock of `seen_until_ns`. */
+void tally_add(struct draft *draft, struct process *process, u64 end_ns, enum tally_totals totals);
 
 #endif

@@ -166,7 +166,8 @@ void writer_take_interval(struct writer *writer, const struct snapshot *snapshot
 
 		if (process->is_past)
 			continue;
-		tally_add(writer->draft, process, is_last ? last : TOTALS_NONE);
+		tally_add(writer->draft, process, snapshot->start_ns + snapshot->elapsed_ns,
+			  is_last ? last : TOTALS_NONE);
 		if (draft_is_full(writer->draft)) {
 			writer_date_block(writer, snapshot);
 			writer_emit(writer);
