@@ -79,6 +79,31 @@ def test_a_range_keeps_what_starts_in_it(path, start, end):
     assert result["elapsed_ns"] == process["observed_ns"] == 2000 * MS
 
 
+@pytest.mark.parametrize("hours, options, expected", [
+    (15, "--from 08:00", [14]), (15, "--from 05:00 --to 07:00", [11, 12]),
+    (15, "--to 08:00", range(14)), (15, "--from 23:00 --to 01:00", [5, 6]),
+    (15, "--from 17:00", range(15)), (15, "--from 12:00 --to 19:00", [0]),
+    (15, "--from 13h --to 08:00", [13]), (15, "--from 10:00", []),
+    (30, "--from 17:59:30", range(30)), (30, "--from 17:00", range(23, 30)),
+    (1, "--from 17:00 --to 08:00", [0]), (1, "--from 20:00", []),
+    (1, "--from 18:30 --to 18:20", [])])
+def test_a_time_of_day_in_a_recording_from_18_00(path, hours, options, expected):
+    """Each hour starts with a pause, whose length is the hour's number."""
+    made_up(path, range(hours), period_ns=3600 * 10**9)
+    for source in (path, "-"):
+        done = subprocess.run([GCBPF, "report", source, "--events", "--json", *options.split()],
+                              input=path.read_bytes(), capture_output=True, env={"TZ": "AEST-10"})
+        assert done.returncode == (0 if expected else 1), done.stderr
+        assert [json.loads(line)["duration_ns"] for line in done.stdout.splitlines()] == list(
+            expected)
+
+
+def test_a_trace_from_a_pipe_has_the_same_origin():
+    piped = subprocess.check_output([GCBPF, "report", "-", "--trace"],
+                                    input=FIRST_VERSION.read_bytes())
+    assert piped.decode() == gcbpf("report", FIRST_VERSION, "--trace").stdout
+
+
 def test_a_bad_range_gets_one_line(path):
     made_up(path, [MS] * 5)
     assert "nothing was recorded" in gcbpf("report", path, "--from", "1h", status=1).stderr

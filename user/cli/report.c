@@ -61,10 +61,11 @@ static bool report_stream(struct report *report)
 {
 	char **paths = (char **)report->paths->pdata;
 	enum listing_form form = report->unfolded ? LISTING_FULL : LISTING_FOLDED;
-	u64 origin_ns;
+	u64 origin_ns = 0;
 	bool is_read;
 
-	if (!study_peek(paths, report->paths->len, &origin_ns))
+	if (!study_peek(&report->study, paths, report->paths->len,
+			report->trace ? &origin_ns : NULL))
 		return false;
 	if (report->trace)
 		report->chrome = chrome_new(report->sink.pending, origin_ns);

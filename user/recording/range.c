@@ -5,7 +5,8 @@
 
 #include "base/units.h"
 
-#define HALF_DAY_NS (12 * 3600 * NS_PER_SECOND)
+/* --from 18:00 means the start of a recording that began at 18:00:20, and not a day later. */
+#define ROUNDING_NS (60 * NS_PER_SECOND)
 #define LAST_YEAR 2100
 
 static bool range_parse_date(const char *text, GTimeZone *zone, u64 *ns)
@@ -39,14 +40,15 @@ bool range_parse_moment(const char *text, struct moment *moment)
 	return true;
 }
 
-/* The first such time that is less than half a day before the start. */
-static u64 range_time_of_day(u64 of_day_ns, u64 start_ns)
+/* The last such time before `anchor_ns`, and the first from then on. */
+static void range_around(u64 of_day_ns, u64 anchor_ns, u64 *before_ns, u64 *after_ns)
 {
-	time_t day = (time_t)(start_ns / NS_PER_SECOND);
-	s64 ns = 0;
+	time_t day = (time_t)(anchor_ns / NS_PER_SECOND);
 
-	for (int shift = -1; shift <= 1 && ns + (s64)HALF_DAY_NS <= (s64)start_ns; shift++) {
+	*before_ns = *after_ns = 0;
+	for (int shift = -1; shift <= 1 && *after_ns < anchor_ns; shift++) {
 		struct tm local;
+		time_t seconds;
 
 		localtime_r(&day, &local);
 		local.tm_mday += shift;
@@ -54,27 +56,64 @@ static u64 range_time_of_day(u64 of_day_ns, u64 start_ns)
 		local.tm_min = 0;
 		local.tm_sec = (int)(of_day_ns / NS_PER_SECOND % 3600);
 		local.tm_isdst = -1;
-		ns = mktime(&local) * (s64)NS_PER_SECOND + (s64)(of_day_ns % NS_PER_SECOND);
+		seconds = mktime(&local);
+		*before_ns = *after_ns;
+		*after_ns = seconds < 0 ? 0 : seconds * NS_PER_SECOND + of_day_ns % NS_PER_SECOND;
 	}
-	return MAX(ns, 0);
 }
 
-static u64 range_resolve_moment(const struct moment *moment, u64 start_ns, u64 if_unset)
+/* The first such time within the stretch, or else the one that is nearest to it. */
+static u64 range_nearest(u64 of_day_ns, u64 start_ns, u64 end_ns)
 {
-	switch (moment->kind) {
-	case MOMENT_OFFSET:
+	u64 before_ns, after_ns;
+
+	range_around(of_day_ns, start_ns, &before_ns, &after_ns);
+	return after_ns - MIN(after_ns, end_ns) <= start_ns - before_ns ? after_ns : before_ns;
+}
+
+static u64 range_fixed(const struct moment *moment, u64 start_ns, u64 if_unset)
+{
+	if (moment->kind == MOMENT_OFFSET)
 		return start_ns + moment->ns;
-	case MOMENT_OF_DAY:
-		return range_time_of_day(moment->ns, start_ns);
-	case MOMENT_ABSOLUTE:
-		return moment->ns;
-	default:
-		return if_unset;
-	}
+	return moment->kind == MOMENT_ABSOLUTE ? moment->ns : if_unset;
 }
 
-void range_resolve(const struct range *range, u64 start_ns, u64 *from_ns, u64 *to_ns)
+static u64 range_to(const struct range *range, u64 from_ns, u64 start_ns, u64 end_ns)
 {
-	*from_ns = range_resolve_moment(&range->from, start_ns, 0);
-	*to_ns = range_resolve_moment(&range->to, start_ns, G_MAXUINT64);
+	u64 before_ns, after_ns;
+
+	if (range->to.kind != MOMENT_OF_DAY)
+		return range_fixed(&range->to, start_ns, G_MAXUINT64);
+	if (range->from.kind != MOMENT_OF_DAY)
+		return range_nearest(range->to.ns, MAX(from_ns, start_ns), end_ns);
+	/* Either it is past midnight, or the two were given the wrong way round. */
+	if (range->to.ns <= range->from.ns)
+		return range_nearest(range->to.ns, from_ns, MAX(from_ns, end_ns));
+	range_around(range->to.ns, from_ns, &before_ns, &after_ns);
+	return after_ns;
+}
+
+static u64 range_from(const struct range *range, u64 start_ns, u64 end_ns)
+{
+	u64 before_ns, after_ns;
+
+	if (range->from.kind != MOMENT_OF_DAY)
+		return range_fixed(&range->from, start_ns, 0);
+	range_around(range->from.ns, start_ns, &before_ns, &after_ns);
+	if (start_ns - before_ns < ROUNDING_NS ||
+	    (after_ns >= end_ns && range->to.kind == MOMENT_OF_DAY &&
+	     range_to(range, before_ns, start_ns, end_ns) > start_ns))
+		return before_ns;
+	return range_nearest(range->from.ns, start_ns, end_ns);
+}
+
+bool range_needs_end(const struct range *range)
+{
+	return range->from.kind == MOMENT_OF_DAY || range->to.kind == MOMENT_OF_DAY;
+}
+
+void range_resolve(const struct range *range, u64 start_ns, u64 end_ns, u64 *from_ns, u64 *to_ns)
+{
+	*from_ns = range_from(range, start_ns, end_ns);
+	*to_ns = range_to(range, *from_ns, start_ns, end_ns);
 }

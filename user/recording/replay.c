@@ -1,5 +1,6 @@
 #include "recording/replay.h"
 
+#include <errno.h>
 #include <sys/resource.h>
 
 #include "base/array.h"
@@ -21,6 +22,7 @@ struct replay {
 	struct reader *reader;
 	struct snapshot *snapshot; /* of this file alone */
 	GHashTable *running;	   /* processes, by id */
+	u64 end_ns;		   /* of the file, if the range needs it */
 	bool is_whole;
 	u64 from_ns, to_ns;
 	u64 tallied_from_ns; /* later than `from_ns` if the file starts within an interval */
@@ -174,7 +176,7 @@ static void replay_begin(struct replay *replay, const Recording__Block *block)
 	u64 start_ns = block->interval_ns && !block->continues_interval ? block->interval_start_ns
 									: block->start_ns;
 
-	range_resolve(replay->range, start_ns, &replay->from_ns, &replay->to_ns);
+	range_resolve(replay->range, start_ns, replay->end_ns, &replay->from_ns, &replay->to_ns);
 	replay->tallied_from_ns =
 		MAX(replay->from_ns, block->continues_interval ? block->start_ns : 0);
 	replay->tallied_until_ns = block->start_ns;
@@ -255,15 +257,33 @@ static bool replay_blocks(struct replay *replay)
 	return reader_state(replay->reader) != READER_FAILED;
 }
 
+/* Reads through the file, and goes back. False after saying why it cannot. */
+static bool replay_find_end(FILE *file, const char *path, u64 *end_ns)
+{
+	struct reader *reader = reader_new(file, path);
+	long start = ftell(file);
+	bool is_read;
+
+	if (reader_header(reader))
+		for (const Recording__Block *block; (block = reader_block(reader));)
+			*end_ns = MAX(*end_ns, block->end_ns);
+	is_read = reader_state(reader) != READER_FAILED;
+	reader_free(reader);
+	return is_read && (!fseek(file, start, SEEK_SET) ||
+			   say_error("cannot read %s twice: %s", path, g_strerror(errno)));
+}
+
 bool replay_file(FILE *file, const char *path, const struct range *range,
 		 const struct replay_client *client, struct snapshot *snapshot,
 		 struct source *source)
 {
 	struct replay replay = {path, range, client, source, reader_new(file, path)};
-	const Recording__Header *header = reader_header(replay.reader);
+	const Recording__Header *header = NULL;
 	g_autofree char *name = g_path_get_basename(path);
 	bool is_read = false;
 
+	if (!range_needs_end(range) || replay_find_end(file, path, &replay.end_ns))
+		header = reader_header(replay.reader);
 	if (header) {
 		*source = (struct source){.is_excerpt = header->is_excerpt};
 		text_clean_into(source->name, TEXT_SIZE, name, TEXT_SIZE);

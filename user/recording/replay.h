@@ -28,7 +28,7 @@ struct replay_client {
 
 /*
  * Adds the file's processes, with their totals and their host, to `snapshot`. If it fails it has
- * said why. A file that was cut short is no failure.
+ * said why. A file that was cut short is no failure. If range_needs_end(), it must be seekable.
  */
 bool replay_file(FILE *file, const char *path, const struct range *range,
 		 const struct replay_client *client, struct snapshot *snapshot,

@@ -11,6 +11,7 @@
 #include "base/say.h"
 #include "base/units.h"
 #include "output/style.h"
+#include "recording/seekable.h"
 
 #define MOST_TIMELINES 256
 #define QUIET_NS (300 * NS_PER_MS)
@@ -118,26 +119,41 @@ static bool study_replay(struct reading_pass *pass, FILE *file, const char *path
 	return true;
 }
 
-static FILE *study_open(const char *path)
+static const char *study_name(const char *path)
 {
-	FILE *file = strcmp(path, "-") != 0 ? fopen(path, "re") : stdin;
+	return strcmp(path, "-") != 0 ? path : "the input";
+}
+
+static void study_close(void *file)
+{
+	if (file && file != stdin)
+		fclose(file);
+}
+
+static FILE *study_open(const char *path, bool seekable)
+{
+	FILE *file = strcmp(path, "-") != 0 ? fopen(path, "re") : stdin, *copy;
 
 	if (!file)
 		say_error("cannot read %s: %s", path, g_strerror(errno));
-	return file;
+	if (!file || !seekable || ftell(file) == 0)
+		return file;
+	copy = seekable_copy(file, study_name(path));
+	study_close(file);
+	return copy;
 }
 
-static bool study_open_and_replay(struct reading_pass *pass, const char *path)
+static bool study_open_and_replay(struct reading_pass *pass, const char *path, guint index)
 {
-	FILE *file = study_open(path);
+	const GPtrArray *pipes = pass->study->pipes;
+	FILE *file = pipes ? g_steal_pointer(&pipes->pdata[index]) : NULL;
 	bool is_read;
 
-	if (!file)
+	if (!file && !(file = study_open(path, range_needs_end(&pass->study->range))))
 		return false;
-	is_read = study_replay(pass, file, file == stdin ? "the input" : path);
+	is_read = study_replay(pass, file, study_name(path));
 	pass->done_bytes += MAX(ftell(file), 0);
-	if (file != stdin)
-		fclose(file);
+	study_close(file);
 	return is_read;
 }
 
@@ -207,34 +223,42 @@ bool study_read(struct study *study, char *const *paths, guint count)
 	if (isatty(STDERR_FILENO) && !study->client_uses_terminal && pass.total_bytes)
 		pass.draw_at_ns = clock_now_ns() + QUIET_NS;
 	for (guint i = 0; is_read && i < count; i++)
-		is_read = study_open_and_replay(&pass, paths[i]);
+		is_read = study_open_and_replay(&pass, paths[i], i);
 	if (pass.has_drawn)
 		fputs("\r\033[J", stderr);
 	say_over_view(false);
 	return is_read && study_end(study);
 }
 
-bool study_peek(char *const *paths, guint count, u64 *origin_ns)
+bool study_peek(struct study *study, char *const *paths, guint count, u64 *origin_ns)
 {
-	*origin_ns = G_MAXUINT64;
+	u64 earliest_ns = G_MAXUINT64;
+
+	study->pipes = g_ptr_array_new_with_free_func(study_close);
+	g_ptr_array_set_size(study->pipes, (gint)count);
 	for (guint i = 0; i < count; i++) {
 		struct stat status;
-		u64 start_ns = 0;
+		bool is_pipe = !strcmp(paths[i], "-") ||
+			       (!stat(paths[i], &status) && !S_ISREG(status.st_mode) &&
+				!S_ISDIR(status.st_mode));
+		u64 start_ns;
 		FILE *file;
 
-		/* A pipe can be read only once. */
-		if (strcmp(paths[i], "-") != 0 &&
-		    (stat(paths[i], &status) || S_ISREG(status.st_mode) ||
-		     S_ISDIR(status.st_mode))) {
-			if (!(file = study_open(paths[i])))
-				return false;
-			start_ns = replay_peek_start(file, paths[i]);
-			fclose(file);
-		}
+		if (is_pipe && !origin_ns)
+			continue;
+		if (!(file = study_open(paths[i], true)))
+			return false;
+		start_ns = replay_peek_start(file, study_name(paths[i]));
+		if (is_pipe && !fseek(file, 0, SEEK_SET))
+			study->pipes->pdata[i] = file;
+		else
+			study_close(file);
 		if (start_ns == G_MAXUINT64)
 			return false;
-		*origin_ns = MIN(*origin_ns, start_ns - MIN(start_ns, ORIGIN_MARGIN_NS));
+		earliest_ns = MIN(earliest_ns, start_ns);
 	}
+	if (origin_ns)
+		*origin_ns = earliest_ns - MIN(earliest_ns, ORIGIN_MARGIN_NS);
 	return true;
 }
 
@@ -249,6 +273,7 @@ void study_release(struct study *study)
 	g_clear_pointer(&study->snapshot, snapshot_free);
 	g_clear_pointer(&study->keeper, snapshot_free);
 	g_clear_pointer(&study->sources, g_array_unref);
+	g_clear_pointer(&study->pipes, g_ptr_array_unref);
 	g_clear_pointer(&study->pauses, scatter_free);
 }
 

@@ -19,14 +19,18 @@ struct study {
 	struct snapshot *keeper; /* of `merged` */
 	struct scatter *pauses;	 /* of all processes, if timelines are wanted */
 	guint timelines;
+	GPtrArray *pipes; /* for each path, the FILE of a pipe that was peeked at, or NULL */
 };
 
 /* Says why if it fails. Release the study either way. A path may be "-". */
 bool study_read(struct study *study, char *const *paths, guint count);
 bool study_read_stream(struct study *study, FILE *file, const char *name);
 
-/* Checks the headers of the regular files, and finds a time before all of their events. */
-bool study_peek(char *const *paths, guint count, u64 *origin_ns);
+/*
+ * Checks the headers of the regular files. With `origin_ns` it finds a time before all events, and
+ * for that reads pipes too, to their end.
+ */
+bool study_peek(struct study *study, char *const *paths, guint count, u64 *origin_ns);
 
 void study_release(struct study *study);
 
