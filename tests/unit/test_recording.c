@@ -177,11 +177,69 @@ static void the_figures_come_back_when_events_were_lost(void **state)
 	round_trip(3);
 }
 
+/* A pause in the middle of each of six seconds. The clock is set in the third. */
+static GString *record_a_step(s64 step_ns)
+{
+	struct trip trip = {.file = g_string_new(NULL)};
+	struct snapshot *live = snapshot_new();
+	struct process *process = snapshot_add_process(live, 7, "app", "gcbpf", "probes");
+
+	trip.writer = writer_new(live->start_ns = EPOCH_NS, false, on_piece, &trip);
+	writer_append_header(trip.writer, trip.file);
+	for (int second = 0; second < 6; second++) {
+		struct gc_event event = {EVENT_SPAN, process, .duration_ns = NS_PER_MS};
+
+		event.clock_step_ns = live->clock_step_ns = second < 2 ? 0 : step_ns;
+		event.start_ns =
+			EPOCH_NS + live->elapsed_ns + 500 * NS_PER_MS + event.clock_step_ns;
+		event.span.node = span_child(process->recent.spans, SPAN_PAUSE, "young");
+		writer_take_event(trip.writer, &event);
+		live->recent_ns = process->recent.observed_ns = NS_PER_SECOND;
+		live->final = second == 5;
+		snapshot_close_interval(live);
+		writer_take_interval(trip.writer, live);
+		snapshot_open_interval(live);
+	}
+	writer_free(trip.writer);
+	snapshot_free(live);
+	return trip.file;
+}
+
+static void assert_range_holds(GString *bytes, u64 from_ns, u64 seconds)
+{
+	const struct range range = {{MOMENT_OFFSET, from_ns},
+				    {MOMENT_OFFSET, from_ns + seconds * NS_PER_SECOND}};
+	FILE *file = fmemopen(bytes->str, bytes->len, "r");
+	struct snapshot *snapshot = snapshot_new();
+	struct source source;
+
+	assert_true(
+		replay_file(file, "file", &range, &(struct replay_client){0}, snapshot, &source));
+	assert_int_equal(source.events, seconds);
+	assert_int_equal(source.end_ns - source.start_ns, seconds * NS_PER_SECOND);
+	assert_int_equal(((struct process *)snapshot->processes->pdata[0])->total.observed_ns,
+			 seconds * NS_PER_SECOND);
+	snapshot_free(snapshot);
+	fclose(file);
+}
+
+static void events_and_intervals_agree_after_a_step_of_the_clock(void **state)
+{
+	const s64 hour_ns = 3600 * NS_PER_SECOND;
+	g_autoptr(GString) forward = record_a_step(hour_ns), back = record_a_step(-hour_ns);
+
+	(void)state;
+	assert_range_holds(forward, 0, 3);
+	assert_range_holds(forward, hour_ns + 3 * NS_PER_SECOND, 3);
+	assert_range_holds(back, 0, 6);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_event_and_figure_comes_back),
 		cmocka_unit_test(the_figures_come_back_when_events_were_lost),
+		cmocka_unit_test(events_and_intervals_agree_after_a_step_of_the_clock),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -21,6 +21,7 @@ struct gc_event {
 	u32 cycle;    /* the number, in its process, of the cycle that it is in; or 0 */
 	u64 start_ns; /* since 1970 */
 	u64 duration_ns;
+	s64 clock_step_ns;  /* the snapshot's, when `start_ns` was taken */
 	const char *name;   /* of a span, cycle, count or value */
 	const char *thread; /* its name; empty if unknown */
 	union {

@@ -31,7 +31,8 @@ struct process {
 
 struct snapshot {
 	bool final;
-	u64 start_ns; /* since 1970 */
+	u64 start_ns;	   /* since 1970 */
+	s64 clock_step_ns; /* what the wall clock has gained since, by being set or by a suspend */
 	u64 elapsed_ns, recent_ns;
 	u64 lost, recent_lost;
 	u64 attach_failures;

@@ -20,6 +20,11 @@ struct writer {
 	GByteArray *packed;
 	GString *compressed;
 	u64 lost, recent_lost;
+	/*
+	 * Events and blocks share one clock. It follows the wall clock only between intervals, and
+	 * only forwards, since a reader takes later events to be later.
+	 */
+	s64 clock_step_ns;
 };
 
 static void writer_open_zlib(z_stream *zlib)
@@ -131,8 +136,11 @@ static void writer_emit(struct writer *writer)
 
 void writer_take_event(struct writer *writer, const struct gc_event *event)
 {
-	draft_add_event(writer->draft, event);
-	writer->block.end_ns = MAX(writer->block.end_ns, event->start_ns + event->duration_ns);
+	struct gc_event dated = *event;
+
+	dated.start_ns += writer->clock_step_ns - event->clock_step_ns;
+	draft_add_event(writer->draft, &dated);
+	writer->block.end_ns = MAX(writer->block.end_ns, dated.start_ns + dated.duration_ns);
 	if (draft_is_full(writer->draft))
 		writer_emit(writer);
 }
@@ -149,7 +157,7 @@ u64 writer_lost(const struct writer *writer)
 
 static void writer_date_block(struct writer *writer, const struct snapshot *snapshot)
 {
-	writer->block.end_ns = snapshot->start_ns + snapshot->elapsed_ns;
+	writer->block.end_ns = snapshot->start_ns + writer->clock_step_ns + snapshot->elapsed_ns;
 	writer->block.interval_start_ns = writer->block.end_ns - snapshot->recent_ns;
 	writer->block.interval_ns = snapshot->recent_ns;
 }
@@ -178,4 +186,7 @@ void writer_take_interval(struct writer *writer, const struct snapshot *snapshot
 	writer->block.lost = lost;
 	writer->block.is_last = snapshot->final && !writer->for_excerpts;
 	writer_emit(writer);
+	writer->block.end_ns += MAX(snapshot->clock_step_ns - writer->clock_step_ns, 0);
+	writer->block.start_ns = writer->block.end_ns;
+	writer->clock_step_ns = MAX(writer->clock_step_ns, snapshot->clock_step_ns);
 }

@@ -27,6 +27,17 @@ struct doubt {
 	bool is_pause;
 };
 
+/* A reading that was interrupted halfway would pass for a step of the clock. */
+static u64 events_clock_offset(void)
+{
+	for (;;) {
+		u64 before_ns = clock_now_ns(), wall_ns = clock_read_ns(CLOCK_REALTIME);
+
+		if (clock_now_ns() - before_ns < NS_PER_MS)
+			return wall_ns - before_ns;
+	}
+}
+
 struct events *events_new(const struct events_config *config)
 {
 	struct events *events = g_new0(struct events, 1);
@@ -34,7 +45,7 @@ struct events *events_new(const struct events_config *config)
 	events->config = *config;
 	events->blame = blame_new(config->kernel);
 	events->thread_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	events_read_clock(events);
+	events->clock_offset_ns = events_clock_offset();
 	return events;
 }
 
@@ -47,11 +58,13 @@ void events_free(struct events *events)
 
 void events_read_clock(struct events *events)
 {
-	u64 offset_ns = clock_read_ns(CLOCK_REALTIME) - clock_now_ns();
+	u64 offset_ns = events_clock_offset();
 
 	/* Each reading jitters, which would shift a span against its own phases. */
-	if (offset_ns - events->clock_offset_ns + 10 * NS_PER_MS > 20 * NS_PER_MS)
-		events->clock_offset_ns = offset_ns;
+	if (offset_ns - events->clock_offset_ns + 10 * NS_PER_MS <= 20 * NS_PER_MS)
+		return;
+	events->config.snapshot->clock_step_ns += (s64)(offset_ns - events->clock_offset_ns);
+	events->clock_offset_ns = offset_ns;
 }
 
 static const char *events_name_thread(struct events *events, u32 tid, const char *raw)
@@ -242,7 +255,8 @@ void events_take(struct events *events, const struct message *message)
 		struct notice thread;
 	} *as = (const void *)message;
 	struct gc_event event = {.tid = message->tid,
-				 .start_ns = message->time_ns + events->clock_offset_ns};
+				 .start_ns = message->time_ns + events->clock_offset_ns,
+				 .clock_step_ns = events->config.snapshot->clock_step_ns};
 	struct decoder decoder;
 	struct reading reading;
 
