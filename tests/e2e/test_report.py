@@ -13,7 +13,7 @@ import pytest
 from support.paths import GCBPF, ROOT
 from support.processes import counts
 from support.recordings import (START_NS, block_of, delimited, events, gcbpf, header, made_up,
-                                only_process, report, schema, write_messages)
+                                only_process, read_messages, report, schema, write_messages)
 
 FIRST_VERSION = ROOT / "tests/recordings/version1.rec"
 MS = 10**6
@@ -277,3 +277,24 @@ def test_diff_sees_more_pauses_of_the_same_length(sample):
     gcbpf("diff", before, after, "--threshold", 20)
     text = gcbpf("diff", before, after, "--threshold", 20, "--metric", "share", status=3).stdout
     assert "young" in text.partition("what moved most")[2]
+
+
+@pytest.mark.parametrize("side", [0, 1])
+@pytest.mark.parametrize("fields, excerpt, options, words", [
+    ({"is_last": False}, False, [], "is incomplete"),
+    ({"lost": 7}, False, ["--from", 1], "lost 7 events"), ({"lost": 7}, True, [], "lost 7 events")])
+def test_diff_does_not_pass_on_missing_data(sample, path, side, fields, excerpt, options, words):
+    head, block = read_messages(whole := sample(100))
+    head.is_excerpt = excerpt
+    for name, value in fields.items():
+        setattr(block, name, value)
+    files = [whole, write_messages(path, [head, block])][::1 if side else -1]
+    text = gcbpf("diff", *files, "--threshold", 10, *options, status=4).stdout
+    assert f"Cannot tell: gc.rec {words}" in text and "No worse" not in text
+
+
+def test_diff_shows_losses_that_the_totals_cover(sample, path):
+    head, block = read_messages(whole := sample(100))
+    block.lost = 7
+    text = gcbpf("diff", whole, write_messages(path, [head, block]), "--threshold", 10).stdout
+    assert "· 7 lost" in text and "No worse" in text

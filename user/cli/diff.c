@@ -131,7 +131,7 @@ static int diff_run(int argc, char **argv)
 		options, diff_parse, "BEFORE AFTER",
 		"Compares the pauses of two recordings.\v"
 		"With --threshold, the exit status is 3 if AFTER is worse, and 4 if "
-		"there are too few pauses to tell.\n\n"
+		"there are too few pauses to tell, or some are missing.\n\n"
 		"Example:\n"
 		"  gcbpf diff main.rec branch.rec --from 10s --threshold 10%",
 		.children = (struct argp_child[]){{.argp = &range_options}, {0}}};

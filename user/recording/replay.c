@@ -217,6 +217,7 @@ static void replay_finish(struct replay *replay)
 			: 0;
 
 	replay->source->is_complete &= reader_state(replay->reader) == READER_ENDED;
+	replay->source->covers_lost = replay->source->is_complete && replay->is_whole;
 	replay_forget(replay, true);
 	array_for_each(struct process, process, replay->snapshot->processes) {
 		process->total.observed_ns += process->exited ? 0 : untallied_ns;

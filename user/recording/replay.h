@@ -14,6 +14,7 @@ struct source {
 	u64 start_ns, end_ns; /* of the part that is in the range; equal if there is none */
 	u64 events, lost;
 	bool is_complete, is_excerpt;
+	bool covers_lost; /* the figures are the kernel's totals, which include lost events */
 };
 
 /* Each call may be NULL. */

@@ -30,6 +30,23 @@ static enum movement comparison_movement(const struct comparison *comparison, en
 			      comparison->estimates[metric][AFTER]);
 }
 
+static const struct source *comparison_source(const struct comparison *comparison, enum side side)
+{
+	return (const void *)comparison->studies[side].sources->data;
+}
+
+static bool comparison_has_gap(const struct comparison *comparison, enum side side)
+{
+	const struct source *source = comparison_source(comparison, side);
+
+	return !source->is_complete || (source->lost && !source->covers_lost);
+}
+
+static bool comparison_has_gaps(const struct comparison *comparison)
+{
+	return comparison_has_gap(comparison, BEFORE) || comparison_has_gap(comparison, AFTER);
+}
+
 void comparison_judge(struct comparison *comparison)
 {
 	u32 gated = comparison->chosen ? comparison->chosen : DEFAULT_METRICS;
@@ -55,7 +72,8 @@ void comparison_judge(struct comparison *comparison)
 	}
 	if (comparison->worse)
 		comparison->outcome = OUTCOME_WORSE;
-	else if (comparison->chosen ? comparison->unknown : comparison->unknown == gated)
+	else if (comparison_has_gaps(comparison) ||
+		 (comparison->chosen ? comparison->unknown : comparison->unknown == gated))
 		comparison->outcome = OUTCOME_TOO_FEW;
 }
 
@@ -249,13 +267,30 @@ static void comparison_append_names(GString *out, u32 metrics)
 					       metrics >> (metric + 1) ? ", " : "");
 }
 
+static void comparison_append_gaps(GString *out, const struct comparison *comparison)
+{
+	for (int side = 0; side < SIDES; side++) {
+		const struct source *source = comparison_source(comparison, side);
+
+		if (!comparison_has_gap(comparison, side))
+			continue;
+		g_string_append_printf(out, "%s%s ",
+				       out->len ? " " : "Cannot tell: ", source->name);
+		if (source->is_complete)
+			g_string_append_printf(out, "lost %s events, which these figures lack.",
+					       units_count(source->lost).text);
+		else
+			g_string_append(out, "is incomplete.");
+	}
+}
+
 static char *comparison_verdict(const struct comparison *comparison)
 {
 	u32 judged =
 		(comparison->chosen ? comparison->chosen : DEFAULT_METRICS) & ~comparison->unknown;
 	GString *out = g_string_new(NULL);
 
-	if (judged) {
+	if (comparison->worse || (judged && !comparison_has_gaps(comparison))) {
 		g_string_append(out, comparison->worse ? "Worse: " : "No worse: none of ");
 		comparison_append_names(out, comparison->worse ? comparison->worse : judged);
 		if (isnan(comparison->threshold))
@@ -264,9 +299,10 @@ static char *comparison_verdict(const struct comparison *comparison)
 			g_string_append_printf(out, " rose by more than %g%% and more than noise.",
 					       100 * comparison->threshold);
 	}
+	comparison_append_gaps(out, comparison);
 	if (comparison->unknown) {
 		g_string_append(out,
-				judged ? " Too few pauses to tell " : "Too few pauses to tell ");
+				out->len ? " Too few pauses to tell " : "Too few pauses to tell ");
 		comparison_append_names(out, comparison->unknown);
 		g_string_append_printf(
 			out,
@@ -285,10 +321,8 @@ void comparison_append(GString *out, const struct style *style, const struct com
 	g_autofree char *verdict = comparison_verdict(comparison);
 
 	for (int side = 0; side < SIDES; side++) {
-		const struct source *source = (void *)comparison->studies[side].sources->data;
-
 		style_append(out, style, TONE_FAINT, side == BEFORE ? "before  " : "after   ");
-		summary_append_source(out, style, source);
+		summary_append_source(out, style, comparison_source(comparison, side));
 	}
 	comparison_append_metrics(out, style, comparison);
 	comparison_append_histograms(out, style, comparison);

@@ -14,7 +14,7 @@ enum side {
 enum outcome {
 	OUTCOME_PASSED,
 	OUTCOME_WORSE,
-	OUTCOME_TOO_FEW,
+	OUTCOME_TOO_FEW, /* or some are missing */
 };
 
 struct comparison {

@@ -39,10 +39,12 @@ void summary_append_source(GString *out, const struct style *style, const struct
 	if (start)
 		strftime(date, sizeof(date), "%F %T %Z", localtime_r(&start, &local));
 	style_append(out, style, TONE_STRONG, "%s", source->name);
-	g_string_append_printf(out, " · %s · %s · %s · %s events%s\n", source->host, date,
+	g_string_append_printf(out, " · %s · %s · %s · %s events", source->host, date,
 			       units_duration((double)(source->end_ns - source->start_ns)).text,
-			       units_count(source->events).text,
-			       source->is_excerpt ? " · flight recorder" : "");
+			       units_count(source->events).text);
+	if (source->lost)
+		style_append(out, style, TONE_ALERT, " · %s lost", units_count(source->lost).text);
+	g_string_append(out, source->is_excerpt ? " · flight recorder\n" : "\n");
 	if (!source->is_complete)
 		style_append_wrapped(out, style, TONE_ALERT, 2,
 				     "incomplete: these figures end where the file does");
