@@ -121,6 +121,27 @@ def test_log_shows_pauses_as_they_happen(run):
     assert before < line["start_unix_ns"] < time.time_ns() - line["duration_ns"]
 
 
+def test_a_negative_count_is_shown_as_one(run):
+    command = ["--", c_program("script.c"), *"repeat 2 begin gc g count n -5 end gc done".split()]
+    assert re.search(r"\n +n +-5 +-10\n", run.gcbpf("log", "--cycles", *command).finish().out)
+    last = run.gcbpf("log", "--cycles", "--json", *command).finish().lines[-1]
+    assert last["counts"] == {"n": {"count": -5, "total": -10}}
+
+
+def test_the_intervals_add_up_to_the_unobserved_time(run):
+    target = run.target("sh", "-c", 'echo ready; read go; exec "$0"', c_program("script.c"))
+    tracer = run.trace("-p", target.pid, "--json", "-i", 0.02)
+    target.ask()
+
+    def unobserved():
+        return [process["unobserved_ns"] for line in tracer.lines for process in line["processes"]]
+
+    wait_for(lambda: len(unobserved()) >= 3, "three intervals")
+    tracer.stop()
+    *intervals, total = unobserved()
+    assert sum(intervals) == total > 0
+
+
 @pytest.mark.parametrize("colour", [True, False])
 def test_a_terminal_is_redrawn_in_place(run, colour):
     target = run.target(c_program("script.c"))

@@ -104,6 +104,25 @@ def test_a_trace_from_a_pipe_has_the_same_origin():
     assert piped.decode() == gcbpf("report", FIRST_VERSION, "--trace").stdout
 
 
+def test_a_cycle_tells_how_many_collections_it_holds(path):
+    block = block_of([(0, MS)], 10 * MS)
+    block.tracks[0].CopyFrom(schema().Track(kind="CYCLE", what=1))
+    for column in ("child_ns", "cpu_ns", "safepoint_ns"):
+        block.events.ClearField(column)
+    block.events.amount.append(2)
+    assert [event["count"] for event in events(write_messages(path, [header(), block]))] == [2]
+    trace = json.loads(gcbpf("report", path, "--trace").stdout)["traceEvents"]
+    assert [event["args"]["count"] for event in trace if event["ph"] == "X"] == [2]
+
+
+def test_the_keys_of_events_and_of_diff_are_documented():
+    compared = json.loads(gcbpf("diff", FIRST_VERSION, FIRST_VERSION, "--json").stdout)
+    for page, objects in (("json", events(FIRST_VERSION)),
+                          ("recordings", [compared, compared["metrics"]["p50"]])):
+        text = (ROOT / f"docs/{page}.md").read_text()
+        assert {key for item in objects for key in item if f"`{key}`" not in text} == set()
+
+
 def test_a_bad_range_gets_one_line(path):
     made_up(path, [MS] * 5)
     assert "nothing was recorded" in gcbpf("report", path, "--from", "1h", status=1).stderr

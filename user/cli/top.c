@@ -11,6 +11,7 @@
 #include "top/browser.h"
 
 #define EXITED_KEPT 256
+#define PIPE_COLUMNS 100 /* room for every column */
 #define RETRY_US 20000
 #define ORDER_NAMES "share, rate, p99, max, heap, pid or command"
 
@@ -30,7 +31,7 @@ struct top {
 static void top_print(struct top *top, const struct snapshot *snapshot)
 {
 	g_autoptr(GArray) standings = board_rank(&top->board);
-	int columns = style_for(top->sink.fd).columns;
+	int columns = isatty(top->sink.fd) ? style_for(top->sink.fd).columns : PIPE_COLUMNS;
 	GString *out = top->sink.pending;
 
 	g_string_append_printf(out, "%s %s\n", snapshot->final ? "Totals of" : "After",

@@ -85,6 +85,7 @@ void snapshot_open_interval(struct snapshot *snapshot)
 	array_for_each(struct process, process, snapshot->processes) {
 		figures_empty(&process->recent);
 		process->is_past = process->exited;
+		process->past_unobserved_ns = process->unobserved_ns;
 	}
 	snapshot->recent_ns = snapshot->recent_lost = 0;
 }

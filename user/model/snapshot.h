@@ -21,6 +21,7 @@ struct process {
 	bool exited;
 	bool is_past;		 /* it exited before the current interval */
 	u64 unobserved_ns;	 /* for which its runtime ran before it could be hooked */
+	u64 past_unobserved_ns;	 /* what was known of that before the current interval */
 	u64 seen_until_ns;	 /* since 1970, counted on from the snapshot's start */
 	u64 overrun_ns;		 /* only from a recording: how far its pauses run past the range */
 	struct figures recent;	 /* of the current interval */

@@ -112,8 +112,8 @@ static void cycle_log_append_text(const struct cycle_log *log, GString *out,
 	array_for_each(struct entry, count, counts) {
 		g_autofree char *name = g_strconcat("  ", count->name, NULL);
 
-		TABLE_ADD(table, name, units_count(count->count).text,
-			  units_count(figures_entry(total, TABLE_COUNTS, count->name)->count).text);
+		TABLE_ADD(table, name, view_count(count->count).text,
+			  view_count(figures_entry(total, TABLE_COUNTS, count->name)->count).text);
 	}
 	table_append(out, &log->style, table);
 	g_string_append_c(out, '\n');
@@ -148,9 +148,9 @@ static void cycle_log_append_json(GString *out, const struct gc_event *cycle,
 	array_for_each(struct entry, count, counts) {
 		json_object *item = json_put_object(items, count->name);
 
-		json_put_number(item, "count", count->count);
-		json_put_number(item, "total",
-				figures_entry(total, TABLE_COUNTS, count->name)->count);
+		json_put_signed(item, "count", (s64)count->count);
+		json_put_signed(item, "total",
+				(s64)figures_entry(total, TABLE_COUNTS, count->name)->count);
 	}
 	line = json_line(object);
 	g_string_append(out, line);

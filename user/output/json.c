@@ -13,6 +13,11 @@ void json_put_number(json_object *object, const char *key, u64 number)
 	json_object_object_add(object, key, json_object_new_uint64(number));
 }
 
+void json_put_signed(json_object *object, const char *key, s64 number)
+{
+	json_object_object_add(object, key, json_object_new_int64(number));
+}
+
 void json_put_text(json_object *object, const char *key, const char *text)
 {
 	if (text && *text)
@@ -231,7 +236,7 @@ static void json_put_entry(json_object *object, enum table table, const struct e
 	json_object *item;
 
 	if (table == TABLE_COUNTS) {
-		json_put(object, entry->name, json_object_new_int64((s64)entry->count));
+		json_put_signed(object, entry->name, (s64)entry->count);
 		return;
 	}
 	if (table == TABLE_MEMORY) {
@@ -361,7 +366,8 @@ static json_object *json_of_process(const struct process *process, bool final)
 	json_put_text(object, "description", process->description);
 	json_put(object, "exited", json_object_new_boolean(process->exited));
 	json_put_number(object, "observed_ns", figures->observed_ns);
-	json_put_number(object, "unobserved_ns", process->unobserved_ns);
+	json_put_number(object, "unobserved_ns",
+			process->unobserved_ns - (final ? 0 : process->past_unobserved_ns));
 	json_put_number(object, "unmatched", figures->gaps[GAP_UNMATCHED]);
 	json_put_number(object, "too_deep", figures->gaps[GAP_TOO_DEEP]);
 	if (process->tells_cycles)

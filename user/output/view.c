@@ -90,6 +90,16 @@ static void view_append_spans(GString *out, const struct style *style,
 	}
 }
 
+struct quantity view_count(u64 count)
+{
+	struct quantity negative;
+
+	if ((s64)count >= 0)
+		return units_count(count);
+	g_snprintf(negative.text, sizeof(negative.text), "-%s", units_count(-count).text);
+	return negative;
+}
+
 static void view_append_cycles(GString *out, const struct style *style,
 			       const struct figures *figures)
 {
@@ -107,9 +117,7 @@ static void view_append_cycles(GString *out, const struct style *style,
 			TABLE_ADD(table, kind->name, units_count(kind->cycles.count).text);
 	}
 	array_for_each(struct entry, count, counts)
-		TABLE_ADD(table, count->name,
-			  (s64)count->count < 0 ? units_rough((double)(s64)count->count).text
-						: units_count(count->count).text);
+		TABLE_ADD(table, count->name, view_count(count->count).text);
 	table_append(out, style, table);
 }
 

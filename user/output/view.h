@@ -2,6 +2,7 @@
 #ifndef OUTPUT_VIEW_H
 #define OUTPUT_VIEW_H
 
+#include "base/units.h"
 #include "model/snapshot.h"
 #include "output/style.h"
 
@@ -21,6 +22,9 @@ void view_append_snapshot(GString *out, const struct style *style, const struct 
 /* "14:02:11.482  212 ms  full (System.gc)  812 MB -> 301 MB", with no newline. */
 void view_append_pause(GString *out, const struct pause *pause);
 void view_append_heap_change(GString *out, u64 before, u64 after);
+
+/* A named count, which can go down as well as up. */
+struct quantity view_count(u64 count);
 
 /* The lines beneath a pause that has been explained. */
 void view_append_why(GString *out, const struct style *style, const struct pause *pause,

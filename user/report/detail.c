@@ -67,10 +67,11 @@ json_object *detail_json(const struct gc_event *event)
 		json_put_number(object, "cycle", event->cycle);
 	if (event->kind == EVENT_CYCLE) {
 		json_put_text(object, "cause", event->collection.cause);
+		json_put_number(object, "count", event->collection.count);
 		json_put_heap(object, "heap_before", event->collection.heap_before);
 		json_put_heap(object, "heap_after", event->collection.heap_after);
 	} else if (event->kind == EVENT_COUNT) {
-		json_object_object_add(object, "amount", json_object_new_int64((s64)event->amount));
+		json_put_signed(object, "amount", (s64)event->amount);
 	} else if (event->kind == EVENT_VALUE && event->reading->kind != VALUE_MARK) {
 		json_object_object_add(object, "value", json_of_reading(event->reading));
 	} else if (event->kind == EVENT_OBJECT) {

@@ -222,9 +222,14 @@ static bool board_shows(const struct board *board, const struct column *column, 
 	return column->rank <= rank || column->shows == (int)board->order;
 }
 
+static bool board_shows_history(const struct board *board, int rank)
+{
+	return rank >= SPARKLINE_RANK && !(board->snapshot && board->snapshot->final);
+}
+
 static int board_width(const struct board *board, int rank)
 {
-	int width = rank >= SPARKLINE_RANK ? NARROWEST_SPARKLINE + 1 : -1;
+	int width = board_shows_history(board, rank) ? NARROWEST_SPARKLINE + 1 : -1;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(layout); i++)
 		width += board_shows(board, &layout[i], rank) ? ABS(layout[i].width) + 1 : 0;
@@ -267,7 +272,7 @@ char *board_line(const struct board *board, const struct standing *standing, int
 		text_append_column(line, cell, width);
 		g_string_append_c(line, ' ');
 	}
-	if (rank >= SPARKLINE_RANK && !(board->snapshot && board->snapshot->final)) {
+	if (board_shows_history(board, rank)) {
 		g_string_append(line, standing ? " " : " HISTORY");
 		if (standing && standing->process->exited)
 			g_string_append(line, "exited");
