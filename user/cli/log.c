@@ -39,7 +39,7 @@ static void log_append_pause(const struct log *log, const struct process *proces
 		g_string_append(out, line);
 		return;
 	}
-	g_string_append_printf(out, "%s %u  ", process->comm, process->pid);
+	g_string_append_printf(out, "%s  ", snapshot_title(process).text);
 	view_append_pause(out, pause);
 	if (pause->stopping_ns)
 		g_string_append_printf(out, "  safepoint %s",
@@ -78,12 +78,12 @@ static void log_say_totals(const struct process *process)
 		process->total.explanation ? verdict_sentence(process->total.explanation) : NULL;
 
 	if (pauses.count)
-		say("%s %u: %s pauses, total %s, p99 %s, max %s. %s", process->comm, process->pid,
+		say("%s: %s pauses, total %s, p99 %s, max %s. %s", snapshot_title(process).text,
 		    units_count(pauses.count).text, units_duration((double)pauses.sum_ns).text,
 		    units_duration(stats_quantile(&pauses, 0.99)).text,
 		    units_duration((double)pauses.max_ns).text, sentence ? sentence : "");
 	else
-		say("%s %u: no pauses.", process->comm, process->pid);
+		say("%s: no pauses.", snapshot_title(process).text);
 	stats_clear(&pauses);
 }
 

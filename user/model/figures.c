@@ -197,6 +197,14 @@ struct gcbpf_tally figures_event_total(const struct figures *figures, enum gcbpf
 	return total;
 }
 
+struct live_tally figures_live(const struct entry *type, enum gcbpf_type_event made)
+{
+	const struct gcbpf_tally *tally = &type->type[made], *freed = tally + 1;
+
+	return (struct live_tally){(s64)(tally->count - freed->count),
+				   (s64)(tally->bytes - freed->bytes)};
+}
+
 const char *figures_event_name(enum gcbpf_event event)
 {
 	static const char *const names[GCBPF_EVENTS] = {

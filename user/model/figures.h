@@ -117,6 +117,12 @@ u64 figures_cycles(const struct figures *figures);
 bool figures_memory_total(const struct figures *figures, u64 bytes[MEMORY_KINDS]);
 struct gcbpf_tally figures_event_total(const struct figures *figures, enum gcbpf_event event);
 
+/* Of a row of TABLE_TYPES, what was made less what was freed. That can be negative. */
+struct live_tally {
+	s64 count, bytes;
+};
+struct live_tally figures_live(const struct entry *type, enum gcbpf_type_event made);
+
 /* As in the JSON: "alloc", "new", "reused", "marked", "swept", "freed", "created", "disposed". */
 const char *figures_event_name(enum gcbpf_event event);
 

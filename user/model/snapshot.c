@@ -49,6 +49,15 @@ struct process *snapshot_add_process(struct snapshot *snapshot, u32 pid, const c
 	return process;
 }
 
+struct title snapshot_title(const struct process *process)
+{
+	struct title title;
+
+	g_snprintf(title.text, sizeof(title.text), "%s %u%s%s", process->comm, process->pid,
+		   process->host ? " on " : "", process->host ? process->host : "");
+	return title;
+}
+
 void snapshot_take_processes(struct snapshot *snapshot, struct snapshot *from)
 {
 	g_ptr_array_extend(snapshot->processes, from->processes, NULL, NULL);

@@ -52,6 +52,12 @@ void snapshot_remove_processes(struct snapshot *snapshot,
 			       bool (*is_unwanted)(const struct process *process, void *context),
 			       void *context);
 
+/* "java 4312", or "java 4312 on web-1". Returned by value, to be an argument of printf. */
+struct title {
+	char text[2 * TEXT_SIZE + sizeof(" 4294967295 on ")];
+};
+struct title snapshot_title(const struct process *process);
+
 /* Moves them all to the end of `snapshot`. */
 void snapshot_take_processes(struct snapshot *snapshot, struct snapshot *from);
 

@@ -92,8 +92,8 @@ static void cycle_log_append_text(const struct cycle_log *log, GString *out,
 	g_autoptr(GPtrArray) counts = figures_entries(figures, TABLE_COUNTS);
 	g_autoptr(GPtrArray) table = table_new();
 
-	style_append(out, &log->style, TONE_STRONG, "%s  %s %u  cycle %u: %s",
-		     units_clock(cycle->start_ns).text, cycle->process->comm, cycle->process->pid,
+	style_append(out, &log->style, TONE_STRONG, "%s  %s  cycle %u: %s",
+		     units_clock(cycle->start_ns).text, snapshot_title(cycle->process).text,
 		     cycle->cycle, cycle->name);
 	if (*cycle->collection.cause)
 		g_string_append_printf(out, " (%s)", cycle->collection.cause);

@@ -70,21 +70,14 @@ static void heap_view_append_sizes(GString *out, const struct style *style,
 	table_append(out, style, table);
 }
 
-static s64 heap_view_live(const struct entry *type, enum gcbpf_type_event made, bool bytes)
-{
-	const struct gcbpf_tally *tally = &type->type[made];
-
-	return (s64)(bytes ? tally[0].bytes - tally[1].bytes : tally[0].count - tally[1].count);
-}
-
 static int heap_view_compare_types(const void *left, const void *right)
 {
 	const struct entry *types[] = {*(struct entry *const *)left, *(struct entry *const *)right};
 	double live[2], total[2];
 
 	for (int i = 0; i < 2; i++) {
-		live[i] = (double)heap_view_live(types[i], GCBPF_EVENT_OBJECT_NEW, true) +
-			  (double)heap_view_live(types[i], GCBPF_EVENT_ARRAY_NEW, true);
+		live[i] = (double)figures_live(types[i], GCBPF_EVENT_OBJECT_NEW).bytes +
+			  (double)figures_live(types[i], GCBPF_EVENT_ARRAY_NEW).bytes;
 		total[i] = (double)types[i]->type[GCBPF_EVENT_OBJECT_NEW].bytes +
 			   (double)types[i]->type[GCBPF_EVENT_ARRAY_NEW].bytes;
 	}
@@ -107,18 +100,15 @@ static void heap_view_append_types(GString *out, const struct style *style, cons
 	array_for_each(struct entry, type, types) {
 		for (int made = 0; made < GCBPF_TYPE_EVENTS; made += 2) {
 			g_autofree char *name = g_strconcat(type->name, suffixes[made / 2], NULL);
+			struct live_tally live = figures_live(type, made);
 			bool has_bytes = made != GCBPF_EVENT_WEAK_NEW;
 
 			if (type->type[made].count || type->type[made + 1].count)
-				TABLE_ADD(
-					table, name,
-					units_rough((double)heap_view_live(type, made, false)).text,
-					has_bytes ? units_bytes((double)heap_view_live(type, made,
-										       true))
-							    .text
-						  : "",
-					units_rough((double)type->type[made].count).text,
-					has_bytes ? units_bytes((double)type->type[made].bytes).text
+				TABLE_ADD(table, name, units_rough((double)live.count).text,
+					  has_bytes ? units_bytes((double)live.bytes).text : "",
+					  units_rough((double)type->type[made].count).text,
+					  has_bytes
+						  ? units_bytes((double)type->type[made].bytes).text
 						  : "");
 		}
 	}

@@ -14,9 +14,16 @@
  */
 #define ROW_ENDS_AT ((BUCKET_ONE_SECOND - 319) % BUCKETS_PER_OCTAVE)
 
-u32 histogram_row(u32 bucket)
+static u32 histogram_row(u32 bucket)
 {
 	return (bucket + BUCKETS_PER_OCTAVE - 1 - ROW_ENDS_AT) / BUCKETS_PER_OCTAVE;
+}
+
+void histogram_sum_rows(const struct stats *stats, u64 counts[HISTOGRAM_ROWS])
+{
+	memset(counts, 0, HISTOGRAM_ROWS * sizeof(*counts));
+	for (u32 i = 0; i < stats->length; i++)
+		counts[histogram_row(stats->first + i)] += stats->counts[i];
 }
 
 static struct quantity histogram_bound(u32 row)
@@ -48,13 +55,12 @@ void histogram_append(GString *out, const struct style *style, const struct stat
 {
 	u32 first = histogram_row(bucket_of(stats->min_ns)),
 	    last = histogram_row(bucket_of(stats->max_ns));
-	u64 counts[HISTOGRAM_ROWS] = {0}, most = 0;
+	u64 counts[HISTOGRAM_ROWS], most = 0;
 	int digits;
 
 	if (!stats->count)
 		return;
-	for (u32 i = 0; i < stats->length; i++)
-		counts[histogram_row(stats->first + i)] += stats->counts[i];
+	histogram_sum_rows(stats, counts);
 	for (u32 row = first; row <= last; row++)
 		most = MAX(most, counts[row]);
 	digits = (int)strlen(units_count(most).text) + 2;

@@ -7,7 +7,7 @@
 
 #define HISTOGRAM_ROWS (BUCKET_OCTAVES + 1)
 
-u32 histogram_row(u32 bucket);
+void histogram_sum_rows(const struct stats *stats, u64 counts[HISTOGRAM_ROWS]);
 void histogram_append_label(GString *out, u32 row);
 void histogram_append(GString *out, const struct style *style, const struct stats *stats);
 

@@ -212,13 +212,11 @@ static void json_add_type(json_object *object, const struct entry *entry)
 	static const char *const kinds[] = {"objects", "arrays", "weak"};
 
 	for (size_t kind = 0; kind < G_N_ELEMENTS(kinds); kind++) {
-		const struct gcbpf_tally *made = &entry->type[2 * kind], *freed = made + 1;
-		json_object *item = json_put_tally(object, kinds[kind], *made);
+		json_object *item = json_put_tally(object, kinds[kind], entry->type[2 * kind]);
+		struct live_tally live = figures_live(entry, 2 * kind);
 
-		json_put(item, "live_count",
-			 json_object_new_int64((s64)(made->count - freed->count)));
-		json_put(item, "live_bytes",
-			 json_object_new_int64((s64)(made->bytes - freed->bytes)));
+		json_put_signed(item, "live_count", live.count);
+		json_put_signed(item, "live_bytes", live.bytes);
 	}
 }
 

@@ -28,9 +28,7 @@ static void view_append_headline(GString *out, const struct style *style,
 {
 	const struct figures *figures = view_figures(process, range);
 
-	style_append(out, style, TONE_STRONG, "%s %u", process->comm, process->pid);
-	if (process->host)
-		g_string_append_printf(out, " on %s", process->host);
+	style_append(out, style, TONE_STRONG, "%s", snapshot_title(process).text);
 	g_string_append_printf(out, " · %s · %s%s%s\n", process->description,
 			       range == VIEW_INTERVAL ? "last " : "",
 			       units_duration((double)figures->observed_ns).text,

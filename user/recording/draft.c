@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "output/varint.h"
 #include "recording/guess.h"
 
 #define BLOCK_EVENTS 16384
@@ -356,11 +357,10 @@ bool draft_is_full(const struct draft *draft)
 
 void draft_append_message(GByteArray *out, const ProtobufCMessage *message)
 {
-	size_t bytes = protobuf_c_message_get_packed_size(message), rest = bytes;
+	size_t bytes = protobuf_c_message_get_packed_size(message);
+	const struct varint prefix = varint_of(bytes);
 
-	do {
-		g_byte_array_append(out, &(u8){(rest & 0x7f) | (rest > 0x7f) << 7}, 1);
-	} while (rest >>= 7);
+	g_byte_array_append(out, prefix.bytes, prefix.length);
 	g_byte_array_set_size(out, out->len + bytes);
 	protobuf_c_message_pack(message, out->data + out->len - bytes);
 }

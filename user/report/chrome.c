@@ -118,8 +118,7 @@ static u32 chrome_pid(struct chrome *chrome, struct process *process)
 				g_hash_table_add(chrome->pids, GUINT_TO_POINTER(process->pid))
 			? process->pid
 			: chrome->next_id++;
-	name = g_strdup_printf("%s %u on %s (%s)", process->comm, process->pid, process->host,
-			       process->description);
+	name = g_strdup_printf("%s (%s)", snapshot_title(process).text, process->description);
 	chrome_append_name(chrome, "process_name", process->client_tag, 0, name);
 	return process->client_tag;
 }

@@ -151,15 +151,14 @@ static void comparison_append_metrics(GString *out, const struct style *style,
 static void comparison_append_histograms(GString *out, const struct style *style,
 					 const struct comparison *comparison)
 {
-	u64 counts[SIDES][HISTOGRAM_ROWS] = {0};
+	u64 counts[SIDES][HISTOGRAM_ROWS];
 	u32 first = HISTOGRAM_ROWS, end = 0;
 	double shares[SIDES][HISTOGRAM_ROWS], most = 0;
 
 	for (int side = 0; side < SIDES; side++) {
 		const struct stats *pauses = &comparison->pauses[side];
 
-		for (u32 i = 0; i < pauses->length; i++)
-			counts[side][histogram_row(pauses->first + i)] += pauses->counts[i];
+		histogram_sum_rows(pauses, counts[side]);
 		for (u32 row = 0; row < HISTOGRAM_ROWS; row++) {
 			shares[side][row] =
 				(double)counts[side][row] / (double)MAX(pauses->count, 1);

@@ -154,10 +154,8 @@ static void listing_append_json(GString *out, const struct gc_event *event)
 /* A heading names the thread of the lines beneath it. */
 static void listing_enter_thread(struct listing *listing, const struct gc_event *event)
 {
-	const struct process *process = event->process;
-
-	g_string_printf(listing->heading, "%s %u on %s, thread %u%s%s\n", process->comm,
-			process->pid, process->host, event->tid, *event->thread ? " " : "",
+	g_string_printf(listing->heading, "%s, thread %u%s%s\n",
+			snapshot_title(event->process).text, event->tid, *event->thread ? " " : "",
 			event->thread);
 	if (g_string_equal(listing->heading, listing->who))
 		return;

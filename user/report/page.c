@@ -131,6 +131,14 @@ static void page_trim(json_object *view, const struct process *process)
 	json_object_object_del(view, "values");
 }
 
+/* The title in its dots, which were labelled before it was known whether hosts differ. */
+static struct title page_owner(const struct study *study, struct process process)
+{
+	if (!process.host)
+		process.host = g_array_index(study->sources, struct source, 0).host;
+	return snapshot_title(&process);
+}
+
 static json_object *page_view(const struct study *study, const struct process *process, guint dots)
 {
 	struct timeline *timeline = process->history ? process->history->timeline : NULL;
@@ -139,6 +147,8 @@ static json_object *page_view(const struct study *study, const struct process *p
 	u64 origin_ns = study->snapshot->start_ns;
 
 	json_put_text(view, "title", title);
+	if (process != study->merged)
+		json_put_text(view, "owner", page_owner(study, *process).text);
 	page_trim(view, process);
 	page_put_longest(view, study, process);
 	if (process->total.explanation) {

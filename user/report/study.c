@@ -26,7 +26,7 @@ struct reading_pass {
 	u64 draw_at_ns;		     /* 0 for no progress bar */
 	bool has_drawn;
 	const struct span *labelled;
-	char label[3 * TEXT_SIZE];
+	char label[sizeof(struct title) + TEXT_SIZE];
 };
 
 static struct history *study_history(struct study *study, struct process *process)
@@ -47,8 +47,8 @@ static void study_plot(struct reading_pass *pass, const struct gc_event *event)
 	if (event->kind != EVENT_SPAN || !event->span.pause || event->span.node->type != SPAN_PAUSE)
 		return;
 	if (pass->labelled != event->span.node)
-		g_snprintf(pass->label, sizeof(pass->label), "%s %u on %s\n%s", process->comm,
-			   process->pid, process->host, event->name);
+		g_snprintf(pass->label, sizeof(pass->label), "%s\n%s", snapshot_title(process).text,
+			   event->name);
 	pass->labelled = event->span.node;
 	scatter_add(pass->study->pauses, event->start_ns, event->duration_ns, pass->label);
 }
@@ -318,6 +318,5 @@ char *study_title(const struct study *study, const struct process *process)
 	if (process == study->merged)
 		return g_strdup_printf("all %s processes",
 				       units_count(study->snapshot->processes->len).text);
-	return g_strdup_printf("%s %u%s%s", process->comm, process->pid,
-			       process->host ? " on " : "", process->host ? process->host : "");
+	return g_strdup(snapshot_title(process).text);
 }

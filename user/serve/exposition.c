@@ -3,6 +3,8 @@
 #include <math.h>
 #include <metrics.pb-c.h>
 
+#include "output/varint.h"
+
 /* Classic bounds are powers of two seconds: those are bounds of bucket.h, so counts are exact. */
 #define CLASSIC_FIRST_POWER (-18)
 #define CLASSIC_BUCKETS 23
@@ -66,6 +68,7 @@ static void exposition_end_family(struct exposition *exposition)
 	Prom__Family head = PROM__FAMILY__INIT;
 	GString *out = exposition->out;
 	size_t size = exposition->series->len;
+	struct varint prefix;
 
 	if (!size)
 		return;
@@ -77,9 +80,9 @@ static void exposition_end_family(struct exposition *exposition)
 		head.help = (char *)family->help;
 		head.has_type = true;
 		head.type = types[family->type].number;
-		/* Messages that are joined read as one. Its length goes first, as a varint. */
-		for (size += prom__family__get_packed_size(&head); size; size >>= 7)
-			g_string_append_c(out, (size & 0x7f) | (size > 0x7f ? 0x80 : 0));
+		/* Messages that are joined read as one. */
+		prefix = varint_of(size + prom__family__get_packed_size(&head));
+		g_string_append_len(out, (const char *)prefix.bytes, prefix.length);
 		exposition_pack(out, &head);
 	}
 	g_string_append_len(out, exposition->series->str, (gssize)exposition->series->len);

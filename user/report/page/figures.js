@@ -41,9 +41,8 @@ function members() {
   return data.views.filter(view => view.pid !== undefined);
 }
 
-// A dot always names its host, and a title only when there are several.
 function memberTitle(owner) {
-  const member = members().find(view => `${owner} `.startsWith(`${view.title} `));
+  const member = members().find(view => view.owner === owner);
   return member ? member.title : owner;
 }
 
