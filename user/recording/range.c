@@ -86,11 +86,11 @@ static u64 range_to(const struct range *range, u64 from_ns, u64 start_ns, u64 en
 		return range_fixed(&range->to, start_ns, G_MAXUINT64);
 	if (range->from.kind != MOMENT_OF_DAY)
 		return range_nearest(range->to.ns, MAX(from_ns, start_ns), end_ns);
-	/* Either it is past midnight, or the two were given the wrong way round. */
-	if (range->to.ns <= range->from.ns)
-		return range_nearest(range->to.ns, from_ns, MAX(from_ns, end_ns));
 	range_around(range->to.ns, from_ns, &before_ns, &after_ns);
-	return after_ns;
+	/* Unless the two were given the wrong way round, it may be past midnight. */
+	return range->to.ns < range->from.ns && before_ns >= start_ns && after_ns > end_ns
+		       ? before_ns
+		       : after_ns;
 }
 
 static u64 range_from(const struct range *range, u64 start_ns, u64 end_ns)
