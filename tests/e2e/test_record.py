@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from conformance import runtime_hotspot as hotspot
 from support.build import c_program
 from support.paths import ROOT
 from support.processes import counts, spans, wait_for
@@ -116,6 +117,32 @@ def test_a_brief_process_is_placed_where_it_ran(run, path):
     (pause,), (whole,) = events(path), report(path)["recordings"]
     after = only_process(path, "--from", f"{pause['start_unix_ns'] - whole['start_unix_ns']}ns")
     assert after["pauses"]["count"] == 1 and after["observed_ns"] >= 10**8
+
+
+@pytest.mark.parametrize("collector, has_rates", [("Z", False), ("Shenandoah", False), ("G1", True)])
+def test_rates_from_heap_sizes_are_right_or_absent(run, path, collector, has_rates):
+    java = run.target(*hotspot.java(17, run.folder, f"-XX:+Use{collector}GC"))
+    recorder = run.trace("record", "-p", java.pid, "-o", path)
+    java.ask(10)
+    recorder.stop()
+    process = only_process(path)
+    assert process["heap"].get("reclaimed_is_lower_bound", False) != has_rates
+    for key in ("allocated_bytes_per_second", "reclaimed_bytes_per_second"):
+        assert (key in process) == has_rates
+    if has_rates:
+        first, *_, last = [event for event in events(path)
+                           if event["kind"] == "pause" and "heap_before" in event]
+        seconds = (last["start_unix_ns"] - first["start_unix_ns"]) / 1e9
+        # Ten rounds of 400,000 arrays, less what the first pause found.
+        assert process["allocated_bytes_per_second"] * seconds == pytest.approx(
+            10 * 400_000 * 128 - first["heap_before"], rel=0.05)
+
+
+def test_a_few_full_pauses_give_a_concurrent_collector_no_rates(run, path):
+    run.gcbpf("record", "-o", path, "--", c_program("script.c"), *(
+        "repeat 2 begin gc full heap 900 100 end gc repeat 5 begin cycle c begin concurrent mark "
+        "end concurrent heap 500 490 end cycle done done").split()).finish()
+    assert not [key for key in only_process(path) if key.endswith("per_second")]
 
 
 def test_the_listing_folds_repeats(run, path):

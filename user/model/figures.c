@@ -106,6 +106,8 @@ void figures_add_pause(struct figures *figures, const struct pause *pause)
 {
 	if (pause->type != SPAN_PAUSE)
 		return;
+	figures->pauses_tell_heap |=
+		pause->heap_before != HEAP_UNKNOWN && pause->heap_after != HEAP_UNKNOWN;
 	if (pause->explanation.pauses)
 		explain_merge(figures_explanation(figures), &pause->explanation);
 	figures_rank_pause(figures, pause);
@@ -153,6 +155,7 @@ void figures_merge(struct figures *into, const struct figures *from)
 		into->heap_after = from->heap_after;
 	}
 	into->reclaimed_bytes += from->reclaimed_bytes;
+	into->pauses_tell_heap |= from->pauses_tell_heap;
 	figures_add_words(into->gaps, from->gaps, sizeof(from->gaps));
 	for (int i = 0; i < LONGEST_PAUSES && from->longest[i]; i++)
 		figures_rank_pause(into, from->longest[i]);
@@ -195,6 +198,20 @@ struct gcbpf_tally figures_event_total(const struct figures *figures, enum gcbpf
 	for (int i = 0; figures->sizes && i < GCBPF_SIZE_CLASSES; i++)
 		figures_add_words(&total, &figures->sizes->classes[event][i], sizeof(total));
 	return total;
+}
+
+bool figures_has_concurrent_work(const struct figures *figures)
+{
+	array_for_each(struct span, span, figures->spans->children)
+		if (span->stats.count &&
+		    (span->type == SPAN_CONCURRENT || span->type == SPAN_STALL))
+			return true;
+	return false;
+}
+
+bool figures_sizes_span_work(const struct figures *figures)
+{
+	return !figures->pauses_tell_heap && figures_has_concurrent_work(figures);
 }
 
 struct live_tally figures_live(const struct entry *type, enum gcbpf_type_event made)

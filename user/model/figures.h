@@ -86,6 +86,7 @@ struct figures {
 	struct explanation *explanation; /* NULL until a pause is explained */
 	u64 heap_before, heap_after;	 /* of the last collection, or HEAP_UNKNOWN */
 	u64 reclaimed_bytes;
+	bool pauses_tell_heap;
 	u64 gaps[GAP_KINDS];
 	struct pause *longest[LONGEST_PAUSES]; /* longest first; NULL past the last */
 };
@@ -116,6 +117,15 @@ GPtrArray *figures_entries(const struct figures *figures, enum table table);
 u64 figures_cycles(const struct figures *figures);
 bool figures_memory_total(const struct figures *figures, u64 bytes[MEMORY_KINDS]);
 struct gcbpf_tally figures_event_total(const struct figures *figures, enum gcbpf_event event);
+
+/* Whether the collector has worked beside the application. */
+bool figures_has_concurrent_work(const struct figures *figures);
+
+/*
+ * Whether heap sizes come only from around concurrent work, as ZGC's do. Their difference then
+ * lacks what was allocated meanwhile.
+ */
+bool figures_sizes_span_work(const struct figures *figures);
 
 /* Of a row of TABLE_TYPES, what was made less what was freed. That can be negative. */
 struct live_tally {

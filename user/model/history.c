@@ -68,6 +68,20 @@ static double history_rate(u64 bytes, u64 ns)
 	return ns ? (double)bytes * NS_PER_SECOND / (double)ns : NAN;
 }
 
+/*
+ * What is allocated during a concurrent cycle shows in neither of its sizes. G1 starts each such
+ * cycle with a pause that has sizes, and is a cycle too; more cycles than that do their own
+ * freeing.
+ */
+static bool history_sizes_mislead(const struct process *process)
+{
+	const struct history *history = process->history;
+
+	return figures_sizes_span_work(&process->total) ||
+	       (history && figures_has_concurrent_work(&process->total) &&
+		history->by_cycle.collections > 2 * history->by_pause.collections + 1);
+}
+
 double history_allocation_rate(const struct process *process)
 {
 	u64 counted = figures_event_total(&process->total, GCBPF_EVENT_ALLOC).bytes;
@@ -76,10 +90,12 @@ double history_allocation_rate(const struct process *process)
 
 	if (counted)
 		return history_rate(counted, process->total.observed_ns);
-	if (!history)
+	if (!history || history_sizes_mislead(process))
 		return NAN;
-	growth = history->by_cycle.collections > history->by_pause.collections ? &history->by_cycle
-									       : &history->by_pause;
+	growth = history->by_cycle.collections > history->by_pause.collections &&
+				 !figures_has_concurrent_work(&process->total)
+			 ? &history->by_cycle
+			 : &history->by_pause;
 	return history_rate(growth->bytes, growth->last_ns - growth->first_ns);
 }
 
@@ -88,7 +104,7 @@ double history_reclaim_rate(const struct process *process)
 	const struct figures *total = &process->total;
 	u64 freed = figures_event_total(total, GCBPF_EVENT_CHUNK_FREED).bytes;
 
-	if (total->heap_before != HEAP_UNKNOWN)
+	if (total->heap_before != HEAP_UNKNOWN && !history_sizes_mislead(process))
 		return history_rate(total->reclaimed_bytes, total->observed_ns);
 	return freed ? history_rate(freed, total->observed_ns) : NAN;
 }

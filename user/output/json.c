@@ -389,6 +389,9 @@ static json_object *json_of_process(const struct process *process, bool final)
 		json_put_heap(item, "after", figures->heap_after);
 		if (figures->heap_before != HEAP_UNKNOWN)
 			json_put_number(item, "reclaimed", figures->reclaimed_bytes);
+		if (figures->heap_before != HEAP_UNKNOWN &&
+		    figures_sizes_span_work(&process->total))
+			json_put(item, "reclaimed_is_lower_bound", json_object_new_boolean(true));
 	}
 	if (figures->explanation) {
 		g_autofree char *sentence = verdict_sentence(figures->explanation);

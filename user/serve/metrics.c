@@ -127,7 +127,7 @@ static const struct {
 	{metrics_scalar, SCALAR_HEAP_AFTER, {"gcbpf_heap_after_bytes", METRIC_GAUGE,
 	 "Heap in use after the last collection, summed over live processes."}},
 	{metrics_scalar, SCALAR_RECLAIMED, {"gcbpf_reclaimed_bytes_total", METRIC_COUNTER,
-	 "Heap that collections freed."}},
+	 "Heap before collections less heap after; a lower bound for a concurrent collector."}},
 	{metrics_scalar, SCALAR_ALLOCATIONS, {"gcbpf_allocations_total", METRIC_COUNTER,
 	 "Allocations."}},
 	{metrics_scalar, SCALAR_ALLOCATED, {"gcbpf_allocated_bytes_total", METRIC_COUNTER,
