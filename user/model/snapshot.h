@@ -37,6 +37,7 @@ struct snapshot {
 	u64 elapsed_ns, recent_ns;
 	u64 lost, recent_lost;
 	u64 attach_failures;
+	u32 untraced; /* live processes with a runtime that cannot be traced */
 	GPtrArray *processes;
 };
 

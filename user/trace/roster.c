@@ -54,6 +54,7 @@ struct roster *roster_new(const struct roster_config *config)
 	roster->departed = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)target_free);
 	roster->retired = g_ptr_array_new_with_free_func((GDestroyNotify)target_free);
 	roster->remapped = g_hash_table_new(NULL, NULL);
+	roster->untraced = g_hash_table_new(NULL, NULL);
 	roster->shares_all = config->scope->kind == SCOPE_ALL && !feature_pid_namespace();
 	return roster;
 }
@@ -83,6 +84,7 @@ void roster_free(struct roster *roster)
 	g_hash_table_unref(roster->departed);
 	g_ptr_array_unref(roster->retired);
 	g_hash_table_unref(roster->remapped);
+	g_hash_table_unref(roster->untraced);
 	files_free(roster->files);
 	g_free(roster);
 }
@@ -245,8 +247,20 @@ static void roster_notice_silent_exits(struct roster *roster)
 	}
 }
 
+static gboolean roster_has_left(void *key, void *value, void *context)
+{
+	const struct scope *scope = ((struct roster *)context)->config.scope;
+	u32 pid = GPOINTER_TO_UINT(key);
+
+	(void)value;
+	return !procfs_is_running(pid) ||
+	       (scope->kind == SCOPE_CGROUP && !scope_contains(scope, pid));
+}
+
 void roster_bury(struct roster *roster)
 {
+	g_hash_table_foreach_remove(roster->untraced, roster_has_left, roster);
+	roster->config.snapshot->untraced = g_hash_table_size(roster->untraced);
 	roster_notice_silent_exits(roster);
 	g_hash_table_foreach_remove(roster->departed, roster_bury_if_drained, roster);
 	files_evict_idle(roster->files);

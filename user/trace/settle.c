@@ -128,6 +128,10 @@ static void settle_target(struct roster *roster, struct target *target)
 		hold_release(roster->hold, target->pid);
 	target->is_held = false;
 	target->new_code_ns = 0;
+	if (target->problem)
+		g_hash_table_add(roster->untraced, GUINT_TO_POINTER(target->pid));
+	else
+		g_hash_table_remove(roster->untraced, GUINT_TO_POINTER(target->pid));
 	roster->config.settled(roster->config.context, target);
 	/* Mapping more code brings it back, except that --exe looks only for its own file. */
 	if (roster->config.scope->kind > SCOPE_EXE && !target->presences->len && !target->counters)

@@ -14,6 +14,7 @@ struct roster {
 	GHashTable *departed; /* by identity: they have exited, and may still have rows */
 	GPtrArray *retired;   /* uses from before an exec, whose files may still be named in rows */
 	GHashTable *remapped; /* PIDs in this side-band batch, to when they first mapped code */
+	GHashTable *untraced; /* PIDs with a problem, which may have been dismissed for it */
 	bool shares_all;      /* every process that maps any file is in the scope */
 	bool is_stopped;
 };
