@@ -51,20 +51,23 @@ groups:
           summary: "{{ $labels.command }} on {{ $labels.instance }}: its CPU limit causes
             {{ $value | humanizePercentage }} of its pause time"
 
+      # increase() cannot see what a counter held at its first scrape, so each of these has two parts.
       - alert: GcbpfLosingEvents
-        expr: increase(gcbpf_lost_events_total[10m]) > 0
+        expr: >
+          increase(gcbpf_lost_events_total[10m]) > 0
+          or (gcbpf_lost_events_total > 0 unless gcbpf_lost_events_total offset 10m)
         labels: {severity: info}
         annotations:
           summary: "gcbpf on {{ $labels.instance }} lost events, so its figures are incomplete"
 
       - alert: GcbpfAttachFailing
-        expr: increase(gcbpf_attach_failures_total[10m]) > 0
+        expr: gcbpf_untraced_processes > 0 or increase(gcbpf_attach_failures_total[10m]) > 0
         labels: {severity: info}
         annotations:
           summary: "gcbpf on {{ $labels.instance }} cannot trace a runtime; its log says why"
 
       - alert: GcbpfSeriesOverflowing
-        expr: increase(gcbpf_overflowed_processes_total[10m]) > 0
+        expr: gcbpf_overflow_processes > 0 or increase(gcbpf_overflowed_processes_total[10m]) > 0
         labels: {severity: info}
         annotations:
           summary: "gcbpf on {{ $labels.instance }} sums new services as overflow; raise

@@ -83,3 +83,30 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, instance: a}
             exp_annotations: {summary: gcbpf on a sums new services as overflow; raise --max-services}
+
+  # What was so already at the first scrape.
+  - interval: 1m
+    input_series:
+      - {series: 'gcbpf_lost_events_total{instance="a"}', values: _x15 4+0x5}
+      - {series: 'gcbpf_attach_failures_total{instance="a"}', values: 1+0x20}
+      - {series: 'gcbpf_untraced_processes{instance="a"}', values: 1+0x20}
+      - {series: 'gcbpf_untraced_processes{instance="b"}', values: 1+0x5 0+0x15}
+      - {series: 'gcbpf_overflowed_processes_total{instance="a"}', values: 1+0x20}
+      - {series: 'gcbpf_overflow_processes{instance="a"}', values: 1+0x20}
+      - {series: 'gcbpf_overflow_processes{instance="b"}', values: 1+0x5 0+0x15}
+    alert_rule_test:
+      - alertname: GcbpfLosingEvents
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: info, instance: a}
+            exp_annotations: {summary: "gcbpf on a lost events, so its figures are incomplete"}
+      - alertname: GcbpfAttachFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: info, instance: a}
+            exp_annotations: {summary: gcbpf on a cannot trace a runtime; its log says why}
+      - alertname: GcbpfSeriesOverflowing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: info, instance: a}
+            exp_annotations: {summary: gcbpf on a sums new services as overflow; raise --max-services}

@@ -110,6 +110,37 @@ def test_one_user_cannot_use_up_the_series(run, program):
     assert scrape.sum("pause_seconds_count") == 31
 
 
+def test_a_process_leaves_the_overflow_once_there_is_room(run, program):
+    server = Server(run, "--exe", program, "--max-services", "1", "--retain", "1")
+    first = start_as(run, program, "first")
+    server.scrape()
+    second = start_as(run, program, "second")
+    assert server.scrape().sum("pause_seconds_count", overflow="true") == 1
+    crowded = server.scrape()
+    first.finish()
+    wait_for(lambda: server.scrape().sum("processes", command="second"), "it to get its series")
+    second.ask("pause young 10")
+    scrape = server.scrape()
+    assert scrape.sum("pause_seconds_count", command="second") == 1
+    assert scrape.sum("pause_seconds_count", overflow="true") == 1
+    assert (crowded.sum("overflow_processes"), scrape.sum("overflow_processes")) == (1, 0)
+    assert scrape.sum("overflowed_processes_total") == 1
+
+
+def test_a_process_that_cannot_be_traced_is_counted_while_it_lives(run):
+    lua = run.target("lua5.4", "-e", "print('ready') io.flush() io.read()")
+    with Cgroup("pids") as group:
+        (group.path / "cgroup.procs").write_text(str(lua.pid))
+        try:
+            server = Server(run, "--cgroup", group.path)
+            assert [server.scrape().sum("untraced_processes") for _ in range(3)] == [1, 1, 1]
+        finally:
+            lua.finish()
+        assert server.scrape().sum("untraced_processes") == 0
+        assert server.scrape().sum("attach_failures_total") == 1
+        server.tracer.stop()
+
+
 def test_names_stay_text_and_are_capped(run, program):
     server = Server(run, "--exe", program)
     start_as(run, program, 'a"b\\\n\x1b\udcff').ask(

@@ -174,6 +174,12 @@ GBytes *metrics_render(const struct services *services, enum format format)
 			services->attach_failures);
 	metrics_add_own(out, "gcbpf_overflowed_processes_total", METRIC_COUNTER,
 			"Processes that got no series of their own.", NULL, services->overflowed);
+	metrics_add_own(out, "gcbpf_untraced_processes", METRIC_GAUGE,
+			"Live processes with a runtime that gcbpf cannot trace.", NULL,
+			services->untraced);
+	metrics_add_own(out, "gcbpf_overflow_processes", METRIC_GAUGE,
+			"Live processes that have no series of their own.", NULL,
+			services->in_overflow);
 	metrics_add_own(out, "gcbpf_services", METRIC_GAUGE, "Services with series of their own.",
 			NULL, services->named);
 	metrics_add_own(out, "gcbpf_services_limit", METRIC_GAUGE, "The value of --max-services.",

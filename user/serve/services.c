@@ -117,7 +117,9 @@ static struct service *services_with_labels(struct services *services, const cha
 	return service;
 }
 
-static struct service *services_admit(struct services *services, const struct process *process)
+/* `overflowed` is where it has been until now, or NULL. */
+static struct service *services_admit(struct services *services, const struct process *process,
+				      struct service *overflowed)
 {
 	const struct workload workload = workload_of(process->cgroup, process->uid);
 	const char *const labels[] = {
@@ -129,8 +131,10 @@ static struct service *services_admit(struct services *services, const struct pr
 	};
 	struct service *service = services_with_labels(services, labels, workload.owner);
 
-	services->overflowed += !service;
-	return service ? service : services_with_labels(services, overflow, NULL);
+	if (service || overflowed)
+		return service ? service : overflowed;
+	services->overflowed++;
+	return services_with_labels(services, overflow, NULL);
 }
 
 static void services_add_pauses(struct services *services, struct service *service,
@@ -208,6 +212,7 @@ static void services_expire(struct services *services, u64 now_ns)
 
 void services_take(struct services *services, const struct snapshot *snapshot)
 {
+	services->in_overflow = 0;
 	array_for_each(struct service, service, services->list) {
 		service->processes = 0;
 		service->heap_before = service->heap_after = HEAP_UNKNOWN;
@@ -217,8 +222,9 @@ void services_take(struct services *services, const struct snapshot *snapshot)
 		struct service *service =
 			g_hash_table_lookup(services->by_id, GUINT_TO_POINTER(process->client_tag));
 
-		if (!service)
-			service = services_admit(services, process);
+		if (!service || (!service->owner && !process->exited))
+			service = services_admit(services, process, service);
+		services->in_overflow += !service->owner && !process->exited;
 		process->client_tag = service->id;
 		service->seen_ns = snapshot->elapsed_ns;
 		service->tells_pauses |= process->tells_pauses;
@@ -231,4 +237,5 @@ void services_take(struct services *services, const struct snapshot *snapshot)
 	services_expire(services, snapshot->elapsed_ns);
 	services->lost = snapshot->lost;
 	services->attach_failures = snapshot->attach_failures;
+	services->untraced = snapshot->untraced;
 }

@@ -55,8 +55,9 @@ struct services {
 	u32 limit;
 	u64 retain_ns; /* after a service's last process */
 	GPtrArray *list;
-	u32 named;	/* those that count toward the limit */
-	u64 overflowed; /* processes */
+	u32 named;		   /* those that count toward the limit */
+	u64 overflowed;		   /* processes, ever */
+	u64 in_overflow, untraced; /* live processes */
 	u64 pauses, pause_ns;
 	u64 lost, attach_failures;
 
