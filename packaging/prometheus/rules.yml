@@ -3,17 +3,22 @@
 groups:
   - name: gcbpf-recording
     rules:
+      # From the histogram, which is there before the first pause. A kind's series starts with one
+      # in it, which rate() would miss.
       - record: service:gcbpf_pauses:rate5m
-        expr: sum by (runtime, command) (rate(gcbpf_kind_pauses_total[5m]))
+        expr: >
+          sum by (runtime, command) (
+            histogram_count(rate(gcbpf_pause_seconds[5m])) or rate(gcbpf_pause_seconds_count[5m]))
 
       - record: service:gcbpf_paused_per_observed:ratio_rate5m
         expr: >
-          sum by (runtime, command) (rate(gcbpf_kind_pause_seconds_total[5m]))
+          sum by (runtime, command) (
+            histogram_sum(rate(gcbpf_pause_seconds[5m])) or rate(gcbpf_pause_seconds_sum[5m]))
           / (sum by (runtime, command) (rate(gcbpf_observed_seconds_total[5m])) > 0)
 
       - record: instance_service:gcbpf_paused_per_observed:ratio_rate5m
         expr: >
-          sum without (kind) (rate(gcbpf_kind_pause_seconds_total[5m]))
+          (histogram_sum(rate(gcbpf_pause_seconds[5m])) or rate(gcbpf_pause_seconds_sum[5m]))
           / (rate(gcbpf_observed_seconds_total[5m]) > 0)
 
       - record: service:gcbpf_pause_seconds:p99_5m

@@ -4,14 +4,13 @@ evaluation_interval: 1m
 tests:
   - interval: 1m
     input_series:
-      - {series: 'gcbpf_kind_pauses_total{instance="a",runtime="go",command="api",kind="mark"}', values: 0+120x20}
-      - {series: 'gcbpf_kind_pauses_total{instance="b",runtime="go",command="api",kind="mark"}', values: 0+60x20}
-      - {series: 'gcbpf_kind_pause_seconds_total{instance="a",runtime="go",command="api",kind="mark"}', values: 0+7.5x20}
-      - {series: 'gcbpf_kind_pause_seconds_total{instance="a",runtime="go",command="api",kind="sweep"}', values: 0+7.5x20}
-      - {series: 'gcbpf_kind_pause_seconds_total{instance="b",runtime="go",command="api",kind="mark"}', values: 0+15x20}
+      - {series: 'gcbpf_pause_seconds_count{instance="a",runtime="go",command="api"}', values: 0+120x20}
+      - {series: 'gcbpf_pause_seconds_count{instance="b",runtime="go",command="api"}', values: 0+60x20}
+      - {series: 'gcbpf_pause_seconds_sum{instance="a",runtime="go",command="api"}', values: 0+15x20}
+      - {series: 'gcbpf_pause_seconds_sum{instance="b",runtime="go",command="api"}', values: 0+15x20}
       - {series: 'gcbpf_observed_seconds_total{instance="a",runtime="go",command="api"}', values: 0+60x20}
       - {series: 'gcbpf_observed_seconds_total{instance="b",runtime="go",command="api"}', values: 0+180x20}
-      - {series: 'gcbpf_kind_pause_seconds_total{instance="a",runtime="go",command="gone",kind="mark"}', values: 5+0x20}
+      - {series: 'gcbpf_pause_seconds_sum{instance="a",runtime="go",command="gone"}', values: 5+0x20}
       - {series: 'gcbpf_observed_seconds_total{instance="a",runtime="go",command="gone"}', values: 9+0x20}
     promql_expr_test:
       - expr: service:gcbpf_pauses:rate5m + 0
@@ -110,3 +109,22 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, instance: a}
             exp_annotations: {summary: gcbpf on a sums new services as overflow; raise --max-services}
+
+  # A service's first full collection, of 30 s.
+  - interval: 1m
+    input_series:
+      - {series: 'gcbpf_kind_pauses_total{runtime="hotspot",command="db",kind="full"}', values: _x18 1+0x2}
+      - {series: 'gcbpf_kind_pause_seconds_total{runtime="hotspot",command="db",kind="full"}', values: _x18 30+0x2}
+      - {series: 'gcbpf_pause_seconds_count{runtime="hotspot",command="db"}', values: 0+0x17 1+0x2}
+      - {series: 'gcbpf_pause_seconds_sum{runtime="hotspot",command="db"}', values: 0+0x17 30+0x2}
+      - {series: 'gcbpf_observed_seconds_total{runtime="hotspot",command="db"}', values: 0+60x20}
+    promql_expr_test:
+      - expr: round(service:gcbpf_pauses:rate5m * 300)
+        eval_time: 20m
+        exp_samples: [{labels: '{runtime="hotspot",command="db"}', value: 1}]
+      - expr: round(service:gcbpf_paused_per_observed:ratio_rate5m * 100)
+        eval_time: 20m
+        exp_samples: [{labels: '{runtime="hotspot",command="db"}', value: 10}]
+      - expr: round(instance_service:gcbpf_paused_per_observed:ratio_rate5m * 100)
+        eval_time: 20m
+        exp_samples: [{labels: '{runtime="hotspot",command="db"}', value: 10}]
