@@ -198,7 +198,10 @@ static void exposition_accumulate(const struct stats *stats, u64 *cumulative)
 	}
 }
 
-/* The classic buckets go too, for a scraper that takes protobuf and not native histograms. */
+/*
+ * The classic buckets go too, for a scraper that wants both or passes over the native ones. With
+ * native histograms off, Prometheus before 3.8 does neither and stores 0; see docs/fleet.md.
+ */
 static void exposition_pack_histogram(struct exposition *exposition, char *const *labels,
 				      const struct stats *stats, const u64 *cumulative)
 {
