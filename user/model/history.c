@@ -92,10 +92,8 @@ double history_allocation_rate(const struct process *process)
 		return history_rate(counted, process->total.observed_ns);
 	if (!history || history_sizes_mislead(process))
 		return NAN;
-	growth = history->by_cycle.collections > history->by_pause.collections &&
-				 !figures_has_concurrent_work(&process->total)
-			 ? &history->by_cycle
-			 : &history->by_pause;
+	growth = history->by_cycle.collections > history->by_pause.collections ? &history->by_cycle
+									       : &history->by_pause;
 	return history_rate(growth->bytes, growth->last_ns - growth->first_ns);
 }
 
