@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <metrics.pb-c.h>
+#include <string.h>
 
 #include "output/varint.h"
 
@@ -11,6 +12,8 @@
 
 /* Below a nanosecond, so it holds nothing. With 0, an empty histogram would be read as classic. */
 #define ZERO_THRESHOLD 0x1p-128
+
+#define NUMBER_BYTES G_ASCII_DTOSTR_BUF_SIZE
 
 struct exposition {
 	enum format format;
@@ -122,24 +125,44 @@ static void exposition_write_labels(GString *out, const char *const *labels)
 	}
 }
 
+/* printf would take longer than all the rest of a line. */
+static char *exposition_format_number(char *at, double value)
+{
+	char digits[NUMBER_BYTES], *first = digits + sizeof(digits);
+	u64 whole;
+
+	if (value != floor(value) || value >= 0x1p63)
+		return at + strlen(g_ascii_formatd(at, NUMBER_BYTES, "%.9f", value));
+	whole = (u64)value;
+	do
+		*--first = (char)('0' + whole % 10);
+	while (whole /= 10);
+	return mempcpy(at, first, digits + sizeof(digits) - first);
+}
+
+/* A scrape has tens of thousands of lines, so each makes room once. */
 static void exposition_write_line(struct exposition *exposition, const char *suffix,
 				  const char *bound, double value)
 {
 	GString *out = exposition->series, *labels = exposition->labels;
-	char number[G_ASCII_DTOSTR_BUF_SIZE];
+	const char *name = exposition->family.name;
+	size_t start = out->len;
+	char *at;
 
-	g_string_append(g_string_append(out, exposition->family.name), suffix);
-	g_string_append_len(out, labels->str, (gssize)labels->len);
+	g_string_set_size(out, start + strlen(name) + strlen(suffix) + labels->len +
+				       sizeof(",le=\"\"} \n") + sizeof(*exposition->bounds) +
+				       NUMBER_BYTES);
+	at = mempcpy(stpcpy(stpcpy(out->str + start, name), suffix), labels->str, labels->len);
 	if (bound) {
-		g_string_append(out, labels->len ? ",le=\"" : "{le=\"");
-		g_string_append_c(g_string_append(out, bound), '"');
+		at = stpcpy(stpcpy(at, labels->len ? ",le=\"" : "{le=\""), bound);
+		*at++ = '"';
 	}
-	if (value == floor(value) && value < 0x1p63)
-		g_snprintf(number, sizeof(number), "%llu", (unsigned long long)value);
-	else
-		g_ascii_formatd(number, sizeof(number), "%.9f", value);
-	g_string_append(out, bound || labels->len ? "} " : " ");
-	g_string_append_c(g_string_append(out, number), '\n');
+	if (bound || labels->len)
+		*at++ = '}';
+	*at++ = ' ';
+	at = exposition_format_number(at, value);
+	*at++ = '\n';
+	g_string_truncate(out, at - out->str);
 }
 
 static void exposition_pack_series(struct exposition *exposition, Prom__Series series,
