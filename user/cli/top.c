@@ -55,10 +55,10 @@ static void top_on_tick(void *context, const struct snapshot *snapshot)
 	board_take(&top->board, snapshot);
 	if (snapshot->final)
 		browser_stop(&top->browser);
-	if (top->browser.terminal)
-		browser_draw(&top->browser);
-	else
+	if (!top->browser.terminal)
 		top_print(top, snapshot);
+	else if (!sink_is_behind(&top->sink))
+		browser_draw(&top->browser);
 	if (!sink_flush(&top->sink))
 		tracer_stop(top->tracer, top->sink.failed);
 }

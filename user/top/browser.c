@@ -115,8 +115,6 @@ static void browser_draw_process(struct browser *browser)
 
 void browser_draw(struct browser *browser)
 {
-	if (terminal_is_behind(browser->terminal))
-		return;
 	erase();
 	if (browser->shares_terminal)
 		clearok(curscr, true);

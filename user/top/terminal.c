@@ -65,11 +65,6 @@ void terminal_refresh(struct terminal *terminal)
 	terminal_capture(terminal, refresh);
 }
 
-bool terminal_is_behind(const struct terminal *terminal)
-{
-	return sink_is_behind(terminal->sink);
-}
-
 static void terminal_release(struct terminal *terminal)
 {
 	if (terminal->output)

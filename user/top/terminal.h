@@ -21,9 +21,8 @@ struct terminal *terminal_new(struct event_base *loop, struct sink *sink,
 			      const struct terminal_client *client);
 void terminal_free(struct terminal *terminal);
 
-/* In place of curses's refresh(). While the terminal is behind, leave frames out. */
+/* In place of curses's refresh(). */
 void terminal_refresh(struct terminal *terminal);
-bool terminal_is_behind(const struct terminal *terminal);
 
 /* The last line that was held back, or "". The caller frees it. */
 char *terminal_last_message(const struct terminal *terminal);
