@@ -164,6 +164,13 @@ def test_a_signal_ends_the_wait_for_a_reader_and_says_so(run, tmp_path):
         assert tracer.wait(PATIENCE) == 1 and "reader has stalled" in said.read_text()
 
 
+def test_a_closed_stderr_sends_no_message_into_the_file(run, tmp_path):
+    target, path = run.target(c_program("script.c")), tmp_path / "gc.rec"
+    run.gcbpf("record", "-p", target.pid, "-d", 0.1, "-o", path,
+              prefix=("sh", "-c", 'exec "$@" 2>&-', "sh")).finish()
+    assert "incomplete" not in report(path)
+
+
 def peak_megabytes(pid):
     return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 

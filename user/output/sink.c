@@ -47,6 +47,18 @@ static int sink_open_file(struct sink *sink, enum sink_rule rule)
 	return fd;
 }
 
+/* With stderr closed, the file would get its number, and so the messages. */
+static int sink_avoid_standard(int fd)
+{
+	int moved =
+		fd >= 0 && fd <= STDERR_FILENO ? fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
+
+	if (moved < 0)
+		return fd;
+	close(fd);
+	return moved;
+}
+
 /* The write then fails. A handler, unlike an ignored signal, is not passed on to a command. */
 static void sink_on_size_limit(int number)
 {
@@ -56,7 +68,7 @@ static void sink_on_size_limit(int number)
 bool sink_open(struct sink *sink, const char *path, enum sink_rule rule)
 {
 	*sink = (struct sink){.path = g_strcmp0(path, "-") ? path : NULL};
-	sink->fd = sink->path ? sink_open_file(sink, rule) : STDOUT_FILENO;
+	sink->fd = sink->path ? sink_avoid_standard(sink_open_file(sink, rule)) : STDOUT_FILENO;
 	if (sink->fd < 0)
 		return false;
 	sink->pending = g_string_new(NULL);
