@@ -119,7 +119,8 @@ def test_a_brief_process_is_placed_where_it_ran(run, path):
     assert after["pauses"]["count"] == 1 and after["observed_ns"] >= 10**8
 
 
-@pytest.mark.parametrize("collector, has_rates", [("Z", False), ("Shenandoah", False), ("G1", True)])
+@pytest.mark.parametrize("collector, has_rates", [
+    ("Z", False), ("Shenandoah", False), ("G1", True)])
 def test_rates_from_heap_sizes_are_right_or_absent(run, path, collector, has_rates):
     java = run.target(*hotspot.java(17, run.folder, f"-XX:+Use{collector}GC"))
     recorder = run.trace("record", "-p", java.pid, "-o", path)

@@ -159,6 +159,12 @@ def test_no_range_of_the_first_version_has_more_pause_time_than_time(options):
         assert 0 < process["pauses"]["sum_ns"] <= process["observed_ns"]
 
 
+def test_a_pause_that_is_longer_than_an_excerpt_takes_all_of_its_time(path):
+    block = block_of([(-90 * MS, 100 * MS)], 10 * MS)
+    process = only_process(write_messages(path, [header(is_excerpt=True), block]))
+    assert process["pauses"]["sum_ns"] == process["observed_ns"] == 100 * MS
+
+
 def test_names_from_a_file_stay_text(path):
     made_up(path, [MS], name="\x1b[2J\n", host="\x1b]0;")
     for form in ([], ["--events"], ["--json"], ["--trace"], ["--html"]):

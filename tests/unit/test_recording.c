@@ -177,6 +177,36 @@ static void the_figures_come_back_when_events_were_lost(void **state)
 	round_trip(3);
 }
 
+static void an_event_that_the_writer_loses_is_in_the_totals(void **state)
+{
+	g_autoptr(GString) bytes = g_string_new(NULL);
+	struct trip trip = {.file = bytes};
+	struct snapshot *live = snapshot_new(), *replayed = snapshot_new();
+	struct process *process = snapshot_add_process(live, 7, "app", "gcbpf", "probes");
+	struct source source;
+	FILE *file;
+
+	(void)state;
+	trip.writer = writer_new(live->start_ns = EPOCH_NS, false, on_piece, &trip);
+	writer_append_header(trip.writer, bytes);
+	span_add(span_child(process->recent.spans, SPAN_PAUSE, "young"), 5, 0, 0);
+	writer_lose_event(trip.writer);
+	live->recent_ns = process->recent.observed_ns = NS_PER_SECOND;
+	live->final = true;
+	snapshot_close_interval(live);
+	writer_take_interval(trip.writer, live);
+	file = fmemopen(bytes->str, bytes->len, "r");
+	assert_true(replay_file(file, "file", &(struct range){0}, &(struct replay_client){0},
+				replayed, &source));
+	assert_int_equal(source.lost, 1);
+	process = replayed->processes->pdata[0];
+	assert_int_equal(span_child(process->total.spans, SPAN_PAUSE, "young")->stats.sum_ns, 5);
+	fclose(file);
+	writer_free(trip.writer);
+	snapshot_free(live);
+	snapshot_free(replayed);
+}
+
 /* A pause in the middle of each of six seconds. The clock is set in the third. */
 static GString *record_a_step(s64 step_ns)
 {
@@ -239,6 +269,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_event_and_figure_comes_back),
 		cmocka_unit_test(the_figures_come_back_when_events_were_lost),
+		cmocka_unit_test(an_event_that_the_writer_loses_is_in_the_totals),
 		cmocka_unit_test(events_and_intervals_agree_after_a_step_of_the_clock),
 	};
 

@@ -23,7 +23,7 @@ struct process {
 	u64 unobserved_ns;	 /* for which its runtime ran before it could be hooked */
 	u64 past_unobserved_ns;	 /* what was known of that before the current interval */
 	u64 seen_until_ns;	 /* since 1970, counted on from the snapshot's start */
-	u64 overrun_ns;		 /* only from a recording: how far its pauses run past the range */
+	u64 beyond_ns[2];	 /* how far its pauses reach out of each end of a report */
 	struct figures recent;	 /* of the current interval */
 	struct figures total;	 /* of the intervals that have been closed */
 	struct history *history; /* only from a recording, and NULL until it has an event */

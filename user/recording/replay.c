@@ -22,7 +22,7 @@ struct replay {
 	struct reader *reader;
 	struct snapshot *snapshot; /* of this file alone */
 	GHashTable *running;	   /* processes, by id */
-	u64 end_ns;		   /* of the file, if the range needs it */
+	u64 start_ns, end_ns;	   /* of the file; the end only if the range needs it */
 	bool is_whole;
 	u64 from_ns, to_ns;
 	u64 tallied_from_ns; /* later than `from_ns` if the file starts within an interval */
@@ -60,15 +60,21 @@ static struct process *replay_process(struct replay *replay, const Recording__Pr
 	return process;
 }
 
-/* A pause that starts in the range counts whole, so the time that it takes is observed too. */
-static void replay_observe_overrun(const struct replay *replay, struct process *process, u64 end_ns)
+static void replay_observe_beyond(struct process *process, int side, u64 ns)
 {
-	u64 overrun_ns = end_ns - MIN(end_ns, replay->to_ns);
+	process->total.observed_ns += ns - MIN(ns, process->beyond_ns[side]);
+	process->beyond_ns[side] = MAX(process->beyond_ns[side], ns);
+}
 
-	if (overrun_ns <= process->overrun_ns)
-		return;
-	process->total.observed_ns += overrun_ns - process->overrun_ns;
-	process->overrun_ns = overrun_ns;
+/* A pause counts whole, so its time before an excerpt or after the range is observed too. */
+static void replay_observe_pause(const struct replay *replay, const struct gc_event *event)
+{
+	u64 start_ns = event->start_ns, end_ns = start_ns + event->duration_ns;
+
+	if (replay->source->is_excerpt && start_ns < replay->start_ns)
+		replay_observe_beyond(event->process, 0, replay->start_ns - start_ns);
+	if (end_ns > replay->to_ns)
+		replay_observe_beyond(event->process, 1, end_ns - replay->to_ns);
 }
 
 static void replay_on_event(void *context, const struct gc_event *event)
@@ -78,8 +84,7 @@ static void replay_on_event(void *context, const struct gc_event *event)
 	replay->source->events++;
 	event->process->is_past = false;
 	if (event->kind == EVENT_SPAN && event->span.pause)
-		replay_observe_overrun(replay, event->process,
-				       event->start_ns + event->duration_ns);
+		replay_observe_pause(replay, event);
 	if (replay->client->event)
 		replay->client->event(replay->client->context, event);
 }
@@ -176,6 +181,7 @@ static void replay_begin(struct replay *replay, const Recording__Block *block)
 	u64 start_ns = block->interval_ns && !block->continues_interval ? block->interval_start_ns
 									: block->start_ns;
 
+	replay->start_ns = start_ns;
 	range_resolve(replay->range, start_ns, replay->end_ns, &replay->from_ns, &replay->to_ns);
 	replay->tallied_from_ns =
 		MAX(replay->from_ns, block->continues_interval ? block->start_ns : 0);
