@@ -211,3 +211,9 @@ def test_a_recording_waits_for_its_reader(run, tmp_path):
     result = report(tmp_path / "gc.rec")
     assert tracer.wait(PATIENCE) == 0 and "incomplete" not in result
     assert counts(result["processes"][0]) == {"young": 1000}
+
+
+def test_a_failure_at_the_very_start_leaves_no_process_stopped(run):
+    for _ in range(10):
+        run.gcbpf("record", "-o", "/dev/full", "--", "sh", "-c",
+                  "for i in $(seq 100); do /bin/true; done").finish(1)

@@ -491,6 +491,10 @@ int tracer_run(struct tracer_config *config, const struct tracer_client *client)
 		tracer.snapshot->final = true;
 		tracer_tick(&tracer);
 		found = tracer.failed || progress_end(&tracer.progress, tracer.snapshot);
+	} else if (tracer.command_runs) {
+		/* None may be held after the last release; the swap waits for that. */
+		kernel_stop(tracer.kernel);
+		kernel_swap_rows(tracer.kernel);
 	}
 	tracer_close(&tracer);
 	progress_release(&tracer.progress);
