@@ -13,8 +13,6 @@ int tracing_run(struct tracer_config *config, const struct tracer_client *client
 	if (sink)
 		sink->spool = spool_for(sink->fd);
 	status = tracer_run(config, client);
-	if (config->was_signalled)
-		spool_hurry();
 	return !sink || sink_close(sink) ? status : EXIT_FAILURE;
 }
 

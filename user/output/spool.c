@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/ending.h"
 
 /* A reader who keeps up gets each piece before gcbpf goes on, and so before the command's next. */
 #define PROMPT_NS (10 * NS_PER_MS)
@@ -27,7 +28,6 @@ struct spool {
 static GMutex lock;
 static GCond changed;
 static GSList *spools;
-static bool is_hurried;
 
 struct spool *spool_for(int fd)
 {
@@ -142,33 +142,13 @@ int spool_add(struct spool *spool, const char *data, size_t bytes)
 	return spool_error(spool);
 }
 
-void spool_hurry(void)
-{
-	is_hurried = true;
-}
-
-static bool spool_take_signal(void)
-{
-	struct sigaction hangup;
-	sigset_t ending;
-
-	sigemptyset(&ending);
-	sigaddset(&ending, SIGINT);
-	sigaddset(&ending, SIGTERM);
-	sigaction(SIGHUP, NULL, &hangup);
-	if (hangup.sa_handler != SIG_IGN)
-		sigaddset(&ending, SIGHUP);
-	pthread_sigmask(SIG_BLOCK, &ending, NULL);
-	return sigtimedwait(&ending, NULL, &(struct timespec){0}) > 0;
-}
-
 int spool_finish(struct spool *spool)
 {
 	size_t backlog = spool_backlog(spool);
 	u64 moved_ns = clock_now_ns();
 
 	while (!spool_error(spool) && !spool_wait(spool, GLANCE_NS)) {
-		bool is_signalled = spool_take_signal();
+		bool is_hurried = ending_was_asked(), is_signalled = ending_take();
 
 		if (backlog != spool_backlog(spool))
 			moved_ns = clock_now_ns();
@@ -178,7 +158,6 @@ int spool_finish(struct spool *spool)
 			spool->error = EINTR;
 			g_mutex_unlock(&lock);
 		}
-		is_hurried |= is_signalled;
 	}
 	return spool_error(spool);
 }

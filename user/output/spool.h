@@ -30,10 +30,10 @@ size_t spool_backlog(struct spool *spool);
 /* Whether all was written within that time. */
 bool spool_wait(struct spool *spool, u64 ns);
 
-/* gcbpf has been told to end, so spool_finish() is not to wait for a reader who has stalled. */
-void spool_hurry(void);
-
-/* Waits until all is written. Returns an errno or 0; EINTR if a signal made it give up. */
+/*
+ * Waits until all is written. Returns an errno or 0. Once gcbpf has been asked to end, it gives up
+ * with EINTR on a reader who has stalled, or at a second signal.
+ */
 int spool_finish(struct spool *spool);
 
 #endif

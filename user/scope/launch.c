@@ -9,6 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/ending.h"
 #include "base/invoker.h"
 #include "base/say.h"
 
@@ -59,10 +61,32 @@ bool launch_start(struct launch *launch)
 	return true;
 }
 
+bool launch_outlast(const struct launch *launch, u64 deadline_ns)
+{
+	struct pollfd ends[] = {{ending_watch(), POLLIN}, {pidfd_open(launch->pid, 0), POLLIN}};
+	bool in_time = true;
+
+	while (in_time && !ending_was_asked() && !ends[1].revents) {
+		u64 now_ns = clock_now_ns(), left_ns = deadline_ns - MIN(deadline_ns, now_ns);
+		const struct timespec left = {(time_t)(left_ns / NS_PER_SECOND),
+					      (long)(left_ns % NS_PER_SECOND)};
+
+		in_time = ppoll(ends, G_N_ELEMENTS(ends), deadline_ns ? &left : NULL, NULL);
+		ending_take();
+	}
+	close(ends[1].fd);
+	return in_time;
+}
+
 int launch_finish(struct launch *launch, int signal, bool patient)
 {
 	struct pollfd exited = {.fd = pidfd_open(launch->pid, 0), .events = POLLIN};
+	sigset_t none;
 	int status;
+
+	/* While gcbpf only waits for the command, a second Ctrl-C may end it. */
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
 
 	close(launch->gate);
 	if (signal)

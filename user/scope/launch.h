@@ -16,6 +16,9 @@ bool launch_prepare(struct launch *launch, char **command);
 /* Lets it exec. Says why if it cannot. */
 bool launch_start(struct launch *launch);
 
+/* Waits until it exits or gcbpf is asked to end. False if the deadline, unless 0, comes first. */
+bool launch_outlast(const struct launch *launch, u64 deadline_ns);
+
 /*
  * Sends `signal` unless that is 0, and waits for the command: for ever, or two seconds unless
  * `patient`. Returns its exit status as a shell gives it, or -1 if it still runs.

@@ -3,17 +3,14 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <malloc.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/pidfd.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
-#include <unistd.h>
 
 #include "attach/feature.h"
 #include "attach/link.h"
 #include "base/clock.h"
+#include "base/ending.h"
 #include "base/say.h"
 #include "resolve/runtime.h"
 #include "scope/launch.h"
@@ -48,8 +45,6 @@ struct tracer {
 	struct snapshot *snapshot;
 	struct progress progress;
 	struct launch launch;
-	int signals;
-	int signal; /* that ended it, and that the command has not had */
 	bool failed, timed_out, command_runs;
 	u32 turn_left;
 	u64 opened_ns, begun_ns, ticked_ns, drained_ns;
@@ -232,19 +227,7 @@ CALLBACK(tracer_on_pressure, tracer_relieve(tracer))
 CALLBACK(tracer_on_interval, tracer_tick(tracer))
 CALLBACK(tracer_on_duration, tracer->timed_out = true, tracer_stop(tracer, false))
 
-static bool tracer_read_signal(struct tracer *tracer)
-{
-	struct signalfd_siginfo signal;
-
-	if (read(tracer->signals, &signal, sizeof(signal)) != sizeof(signal))
-		return false;
-	/* The terminal sends Ctrl-C to the command too. */
-	tracer->signal = signal.ssi_code == SI_KERNEL ? 0 : (int)signal.ssi_signo;
-	tracer->config->was_signalled = true;
-	return true;
-}
-
-CALLBACK(tracer_on_signal, if (tracer_read_signal(tracer)) tracer_stop(tracer, false))
+CALLBACK(tracer_on_signal, if (ending_take()) tracer_stop(tracer, false))
 
 static bool tracer_begin(struct tracer *tracer)
 {
@@ -360,20 +343,9 @@ static struct kernel_config tracer_size_kernel(const struct tracer_config *confi
 
 static void tracer_take_over_signals(struct tracer *tracer)
 {
-	struct sigaction hangup;
 	struct rlimit files;
-	sigset_t ending;
 
-	sigemptyset(&ending);
-	sigaddset(&ending, SIGINT);
-	sigaddset(&ending, SIGTERM);
-	/* A blocked signal arrives even if nohup has it ignored. */
-	sigaction(SIGHUP, NULL, &hangup);
-	if (hangup.sa_handler != SIG_IGN)
-		sigaddset(&ending, SIGHUP);
-	sigprocmask(SIG_BLOCK, &ending, NULL);
-	tracer->signals = signalfd(-1, &ending, SFD_CLOEXEC | SFD_NONBLOCK);
-	tracer_watch(tracer, tracer->signals, 0, tracer_on_signal);
+	tracer_watch(tracer, ending_watch(), 0, tracer_on_signal);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
 	/* Each probe takes a descriptor on older kernels. */
@@ -425,36 +397,16 @@ static void tracer_close(struct tracer *tracer)
 }
 
 /* If gcbpf gave up tracing by itself, the command still runs until it ends, a signal or -d. */
-static void tracer_outlast_command(struct tracer *tracer)
-{
-	struct pollfd ends[] = {{tracer->signals, POLLIN},
-				{pidfd_open(tracer->launch.pid, 0), POLLIN}};
-	u64 duration_ns = tracer->config->duration_ns;
-
-	while (!tracer->config->was_signalled && !tracer->timed_out && !ends[1].revents) {
-		u64 left_ns = duration_ns - MIN(duration_ns, clock_now_ns() - tracer->begun_ns);
-		const struct timespec left = {(time_t)(left_ns / NS_PER_SECOND),
-					      (long)(left_ns % NS_PER_SECOND)};
-
-		tracer->timed_out =
-			!ppoll(ends, G_N_ELEMENTS(ends), duration_ns ? &left : NULL, NULL);
-		tracer_read_signal(tracer);
-	}
-	close(ends[1].fd);
-}
-
 static int tracer_finish_command(struct tracer *tracer)
 {
+	u64 duration_ns = tracer->config->duration_ns;
 	int status;
-	sigset_t none;
 
-	if (tracer->command_runs)
-		tracer_outlast_command(tracer);
-	/* While gcbpf only waits for the command, a second Ctrl-C may end it. */
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
+	if (tracer->command_runs && !tracer->timed_out)
+		tracer->timed_out = !launch_outlast(
+			&tracer->launch, duration_ns ? tracer->begun_ns + duration_ns : 0);
 	if (!tracer->timed_out && (!tracer->failed || tracer->command_runs)) {
-		status = launch_finish(&tracer->launch, tracer->signal, true);
+		status = launch_finish(&tracer->launch, ending_signal_for_command(), true);
 		return tracer->failed ? EXIT_FAILURE : status;
 	}
 	status = launch_finish(&tracer->launch, SIGTERM, false);
@@ -471,7 +423,6 @@ int tracer_run(struct tracer_config *config, const struct tracer_client *client)
 		.progress = {.scope = &config->scope, .wait = config->wait, .quiet = config->quiet},
 	};
 	bool found = false;
-	int status;
 
 	if (!feature_require_basics() || !scope_open(&config->scope) ||
 	    (config->scope.command && !launch_prepare(&tracer.launch, config->scope.command))) {
@@ -502,10 +453,7 @@ int tracer_run(struct tracer_config *config, const struct tracer_client *client)
 	g_ptr_array_unref(tracer.watches);
 	event_base_free(tracer.loop);
 	scope_close(&config->scope);
-	status = tracer.failed || (tracer.progress.has_begun && !found) ? EXIT_FAILURE
-									: EXIT_SUCCESS;
 	if (tracer.launch.pid)
-		status = tracer_finish_command(&tracer);
-	close(tracer.signals);
-	return status;
+		return tracer_finish_command(&tracer);
+	return tracer.failed || (tracer.progress.has_begun && !found) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -19,9 +19,8 @@ struct tracer_config {
 	u32 streams; /* enum stream */
 	u64 min_pause_ns;
 	u64 interval_ns;
-	u64 duration_ns;    /* or 0 */
-	guint keep_exited;  /* as for snapshot_forget_exited() */
-	bool was_signalled; /* set by tracer_run() */
+	u64 duration_ns;   /* or 0 */
+	guint keep_exited; /* as for snapshot_forget_exited() */
 };
 
 /* Each call may be NULL. */
