@@ -105,6 +105,11 @@ const struct bpf_program *kernel_hook_handler(const struct kernel *kernel)
 	return kernel->object->progs.on_hook;
 }
 
+const struct bpf_program *kernel_fault_handler(const struct kernel *kernel)
+{
+	return kernel->object->progs.on_command_fault;
+}
+
 int kernel_store_instructions(struct kernel *kernel, const union instruction *code, u32 length)
 {
 	g_autofree u8 *unused = g_malloc0(length);

@@ -19,6 +19,7 @@ void kernel_stop(struct kernel *kernel);
 
 bool kernel_has_uprobe_multi(const struct kernel *kernel);
 const struct bpf_program *kernel_hook_handler(const struct kernel *kernel);
+const struct bpf_program *kernel_fault_handler(const struct kernel *kernel);
 
 /* Returns the index of the first, or a negative errno. */
 int kernel_store_instructions(struct kernel *kernel, const union instruction *code, u32 length);

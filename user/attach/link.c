@@ -2,7 +2,9 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <linux/perf_event.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "attach/uprobe_multi.h"
@@ -99,4 +101,28 @@ struct link *link_new(const struct kernel *kernel, const struct program *program
 	if (kernel_has_uprobe_multi(kernel))
 		return link_new_multi(kernel_hook_handler(kernel), program, path, pid);
 	return link_new_singles(kernel_hook_handler(kernel), program, path, pid);
+}
+
+struct link *link_new_faults(const struct kernel *kernel, int pid)
+{
+	struct perf_event_attr faults = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(faults),
+		.config = PERF_COUNT_SW_PAGE_FAULTS,
+		.sample_period = 1,
+		.inherit = true,
+	};
+	int event = (int)syscall(SYS_perf_event_open, &faults, pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	struct link link = {0};
+	int error;
+
+	if (event < 0)
+		return NULL;
+	link.single = bpf_program__attach_perf_event(kernel_fault_handler(kernel), event);
+	if (link.single)
+		return g_memdup2(&link, sizeof(link));
+	error = errno;
+	close(event);
+	errno = error;
+	return NULL;
 }
