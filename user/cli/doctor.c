@@ -81,8 +81,11 @@ static struct kernel *doctor_load(struct kernel_config config)
 static bool doctor_can_load(struct kernel_config config)
 {
 	struct kernel *kernel = doctor_load(config);
-	bool works = kernel && (!config.settings.hold || !kernel_hold_children(kernel, getpid()));
+	struct link *faults =
+		kernel && config.settings.hold ? link_new_faults(kernel, getpid()) : NULL;
+	bool works = config.settings.hold ? faults != NULL : kernel != NULL;
 
+	link_free(faults);
 	g_clear_pointer(&kernel, kernel_free);
 	return works;
 }
