@@ -26,6 +26,16 @@ static __always_inline u8 lifecycle_hold_flag(struct task_struct *task)
 	return MESSAGE_HELD;
 }
 
+/* The kernel takes a task's perf events away when it execs a program that changes its rights. */
+static __always_inline u8 lifecycle_perf_flag(struct task_struct *task)
+{
+	struct task_struct___two_contexts *older = (void *)task;
+
+	if (bpf_core_field_exists(task->perf_event_ctxp))
+		return BPF_CORE_READ(task, perf_event_ctxp) ? 0 : MESSAGE_NO_PERF;
+	return BPF_CORE_READ(older, perf_event_ctxp[1]) ? 0 : MESSAGE_NO_PERF;
+}
+
 VERIFIED_ONCE int lifecycle_loaded(u64 identity)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -53,6 +63,7 @@ int on_fork(u64 *args)
 	struct member *member, inherited;
 	u32 parent_pid, pid;
 	bool shares_mm;
+	u8 flags;
 
 	if (child->pid != child->tgid)
 		return 0;
@@ -63,7 +74,8 @@ int on_fork(u64 *args)
 	pid = identity_pid(child);
 	shares_mm = BPF_CORE_READ(child, mm) == BPF_CORE_READ(parent, mm);
 	__builtin_memcpy(&inherited, member, sizeof(inherited));
-	inherited.hold_at_first_fault = settings.hold && !shares_mm;
+	flags = shares_mm ? MESSAGE_SHARES_MM : lifecycle_perf_flag(child);
+	inherited.hold_at_first_fault = settings.hold && !flags;
 	if (bpf_map_update_elem(&members, &pid, &inherited, BPF_ANY)) {
 		state_count_lost();
 		return 0;
@@ -71,8 +83,7 @@ int on_fork(u64 *args)
 	list = shares_mm ? NULL : bpf_map_lookup_elem(&registries, &parent_pid);
 	if (list)
 		bpf_map_update_elem(&registries, &pid, list, BPF_ANY);
-	return send_notice(NOTICE_FORK, shares_mm ? MESSAGE_SHARES_MM : 0, identity_of(child, pid),
-			   parent_pid);
+	return send_notice(NOTICE_FORK, flags, identity_of(child, pid), parent_pid);
 }
 
 /*
@@ -115,7 +126,8 @@ int on_exec(u64 *args)
 	bpf_map_delete_elem(&registries, &pid);
 	bpf_task_storage_delete(&threads, task);
 	bpf_task_storage_delete(&processes, task);
-	return send_notice(NOTICE_EXEC, lifecycle_hold_flag(task), identity_of(task, pid), 0);
+	return send_notice(NOTICE_EXEC, lifecycle_hold_flag(task) | lifecycle_perf_flag(task),
+			   identity_of(task, pid), (int)args[1] != task->pid);
 }
 
 SEC("tp_btf/sched_process_exit")

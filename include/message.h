@@ -39,6 +39,7 @@ enum message_flag {
 	MESSAGE_ABANDONED = 1 << 4, /* verdict */
 	MESSAGE_EXPLAINED = 1 << 5, /* pause */
 	MESSAGE_CLOSED = 1 << 6,    /* registry folded: its file is being unloaded */
+	MESSAGE_NO_PERF = 1 << 7,   /* fork, exec: the task is left with no perf event */
 };
 
 struct message {
@@ -51,7 +52,8 @@ struct message {
 
 struct notice {
 	struct message head;
-	u64 detail; /* the parent's PID, or a registry's address */
+	/* The parent's PID, a registry's address, or whether an exec was not the main thread's. */
+	u64 detail;
 	char comm[COMM_SIZE];
 };
 

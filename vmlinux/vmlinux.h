@@ -131,7 +131,13 @@ struct task_struct {
 	char comm[COMM_SIZE];
 	struct signal_struct *signal;
 	struct capture_control *capture_control;
+	struct perf_event_context *perf_event_ctxp;
 	struct thread_struct thread;
+};
+
+/* Until 6.2. The second is for software events and uprobes. */
+struct task_struct___two_contexts {
+	struct perf_event_context *perf_event_ctxp[2];
 };
 
 #pragma clang attribute pop

@@ -106,6 +106,29 @@ def test_a_node_that_copies_its_code_is_refused_and_unharmed(run):
     assert "survived" in tracer.out and "start it without --use-largepages" in tracer.err
 
 
+@pytest.mark.parametrize("scope", ["-p", "--"])
+def test_a_traced_nodes_child_that_copies_its_code_is_unharmed(run, scope):
+    (run.folder / "child.js").write_text("gc()")
+    (run.folder / "parent.js").write_text("""
+        const fs = require('fs'), child_process = require('child_process');
+        console.log('ready');
+        fs.readSync(0, Buffer.alloc(1));
+        const execArgv = ['--use-largepages=silent', '--expose-gc'], ends = [];
+        const next = () => ends.length == 10 ? console.log(ends.join('')) :
+            child_process.fork(__dirname + '/child.js', {execArgv})
+                .on('exit', (status, signal) => next(ends.push(signal || status)));
+        next()""")
+    command = ["node", run.folder / "parent.js"]
+    if scope == "-p":
+        target = run.target(*command)
+        tracer = run.trace("-p", target.pid)
+        assert target.ask() == "0" * 10
+    else:
+        tracer = run.gcbpf("-o", os.devnull, "--", *command)
+        assert tracer.finish().out.split() == ["ready", "0" * 10]
+    assert "start it without --use-largepages" in tracer.finish().err
+
+
 def test_a_target_survives_a_killed_tracer(run):
     build = next(build for build in builds() if build.name == "go-1.19-plain-assists")
     target = build.start(run)

@@ -13,6 +13,7 @@ from support.paths import GCBPF, PYTHON
 from support.processes import counts, wait_for
 
 NAMESPACE = ("unshare", "-pf", "--mount-proc", "--kill-child")
+COLLECTS = "import gc; gc.disable(); [gc.collect(1) for _ in range(50)]"
 
 
 def plugin():
@@ -168,6 +169,25 @@ def test_a_program_that_execs_itself_is_counted_once(run):
     assert (python["runtime"], native["runtime"], counts(native)) == ("cpython", "gcbpf", {"p": 1})
     assert 2 <= counts(python)["generation 1"] < 4
     assert python["unmatched"] == 0
+
+
+def test_a_program_that_execs_itself_from_another_thread_is_still_traced(run):
+    tracer = run.gcbpf("--json", "--", PYTHON, "-c", f"""if 1:
+        import os, sys, threading
+        command = [sys.executable, "-c", {COLLECTS!r}]
+        threading.Thread(target=os.execv, args=(sys.executable, command)).start()""").finish()
+    assert 50 <= counts(tracer.process).get("generation 1", 0) < 55
+
+
+def test_a_command_and_its_workers_are_traced_after_a_setuid_program(run, tmp_path):
+    setuid = shutil.copy("/usr/bin/env", tmp_path)
+    os.chown(setuid, 65534, 65534)
+    os.chmod(setuid, 0o4755)
+    forks = f"import os; child = os.fork(); {COLLECTS}; child and os.wait()"
+    tracer = run.gcbpf("--json", "--", PYTHON, "-c", "import os, sys; os.execv(sys.argv[1], "
+                       "sys.argv[1:])", setuid, PYTHON, "-c", forks).finish()
+    parent, worker = (counts(process) for process in tracer.totals["processes"])
+    assert 50 <= parent.get("generation 1", 0) < 55 and worker["generation 1"] == 50
 
 
 def test_a_command_has_its_own_user_streams_and_status():

@@ -3,9 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "attach/feature.h"
@@ -18,7 +16,6 @@ struct kernel {
 	bool has_uprobe_multi;
 	int active_rows;
 	int rows[2]; /* the first is the one being filled */
-	int command_faults;
 	u8 *instruction_is_used;
 	u32 instructions;
 };
@@ -68,7 +65,7 @@ struct kernel *kernel_new(const struct kernel_config *config)
 {
 	struct kernel *kernel = g_new0(struct kernel, 1);
 
-	kernel->active_rows = kernel->rows[0] = kernel->rows[1] = kernel->command_faults = -1;
+	kernel->active_rows = kernel->rows[0] = kernel->rows[1] = -1;
 	kernel->instructions = config->instructions;
 	kernel->instruction_is_used = g_malloc0(config->instructions);
 	kernel->has_uprobe_multi = feature_has_uprobe_multi();
@@ -85,7 +82,6 @@ void kernel_free(struct kernel *kernel)
 	close(kernel->active_rows);
 	close(kernel->rows[0]);
 	close(kernel->rows[1]);
-	close(kernel->command_faults);
 	g_free(kernel->instruction_is_used);
 	g_free(kernel);
 }
@@ -178,28 +174,6 @@ void kernel_set_registries(struct kernel *kernel, u32 pid, const struct registry
 	/* If it has exited meanwhile, nothing else would remove the entry. */
 	if (!kernel_has_member(kernel, pid))
 		bpf_map_delete_elem(registries, &pid);
-}
-
-int kernel_hold_children(struct kernel *kernel, int pid)
-{
-	struct perf_event_attr faults = {
-		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(faults),
-		.config = PERF_COUNT_SW_PAGE_FAULTS,
-		.sample_period = 1,
-		.inherit = true,
-	};
-	struct gcbpf *object = kernel->object;
-	int event = (int)syscall(SYS_perf_event_open, &faults, pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-
-	if (event < 0)
-		return -errno;
-	object->links.on_command_fault =
-		bpf_program__attach_perf_event(object->progs.on_command_fault, event);
-	if (object->links.on_command_fault)
-		return 0;
-	kernel->command_faults = event; /* the link would have owned it */
-	return -errno;
 }
 
 int kernel_held_map(const struct kernel *kernel)

@@ -32,8 +32,6 @@ void kernel_remove_member(struct kernel *kernel, u32 pid);
 void kernel_stop_holding_for_libraries(struct kernel *kernel, u32 pid);
 void kernel_set_registries(struct kernel *kernel, u32 pid, const struct registry_list *list);
 
-/* Holds the children that a command forks. Returns 0 or a negative errno. */
-int kernel_hold_children(struct kernel *kernel, int pid);
 int kernel_held_map(const struct kernel *kernel);
 int kernel_notice_ring(const struct kernel *kernel);
 int kernel_event_ring(const struct kernel *kernel);

@@ -10,10 +10,13 @@
 
 #include "base/clock.h"
 
+#define PF_FORKNOEXEC 0x40
+
 /* Of /proc/PID/stat, counted from the one after the name. */
 enum {
 	FIELD_STATE,
 	FIELD_PARENT,
+	FIELD_FLAGS = 6,
 	FIELD_THREADS = 17,
 	FIELD_START = 19,
 };
@@ -39,6 +42,7 @@ bool procfs_read_status(u32 pid, struct procfs_status *status)
 	snprintf(status->comm, sizeof(status->comm), "%.*s", (int)(name_end - name), name);
 	status->state = *fields[FIELD_STATE];
 	status->parent = strtoul(fields[FIELD_PARENT], NULL, 10);
+	status->is_bare_fork = strtoul(fields[FIELD_FLAGS], NULL, 10) & PF_FORKNOEXEC;
 	status->threads = strtoul(fields[FIELD_THREADS], NULL, 10);
 	start_ns = strtoull(fields[FIELD_START], NULL, 10) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
 	status->age_ns = clock_read_ns(CLOCK_BOOTTIME) - start_ns;

@@ -9,6 +9,7 @@
 struct procfs_status {
 	char comm[NAME_SIZE]; /* not cleaned */
 	char state;
+	bool is_bare_fork; /* it has not called exec */
 	u32 parent;
 	u32 threads;
 	u64 age_ns;

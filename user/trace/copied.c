@@ -2,7 +2,10 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "scope/procfs.h"
+
+#define EXEC_WITHIN_NS NS_PER_SECOND
 
 /* `name` is "cmdline" or "environ". Only an option's value "off" is harmless. */
 static bool copied_is_asked_for(u32 pid, const char *name, const char *option)
@@ -52,4 +55,17 @@ char *copied_objection(u32 pid, const struct plan *plan, u64 inode)
 			return g_strdup("it runs its code from a copy; start it without moving its "
 					"code to huge pages");
 	return NULL;
+}
+
+bool copied_is_undecided(u32 pid, const struct plan *plan)
+{
+	g_autofree char *command = NULL;
+	struct procfs_status status;
+
+	if (!*plan->copying_option || !procfs_read_status(pid, &status) ||
+	    status.age_ns > EXEC_WITHIN_NS)
+		return false;
+	/* In the midst of an exec there are no arguments yet. */
+	command = procfs_read(pid, "cmdline");
+	return status.is_bare_fork || !command || !*command;
 }

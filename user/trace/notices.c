@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "attach/link.h"
 #include "resolve/runtime.h"
 #include "scope/hold.h"
 #include "trace/settle.h"
@@ -25,6 +26,14 @@ static struct target *notices_welcome(struct roster *roster, const struct notice
 	return target;
 }
 
+/* If this fails, each child says that it has no perf event, and is hooked late. */
+static void notices_watch_children(struct roster *roster, struct target *target,
+				   const struct notice *notice)
+{
+	if (roster->hold && !roster->is_stopped && (notice->head.flags & MESSAGE_NO_PERF))
+		target_watch_children(target, roster->config.kernel);
+}
+
 static void notices_on_fork(struct roster *roster, const struct notice *notice)
 {
 	struct target *parent = targets_find(roster, notice->detail);
@@ -33,36 +42,36 @@ static void notices_on_fork(struct roster *roster, const struct notice *notice)
 	/* Until its exec, a vfork child runs in its parent's memory, under its parent's probes. */
 	if (notice->head.flags & MESSAGE_SHARES_MM)
 		return;
+	notices_watch_children(roster, child, notice);
 	if (parent && parent->counters) {
 		counters_free(child->counters);
 		child->counters = counters_fork(parent->counters, child->pid);
 	}
 	/* A command's child reports again when it is held, which is before it has done anything. */
-	if (!roster->hold)
+	if (!roster->hold || (notice->head.flags & MESSAGE_NO_PERF))
 		settle_scan(roster, child, notice->head.time_ns);
+}
+
+/* Removing a probe is slow, so a file stays hooked where it can, in case it is mapped again. */
+static bool notices_ends_at_exec(const struct use *use, const void *links_are_dead)
+{
+	return !use->link || *(const bool *)links_are_dead || *use->file->plan->copying_option;
 }
 
 static void notices_on_exec(struct roster *roster, struct target *target,
 			    const struct notice *notice)
 {
-	struct target *before = target_new(target->pid);
-	GPtrArray *none = before->uses;
+	/* A link is bound to the thread that led the process when it was made. */
+	bool links_are_dead = notice->detail || ((notice->head.flags & MESSAGE_NO_PERF) &&
+						 !kernel_has_uprobe_multi(roster->config.kernel));
 
-	/*
-	 * A probe that is being removed would fire beside a new one on the same file. So files that
-	 * are hooked stay hooked, and serve if the new program maps them.
-	 */
-	before->uses = target->uses;
-	target->uses = none;
-	target->unsettled = 0;
-	for (guint i = before->uses->len; i-- > 0;)
-		if (((struct use *)before->uses->pdata[i])->link)
-			g_ptr_array_add(target->uses, g_ptr_array_steal_index(before->uses, i));
-	g_ptr_array_add(roster->retired, before);
+	if (targets_retire(roster, target, notices_ends_at_exec, &links_are_dead))
+		link_wait_until_freed();
 	g_clear_pointer(&target->counters, counters_free);
 	g_clear_pointer(&target->problem, g_free);
 	memset(target->comm, 0, sizeof(target->comm));
 	memcpy(target->comm, notice->comm, COMM_SIZE);
+	notices_watch_children(roster, target, notice);
 	if (roster->config.scope->kind == SCOPE_EXE &&
 	    !scope_contains(roster->config.scope, target->pid) && procfs_is_running(target->pid))
 		targets_dismiss(roster, target);

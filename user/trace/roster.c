@@ -52,7 +52,7 @@ struct roster *roster_new(const struct roster_config *config)
 		files_new(config->loop, config->classes | (is_wide ? 0 : CLASS_LOADER), &client);
 	roster->live = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)target_free);
 	roster->departed = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)target_free);
-	roster->retired = g_ptr_array_new_with_free_func((GDestroyNotify)target_free);
+	roster->retired = g_ptr_array_new_with_free_func((GDestroyNotify)target_free_use);
 	roster->remapped = g_hash_table_new(NULL, NULL);
 	roster->untraced = g_hash_table_new(NULL, NULL);
 	roster->shares_all = config->scope->kind == SCOPE_ALL && !feature_pid_namespace();
@@ -92,11 +92,10 @@ void roster_free(struct roster *roster)
 static bool roster_start_command(struct roster *roster, u32 pid)
 {
 	struct target *target = targets_enrol(roster, pid);
-	int error = kernel_hold_children(roster->config.kernel, (int)pid);
 
-	if (!target || error)
+	if (!target || !target_watch_children(target, roster->config.kernel))
 		return say_error("cannot follow the command: %s; see `gcbpf doctor`",
-				 g_strerror(error ? -error : errno));
+				 g_strerror(errno));
 	target->is_named = true;
 	roster->hold = hold_new(roster->config.loop, kernel_held_map(roster->config.kernel));
 	return true;
@@ -265,4 +264,5 @@ void roster_bury(struct roster *roster)
 	g_hash_table_foreach_remove(roster->departed, roster_bury_if_drained, roster);
 	files_evict_idle(roster->files);
 	g_ptr_array_set_size(roster->retired, 0);
+	settle_review(roster);
 }

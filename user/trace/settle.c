@@ -71,6 +71,11 @@ static void settle_hook(struct roster *roster, struct target *target, struct use
 	/* Being a member still, it is not a stranger who has been given the same PID. */
 	if (!kernel_has_member(kernel, target->pid))
 		return;
+	use->put_off_ns = 0;
+	if (copied_is_undecided(target->pid, plan)) {
+		use->put_off_ns = target->new_code_ns ? target->new_code_ns : clock_now_ns();
+		return;
+	}
 	objection = copied_objection(target->pid, plan, use->mapping.inode);
 	if (objection) {
 		settle_note_problem(roster, target, "it cannot be traced: %s", objection);
@@ -108,6 +113,14 @@ static void settle_hook(struct roster *roster, struct target *target, struct use
 	}
 }
 
+static bool settle_has_put_off(const struct target *target)
+{
+	array_for_each(struct use, use, target->uses)
+		if (use->put_off_ns)
+			return true;
+	return false;
+}
+
 /* Hooks those of its files that have been inspected. It may depart. */
 static void settle_target(struct roster *roster, struct target *target)
 {
@@ -134,7 +147,8 @@ static void settle_target(struct roster *roster, struct target *target)
 		g_hash_table_remove(roster->untraced, GUINT_TO_POINTER(target->pid));
 	roster->config.settled(roster->config.context, target);
 	/* Mapping more code brings it back, except that --exe looks only for its own file. */
-	if (roster->config.scope->kind > SCOPE_EXE && !target->presences->len && !target->counters)
+	if (roster->config.scope->kind > SCOPE_EXE && !target->presences->len &&
+	    !target->counters && !settle_has_put_off(target))
 		targets_dismiss(roster, target);
 }
 
@@ -147,6 +161,26 @@ void settle_scan(struct roster *roster, struct target *target, u64 new_code_ns)
 		settle_note_problem(roster, target, "cannot read its mappings: %s; run as root",
 				    g_strerror(errno));
 	settle_target(roster, target);
+}
+
+void settle_review(struct roster *roster)
+{
+	g_autoptr(GList) targets = g_hash_table_get_values(roster->live);
+
+	for (const GList *item = targets; item && !roster->is_stopped; item = item->next) {
+		struct target *target = item->data;
+		u64 since_ns = 0;
+
+		array_for_each(struct use, use, target->uses) {
+			if (!use->put_off_ns || !use->is_settled)
+				continue;
+			since_ns = use->put_off_ns;
+			use->is_settled = false;
+			target->unsettled++;
+		}
+		if (since_ns)
+			settle_scan(roster, target, since_ns);
+	}
 }
 
 void settle_on_inspected(void *context, struct file *file)

@@ -10,6 +10,9 @@ void settle_scan(struct roster *roster, struct target *target, u64 new_code_ns);
 void settle_on_inspected(void *context, struct file *file);
 void settle_on_evicting(void *context, struct file *file);
 
+/* Catches up with what no notice tells of. */
+void settle_review(struct roster *roster);
+
 /* Brings one process of a wide scope up to date, which may mean taking it on or dropping it. */
 void settle_consider(struct roster *roster, u32 pid, u64 new_code_ns);
 

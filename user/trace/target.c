@@ -10,10 +10,8 @@
 /* Far above real programs, which map a few hundred files. */
 #define USES_LIMIT 4096
 
-static void target_free_use(void *data)
+void target_free_use(struct use *use)
 {
-	struct use *use = data;
-
 	link_free(use->link);
 	files_put(use->file);
 	g_free(use);
@@ -34,13 +32,37 @@ struct target *target_new(u32 pid)
 	struct target *target = g_new0(struct target, 1);
 
 	target->pid = pid;
-	target->uses = g_ptr_array_new_with_free_func(target_free_use);
+	target->uses = g_ptr_array_new_with_free_func((GDestroyNotify)target_free_use);
 	target->presences = g_ptr_array_new_with_free_func(target_free_presence);
 	return target;
 }
 
+static void target_free_faults(void *box)
+{
+	link_free(*(struct link **)box);
+}
+
+static void target_unwatch_children(struct target *target)
+{
+	if (target->faults)
+		g_rc_box_release_full(g_steal_pointer(&target->faults), target_free_faults);
+}
+
+bool target_watch_children(struct target *target, const struct kernel *kernel)
+{
+	struct link *faults = link_new_faults(kernel, (int)target->pid);
+
+	if (!faults)
+		return false;
+	target_unwatch_children(target);
+	target->faults = g_rc_box_new(struct link *);
+	*target->faults = faults;
+	return true;
+}
+
 void target_free(struct target *target)
 {
+	target_unwatch_children(target);
 	g_ptr_array_unref(target->uses);
 	g_ptr_array_unref(target->presences);
 	counters_free(target->counters);
@@ -65,6 +87,7 @@ void target_read_labels(struct target *target)
 
 void target_unhook(struct target *target)
 {
+	target_unwatch_children(target);
 	array_for_each(struct use, use, target->uses)
 		link_free(g_steal_pointer(&use->link));
 }

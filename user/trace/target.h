@@ -2,6 +2,7 @@
 #ifndef TRACE_TARGET_H
 #define TRACE_TARGET_H
 
+#include "attach/kernel.h"
 #include "model/snapshot.h"
 #include "trace/counters.h"
 #include "trace/files.h"
@@ -12,6 +13,7 @@ struct use {
 	struct mapping mapping;
 	struct link *link;
 	bool is_settled; /* hooked, or known to need no hooks */
+	u64 put_off_ns;	 /* since when its hooking has awaited settle_review(), or 0 */
 };
 
 /* One runtime in the target, and the names that the kernel side has used for it. */
@@ -39,14 +41,19 @@ struct target {
 	GPtrArray *uses;      /* of struct use */
 	GPtrArray *presences; /* of struct presence */
 	struct counters *counters;
-	char *problem; /* why a runtime in it is not traced, or NULL */
+	struct link **faults; /* reports its children; counted, as descendants share it */
+	char *problem;	      /* why a runtime in it is not traced, or NULL */
 };
 
 struct target *target_new(u32 pid);
 void target_free(struct target *target);
+void target_free_use(struct use *use);
 
 /* Its name, cgroup and user. If it is gone, they stay as they were. */
 void target_read_labels(struct target *target);
+
+/* Has its children report before they run. False and errno if it fails. */
+bool target_watch_children(struct target *target, const struct kernel *kernel);
 
 /* Removes its probes, and keeps its files for the names that are still to be read. */
 void target_unhook(struct target *target);

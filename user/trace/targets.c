@@ -1,5 +1,6 @@
 #include "trace/targets.h"
 
+#include "attach/link.h"
 #include "base/clock.h"
 #include "resolve/runtime.h"
 
@@ -15,6 +16,7 @@ struct target *targets_add(struct roster *roster, u32 pid, const struct target *
 	if (parent) {
 		target->cgroup = g_strdup(parent->cgroup);
 		target->uid = parent->uid;
+		target->faults = parent->faults ? g_rc_box_acquire(parent->faults) : NULL;
 	}
 	target_read_labels(target);
 	target->observed_until_ns = clock_now_ns();
@@ -47,6 +49,24 @@ void targets_dismiss(struct roster *roster, struct target *target)
 {
 	kernel_remove_member(roster->config.kernel, target->pid);
 	targets_depart(roster, target, clock_now_ns());
+}
+
+bool targets_retire(struct roster *roster, struct target *target, use_test *is_over,
+		    const void *context)
+{
+	bool was_hooked = false;
+
+	for (guint i = target->uses->len; i-- > 0;) {
+		struct use *use = target->uses->pdata[i];
+
+		if (!is_over(use, context))
+			continue;
+		was_hooked |= use->link != NULL;
+		target->unsettled -= !use->is_settled;
+		link_free(g_steal_pointer(&use->link));
+		g_ptr_array_add(roster->retired, g_ptr_array_steal_index(target->uses, i));
+	}
+	return was_hooked;
 }
 
 struct target *targets_enrol(struct roster *roster, u32 pid)

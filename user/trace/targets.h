@@ -12,7 +12,7 @@ struct roster {
 	struct file *exe;
 	GHashTable *live;     /* by PID */
 	GHashTable *departed; /* by identity: they have exited, and may still have rows */
-	GPtrArray *retired;   /* uses from before an exec, whose files may still be named in rows */
+	GPtrArray *retired;   /* uses that are over, whose files may still be named in rows */
 	GHashTable *remapped; /* PIDs in this side-band batch, to when they first mapped code */
 	GHashTable *untraced; /* PIDs with a problem, which may have been dismissed for it */
 	bool shares_all;      /* every process that maps any file is in the scope */
@@ -25,6 +25,14 @@ void targets_depart(struct roster *roster, struct target *target, u64 time_ns);
 
 /* For a process that goes on running, but is of no more interest. */
 void targets_dismiss(struct roster *roster, struct target *target);
+
+/*
+ * Unhooks and takes away some of a target's uses, and returns whether any had probes. Those would
+ * fire beside new ones on the same file until link_wait_until_freed().
+ */
+typedef bool use_test(const struct use *use, const void *context);
+bool targets_retire(struct roster *roster, struct target *target, use_test *is_over,
+		    const void *context);
 
 /* For a process that the kernel side may not know of. NULL if it is gone. */
 struct target *targets_enrol(struct roster *roster, u32 pid);
