@@ -130,6 +130,36 @@ int on_exec(u64 *args)
 			   identity_of(task, pid), (int)args[1] != task->pid);
 }
 
+static __always_inline bool lifecycle_is_fatal(struct task_struct *task, int number,
+					       const struct k_sigaction *action)
+{
+	/* By default these are ignored, or stop or continue the process. */
+	if ((number >= SIGCHLD && number <= SIGURG) || number == SIGWINCH)
+		return false;
+	return number == SIGKILL || (!BPF_CORE_READ(action, sa.sa_handler) &&
+				     !(task->signal->flags & SIGNAL_UNKILLABLE));
+}
+
+/* For kernels on which the memory is gone by sched_process_exit. */
+SEC("tp_btf/signal_deliver")
+int on_signal(u64 *args)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct member *member;
+	u32 pid;
+
+	if (bpf_core_type_exists(struct trace_event_raw_sched_process_exit) ||
+	    !lifecycle_is_fatal(task, (int)args[0], (void *)args[2]))
+		return 0;
+	pid = identity_pid(task);
+	member = bpf_map_lookup_elem(&members, &pid);
+	/* Every thread comes here, and a fold from each would flood the ring. */
+	if (!member ||
+	    (__sync_lock_test_and_set(&member->is_dying, 1) && task->signal->live.counter > 1))
+		return 0;
+	return registry_fold_all(identity_of(task, pid));
+}
+
 SEC("tp_btf/sched_process_exit")
 int on_process_exit(u64 *args)
 {

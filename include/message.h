@@ -135,6 +135,7 @@ enum stream {
 struct member {
 	u64 executable_pages; /* when it last reported its mappings */
 	u32 hold_at_first_fault;
+	u32 is_dying;
 	bool has_hooks;
 };
 

@@ -50,9 +50,23 @@ struct pid {
 
 struct signal_struct {
 	atomic_t live;
+	unsigned int flags;
 	struct pid *pids[4];
 };
 #define PIDTYPE_PGID 2
+
+struct sigaction {
+	void *sa_handler;
+};
+
+struct k_sigaction {
+	struct sigaction sa;
+};
+
+/* It came with the change that put this tracepoint before the end of a process's memory. */
+struct trace_event_raw_sched_process_exit {
+	bool group_dead;
+};
 
 struct mm_struct {
 	unsigned long exec_vm;
@@ -146,6 +160,11 @@ struct task_struct___two_contexts {
 #define PF_KTHREAD 0x00200000
 #define TASK_STOPPED_OR_TRACED 0x0000000c
 #define TASK_DEAD 0x00000080
+#define SIGNAL_UNKILLABLE 0x00000040
+#define SIGKILL 9
+#define SIGCHLD 17
 #define SIGSTOP 19
+#define SIGURG 23
+#define SIGWINCH 28
 
 #endif

@@ -55,7 +55,20 @@ def test_the_live_view_follows_an_idle_target_and_survives_kill(run, target):
     wait_for(lambda: so_far(tracer) == 5000, "the counts")
     target.ask("count 11")
     target.send_signal(signal.SIGKILL)
-    assert allocs(tracer.finish().process) in ((5011,) if folds_at_exit() else (5000, 5011))
+    assert allocs(tracer.finish().process) == 5011
+
+
+@pytest.mark.parametrize("fatal", ["SIGKILL", "SIGTERM", "SIGABRT"])
+@pytest.mark.parametrize("threads", [0, 200])
+def test_a_fatal_signal_loses_nothing_and_a_harmless_one_ends_nothing(run, fatal, threads):
+    target = run.target("prlimit", "--core=0", *command())
+    tracer = run.trace("-p", target.pid, "--json", "-i", 100)
+    target.ask(f"idle {threads}")
+    for harmless in (signal.SIGWINCH, signal.SIGSTOP, signal.SIGCONT):
+        target.send_signal(harmless)
+    target.ask("count 7")
+    target.send_signal(getattr(signal, fatal))
+    assert allocs(tracer.finish().process) == 1000 * threads + 7
 
 
 def test_two_tracers_and_late_attach(run, target):
