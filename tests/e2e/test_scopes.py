@@ -73,6 +73,22 @@ def test_cgroup_follows_processes_in_and_out(run, hierarchy):
         assert all_counts(tracer.stop()) == [{"born": 1}, {"inside": 1}, {"present": 1}]
 
 
+@pytest.mark.parametrize("hierarchy", ["cpu", "unified"])
+def test_cgroup_from_a_cgroup_namespace_with_the_hosts_mount(run, hierarchy):
+    with Cgroup(hierarchy) as group, Cgroup(hierarchy, beneath=group) as inner:
+        above, within, outside = (run.target(c_program("script.c")) for _ in range(3))
+        group.add(above.pid)
+        inner.add(within.pid)
+        enter = ("sh", "-c", 'echo $$ >"$0/cgroup.procs"; exec unshare -C "$@"', inner.path)
+        tracers = [run.trace("--cgroup", each.path, "--json", prefix=enter)
+                   for each in (group, inner)]
+        above.ask("pause above 0")
+        within.ask("pause within 0")
+        assert not is_patched(outside.pid)
+        assert [all_counts(tracer.stop()) for tracer in tracers] == [
+            [{"above": 1}, {"within": 1}], [{"within": 1}]]
+
+
 def test_all_stays_within_its_pid_namespace(run):
     outsider = run.target(c_program("script.c"))
     tracer = run.trace("--all", "--json", "-i", 0.05,

@@ -7,13 +7,86 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/say.h"
 #include "scope/procfs.h"
 
 struct cgroup {
 	char **options; /* of a version 1 mount, which name its controllers; NULL for version 2 */
-	char *path;	/* as /proc/PID/cgroup gives it, but "" for the root */
+	char *path;	/* as /proc/PID/cgroup gives it, but "" for the root; or see `base` */
+	char *base;	/* the folder of our cgroup namespace's root, if `path` is a folder too */
 };
+
+/* Each is "number:controllers:path". */
+static char **cgroup_memberships(u32 pid)
+{
+	g_autofree char *text = procfs_read(pid, "cgroup");
+
+	return g_strsplit(text ? text : "", "\n", 0);
+}
+
+/* Where a process is in this hierarchy, from the root of our cgroup namespace. Or NULL. */
+static char *cgroup_read_path(const struct cgroup *cgroup, u32 pid)
+{
+	g_auto(GStrv) lines = cgroup_memberships(pid);
+
+	for (char **line = lines; *line; line++) {
+		g_auto(GStrv) fields = g_strsplit(*line, ":", 3);
+
+		if (g_strv_length(fields) < 3)
+			continue;
+		fields[1][strcspn(fields[1], ",")] = '\0';
+		if (cgroup->options
+			    ? g_strv_contains((const char *const *)cgroup->options, fields[1])
+			    : !*fields[1])
+			return g_strdup(fields[2]);
+	}
+	return NULL;
+}
+
+/* How many times a path starts with "/..". */
+static size_t cgroup_count_ups(const char *path)
+{
+	size_t ups = 0;
+
+	for (; g_str_has_prefix(path, "/..") && (!path[3] || path[3] == '/'); path += 3)
+		ups++;
+	return ups;
+}
+
+static bool cgroup_lists_us(const char *folder, const char *beneath)
+{
+	g_autofree char *path = g_build_filename(folder, beneath, "cgroup.procs", NULL);
+	g_autofree char *own = g_strdup_printf("%d", getpid());
+	g_autofree char *text = NULL;
+	g_auto(GStrv) pids =
+		g_strsplit(g_file_get_contents(path, &text, NULL, NULL) ? text : "", "\n", 0);
+
+	return g_strv_contains((const char *const *)pids, own);
+}
+
+/* The kernel gives only the depth of a namespace's root. It is the one there that holds us. */
+static char *cgroup_find_base(const char *top, size_t depth, const char *own_path)
+{
+	g_autoptr(GPtrArray) level = g_ptr_array_new_with_free_func(g_free);
+
+	g_ptr_array_add(level, g_strdup(top));
+	while (depth--) {
+		g_autoptr(GPtrArray) above = level;
+
+		level = g_ptr_array_new_with_free_func(g_free);
+		array_for_each(char, folder, above) {
+			g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+
+			for (const char *name; entries && (name = g_dir_read_name(entries));)
+				g_ptr_array_add(level, g_build_filename(folder, name, NULL));
+		}
+	}
+	array_for_each(char, folder, level)
+		if (cgroup_lists_us(folder, own_path))
+			return g_strdup(folder);
+	return NULL;
+}
 
 /* A line of mountinfo is "id parent device root mountpoint ... - type source options". */
 static struct cgroup *cgroup_from_mount(const char *line, const char *folder)
@@ -23,7 +96,9 @@ static struct cgroup *cgroup_from_mount(const char *line, const char *folder)
 	g_auto(GStrv) what = g_strsplit(separator ? separator + 3 : "", " ", 3);
 	g_autofree char *root = NULL;
 	g_autofree char *mountpoint = NULL;
+	g_autofree char *own_path = NULL;
 	struct cgroup *cgroup;
+	size_t ups;
 
 	if (g_strv_length(where) < 6 || g_strv_length(what) < 3 ||
 	    !g_str_has_prefix(what[0], "cgroup"))
@@ -33,9 +108,18 @@ static struct cgroup *cgroup_from_mount(const char *line, const char *folder)
 	if (!g_str_has_prefix(folder, mountpoint))
 		return NULL;
 	cgroup = g_new0(struct cgroup, 1);
-	cgroup->path = g_strconcat(root[1] ? root : "", folder + strlen(mountpoint), NULL);
 	if (!strcmp(what[0], "cgroup"))
 		cgroup->options = g_strsplit(what[2], ",", 0);
+	ups = cgroup_count_ups(root);
+	if (!ups || root[3 * ups]) {
+		cgroup->path = g_strconcat(root[1] ? root : "", folder + strlen(mountpoint), NULL);
+		return cgroup;
+	}
+	/* The mount starts above our namespace's root. */
+	own_path = cgroup_read_path(cgroup, getpid());
+	if (own_path && !cgroup_count_ups(own_path))
+		cgroup->base = cgroup_find_base(mountpoint, ups, own_path);
+	cgroup->path = cgroup->base ? g_strdup(folder) : NULL;
 	return cgroup;
 }
 
@@ -57,6 +141,13 @@ struct cgroup *cgroup_new(const char *folder)
 			cgroup = cgroup_from_mount(*line, real);
 	if (!cgroup)
 		say_error("%s is not a cgroup; give a folder under /sys/fs/cgroup", folder);
+	if (cgroup && !cgroup->path) {
+		say_error(
+			"--cgroup %s: it is mounted from outside gcbpf's cgroup namespace, whose "
+			"root cannot be found; run gcbpf in the host's, as `nsenter -C -t 1` does",
+			folder);
+		g_clear_pointer(&cgroup, cgroup_free);
+	}
 	return cgroup;
 }
 
@@ -66,36 +157,22 @@ void cgroup_free(struct cgroup *cgroup)
 		return;
 	g_strfreev(cgroup->options);
 	g_free(cgroup->path);
+	g_free(cgroup->base);
 	g_free(cgroup);
-}
-
-/* Each is "number:controllers:path". */
-static char **cgroup_memberships(u32 pid)
-{
-	g_autofree char *text = procfs_read(pid, "cgroup");
-
-	return g_strsplit(text ? text : "", "\n", 0);
 }
 
 bool cgroup_contains(const struct cgroup *cgroup, u32 pid)
 {
-	g_auto(GStrv) lines = cgroup_memberships(pid);
+	g_autofree char *relative = cgroup_read_path(cgroup, pid);
+	g_autofree char *folder = relative && cgroup->base
+					  ? g_canonicalize_filename(relative + 1, cgroup->base)
+					  : NULL;
+	const char *path = folder ? folder : relative;
 	size_t length = strlen(cgroup->path);
 
-	for (char **line = lines; *line; line++) {
-		g_auto(GStrv) fields = g_strsplit(*line, ":", 3);
-
-		if (g_strv_length(fields) < 3)
-			continue;
-		fields[1][strcspn(fields[1], ",")] = '\0';
-		if (cgroup->options
-			    ? !g_strv_contains((const char *const *)cgroup->options, fields[1])
-			    : *fields[1] != '\0')
-			continue;
-		return !strncmp(fields[2], cgroup->path, length) &&
-		       (!fields[2][length] || fields[2][length] == '/');
-	}
-	return false;
+	/* The root of a namespace is "", and what is outside it starts with "/..". */
+	return path && !strncmp(path, cgroup->path, length) &&
+	       (!path[length] || (path[length] == '/' && !cgroup_count_ups(path + length)));
 }
 
 char *cgroup_path_of(u32 pid)
