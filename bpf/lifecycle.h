@@ -42,13 +42,13 @@ VERIFIED_ONCE int lifecycle_loaded(u64 identity)
 	u32 pid = identity >> IDENTITY_PID_SHIFT;
 	struct member *member = bpf_map_lookup_elem(&members, &pid);
 	u64 pages = task->mm->exec_vm;
-	bool grew;
+	bool changed;
 
 	if (!member)
 		return 0;
-	grew = pages > member->executable_pages;
+	changed = pages != member->executable_pages;
 	member->executable_pages = pages;
-	if (!grew)
+	if (!changed)
 		return 0;
 	/* Once its runtime is hooked, no library is worth interrupting its threads for. */
 	return send_notice(NOTICE_LOADED, member->has_hooks ? 0 : lifecycle_hold_flag(task),
@@ -199,13 +199,12 @@ int find_real_inode(struct bpf_iter__task_vma *context)
 {
 	struct vm_area_struct *vma = context->vma;
 	struct task_struct *task = context->task;
-	u64 found[2];
+	u64 found;
 
 	if (!task || !vma || vma->vm_start != sought_address || identity_pid(task) != sought_pid)
 		return 0;
-	found[0] = BPF_CORE_READ(vma, vm_file, f_inode, i_sb, s_dev);
-	found[1] = BPF_CORE_READ(vma, vm_file, f_inode, i_ino);
-	bpf_seq_write(context->meta->seq, found, sizeof(found));
+	found = (u64)BPF_CORE_READ(vma, vm_file, f_inode);
+	bpf_seq_write(context->meta->seq, &found, sizeof(found));
 	return 0;
 }
 

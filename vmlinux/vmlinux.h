@@ -72,15 +72,6 @@ struct mm_struct {
 	unsigned long exec_vm;
 };
 
-struct super_block {
-	u32 s_dev;
-};
-
-struct inode {
-	struct super_block *i_sb;
-	unsigned long i_ino;
-};
-
 struct file {
 	struct inode *f_inode;
 };

@@ -40,6 +40,34 @@ def test_exe_traces_new_processes_from_their_first_pause(run, private):
     assert not is_patched(early.pid)
 
 
+def test_exe_counts_once_after_touch(run, private):
+    early = run.target(private)
+    tracer = run.trace("--exe", private, "--json", "-i", 0.05)
+    subprocess.run(["touch", "-d", "yesterday", private], check=True)
+    late = run.target(private)
+    await_traced(tracer, late.pid)
+    early.ask("count early 1")
+    late.ask("count late 1")
+    assert [process["counts"] for process in tracer.stop().totals["processes"]] == [
+        {"early": 1}, {"late": 1}]
+
+
+def test_exe_counts_once_in_each_container_of_an_image(run, tmp_path):
+    for folder in ("image", "empty", "root"):
+        (tmp_path / folder).mkdir()
+    shutil.copy(c_program("script.c"), tmp_path / "image/script")
+    container = ("unshare", "-m", "sh", "-c",
+                 "mount -t overlay -o lowerdir=image:empty overlay root && exec root/script")
+    first = run.target(*container, cwd=tmp_path)
+    tracer = run.trace("--exe", f"/proc/{first.pid}/exe", "--json", "-i", 0.05)
+    second = run.target(*container, cwd=tmp_path)
+    await_traced(tracer, second.pid)
+    first.ask("count first 1")
+    second.ask("count second 1")
+    assert [process["counts"] for process in tracer.stop().totals["processes"]] == [
+        {"first": 1}, {"second": 1}]
+
+
 def test_exe_finds_the_runtime_that_a_launcher_loads(run, tmp_path):
     launcher = shutil.copy(c_program("late.c"), tmp_path / "launcher")
     tracer = run.trace("--exe", launcher, "--json", "-i", 0.05)

@@ -1,10 +1,13 @@
 """Tests that need a whole machine to themselves. Only test_guests.py runs them, in a guest."""
 import contextlib
+import os
 import shutil
 import subprocess
 from pathlib import Path
 
 from e2e.test_explain import assert_delay_is, explained
+from e2e.test_scopes import await_traced
+from guests.machines import debian_kernel
 from support import injection
 from support.build import c_program
 from support.kernel import Cgroup, is_patched
@@ -46,6 +49,40 @@ def test_all_on_a_whole_host(run, tmp_path):
     for expected in ({"one": 1}, {"two": 2}, {"generation 2": 1}, {"brief": 1}, {"plugin": 1}):
         assert expected in found
     assert not is_patched(python.pid)
+
+
+def test_all_tells_apart_btrfs_files_with_one_inode_number(run, tmp_path):
+    kernel = debian_kernel(".".join(os.uname().release.split(".")[:2]))
+    subprocess.run(["modprobe", "-d", kernel, "-a", "btrfs", "loop"], check=True)
+    subprocess.run(["sh", "-ec", """
+        truncate -s 128M disk; mkfs.btrfs -q disk; mkdir top; mount -o loop disk top
+        btrfs subvolume create top/one; cp "$0" top/one/script
+        btrfs subvolume snapshot top/one top/two""", c_program("script.c")],
+                   cwd=tmp_path, check=True)
+    one, two = (run.target(tmp_path / f"top/{name}/script") for name in ("one", "two"))
+    subprocess.run(["umount", "-l", tmp_path / "top"], check=True)
+    tracer = run.trace("--all", "--json")
+    one.ask("pause one 0")
+    two.ask("pause two 0")
+    found = [counts(process) for process in tracer.stop().totals["processes"]]
+    assert {"one": 1} in found and {"two": 1} in found
+
+
+def test_all_survives_a_program_that_is_rewritten_beneath_its_containers(run, tmp_path):
+    for folder in ("image", "empty", "root"):
+        (tmp_path / folder).mkdir()
+    program = shutil.copy(c_program("script.c"), tmp_path / "image/script")
+    mount = "mount -t overlay -o lowerdir=image:empty overlay root && exec root/script"
+    olds = run.target("unshare", "-m", "sh", "-c", mount, cwd=tmp_path), run.target(program)
+    tracer = run.trace("--all", "--json")
+    for old in olds:
+        old.finish()
+    shutil.copy(c_program("script.c", "-O0"), program)
+    new = run.target(program)
+    assert new.ask("begin gc g begin phase p end phase heap 2 1 end gc")
+    await_traced(tracer, new.pid)
+    new.ask("count new 1")
+    assert {"new": 1} in [process.get("counts") for process in tracer.stop().totals["processes"]]
 
 
 def test_swap(run):

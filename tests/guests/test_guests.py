@@ -7,7 +7,8 @@ from guests.machines import run_tests
 
 pytestmark = pytest.mark.wide
 
-END_TO_END = [f"tests/e2e/test_{name}.py" for name in ("spans", "counters", "targets", "scopes")]
+END_TO_END = [f"tests/e2e/test_{name}.py"
+              for name in ("spans", "counters", "targets", "scopes", "rewrites")]
 EXPLAIN = "tests/e2e/test_explain.py"
 CPYTHON = "tests/guests/guest_cpython.py"
 

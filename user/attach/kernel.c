@@ -252,7 +252,7 @@ bool kernel_read_stack(struct kernel *kernel, u32 id, u64 frames[STACK_FRAMES])
 	return !bpf_map_lookup_elem(bpf_map__fd(kernel->object->maps.stacks), &id, frames);
 }
 
-bool kernel_real_inode(struct kernel *kernel, u32 pid, u64 address, u64 inode[2])
+u64 kernel_real_inode(struct kernel *kernel, u32 pid, u64 address)
 {
 	const struct bpf_program *finder = kernel->object->progs.find_real_inode;
 	union bpf_iter_link_info only = {.task.pid = pid};
@@ -260,18 +260,19 @@ bool kernel_real_inode(struct kernel *kernel, u32 pid, u64 address, u64 inode[2]
 		    .link_info_len = sizeof(only));
 	struct bpf_link *link = bpf_program__attach_iter(finder, &options);
 	int iterator;
-	bool found;
+	u64 inode;
 
 	/* Before Linux 6.1 an iterator cannot be confined to one process. */
 	if (!link)
 		link = bpf_program__attach_iter(finder, NULL);
 	if (!link)
-		return false;
+		return 0;
 	kernel->object->bss->sought_pid = pid;
 	kernel->object->bss->sought_address = address;
 	iterator = bpf_iter_create(bpf_link__fd(link));
-	found = iterator >= 0 && read(iterator, inode, 2 * sizeof(u64)) == 2 * sizeof(u64);
+	if (iterator < 0 || read(iterator, &inode, sizeof(inode)) != sizeof(inode))
+		inode = 0;
 	close(iterator);
 	bpf_link__destroy(link);
-	return found;
+	return inode;
 }

@@ -48,7 +48,10 @@ u64 kernel_lost(const struct kernel *kernel);
 u32 kernel_lost_notices(const struct kernel *kernel);
 bool kernel_read_stack(struct kernel *kernel, u32 id, u64 frames[STACK_FRAMES]);
 
-/* The device and number of the inode that really backs a mapping, beneath any overlay. */
-bool kernel_real_inode(struct kernel *kernel, u32 pid, u64 address, u64 inode[2]);
+/*
+ * The address in the kernel of the inode that backs a mapping, beneath any overlay; or 0. Uprobes
+ * go by this. A device and a number would not do, since btrfs repeats them in each subvolume.
+ */
+u64 kernel_real_inode(struct kernel *kernel, u32 pid, u64 address);
 
 #endif

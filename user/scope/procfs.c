@@ -114,13 +114,15 @@ bool procfs_file_key(int fd, struct file_key *key)
 {
 	struct statx status;
 
-	if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &status))
+	if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS | STATX_BTIME,
+		  &status))
 		return false;
 	*key = (struct file_key){
 		(u64)status.stx_dev_major << 32 | status.stx_dev_minor,
 		status.stx_ino,
 		status.stx_size,
 		status.stx_mtime.tv_sec * NS_PER_SECOND + status.stx_mtime.tv_nsec,
+		status.stx_btime.tv_sec * NS_PER_SECOND + status.stx_btime.tv_nsec,
 	};
 	errno = EINVAL;
 	return S_ISREG(status.stx_mode);

@@ -22,7 +22,14 @@ struct mapping {
 /* Tells files apart, and a file from what it was before it was rewritten in place. */
 struct file_key {
 	u64 device, inode, size, modified_ns;
+	u64 born_ns; /* or 0. It changes when overlayfs copies a file up, and the number need not.
+		      */
 };
+
+static inline bool procfs_same_version(const struct file_key *a, const struct file_key *b)
+{
+	return a->size == b->size && a->modified_ns == b->modified_ns;
+}
 
 /* These set errno when they fail. */
 bool procfs_read_status(u32 pid, struct procfs_status *status);

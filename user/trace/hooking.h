@@ -2,13 +2,22 @@
 #ifndef TRACE_HOOKING_H
 #define TRACE_HOOKING_H
 
-#include "attach/kernel.h"
-#include "trace/target.h"
+#include "trace/targets.h"
 
-/* For every process that maps the file. `use` is of one such, in process `pid`, or NULL. */
-bool hooking_attach_shared(struct kernel *kernel, struct files *files, struct file *file, u32 pid,
-			   const struct use *use);
-bool hooking_attach_private(struct kernel *kernel, struct use *use, u32 pid);
+/* These set errno when they fail. ESTALE means that the file has expired, and will come again. */
+bool hooking_attach(struct roster *roster, struct use *use, u32 pid);
+
+/* For every process that maps the file, if the scope and the file allow that. */
+bool hooking_share(struct roster *roster, struct file *file);
+
+static inline bool hooking_is_shared(const struct file *file)
+{
+	return file->shared_link || file->twin;
+}
+
+/* Expires the other views of an expired file's inode, where they depend on it. */
+void hooking_expire_views(struct files *files, const struct file *file);
+void hooking_unshare(struct file *file);
 
 /* Undoes both kinds of set-up on a file that no target uses. */
 void hooking_release(struct kernel *kernel, struct file *file);

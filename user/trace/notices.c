@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "attach/link.h"
+#include "base/array.h"
 #include "resolve/runtime.h"
 #include "scope/hold.h"
 #include "trace/settle.h"
@@ -67,6 +68,8 @@ static void notices_on_exec(struct roster *roster, struct target *target,
 
 	if (targets_retire(roster, target, notices_ends_at_exec, &links_are_dead))
 		link_wait_until_freed();
+	array_for_each(struct use, use, target->uses)
+		use->mapping.start = 0;
 	g_clear_pointer(&target->counters, counters_free);
 	g_clear_pointer(&target->problem, g_free);
 	memset(target->comm, 0, sizeof(target->comm));

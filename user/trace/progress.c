@@ -1,5 +1,7 @@
 #include "trace/progress.h"
 
+#include <errno.h>
+
 #include "base/array.h"
 #include "base/say.h"
 #include "base/units.h"
@@ -123,6 +125,17 @@ enum progress_verdict progress_check(struct progress *progress, const struct ros
 	return PROGRESS_READY;
 }
 
+static void progress_say_if_late(const struct file *exe)
+{
+	if (!exe || !exe->lease_error || !exe->plan || *exe->plan->copying_option)
+		return;
+	say("New processes are traced late, since gcbpf has no lease on %s: %s.", exe->path,
+	    exe->lease_error == EAGAIN	  ? "it is open for writing"
+	    : exe->lease_error == EACCES  ? "that needs CAP_LEASE"
+	    : exe->lease_error == EREMOTE ? "it is on FUSE or a network file system"
+					  : g_strerror(exe->lease_error));
+}
+
 void progress_begin(struct progress *progress, const struct roster *roster,
 		    const struct snapshot *snapshot)
 {
@@ -137,6 +150,7 @@ void progress_begin(struct progress *progress, const struct roster *roster,
 					       ". %s %u has no known runtime yet; waiting for one",
 					       target->comm, target->pid);
 	say("%s. Ctrl-C ends.", line->str);
+	progress_say_if_late(roster_exe(roster));
 	progress->has_begun = true;
 	array_for_each(struct target, target, targets)
 		progress_settled(progress, target);

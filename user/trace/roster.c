@@ -1,7 +1,6 @@
 #include "trace/roster.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 
 #include "attach/feature.h"
@@ -44,7 +43,8 @@ static void roster_on_batch(void *context, bool lost)
 struct roster *roster_new(const struct roster_config *config)
 {
 	struct roster *roster = g_new0(struct roster, 1);
-	const struct files_client client = {roster, settle_on_inspected, settle_on_evicting};
+	const struct files_client client = {roster, settle_on_inspected, settle_on_evicting,
+					    settle_on_expired};
 	bool is_wide = scope_is_wide(config->scope);
 
 	roster->config = *config;
@@ -85,6 +85,8 @@ void roster_free(struct roster *roster)
 	g_ptr_array_unref(roster->retired);
 	g_hash_table_unref(roster->remapped);
 	g_hash_table_unref(roster->untraced);
+	/* The leases must outlast the probes. */
+	link_wait_until_freed();
 	files_free(roster->files);
 	g_free(roster);
 }
@@ -113,7 +115,7 @@ bool roster_start(struct roster *roster, u32 command_pid)
 	    !(roster->sideband = sideband_new(roster->config.loop, &client)))
 		return false;
 	if (scope->kind == SCOPE_EXE)
-		roster->exe = files_get(roster->files, fcntl(scope->exe, F_DUPFD_CLOEXEC, 3), 0);
+		settle_open_exe(roster);
 	pids = scope_list(scope);
 	for (guint i = 0; i < pids->len; i++) {
 		u32 pid = g_array_index(pids, u32, i);
@@ -262,7 +264,7 @@ void roster_bury(struct roster *roster)
 	roster->config.snapshot->untraced = g_hash_table_size(roster->untraced);
 	roster_notice_silent_exits(roster);
 	g_hash_table_foreach_remove(roster->departed, roster_bury_if_drained, roster);
-	files_evict_idle(roster->files);
+	files_review(roster->files);
 	g_ptr_array_set_size(roster->retired, 0);
 	settle_review(roster);
 }

@@ -1,9 +1,11 @@
 #include "trace/settle.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "attach/link.h"
 #include "base/array.h"
 #include "base/clock.h"
 #include "resolve/runtime.h"
@@ -60,7 +62,7 @@ static void settle_hook(struct roster *roster, struct target *target, struct use
 	struct kernel *kernel = roster->config.kernel;
 	struct file *file = use->file;
 	const struct plan *plan = file->plan;
-	bool was_covered = file->shared_link || file->twin;
+	bool was_covered = hooking_is_shared(file);
 	u64 registry = target_registry_address(use), missed_ns = 0;
 	g_autofree char *objection = NULL;
 
@@ -81,18 +83,21 @@ static void settle_hook(struct roster *roster, struct target *target, struct use
 		settle_note_problem(roster, target, "it cannot be traced: %s", objection);
 		return;
 	}
-	/* A shared link would also patch a later process that is going to copy its code. */
-	if (plan->site_count &&
-	    !((roster->shares_all && !*plan->copying_option) || was_covered
-		      ? hooking_attach_shared(kernel, roster->files, file, target->pid, use)
-		      : hooking_attach_private(kernel, use, target->pid))) {
-		if (errno != ESRCH && procfs_is_running(target->pid))
+	if (use->born_ns && use->born_ns != file->key.born_ns) {
+		settle_note_problem(roster, target,
+				    "overlayfs has put a copy in the place of %s, and the original "
+				    "can no longer be probed; restart the process",
+				    file->path);
+		return;
+	}
+	if (plan->site_count && !hooking_attach(roster, use, target->pid)) {
+		if (errno != ESRCH && errno != ESTALE && procfs_is_running(target->pid))
 			settle_note_problem(roster, target,
 					    "cannot attach to %s: %s; see `gcbpf doctor`",
 					    file->path, g_strerror(errno));
 		return;
 	}
-	if (target->new_code_ns && !target->is_held && !was_covered)
+	if (target->new_code_ns && !target->is_held && !was_covered && !file->twin)
 		missed_ns = clock_now_ns() - target->new_code_ns;
 	for (const struct plan_runtime *planned = plan->runtimes;
 	     planned < plan->runtimes + plan->runtime_count; planned++) {
@@ -125,7 +130,7 @@ static bool settle_has_put_off(const struct target *target)
 static void settle_target(struct roster *roster, struct target *target)
 {
 	array_for_each(struct use, use, target->uses) {
-		if (use->is_settled || !use->file->is_inspected)
+		if (use->is_settled || !use->file->is_inspected || use->file->is_expired)
 			continue;
 		use->is_settled = true;
 		target->unsettled--;
@@ -152,14 +157,31 @@ static void settle_target(struct roster *roster, struct target *target)
 		targets_dismiss(roster, target);
 }
 
-void settle_scan(struct roster *roster, struct target *target, u64 new_code_ns)
+/* A link under a lease stays, in case the file is mapped again. */
+static bool settle_is_unmapped(const struct use *use, const void *context)
+{
+	(void)context;
+	return !use->is_mapped && (!use->link || !use->file->lease);
+}
+
+static void settle_read_mappings(struct roster *roster, struct target *target, u64 new_code_ns)
 {
 	if (!target->new_code_ns)
 		target->new_code_ns = new_code_ns;
-	if (!roster->is_stopped && !target_scan(target, roster->files) &&
-	    procfs_is_running(target->pid) && !target->problem)
+	if (roster->is_stopped)
+		return;
+	if (target_scan(target, roster->files)) {
+		if (targets_retire(roster, target, settle_is_unmapped, NULL))
+			link_wait_until_freed();
+	} else if (procfs_is_running(target->pid) && !target->problem) {
 		settle_note_problem(roster, target, "cannot read its mappings: %s; run as root",
 				    g_strerror(errno));
+	}
+}
+
+void settle_scan(struct roster *roster, struct target *target, u64 new_code_ns)
+{
+	settle_read_mappings(roster, target, new_code_ns);
 	settle_target(roster, target);
 }
 
@@ -169,18 +191,26 @@ void settle_review(struct roster *roster)
 
 	for (const GList *item = targets; item && !roster->is_stopped; item = item->next) {
 		struct target *target = item->data;
+		bool lacks_lease = false;
 		u64 since_ns = 0;
 
 		array_for_each(struct use, use, target->uses) {
+			lacks_lease |= use->link && !use->file->lease;
 			if (!use->put_off_ns || !use->is_settled)
 				continue;
 			since_ns = use->put_off_ns;
 			use->is_settled = false;
 			target->unsettled++;
 		}
-		if (since_ns)
+		if (since_ns || lacks_lease)
 			settle_scan(roster, target, since_ns);
 	}
+}
+
+void settle_open_exe(struct roster *roster)
+{
+	roster->exe =
+		files_get(roster->files, fcntl(roster->config.scope->exe, F_DUPFD_CLOEXEC, 3), 0);
 }
 
 void settle_on_inspected(void *context, struct file *file)
@@ -188,13 +218,53 @@ void settle_on_inspected(void *context, struct file *file)
 	struct roster *roster = context;
 	g_autoptr(GList) targets = g_hash_table_get_values(roster->live);
 
-	if (file == roster->exe && file->plan && file->plan->site_count &&
-	    !*file->plan->copying_option &&
-	    !hooking_attach_shared(roster->config.kernel, roster->files, file, 0, NULL))
+	if (file == roster->exe && file->plan && file->plan->site_count && !file->is_expired &&
+	    !hooking_share(roster, file) && errno != ESTALE)
 		file->problem = g_strdup(g_strerror(errno));
 	for (const GList *item = targets; item; item = item->next)
 		if (((struct target *)item->data)->unsettled)
 			settle_target(roster, item->data);
+	roster->config.changed(roster->config.context);
+}
+
+static bool settle_is_of_file(const struct use *use, const void *file)
+{
+	return use->file == file;
+}
+
+/* Swaps a target's use of an expired file for one of what the inode holds next. */
+static void settle_renew(struct roster *roster, struct target *target, struct use old)
+{
+	struct use *renewed;
+
+	targets_retire(roster, target, settle_is_of_file, old.file);
+	settle_read_mappings(roster, target, clock_now_ns());
+	renewed = target_find_mapping(target, &old.mapping);
+	if (renewed)
+		renewed->born_ns = old.born_ns ? old.born_ns : old.file->key.born_ns;
+	settle_target(roster, target);
+}
+
+void settle_on_expired(void *context, struct file *file)
+{
+	struct roster *roster = context;
+	g_autoptr(GList) targets = g_hash_table_get_values(roster->live);
+
+	hooking_expire_views(roster->files, file);
+	hooking_unshare(file);
+	if (file == roster->exe) {
+		files_put(file);
+		settle_open_exe(roster);
+	}
+	for (const GList *item = targets; item; item = item->next) {
+		struct target *target = item->data;
+		const struct use *use = target_find_use(target, file);
+
+		if (use)
+			settle_renew(roster, target, *use);
+	}
+	if (file->program)
+		link_wait_until_freed();
 	roster->config.changed(roster->config.context);
 }
 

@@ -7,7 +7,9 @@
 struct counters *settle_counters(struct roster *roster, struct target *target);
 void settle_publish_registries(struct roster *roster, struct target *target);
 void settle_scan(struct roster *roster, struct target *target, u64 new_code_ns);
+void settle_open_exe(struct roster *roster);
 void settle_on_inspected(void *context, struct file *file);
+void settle_on_expired(void *context, struct file *file);
 void settle_on_evicting(void *context, struct file *file);
 
 /* Catches up with what no notice tells of. */

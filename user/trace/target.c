@@ -92,26 +92,33 @@ void target_unhook(struct target *target)
 		link_free(g_steal_pointer(&use->link));
 }
 
-static bool target_has_mapping(const struct target *target, const struct mapping *mapping)
+struct use *target_find_mapping(const struct target *target, const struct mapping *mapping)
 {
 	array_for_each(struct use, use, target->uses)
 		if (use->mapping.inode == mapping->inode && use->mapping.start == mapping->start)
-			return true;
-	return false;
+			return use;
+	return NULL;
+}
+
+struct use *target_find_use(const struct target *target, const struct file *file)
+{
+	array_for_each(struct use, use, target->uses)
+		if (use->file == file)
+			return use;
+	return NULL;
 }
 
 static void target_use(struct target *target, struct file *file, const struct mapping *mapping)
 {
-	struct use added = {.file = file, .mapping = *mapping};
+	struct use added = {.file = file, .mapping = *mapping, .is_mapped = true};
+	struct use *use = target_find_use(target, file);
 
-	/* It has been mapped again, or has a second piece of code. Its probes cover that already.
-	 */
-	array_for_each(struct use, use, target->uses) {
-		if (use->file == file) {
-			use->mapping = *mapping;
-			files_put(file);
-			return;
-		}
+	/* It is mapped again, or has a second piece of code. Its probes cover that already. */
+	if (use) {
+		use->mapping = *mapping;
+		use->is_mapped = true;
+		files_put(file);
+		return;
 	}
 	g_ptr_array_add(target->uses, g_memdup2(&added, sizeof(added)));
 	target->unsettled++;
@@ -121,12 +128,20 @@ bool target_scan(struct target *target, struct files *files)
 {
 	g_autoptr(GArray) mappings = procfs_code_mappings(target->pid);
 
-	for (guint i = 0; mappings && i < mappings->len && target->uses->len < USES_LIMIT; i++) {
+	/* With none at all it is ending, or its main thread has. */
+	if (!mappings || !mappings->len)
+		return mappings;
+	array_for_each(struct use, use, target->uses)
+		use->is_mapped = false;
+	for (guint i = 0; i < mappings->len; i++) {
 		const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+		struct use *known = target_find_mapping(target, mapping);
 		struct file *file;
 		int fd;
 
-		if (target_has_mapping(target, mapping))
+		if (known)
+			known->is_mapped = true;
+		if (known || target->uses->len >= USES_LIMIT)
 			continue;
 		fd = procfs_open_mapping(target->pid, mapping);
 		if (fd < 0 && errno != ENOENT && errno != ESRCH)
@@ -135,7 +150,11 @@ bool target_scan(struct target *target, struct files *files)
 		if (file)
 			target_use(target, file, mapping);
 	}
-	return mappings;
+	/* Another file can come to have the same address and number. */
+	array_for_each(struct use, use, target->uses)
+		if (!use->is_mapped)
+			use->mapping.start = 0;
+	return true;
 }
 
 struct presence *target_find_presence(const struct target *target, u8 runtime)

@@ -13,6 +13,8 @@ struct use {
 	struct mapping mapping;
 	struct link *link;
 	bool is_settled; /* hooked, or known to need no hooks */
+	bool is_mapped;	 /* at the last scan */
+	u64 born_ns;	 /* of the file, if it has expired beneath this mapping; or 0 */
 	u64 put_off_ns;	 /* since when its hooking has awaited settle_review(), or 0 */
 };
 
@@ -60,10 +62,12 @@ void target_unhook(struct target *target);
 
 /*
  * Adds a use for each mapped file that has none. `files` starts to inspect those that are new to
- * it. False and errno if the process cannot be read.
+ * it. Notes which are no longer mapped. False and errno if the process cannot be read.
  */
 bool target_scan(struct target *target, struct files *files);
 
+struct use *target_find_use(const struct target *target, const struct file *file);
+struct use *target_find_mapping(const struct target *target, const struct mapping *mapping);
 struct presence *target_find_presence(const struct target *target, u8 runtime);
 struct presence *target_add_presence(struct target *target, struct snapshot *snapshot,
 				     const struct plan_runtime *planned);
