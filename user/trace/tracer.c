@@ -297,7 +297,8 @@ static void tracer_on_changed(void *context)
 	struct tracer *tracer = context;
 
 	event_active(tracer->review, EV_TIMEOUT, 0);
-	if (tracer->roster && roster_departed(tracer->roster) >= MANY_EXITS)
+	if (tracer->roster && (roster_departed(tracer->roster) >= MANY_EXITS ||
+			       files_await_drain(roster_files(tracer->roster))))
 		event_active(tracer->pressure, EV_TIMEOUT, 0);
 }
 
