@@ -2,17 +2,24 @@
 import contextlib
 import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
 from e2e.test_explain import assert_delay_is, explained
 from e2e.test_scopes import await_traced
 from guests.machines import debian_kernel
+from hardening.test_hostile import assert_still_tracing, mount_copies
 from support import injection
 from support.build import c_program
 from support.kernel import Cgroup, is_patched
 from support.paths import GCBPF, PYTHON
 from support.processes import counts, wait_for
+
+
+def load_modules(*names):
+    kernel = debian_kernel(".".join(os.uname().release.split(".")[:2]))
+    subprocess.run(["modprobe", "-d", kernel, "-a", *names], check=True)
 
 
 def test_doctor_agrees_with_what_is_used(run):
@@ -52,8 +59,7 @@ def test_all_on_a_whole_host(run, tmp_path):
 
 
 def test_all_tells_apart_btrfs_files_with_one_inode_number(run, tmp_path):
-    kernel = debian_kernel(".".join(os.uname().release.split(".")[:2]))
-    subprocess.run(["modprobe", "-d", kernel, "-a", "btrfs", "loop"], check=True)
+    load_modules("btrfs", "loop")
     subprocess.run(["sh", "-ec", """
         truncate -s 128M disk; mkfs.btrfs -q disk; mkdir top; mount -o loop disk top
         btrfs subvolume create top/one; cp "$0" top/one/script
@@ -83,6 +89,29 @@ def test_all_survives_a_program_that_is_rewritten_beneath_its_containers(run, tm
     await_traced(tracer, new.pid)
     new.ask("count new 1")
     assert {"new": 1} in [process.get("counts") for process in tracer.stop().totals["processes"]]
+
+
+def test_a_process_that_keeps_its_address_space_locked(run, tmp_path):
+    def blocked_threads():
+        return sum(") D " in stat.read_text()
+                   for stat in Path(f"/proc/{target.pid}/task").glob("*/stat"))
+
+    load_modules("fuse")
+    server, mounted = mount_copies(run, tmp_path)
+    target = run.target(c_program("locked.c"), mounted / "0")
+    server.send_signal(signal.SIGSTOP)
+    try:
+        for threads in (1, 2):
+            target.say()
+            wait_for(lambda: blocked_threads() == threads, "a thread to block")
+        with Cgroup("pids") as group:
+            tracer = run.trace("--cgroup", group.path, "--json", "-i", 0.05)
+            group.add(target.pid)
+            assert_still_tracing(run, tracer, group)
+        assert "address space is locked" in tracer.err
+        assert "address space is locked" in run.gcbpf("-p", target.pid).finish(1).err
+    finally:
+        server.kill()
 
 
 def test_swap(run):

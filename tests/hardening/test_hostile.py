@@ -93,7 +93,8 @@ def assert_still_tracing(run, tracer, group):
     assert counts(of(tracer.stop(), honest)) == {"p": 1}
 
 
-def test_a_file_system_that_never_answers(run, tmp_path):
+def mount_copies(run, tmp_path):
+    """A FUSE server, and its folder of libraries."""
     for folder in ("real", "mounted"):
         (tmp_path / folder).mkdir()
     for copy in range(8):
@@ -102,6 +103,11 @@ def test_a_file_system_that_never_answers(run, tmp_path):
                         ready=None)
     mounted = Path(f"/proc/{server.pid}/root{tmp_path}/mounted")
     wait_for((mounted / "0").exists, "the mount")
+    return server, mounted
+
+
+def test_a_file_system_that_never_answers(run, tmp_path):
+    server, mounted = mount_copies(run, tmp_path)
     targets = [run.target(c_program("hostile.c"), mounted / str(copy)) for copy in range(8)]
     server.send_signal(signal.SIGSTOP)
     try:
@@ -110,6 +116,21 @@ def test_a_file_system_that_never_answers(run, tmp_path):
             tracer = run.trace("--cgroup", group.path, "--json", "-i", 0.05)
             for target in targets:
                 group.add(target.pid)
+            assert_still_tracing(run, tracer, group)
+    finally:
+        server.kill()
+
+
+def test_a_file_system_that_stops_answering_once_its_file_is_hooked(run, tmp_path):
+    server, mounted = mount_copies(run, tmp_path)
+    target = run.target(c_program("late.c"), mounted / "0")
+    target.ask("load")
+    try:
+        with Cgroup("pids") as group:
+            group.add(target.pid)
+            tracer = run.trace("--cgroup", group.path, "--json", "-i", 0.05)
+            assert "1 with a runtime" in tracer.err
+            server.send_signal(signal.SIGSTOP)
             assert_still_tracing(run, tracer, group)
     finally:
         server.kill()

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/guard.h"
 
 #define PF_FORKNOEXEC 0x40
 
@@ -81,33 +82,156 @@ static bool procfs_parse_mapping(char *line, struct mapping *mapping)
 	return mapping->inode;
 }
 
-GArray *procfs_code_mappings(u32 pid)
+/* A read that takes the lock on a process's address space, which the process can hold for ever. */
+struct locking_read {
+	u32 pid;
+	const char *name; /* a literal */
+	GArray *mappings;
+	GArray *fds;
+	char *text;
+	gsize size;
+	int error;
+};
+
+/* The processes for which such a read is still waiting. */
+static GHashTable *locked;
+G_LOCK_DEFINE_STATIC(locked);
+
+static void procfs_clear_read(void *data)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%u/maps", pid);
+	struct locking_read *job = data;
+
+	for (guint i = 0; job->fds && i < job->fds->len; i++)
+		close(g_array_index(job->fds, int, i));
+	g_clear_pointer(&job->fds, g_array_unref);
+	g_clear_pointer(&job->mappings, g_array_unref);
+	g_free(job->text);
+}
+
+static void procfs_end_late_read(void *data)
+{
+	struct locking_read *job = data;
+
+	G_LOCK(locked);
+	g_hash_table_remove(locked, GUINT_TO_POINTER(job->pid));
+	G_UNLOCK(locked);
+	procfs_clear_read(job);
+	g_free(job);
+}
+
+/* If it fails, it has taken over what `request` held. */
+static bool procfs_guard(void (*work)(void *job), struct locking_read *request)
+{
+	struct locking_read *job = g_memdup2(request, sizeof(*request));
+	bool is_free;
+
+	G_LOCK(locked);
+	if (!locked)
+		locked = g_hash_table_new(NULL, NULL);
+	is_free = g_hash_table_add(locked, GUINT_TO_POINTER(job->pid));
+	G_UNLOCK(locked);
+	if (is_free && guard_run(work, procfs_end_late_read, job)) {
+		*request = *job;
+		*job = (struct locking_read){.pid = request->pid};
+		procfs_end_late_read(job);
+		errno = request->error;
+		return true;
+	}
+	if (!is_free) {
+		procfs_clear_read(job);
+		g_free(job);
+	}
+	errno = ETIMEDOUT;
+	return false;
+}
+
+static void procfs_read_maps(void *data)
+{
+	struct locking_read *job = data;
+	g_autofree char *path = g_strdup_printf("/proc/%u/maps", job->pid);
 	FILE *maps = fopen(path, "re");
 	struct mapping mapping;
-	GArray *mappings;
 	char *line = NULL;
 	size_t size = 0;
 
-	if (!maps)
-		return NULL;
-	mappings = g_array_new(false, false, sizeof(mapping));
+	if (!maps) {
+		job->error = errno;
+		return;
+	}
+	job->mappings = g_array_new(false, false, sizeof(mapping));
 	while (getline(&line, &size, maps) > 0)
 		if (procfs_parse_mapping(line, &mapping))
-			g_array_append_val(mappings, mapping);
+			g_array_append_val(job->mappings, mapping);
 	free(line);
 	fclose(maps);
-	return mappings;
+}
+
+GArray *procfs_code_mappings(u32 pid)
+{
+	struct locking_read job = {.pid = pid};
+
+	return procfs_guard(procfs_read_maps, &job) ? job.mappings : NULL;
+}
+
+static void procfs_open_map_files(void *data)
+{
+	struct locking_read *job = data;
+
+	for (guint i = 0; i < job->mappings->len; i++) {
+		const struct mapping *mapping = &g_array_index(job->mappings, struct mapping, i);
+		char path[80];
+		int fd;
+
+		snprintf(path, sizeof(path), "/proc/%u/map_files/%lx-%lx", job->pid, mapping->start,
+			 mapping->end);
+		fd = open(path, O_PATH | O_CLOEXEC);
+		if (fd < 0)
+			fd = -errno;
+		g_array_append_val(job->fds, fd);
+	}
+}
+
+void procfs_open_mappings(u32 pid, const struct mapping *mappings, u32 count, int *fds)
+{
+	struct locking_read job = {.pid = pid,
+				   .mappings = g_array_new(false, false, sizeof(*mappings)),
+				   .fds = g_array_new(false, false, sizeof(*fds))};
+	bool is_done;
+
+	g_array_append_vals(job.mappings, mappings, count);
+	is_done = procfs_guard(procfs_open_map_files, &job);
+	for (u32 i = 0; i < count; i++)
+		fds[i] = is_done ? g_array_index(job.fds, int, i) : -ETIMEDOUT;
+	if (is_done) {
+		g_array_set_size(job.fds, 0);
+		procfs_clear_read(&job);
+	}
 }
 
 int procfs_open_mapping(u32 pid, const struct mapping *mapping)
 {
-	char path[80];
+	int fd;
 
-	snprintf(path, sizeof(path), "/proc/%u/map_files/%lx-%lx", pid, mapping->start,
-		 mapping->end);
-	return open(path, O_PATH | O_CLOEXEC);
+	procfs_open_mappings(pid, mapping, 1, &fd);
+	return fd;
+}
+
+static void procfs_read_whole(void *data)
+{
+	struct locking_read *job = data;
+	g_autofree char *path = g_strdup_printf("/proc/%u/%s", job->pid, job->name);
+
+	g_file_get_contents(path, &job->text, &job->size, NULL);
+}
+
+char *procfs_read_words(u32 pid, const char *name, gsize *size)
+{
+	struct locking_read job = {.pid = pid, .name = name};
+
+	if (!procfs_guard(procfs_read_whole, &job))
+		return NULL;
+	*size = job.size;
+	return job.text;
 }
 
 bool procfs_file_key(int fd, struct file_key *key)

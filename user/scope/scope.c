@@ -18,6 +18,8 @@ static bool scope_check_pid(u32 pid)
 	if (group != pid)
 		return say_error("%u is a thread; trace its process with -p %u", pid, group);
 	mappings = procfs_code_mappings(pid);
+	if (!mappings && errno == ETIMEDOUT)
+		return say_error("cannot read process %u: " PROCFS_LOCKED, pid);
 	if (!mappings)
 		return say_error("no permission to read process %u; run it as root, with sudo",
 				 pid);

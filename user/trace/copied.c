@@ -10,11 +10,10 @@
 /* `name` is "cmdline" or "environ". Only an option's value "off" is harmless. */
 static bool copied_is_asked_for(u32 pid, const char *name, const char *option)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%u/%s", pid, name);
-	g_autofree char *text = NULL;
-	gsize size;
+	gsize size = 0;
+	g_autofree char *text = procfs_read_words(pid, name, &size);
 
-	if (!g_file_get_contents(path, &text, &size, NULL))
+	if (!text)
 		return false;
 	for (char *word = text; word < text + size; word += strlen(word) + 1)
 		for (const char *at = g_strdelimit(word, "_", '-'); (at = strstr(at, option));)
@@ -61,11 +60,12 @@ bool copied_is_undecided(u32 pid, const struct plan *plan)
 {
 	g_autofree char *command = NULL;
 	struct procfs_status status;
+	gsize size = 0;
 
 	if (!*plan->copying_option || !procfs_read_status(pid, &status) ||
 	    status.age_ns > EXEC_WITHIN_NS)
 		return false;
 	/* In the midst of an exec there are no arguments yet. */
-	command = procfs_read(pid, "cmdline");
-	return status.is_bare_fork || !command || !*command;
+	command = procfs_read_words(pid, "cmdline", &size);
+	return status.is_bare_fork || !command || !size;
 }

@@ -123,7 +123,7 @@ static bool settle_has_put_off(const struct target *target)
 	array_for_each(struct use, use, target->uses)
 		if (use->put_off_ns)
 			return true;
-	return false;
+	return target->is_locked;
 }
 
 /* Hooks those of its files that have been inspected. It may depart. */
@@ -145,7 +145,8 @@ static void settle_target(struct roster *roster, struct target *target)
 	if (target->is_held && roster->hold)
 		hold_release(roster->hold, target->pid);
 	target->is_held = false;
-	target->new_code_ns = 0;
+	if (!target->is_locked)
+		target->new_code_ns = 0;
 	if (target->problem)
 		g_hash_table_add(roster->untraced, GUINT_TO_POINTER(target->pid));
 	else
@@ -166,13 +167,21 @@ static bool settle_is_unmapped(const struct use *use, const void *context)
 
 static void settle_read_mappings(struct roster *roster, struct target *target, u64 new_code_ns)
 {
+	bool was_locked = target->is_locked, is_read;
+
 	if (!target->new_code_ns)
 		target->new_code_ns = new_code_ns;
 	if (roster->is_stopped)
 		return;
-	if (target_scan(target, roster->files)) {
+	is_read = target_scan(target, roster->files);
+	target->is_locked = !is_read && errno == ETIMEDOUT;
+	if (is_read) {
+		if (was_locked)
+			g_clear_pointer(&target->problem, g_free);
 		if (targets_retire(roster, target, settle_is_unmapped, NULL))
 			link_wait_until_freed();
+	} else if (target->is_locked && !was_locked) {
+		settle_note_problem(roster, target, "cannot read its mappings yet: " PROCFS_LOCKED);
 	} else if (procfs_is_running(target->pid) && !target->problem) {
 		settle_note_problem(roster, target, "cannot read its mappings: %s; run as root",
 				    g_strerror(errno));
@@ -202,7 +211,7 @@ void settle_review(struct roster *roster)
 			use->is_settled = false;
 			target->unsettled++;
 		}
-		if (since_ns || lacks_lease)
+		if (since_ns || lacks_lease || target->is_locked)
 			settle_scan(roster, target, since_ns);
 	}
 }

@@ -9,6 +9,7 @@
 
 /* Far above real programs, which map a few hundred files. */
 #define USES_LIMIT 4096
+#define OPENED_AT_ONCE 64
 
 void target_free_use(struct use *use)
 {
@@ -124,9 +125,28 @@ static void target_use(struct target *target, struct file *file, const struct ma
 	target->unsettled++;
 }
 
+static bool target_use_many(struct target *target, struct files *files,
+			    const struct mapping *mappings, u32 count)
+{
+	int fds[OPENED_AT_ONCE], error = 0;
+
+	procfs_open_mappings(target->pid, mappings, count, fds);
+	for (u32 i = 0; i < count; i++) {
+		struct file *file = fds[i] >= 0 ? files_get(files, fds[i], target->pid) : NULL;
+
+		if (file)
+			target_use(target, file, &mappings[i]);
+		if (fds[i] < 0 && fds[i] != -ENOENT && fds[i] != -ESRCH)
+			error = -fds[i];
+	}
+	errno = error;
+	return !error;
+}
+
 bool target_scan(struct target *target, struct files *files)
 {
 	g_autoptr(GArray) mappings = procfs_code_mappings(target->pid);
+	guint unknown = 0;
 
 	/* With none at all it is ending, or its main thread has. */
 	if (!mappings || !mappings->len)
@@ -136,19 +156,17 @@ bool target_scan(struct target *target, struct files *files)
 	for (guint i = 0; i < mappings->len; i++) {
 		const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
 		struct use *known = target_find_mapping(target, mapping);
-		struct file *file;
-		int fd;
 
 		if (known)
 			known->is_mapped = true;
-		if (known || target->uses->len >= USES_LIMIT)
-			continue;
-		fd = procfs_open_mapping(target->pid, mapping);
-		if (fd < 0 && errno != ENOENT && errno != ESRCH)
+		else
+			g_array_index(mappings, struct mapping, unknown++) = *mapping;
+	}
+	for (guint i = 0, count; i < unknown && target->uses->len < USES_LIMIT; i += count) {
+		count = MIN(MIN(unknown - i, OPENED_AT_ONCE), USES_LIMIT - target->uses->len);
+		if (!target_use_many(target, files, &g_array_index(mappings, struct mapping, i),
+				     count))
 			return false;
-		file = fd >= 0 ? files_get(files, fd, target->pid) : NULL;
-		if (file)
-			target_use(target, file, mapping);
 	}
 	/* Another file can come to have the same address and number. */
 	array_for_each(struct use, use, target->uses)

@@ -35,6 +35,7 @@ struct target {
 	u32 uid;
 	bool is_named; /* by -p, or as the command */
 	bool is_held;
+	bool is_locked;	 /* its last scan timed out */
 	bool is_drained; /* it has exited, and the next drain takes its last rows */
 	u64 exited_ns;	 /* or 0 */
 	u64 new_code_ns; /* since when it has had code that may need hooks, or 0 */
