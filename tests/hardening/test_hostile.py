@@ -136,6 +136,18 @@ def test_a_file_system_that_stops_answering_once_its_file_is_hooked(run, tmp_pat
         server.kill()
 
 
+def test_many_leases_leave_room_to_inspect_the_next_file(run, tmp_path):
+    plugin = c_program("plugin.c", "-shared", "-fPIC")
+    copies = [shutil.copy(plugin, tmp_path / f"{copy}.so") for copy in range(200)]
+    target = run.target(c_program("script.c"),
+                        env={**os.environ, "LD_PRELOAD": " ".join(map(str, copies))})
+    with Cgroup("pids") as group:
+        group.add(target.pid)
+        tracer = run.trace("--cgroup", group.path, "--json", "-i", 0.05)
+        assert_still_tracing(run, tracer, group)
+    assert "cannot" not in tracer.err
+
+
 def test_a_seccomp_filter_is_not_tripped(run):
     target = run.target(c_program("sandboxed.c"))
     tracer = run.trace("-p", target.pid, "--json", "--explain", "--hook", "collect")

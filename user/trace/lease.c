@@ -9,6 +9,7 @@
 #include <glib.h>
 #include <linux/magic.h>
 #include <poll.h>
+#include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
@@ -18,6 +19,9 @@
 
 #include "base/clock.h"
 #include "base/guard.h"
+
+/* Every thread's stack counts against the limit on an inspecting child's memory. */
+#define KEEPER_STACK_BYTES (128UL * 1024)
 
 struct lease {
 	int news; /* a pipe from the keeper: the outcome, and later a byte. Closing it ends it. */
@@ -100,6 +104,22 @@ static void *lease_keep(void *data)
 	return NULL;
 }
 
+static void lease_start_keeper(int file, int news)
+{
+	struct lease_request request = {file, news};
+	pthread_attr_t options;
+	pthread_t keeper;
+
+	sem_init(&request.is_read, false, 0);
+	pthread_attr_init(&options);
+	pthread_attr_setstacksize(&options, KEEPER_STACK_BYTES);
+	pthread_attr_setdetachstate(&options, PTHREAD_CREATE_DETACHED);
+	if (!pthread_create(&keeper, &options, lease_keep, &request))
+		while (sem_wait(&request.is_read))
+			;
+	pthread_attr_destroy(&options);
+}
+
 static struct lease_outcome lease_await(int news)
 {
 	struct pollfd readable = {news, POLLIN};
@@ -124,20 +144,13 @@ static void lease_on_news(evutil_socket_t fd, short what, void *data)
 struct lease *lease_take(struct event_base *loop, int fd, void (*wanted)(void *context),
 			 void *context)
 {
-	struct lease_request request = {.file = fd};
 	struct lease_outcome outcome;
 	struct lease *lease;
-	GThread *keeper;
 	int ends[2];
 
 	if (pipe2(ends, O_CLOEXEC))
 		return NULL;
-	request.news = ends[1];
-	sem_init(&request.is_read, false, 0);
-	keeper = g_thread_try_new("gcbpf-lease", lease_keep, &request, NULL);
-	while (keeper && sem_wait(&request.is_read))
-		;
-	g_clear_pointer(&keeper, g_thread_unref);
+	lease_start_keeper(fd, ends[1]);
 	close(ends[1]);
 	outcome = lease_await(ends[0]);
 	if (outcome.error) {
