@@ -7,6 +7,7 @@
 #define GUARD_TIMEOUT_NS (2 * NS_PER_SECOND)
 
 /*
+ * For the main thread only.
  * Runs work(job) on another thread and waits for it. If it is not done in time this returns false,
  * and `job` then belongs to that thread, which calls discard(job) should it ever finish.
  */
