@@ -9,6 +9,7 @@
 #include "cli/command.h"
 #include "scope/procfs.h"
 #include "scope/sideband.h"
+#include "scope/space.h"
 
 #define PAGE_BYTES 65536
 
@@ -40,7 +41,7 @@ static void doctor_on_row(void *context, const struct row_key *key, const union 
 /* Hooks a function of this process, calls it, and looks for the result in the maps. */
 static bool doctor_try_uprobe(struct kernel *kernel)
 {
-	g_autoptr(GArray) mappings = procfs_code_mappings(getpid());
+	g_autoptr(GArray) mappings = space_code_mappings(getpid());
 	const u64 address = (uintptr_t)doctor_probed_function;
 	struct plan *plan = plan_new();
 	struct program *program;
@@ -53,7 +54,7 @@ static bool doctor_try_uprobe(struct kernel *kernel)
 
 		if (address >= mapping->start && address < mapping->end) {
 			plan->sites[0].offset = address - mapping->start + mapping->offset;
-			fd = procfs_open_mapping(getpid(), mapping);
+			fd = space_open_mapping(getpid(), mapping);
 		}
 	}
 	plan->site_count = plan->sites[0].step_count = 1;

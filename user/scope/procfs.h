@@ -15,15 +15,10 @@ struct procfs_status {
 	u64 age_ns;
 };
 
-struct mapping {
-	u64 start, end, offset, inode;
-};
-
 /* Tells files apart, and a file from what it was before it was rewritten in place. */
 struct file_key {
 	u64 device, inode, size, modified_ns;
-	u64 born_ns; /* or 0. It changes when overlayfs copies a file up, and the number need not.
-		      */
+	u64 born_ns; /* or 0; a copy that overlayfs makes can differ in this alone */
 };
 
 static inline bool procfs_same_version(const struct file_key *a, const struct file_key *b)
@@ -33,22 +28,6 @@ static inline bool procfs_same_version(const struct file_key *a, const struct fi
 
 /* These set errno when they fail. */
 bool procfs_read_status(u32 pid, struct procfs_status *status);
-
-/*
- * The next four need a lock that the process can keep. They give up with ETIMEDOUT after
- * GUARD_TIMEOUT_NS, and at once while an earlier one is still waiting.
- */
-#define PROCFS_LOCKED "its address space is locked; it may be waiting for a file system"
-
-/* The files that are mapped executable, as a GArray of struct mapping. */
-GArray *procfs_code_mappings(u32 pid);
-
-/* An O_PATH descriptor of the very file that is mapped, even if deleted; or a negative errno. */
-int procfs_open_mapping(u32 pid, const struct mapping *mapping);
-void procfs_open_mappings(u32 pid, const struct mapping *mappings, u32 count, int *fds);
-
-/* `name` is the literal "cmdline" or "environ". NULL if it cannot be read. */
-char *procfs_read_words(u32 pid, const char *name, gsize *size);
 
 /* Neither asks the file's own file system, which may never answer. */
 bool procfs_file_key(int fd, struct file_key *key);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/say.h"
+#include "scope/space.h"
 
 static bool scope_check_pid(u32 pid)
 {
@@ -17,9 +18,9 @@ static bool scope_check_pid(u32 pid)
 				 pid);
 	if (group != pid)
 		return say_error("%u is a thread; trace its process with -p %u", pid, group);
-	mappings = procfs_code_mappings(pid);
+	mappings = space_code_mappings(pid);
 	if (!mappings && errno == ETIMEDOUT)
-		return say_error("cannot read process %u: " PROCFS_LOCKED, pid);
+		return say_error("cannot read process %u: " SPACE_LOCKED, pid);
 	if (!mappings)
 		return say_error("no permission to read process %u; run it as root, with sudo",
 				 pid);
@@ -64,12 +65,12 @@ void scope_close(struct scope *scope)
 
 static bool scope_maps_exe(const struct scope *scope, u32 pid)
 {
-	g_autoptr(GArray) mappings = procfs_code_mappings(pid);
+	g_autoptr(GArray) mappings = space_code_mappings(pid);
 	bool found = false;
 
 	for (guint i = 0; mappings && i < mappings->len && !found; i++) {
 		const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
-		int fd = mapping->inode == scope->exe_key.inode ? procfs_open_mapping(pid, mapping)
+		int fd = mapping->inode == scope->exe_key.inode ? space_open_mapping(pid, mapping)
 								: -1;
 		struct file_key key;
 

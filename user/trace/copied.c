@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "scope/procfs.h"
+#include "scope/space.h"
 
 #define EXEC_WITHIN_NS NS_PER_SECOND
 
@@ -11,7 +12,7 @@
 static bool copied_is_asked_for(u32 pid, const char *name, const char *option)
 {
 	gsize size = 0;
-	g_autofree char *text = procfs_read_words(pid, name, &size);
+	g_autofree char *text = space_read_words(pid, name, &size);
 
 	if (!text)
 		return false;
@@ -45,7 +46,7 @@ char *copied_objection(u32 pid, const struct plan *plan, u64 inode)
 				      copied_is_asked_for(pid, "environ", plan->copying_option)))
 		return g_strdup_printf("it runs its code from a copy; start it without %s",
 				       plan->copying_option);
-	mappings = procfs_code_mappings(pid);
+	mappings = space_code_mappings(pid);
 	/* With none of the file left, it was unloaded, or the process is ending. */
 	for (guint i = 0; mappings && i < mappings->len; i++)
 		mapped += g_array_index(mappings, struct mapping, i).inode == inode;
@@ -66,6 +67,6 @@ bool copied_is_undecided(u32 pid, const struct plan *plan)
 	    status.age_ns > EXEC_WITHIN_NS)
 		return false;
 	/* In the midst of an exec there are no arguments yet. */
-	command = procfs_read_words(pid, "cmdline", &size);
+	command = space_read_words(pid, "cmdline", &size);
 	return status.is_bare_fork || !command || !size;
 }

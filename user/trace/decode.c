@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "trace/constant.h"
+
 /* Of each process. Names past this read as "other". */
 #define REMEMBERED 4096
 
@@ -46,7 +48,7 @@ const char *decode_cause(const struct decoder *decoder, u64 name)
 	if (name >> NAME_KIND_SHIFT == NAME_SPECIAL)
 		return name == NAME_OTHER ? OTHER_NAME : "";
 	text = name >> NAME_KIND_SHIFT == NAME_HASHED ? decode_hashed(decoder, name)
-						      : files_name(decoder->files, name);
+						      : constant_name(decoder->files, name);
 	return text ? text : "";
 }
 

@@ -1,14 +1,9 @@
 #include "trace/files.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/guard.h"
-#include "base/text.h"
-#include "model/span.h"
 #include "resolve/inspect.h"
 
 #define IDLE_NS (300 * NS_PER_SECOND)
@@ -17,8 +12,6 @@
 #define WRITER_NS NS_PER_SECOND
 #define WRITER_POLL_NS (2 * NS_PER_MS)
 #define INSPECTIONS 3 /* of a file that keeps changing */
-#define STRINGS_PER_FILE 4096
-#define LABEL_TABLE_MASK ((1U << (NAME_FILE_SHIFT - NAME_LABEL_SHIFT)) - 1)
 
 struct files {
 	struct files_client client;
@@ -340,60 +333,7 @@ GList *files_with_plans(struct files *files)
 	return g_hash_table_get_values(files->by_id);
 }
 
-struct string_read {
-	char path[32];
-	u64 offset;
-	char text[NAME_SIZE];
-	bool found;
-};
-
-static void files_read_string(void *data)
+struct file *files_with_id(struct files *files, u16 id)
 {
-	struct string_read *job = data;
-	int fd = open(job->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-
-	job->found = fd >= 0 && pread(fd, job->text, NAME_SIZE - 1, (off_t)job->offset) > 0;
-	close(fd);
-}
-
-static char *files_read_static(struct file *file, u64 address)
-{
-	const struct segment *segment = image_segment_at(&file->plan->segments, address);
-	g_autofree struct string_read *job = g_new0(struct string_read, 1);
-
-	if (!segment || file->is_mute)
-		return NULL;
-	snprintf(job->path, sizeof(job->path), "/proc/self/fd/%d", file->fd);
-	job->offset = address - segment->address + segment->offset;
-	if (guard_run(files_read_string, g_free, job))
-		return job->found ? text_clean(job->text, NAME_SIZE) : NULL;
-	job = NULL;
-	file->is_mute = true;
-	return NULL;
-}
-
-const char *files_name(struct files *files, u64 name)
-{
-	struct file *file =
-		g_hash_table_lookup(files->by_id, GUINT_TO_POINTER((u16)(name >> NAME_FILE_SHIFT)));
-	const char *label;
-	char *text;
-
-	if (!file)
-		return NULL;
-	text = g_hash_table_lookup(file->strings, GSIZE_TO_POINTER(name));
-	if (text)
-		return text;
-	if (g_hash_table_size(file->strings) >= STRINGS_PER_FILE)
-		return OTHER_NAME;
-	if (name >> NAME_KIND_SHIFT == NAME_STATIC) {
-		text = files_read_static(file, name & NAME_ADDRESS_MASK);
-	} else {
-		label = plan_label(file->plan, name >> NAME_LABEL_SHIFT & LABEL_TABLE_MASK,
-				   (u32)name);
-		text = label ? text_clean(label, NAME_SIZE) : NULL;
-	}
-	if (text)
-		g_hash_table_insert(file->strings, GSIZE_TO_POINTER(name), text);
-	return text;
+	return g_hash_table_lookup(files->by_id, GUINT_TO_POINTER(id));
 }

@@ -79,7 +79,7 @@ void files_review(struct files *files);
 /* Those with a runtime. The caller frees the list. */
 GList *files_with_plans(struct files *files);
 
-/* The cleaned text of a label or static name; see types.h. NULL if there is none. */
-const char *files_name(struct files *files, u64 name);
+/* Or NULL. */
+struct file *files_with_id(struct files *files, u16 id);
 
 #endif

@@ -181,7 +181,7 @@ static void settle_read_mappings(struct roster *roster, struct target *target, u
 		if (targets_retire(roster, target, settle_is_unmapped, NULL))
 			link_wait_until_freed();
 	} else if (target->is_locked && !was_locked) {
-		settle_note_problem(roster, target, "cannot read its mappings yet: " PROCFS_LOCKED);
+		settle_note_problem(roster, target, "cannot read its mappings yet: " SPACE_LOCKED);
 	} else if (procfs_is_running(target->pid) && !target->problem) {
 		settle_note_problem(roster, target, "cannot read its mappings: %s; run as root",
 				    g_strerror(errno));

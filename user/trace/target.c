@@ -130,7 +130,7 @@ static bool target_use_many(struct target *target, struct files *files,
 {
 	int fds[OPENED_AT_ONCE], error = 0;
 
-	procfs_open_mappings(target->pid, mappings, count, fds);
+	space_open_mappings(target->pid, mappings, count, fds);
 	for (u32 i = 0; i < count; i++) {
 		struct file *file = fds[i] >= 0 ? files_get(files, fds[i], target->pid) : NULL;
 
@@ -145,7 +145,7 @@ static bool target_use_many(struct target *target, struct files *files,
 
 bool target_scan(struct target *target, struct files *files)
 {
-	g_autoptr(GArray) mappings = procfs_code_mappings(target->pid);
+	g_autoptr(GArray) mappings = space_code_mappings(target->pid);
 	guint unknown = 0;
 
 	/* With none at all it is ending, or its main thread has. */

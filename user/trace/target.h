@@ -4,6 +4,7 @@
 
 #include "attach/kernel.h"
 #include "model/snapshot.h"
+#include "scope/space.h"
 #include "trace/counters.h"
 #include "trace/files.h"
 
