@@ -41,5 +41,5 @@ def test_memory_stays_flat(run):
     print(f"{pauses:,.0f} pauses", *uses, sep="\n")
     assert pauses > 1000
     assert uses[-1].megabytes < uses[1].megabytes + 1
-    assert uses[-1].descriptors <= uses[0].descriptors
+    assert len({use.descriptors for use in uses}) == 1
     assert {use.map_entries for use in uses} == {0}

@@ -11,14 +11,13 @@
 #define DOUBTS_LIMIT 4096
 #define DOUBTING_THREADS_LIMIT 256
 
-#define THREAD_NAMES_LIMIT 65536
+#define THREAD_NAMES_LIMIT 16384 /* of one process */
 
 struct events {
 	struct events_config config;
 	struct blame *blame;
 	u64 clock_offset_ns;
-	GHashTable *thread_names; /* by TID */
-	struct pause pause;	  /* too large to clear for each message */
+	struct pause pause; /* too large to clear for each message */
 };
 
 /* A span inside a pause that may have been abandoned; see bpf/spans.h. */
@@ -44,7 +43,6 @@ struct events *events_new(const struct events_config *config)
 
 	events->config = *config;
 	events->blame = blame_new(config->kernel);
-	events->thread_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	events->clock_offset_ns = events_clock_offset();
 	return events;
 }
@@ -52,7 +50,6 @@ struct events *events_new(const struct events_config *config)
 void events_free(struct events *events)
 {
 	blame_free(events->blame);
-	g_hash_table_unref(events->thread_names);
 	g_free(events);
 }
 
@@ -67,29 +64,29 @@ void events_read_clock(struct events *events)
 	events->clock_offset_ns = offset_ns;
 }
 
-static const char *events_name_thread(struct events *events, u32 tid, const char *raw)
+static const char *events_name_thread(struct presence *presence, u32 tid, const char *raw)
 {
-	char *name = g_hash_table_lookup(events->thread_names, GUINT_TO_POINTER(tid));
+	char *name = g_hash_table_lookup(presence->threads, GUINT_TO_POINTER(tid));
 
 	if (name && !strncmp(name, raw, COMM_SIZE))
 		return name;
-	if (g_hash_table_size(events->thread_names) >= THREAD_NAMES_LIMIT)
-		g_hash_table_remove_all(events->thread_names);
+	if (g_hash_table_size(presence->threads) >= THREAD_NAMES_LIMIT)
+		g_hash_table_remove_all(presence->threads);
 	name = text_clean(raw, COMM_SIZE);
-	g_hash_table_insert(events->thread_names, GUINT_TO_POINTER(tid), name);
+	g_hash_table_insert(presence->threads, GUINT_TO_POINTER(tid), name);
 	return name;
 }
 
 /* A thread that has hit no probe, and is only seen switching, has sent no name. */
-static const char *events_thread_name(struct events *events, u32 tid)
+static const char *events_thread_name(struct presence *presence, u32 tid)
 {
-	const char *name = g_hash_table_lookup(events->thread_names, GUINT_TO_POINTER(tid));
+	const char *name = g_hash_table_lookup(presence->threads, GUINT_TO_POINTER(tid));
 	g_autofree char *comm = name ? NULL : procfs_read(tid, "comm");
 
-	return name ? name : events_name_thread(events, tid, comm ? g_strchomp(comm) : "");
+	return name ? name : events_name_thread(presence, tid, comm ? g_strchomp(comm) : "");
 }
 
-static void events_emit(struct events *events, struct gc_event *event)
+static void events_emit(struct events *events, struct presence *presence, struct gc_event *event)
 {
 	const struct events_config *config = &events->config;
 	const struct pause *pause = event->kind == EVENT_SPAN ? event->span.pause : NULL;
@@ -98,7 +95,7 @@ static void events_emit(struct events *events, struct gc_event *event)
 	    !((config->streams & STREAM_PAUSES) && pause &&
 	      event->duration_ns >= config->min_pause_ns))
 		return;
-	event->thread = pause ? pause->thread : events_thread_name(events, event->tid);
+	event->thread = pause ? pause->thread : events_thread_name(presence, event->tid);
 	config->handler(config->context, event);
 }
 
@@ -132,7 +129,8 @@ static struct span *events_reroot(struct span *span, u32 depth)
 	return span_child(root, span->type, span->name);
 }
 
-static void events_judge(struct events *events, GArray *doubts, bool abandoned)
+static void events_judge(struct events *events, struct presence *presence, GArray *doubts,
+			 bool abandoned)
 {
 	u64 top_start_ns = G_MAXUINT64;
 	u32 top_depth = 0;
@@ -156,7 +154,7 @@ static void events_judge(struct events *events, GArray *doubts, bool abandoned)
 		if (event->span.node->depth == 1)
 			figures_add_pause(&event->process->recent,
 					  events_start_pause(events, event));
-		events_emit(events, event);
+		events_emit(events, presence, event);
 	}
 }
 
@@ -167,7 +165,7 @@ void events_close_presence(struct events *events, struct presence *presence)
 
 	g_hash_table_iter_init(&iterator, presence->doubts);
 	while (g_hash_table_iter_next(&iterator, NULL, &doubts)) {
-		events_judge(events, doubts, true);
+		events_judge(events, presence, doubts, true);
 		presence->process->recent.gaps[GAP_UNMATCHED]++;
 	}
 	g_hash_table_remove_all(presence->doubts);
@@ -200,7 +198,7 @@ static void events_take_pause(struct events *events, const struct decoder *decod
 	pause->heap_before = message->heap_before;
 	pause->heap_after = message->heap_after;
 	g_strlcpy(pause->cause, decode_cause(decoder, message->cause), sizeof(pause->cause));
-	g_strlcpy(pause->thread, events_name_thread(events, event->tid, message->comm),
+	g_strlcpy(pause->thread, events_name_thread(decoder->presence, event->tid, message->comm),
 		  sizeof(pause->thread));
 	if (message->span.head.flags & MESSAGE_EXPLAINED)
 		blame_pause(events->blame, message, pause);
@@ -229,7 +227,7 @@ static void events_take_span(struct events *events, const struct decoder *decode
 	}
 	if (message->head.kind == MESSAGE_PAUSE)
 		events_take_pause(events, decoder, (const void *)message, event);
-	events_emit(events, event);
+	events_emit(events, decoder->presence, event);
 }
 
 static void events_take_verdict(struct events *events, struct presence *presence,
@@ -238,7 +236,7 @@ static void events_take_verdict(struct events *events, struct presence *presence
 	GArray *doubts = g_hash_table_lookup(presence->doubts, GUINT_TO_POINTER(verdict->tid));
 
 	if (doubts)
-		events_judge(events, doubts, verdict->flags & MESSAGE_ABANDONED);
+		events_judge(events, presence, doubts, verdict->flags & MESSAGE_ABANDONED);
 	g_hash_table_remove(presence->doubts, GUINT_TO_POINTER(verdict->tid));
 }
 
@@ -305,9 +303,9 @@ void events_take(struct events *events, const struct message *message)
 		event.activity = as->off_cpu.activity;
 		break;
 	default:
-		events_name_thread(events, message->tid, as->thread.comm);
+		events_name_thread(decoder.presence, message->tid, as->thread.comm);
 		return;
 	}
 	event.start_ns -= event.duration_ns;
-	events_emit(events, &event);
+	events_emit(events, decoder.presence, &event);
 }

@@ -33,6 +33,7 @@ struct target *target_new(u32 pid)
 	struct target *target = g_new0(struct target, 1);
 
 	target->pid = pid;
+	target->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	target->uses = g_ptr_array_new_with_free_func((GDestroyNotify)target_free_use);
 	target->presences = g_ptr_array_new_with_free_func(target_free_presence);
 	return target;
@@ -66,6 +67,7 @@ void target_free(struct target *target)
 	target_unwatch_children(target);
 	g_ptr_array_unref(target->uses);
 	g_ptr_array_unref(target->presences);
+	g_hash_table_unref(target->threads);
 	counters_free(target->counters);
 	g_free(target->cgroup);
 	g_free(target->problem);
@@ -205,6 +207,7 @@ struct presence *target_add_presence(struct target *target, struct snapshot *sna
 			g_hash_table_new_full(NULL, NULL, NULL, g_free),
 			g_hash_table_new(NULL, NULL),
 			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+			target->threads,
 		};
 		presence->process->cgroup =
 			target->cgroup ? text_clean(target->cgroup, G_MAXSIZE) : NULL;

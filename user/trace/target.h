@@ -23,9 +23,10 @@ struct use {
 struct presence {
 	u8 runtime;
 	struct process *process;
-	GHashTable *names;  /* hashed names to their text */
-	GHashTable *paths;  /* hashes of paths to their struct span */
-	GHashTable *doubts; /* thread IDs to the spans that await a verdict */
+	GHashTable *names;   /* hashed names to their text */
+	GHashTable *paths;   /* hashes of paths to their struct span */
+	GHashTable *doubts;  /* thread IDs to the spans that await a verdict */
+	GHashTable *threads; /* the target's */
 };
 
 struct target {
@@ -44,6 +45,7 @@ struct target {
 	u32 unsettled;	      /* of its uses */
 	GPtrArray *uses;      /* of struct use */
 	GPtrArray *presences; /* of struct presence */
+	GHashTable *threads;  /* IDs to names */
 	struct counters *counters;
 	struct link **faults; /* reports its children; counted, as descendants share it */
 	char *problem;	      /* why a runtime in it is not traced, or NULL */
