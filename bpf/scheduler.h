@@ -33,7 +33,8 @@ static __always_inline bool scheduler_is_sleep(s32 syscall)
 
 static __always_inline u8 scheduler_why_blocked(struct task_struct *task, s32 syscall)
 {
-	if ((task->__state & TASK_STOPPED_OR_TRACED) || BPF_CORE_READ_BITFIELD_PROBED(task, frozen))
+	if ((task->__state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN)) ||
+	    BPF_CORE_READ_BITFIELD_PROBED(task, frozen))
 		return ACTIVITY_SIGNAL;
 	if ((task->flags & PF_MEMALLOC) ||
 	    (bpf_core_field_exists(task->capture_control) && BPF_CORE_READ(task, capture_control)))

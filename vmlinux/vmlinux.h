@@ -151,6 +151,7 @@ struct task_struct___two_contexts {
 #define PF_KTHREAD 0x00200000
 #define TASK_STOPPED_OR_TRACED 0x0000000c
 #define TASK_DEAD 0x00000080
+#define TASK_FROZEN 0x00008000 /* by the freezer of cgroup v1, from Linux 6.1 */
 #define SIGNAL_UNKILLABLE 0x00000040
 #define SIGKILL 9
 #define SIGCHLD 17

@@ -105,6 +105,14 @@ def test_stop_signals(run, victim):
     assert "stopped by a signal" in process["explain"]["verdict"]
 
 
+def test_the_freezer_holds_the_example(run):
+    control, victim = MarkSweep(run), MarkSweep(run)
+    control.lines = victim.lines = 3 * victim.lines
+    control = explained(run, control)
+    process = explained(run, victim, injection.freezes(victim.target.pid))
+    assert_delay_is(process["explain"]["blocked_by"].get("signal", 0), process, control)
+
+
 @pytest.mark.parametrize("runtime", ["example", "java", "go"])
 def test_a_thread_that_is_slow_to_stop(run, runtime):
     if runtime == "example":

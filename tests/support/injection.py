@@ -101,6 +101,20 @@ def stop_signals(pid):
     return repeatedly(stop_for_a_while)
 
 
+@contextlib.contextmanager
+def freezes(pid):
+    def freeze_for_a_while():
+        time.sleep(0.02)
+        group.set("freezer.state", "FROZEN", "cgroup.freeze", 1)
+        time.sleep(0.3)
+        group.set("freezer.state", "THAWED", "cgroup.freeze", 0)
+
+    with Cgroup("freezer") as group:
+        group.add(pid)
+        with repeatedly(freeze_for_a_while):
+            yield
+
+
 class Pipe:
     def __init__(self, path):
         os.mkfifo(path)
