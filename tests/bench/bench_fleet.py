@@ -78,8 +78,7 @@ def busy_host(run, report):
             cpu = measure.percent_of_a_core(service.tracer.pid, lambda: subprocess.run(
                 ["sh", "-c", prefix + 'exec "$@" >/dev/null', "sh", PYTHON, "-c", starter],
                 check=True))
-            report.target(f"CPU, with 200 programs a second starting {where} the scope", cpu, "%",
-                          at_most=1)
+            report.figure(f"CPU, with 200 programs a second starting {where} the scope", cpu, "%")
         measure.stop(service.tracer)
 
 

@@ -162,6 +162,7 @@ def test_a_stripped_ruby_4_has_all_of_the_time(run):
     assert process["pauses"]["count"] >= account.pauses
     assert process["pauses"]["sum_ns"] >= 0.95 * account.pause_ns
     assert "mark and sweep are a pause each" in listing(run, build.start(run))
+    assert "GC.measure_total_time" in run.trace("-p", build.start(run).pid).stop().err
 
 
 @pytest.mark.wide

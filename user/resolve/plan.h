@@ -23,6 +23,7 @@ struct plan_runtime {
 	u8 tells;
 	char version[NAME_SIZE];
 	char problem[PLAN_LINE]; /* if it cannot be traced: the cause and the cure */
+	char caveat[PLAN_LINE];	 /* a setting of the target under which its hooks would be silent */
 };
 
 struct plan_site {

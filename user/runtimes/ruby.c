@@ -193,7 +193,11 @@ static void ruby_plan_probes(struct planner *planner, const struct layout *layou
 			   END(SPAN_PAUSE, .tag = TAG_PROBE, .flags = STEP_OPTIONAL)}},
 	};
 
-	PLANNER_ADD(planner, hooks);
+	if (!PLANNER_ADD(planner, hooks))
+		g_strlcpy(planner->runtime->caveat,
+			  "this Ruby is stripped and has no USDT probes, so it shows no pauses "
+			  "while GC.measure_total_time is false",
+			  PLAN_LINE);
 }
 
 /* These functions often return at once. They have work to do if they reach this call. */

@@ -18,13 +18,19 @@ void progress_release(struct progress *progress)
 }
 
 /* A service would otherwise repeat itself for each process of one program. */
-static void progress_say_problem(struct progress *progress, const struct target *target)
+static void progress_say_once(struct progress *progress, const struct target *target,
+			      const char *text)
 {
 	if (!progress->problems)
 		progress->problems = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	if (g_hash_table_size(progress->problems) < PROBLEMS_LIMIT &&
-	    g_hash_table_add(progress->problems, g_strdup(target->problem)))
-		say_error("%s %u: %s", target->comm, target->pid, target->problem);
+	    g_hash_table_add(progress->problems, g_strdup(text)))
+		say_error("%s %u: %s", target->comm, target->pid, text);
+}
+
+static void progress_say_problem(struct progress *progress, const struct target *target)
+{
+	progress_say_once(progress, target, target->problem);
 	progress->said_problem = true;
 }
 
@@ -170,6 +176,8 @@ void progress_hooked(struct progress *progress, const struct process *process, u
 
 void progress_settled(struct progress *progress, const struct target *target)
 {
+	if (progress->has_begun && target->caveat)
+		progress_say_once(progress, target, target->caveat);
 	if (progress->has_begun && target->problem)
 		progress_say_problem(progress, target);
 }

@@ -71,6 +71,7 @@ void target_free(struct target *target)
 	counters_free(target->counters);
 	g_free(target->cgroup);
 	g_free(target->problem);
+	g_free(target->caveat);
 	g_free(target);
 }
 
@@ -214,6 +215,8 @@ struct presence *target_add_presence(struct target *target, struct snapshot *sna
 		presence->process->uid = target->uid;
 		g_ptr_array_add(target->presences, presence);
 	}
+	if (*planned->caveat && !target->caveat)
+		target->caveat = g_strdup(planned->caveat);
 	process = presence->process;
 	process->tells_pauses |= !!(planned->tells & TELLS_PAUSES);
 	process->tells_cycles |= !!(planned->tells & TELLS_CYCLES);

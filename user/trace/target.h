@@ -48,6 +48,7 @@ struct target {
 	GHashTable *threads;  /* IDs to names */
 	struct counters *counters;
 	struct link **faults; /* reports its children; counted, as descendants share it */
+	char *caveat;	      /* of a runtime in it, or NULL */
 	char *problem;	      /* why a runtime in it is not traced, or NULL */
 };
 
