@@ -36,6 +36,7 @@ def cost(run, report, target):
                        ("javagc", lambda: start_javagc(run, target.pid))):
         rounds = []
         for _ in range(3):
+            measure.let_the_kernel_settle()
             tracer, start_ms = start()
             rounds.append((start_ms, measure.megabytes(tracer.pid)[0], measure.stop(tracer)))
         for what, unit, values in zip(("start", "peak resident memory", "exit"), ("ms", "MB", "ms"),

@@ -1,4 +1,5 @@
 """What a pause costs the target, and what gcbpf itself costs, beside bpftrace."""
+import os
 import re
 import shutil
 import statistics
@@ -20,22 +21,26 @@ def pausing(run, name):
     return run.target(shutil.copy(measure.bench_program("pauses"), run.folder / name))
 
 
-def attach_empty_programs(run, target):
+def attach_empty_programs(run, target, *flags):
     notes = subprocess.check_output(["readelf", "-n", target.args[0]], text=True)
     program = measure.bench_program("empty_probes", "-I", ROOT / "user", "-I", ROOT / "include",
-                                    "-lbpf",
-                                    more=[ROOT / "user/attach/uprobe_multi.c"])
+                                    "-lbpf", *flags, more=[ROOT / "user/attach/uprobe_multi.c"])
     return run.target(program, target.args[0], target.pid,
                       *re.findall(r"Name: pause_\w+\s+Location: (\w+)", notes))
 
 
 def cost_of_a_pause(run, report):
-    targets = empty, ours, peer = [pausing(run, name) for name in ("empty", "ours", "peer")]
+    names = "empty programs", "the clock alone", "gcbpf", "bpftrace"
+    targets = empty, clock, ours, peer = [pausing(run, f"pauses{i}") for i in range(len(names))]
     attach_empty_programs(run, empty)
+    attach_empty_programs(run, clock, "-DREAD_CLOCK")
     tracers = (measure.start_gcbpf(run, "-p", ours.pid)[0],
                measure.start_bpftrace(run, peer.pid, SAME_JOB.format(peer.args[0]))[0])
-    empty_ns, our_ns, peer_ns = measure.best_of(targets, 20_000, rounds=40)
-    for what, ns in (("empty programs", empty_ns), ("gcbpf", our_ns), ("bpftrace", peer_ns)):
+    for target in targets:
+        os.sched_setaffinity(target.pid, {0})
+    rounds = [[float(target.ask(2000)) for target in targets] for _ in range(400)]
+    empty_ns, _, our_ns, peer_ns = medians = [statistics.median(ns) for ns in zip(*rounds)]
+    for what, ns in zip(names, medians):
         report.figure(f"a pause under {what}", ns, "ns")
     report.target("gcbpf against empty programs", our_ns / empty_ns, "x", at_most=1.15)
     report.target("bpftrace against gcbpf", peer_ns / our_ns, "x", at_least=1.4)
@@ -59,8 +64,10 @@ def cost_of_a_pause(run, report):
 def starting_and_stopping(run, report):
     target, rounds = pausing(run, "idle"), []
     for _ in range(9):
+        measure.let_the_kernel_settle()
         ours, our_start = measure.start_gcbpf(run, "-p", target.pid)
         our_stop = measure.stop(ours)
+        measure.let_the_kernel_settle()
         peer, peer_start = measure.start_bpftrace(run, target.pid, SAME_JOB.format(target.args[0]))
         rounds.append((our_start, our_stop, peer_start, measure.stop(peer)))
     our_start, our_stop, peer_start, peer_stop = map(statistics.median, zip(*rounds))

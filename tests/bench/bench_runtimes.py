@@ -7,6 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import measure
 import traps
 from conformance.harness import builds
 
@@ -78,6 +79,7 @@ def against_no_tracer(run, report, build, target):
 
 def attach(run, target):
     """Milliseconds to attach, and the peak MB of gcbpf or of a child that reads a file for it."""
+    measure.let_the_kernel_settle()
     start = time.perf_counter()
     tracer = run.trace("-p", target.pid, "-d", "0.1", prefix=["/usr/bin/time", "-f", "%M"])
     seconds = time.perf_counter() - start

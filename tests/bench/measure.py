@@ -48,6 +48,11 @@ def percent_of_a_core(pid, work):
     return 100 * (cpu_seconds(pid) - before) / (time.monotonic() - started)
 
 
+def let_the_kernel_settle():
+    """It frees a tracer's programs after that has exited, which holds up the next one's start."""
+    time.sleep(0.5)
+
+
 def start_gcbpf(run, *arguments):
     """It, and the milliseconds until it was tracing."""
     started = time.monotonic()
