@@ -29,22 +29,39 @@ def attach_empty_programs(run, target, *flags):
                       *re.findall(r"Name: pause_\w+\s+Location: (\w+)", notes))
 
 
-def cost_of_a_pause(run, report):
-    names = "empty programs", "the clock alone", "gcbpf", "bpftrace"
-    targets = empty, clock, ours, peer = [pausing(run, f"pauses{i}") for i in range(len(names))]
-    attach_empty_programs(run, empty)
-    attach_empty_programs(run, clock, "-DREAD_CLOCK")
-    tracers = (measure.start_gcbpf(run, "-p", ours.pid)[0],
-               measure.start_bpftrace(run, peer.pid, SAME_JOB.format(peer.args[0]))[0])
+def attach_peer(run, target):
+    return measure.start_bpftrace(run, target.pid, SAME_JOB.format(target.args[0]))[0]
+
+
+def one_trial(run, number):
+    """Nanoseconds a pause under each contender. They take turns on one core."""
+    targets = empty, clock, ours, peer = [pausing(run, f"trial{number}-{i}") for i in range(4)]
+    floors = attach_empty_programs(run, empty), attach_empty_programs(run, clock, "-DREAD_CLOCK")
+    tracers = measure.start_gcbpf(run, "-p", ours.pid)[0], attach_peer(run, peer)
     for target in targets:
         os.sched_setaffinity(target.pid, {0})
-    rounds = [[float(target.ask(2000)) for target in targets] for _ in range(400)]
-    empty_ns, _, our_ns, peer_ns = medians = [statistics.median(ns) for ns in zip(*rounds)]
-    for what, ns in zip(names, medians):
+    rounds = [[float(target.ask(2000)) for target in targets] for _ in range(50)]
+    for tracer in tracers:
+        measure.stop(tracer)
+    for program in (*floors, *targets):
+        program.finish()
+    return [statistics.median(ns) for ns in zip(*rounds)]
+
+
+def cost_of_a_pause(run, report):
+    """One attachment differs from the next by up to 30 ns, so this takes the mean of many."""
+    trials = [one_trial(run, number) for number in range(15)]
+    empty_ns, _, our_ns, peer_ns = means = [statistics.mean(ns) for ns in zip(*trials)]
+    for what, ns in zip(("empty programs", "the clock alone", "gcbpf", "bpftrace"), means):
         report.figure(f"a pause under {what}", ns, "ns")
     report.target("gcbpf against empty programs", our_ns / empty_ns, "x", at_most=1.15)
     report.target("bpftrace against gcbpf", peer_ns / our_ns, "x", at_least=1.4)
 
+
+def cost_of_the_tracer(run, report):
+    ours, peer = pausing(run, "ours"), pausing(run, "peer")
+    tracers = measure.start_gcbpf(run, "-p", ours.pid)[0], attach_peer(run, peer)
+    our_ns, _ = measure.best_of([ours, peer], 20_000, rounds=5)
     (our_peak, our_maps), (peer_peak, peer_maps) = (measure.megabytes(one.pid) for one in tracers)
     report.figure("gcbpf's peak resident memory", our_peak, "MB")
     report.figure("gcbpf's kernel maps", our_maps, "MB")
@@ -80,4 +97,5 @@ def starting_and_stopping(run, report):
 
 def main(run, report):
     cost_of_a_pause(run, report)
+    cost_of_the_tracer(run, report)
     starting_and_stopping(run, report)
