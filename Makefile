@@ -44,7 +44,7 @@ $(BUILD)/gcbpf: $(OBJECTS)
 	$(call say,LINK)
 	$(CC) $(CFLAGS) -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS) -o $@ $^ $(LIBS)
 
-$(BUILD)/%.o: %.c | $(GENERATED)
+$(BUILD)/%.o: %.c Makefile | $(GENERATED)
 	$(call say,CC)
 	$(CC) $(SOURCE_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
