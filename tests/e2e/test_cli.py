@@ -29,7 +29,8 @@ def assert_one_line(done, status, *words):
     ("", "-p PID"), ("-p abc", "abc"), ("-p 0", '"0"'), ("-p -5", "-5"), ("-p 1 -i 0", "at least"),
     ("-p 1 -i nan", "nan"), ("-p 1 -d soon", "soon"), ("-p 1 -d 1e99", "1e99"),
     ("log -p 1 --min 10", "10ms"), ("-p 1 --all", "one scope"), ("-p 1 --events bogus", "spans"),
-    ("lgo -p 1", "lgo"), ("--", "-p PID")])
+    ("lgo -p 1", "lgo"), ("4312", "-p 4312"), ("-p 4312 4313", "-p 4312,4313"),
+    ("--", "-p PID")])
 def test_wrong_usage(arguments, word):
     assert_one_line(gcbpf(*arguments.split()), 2, word)
 
@@ -57,6 +58,16 @@ def test_failures_name_the_cause_and_the_cure(run, tmp_path):
     assert_one_line(gcbpf("--", tmp_path / "none"), 1, "cannot run")
     doctor = gcbpf("doctor", prefix=no_btf)
     assert doctor.returncode == 1 and re.search(r"MISSING.*BTF.*\n.*CONFIG_", doctor.stdout)
+
+
+def test_a_command_that_cannot_run_gets_the_cure_for_its_case(tmp_path):
+    script = tmp_path / "script"
+    assert_one_line(gcbpf("--", "no-such-program"), 1, "No such file", "PATH")
+    assert_one_line(gcbpf("--", script), 1, "No such file", "without gcbpf")
+    script.write_text(f"#!{tmp_path}/none\n")
+    assert_one_line(gcbpf("--", script), 1, "Permission denied", "interpreter first")
+    script.chmod(0o755)
+    assert_one_line(gcbpf("--", script), 1, "No such file", "#! line")
 
 
 def test_waiting_in_vain_is_a_failure(run):

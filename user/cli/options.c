@@ -88,6 +88,17 @@ static unsigned int options_parse_classes(const char *list)
 	return classes;
 }
 
+static void options_refuse_word(const char *word)
+{
+	if (g_ascii_isdigit(*word) && !word[strspn(word, "0123456789,")])
+		say_usage_error(
+			"\"%s\" is not a command or option; give processes as in -p 4312,4313",
+			word);
+	say_usage_error("\"%s\" is not a command or option; to run a program put -- before it, "
+			"or see `gcbpf --help`",
+			word);
+}
+
 static error_t options_parse_scope(int key, char *text, struct argp_state *state)
 {
 	struct tracer_config *config = state->input;
@@ -123,10 +134,7 @@ static error_t options_parse_scope(int key, char *text, struct argp_state *state
 		break;
 	case ARGP_KEY_ARG:
 		if (state->quoted != state->next - 1)
-			say_usage_error(
-				"\"%s\" is not a command or option; to run a program put -- "
-				"before it, or see `gcbpf --help`",
-				text);
+			options_refuse_word(text);
 		options_choose(&config->scope, SCOPE_COMMAND, NULL);
 		config->scope.command = state->argv + state->quoted;
 		state->next = state->argc;

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -48,6 +49,18 @@ bool launch_prepare(struct launch *launch, char **command)
 	return true;
 }
 
+static const char *launch_cure(const char *program, int error)
+{
+	if (error == EACCES)
+		return "it must be a file that you may execute; for a script, put its interpreter "
+		       "first";
+	if (error == ENOENT && !strchr(program, '/'))
+		return "check its name, and that it is on sudo's PATH";
+	if (error == ENOENT && access(program, F_OK) == 0)
+		return "the file is there, so check its #! line or its dynamic loader";
+	return "check that it runs without gcbpf";
+}
+
 bool launch_start(struct launch *launch)
 {
 	int error = 0;
@@ -56,8 +69,8 @@ bool launch_start(struct launch *launch)
 	    read(launch->gate, &error, sizeof(error)) < 0)
 		error = errno;
 	if (error)
-		return say_error("cannot run %s: %s; check its name, and that it is on sudo's PATH",
-				 launch->command[0], g_strerror(error));
+		return say_error("cannot run %s: %s; %s", launch->command[0], g_strerror(error),
+				 launch_cure(launch->command[0], error));
 	return true;
 }
 
