@@ -157,7 +157,7 @@ def test_a_signal_ends_the_wait_for_a_reader_and_says_so(run, tmp_path):
     with stalled_pipe() as (_, writer), said.open("w") as err:
         tracer = start(run, "log", "--", c_program("script.c"), "pause", "p", 1, stdout=writer,
                        stderr=err)
-        wait_for(lambda: "1 pauses" in said.read_text() and not children(tracer.pid), "the end")
+        wait_for(lambda: "1 pause," in said.read_text() and not children(tracer.pid), "the end")
         with pytest.raises(subprocess.TimeoutExpired):
             tracer.wait(3)
         tracer.terminate()

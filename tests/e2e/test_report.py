@@ -278,7 +278,9 @@ def test_diff_gates_on_a_rise_past_the_threshold(sample):
     before, slower = sample(2000), sample(2000, 1.3, seed=2)
     assert "Worse: p50, p90, p99" in gcbpf("diff", before, slower).stdout
     gcbpf("diff", before, slower, "--threshold", "10%", status=3)
-    assert "No worse" in gcbpf("diff", before, slower, "--threshold", "50").stdout
+    passing = ("diff", before, slower, "--threshold", "50")
+    assert "No worse: none of p50, p90, p99 rose" in gcbpf(*passing).stdout
+    assert "No worse: p99 did not rise" in gcbpf(*passing, "--metric", "p99").stdout
     assert "better" in gcbpf("diff", slower, before, "--threshold", "0").stdout
     p50 = json.loads(gcbpf("diff", before, slower, "--json").stdout)["metrics"]["p50"]
     assert p50["after"] / p50["before"] == pytest.approx(1.3, rel=0.05)

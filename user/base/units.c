@@ -65,6 +65,15 @@ struct quantity units_count(u64 count)
 	return result;
 }
 
+struct quantity units_counted(u64 count, const char *one, const char *many)
+{
+	struct quantity result;
+
+	g_snprintf(result.text, sizeof(result.text), "%s %s", units_count(count).text,
+		   count == 1 ? one : many);
+	return result;
+}
+
 struct quantity units_percent(double part, double whole)
 {
 	double percent = whole > 0 ? 100 * part / whole : 0;

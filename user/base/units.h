@@ -12,7 +12,8 @@ struct quantity {
 struct quantity units_duration(double ns);
 struct quantity units_bytes(double bytes); /* in powers of 1,024, as the runtimes' own logs are */
 struct quantity units_count(u64 count);	   /* exact, with commas */
-struct quantity units_rough(double count); /* 1.2k, 34M */
+struct quantity units_counted(u64 count, const char *one, const char *many); /* 1 pause, 2 pauses */
+struct quantity units_rough(double count);				     /* 1.2k, 34M */
 struct quantity units_percent(double part, double whole);
 struct quantity units_clock(u64 unix_ns); /* local time of day, to the millisecond */
 

@@ -78,10 +78,12 @@ static void log_say_totals(const struct process *process)
 		process->total.explanation ? verdict_sentence(process->total.explanation) : NULL;
 
 	if (pauses.count)
-		say("%s: %s pauses, total %s, p99 %s, max %s. %s", snapshot_title(process).text,
-		    units_count(pauses.count).text, units_duration((double)pauses.sum_ns).text,
+		say("%s: %s, total %s, p99 %s, max %s.%s%s", snapshot_title(process).text,
+		    units_counted(pauses.count, "pause", "pauses").text,
+		    units_duration((double)pauses.sum_ns).text,
 		    units_duration(stats_quantile(&pauses, 0.99)).text,
-		    units_duration((double)pauses.max_ns).text, sentence ? sentence : "");
+		    units_duration((double)pauses.max_ns).text, sentence ? " " : "",
+		    sentence ? sentence : "");
 	else
 		say("%s: no pauses.", snapshot_title(process).text);
 	stats_clear(&pauses);

@@ -151,7 +151,7 @@ static int report_run(int argc, char **argv)
 		{"html", OPTION_HTML, .doc = "A page with charts, which works offline"},
 		{"trace", OPTION_TRACE, .doc = "Chrome trace JSON, for Perfetto and speedscope"},
 		{"events", OPTION_EVENTS, .doc = "A line for each event, with repeats folded"},
-		{"unfolded", OPTION_UNFOLDED, .doc = "The same, with every repeat"},
+		{"unfolded", OPTION_UNFOLDED, .doc = "A line for each event, repeats included"},
 		{"output", 'o', "FILE", .doc = "Write to FILE"},
 		{0},
 	};

@@ -54,7 +54,8 @@ static void serve_on_tick(void *context, const struct snapshot *snapshot)
 	if (!snapshot->final)
 		return;
 	g_clear_pointer(&serve->http, http_free);
-	say("Saw %s pauses, %s in all, in %s.", units_count(serve->services->pauses).text,
+	say("Saw %s, %s in all, in %s.",
+	    units_counted(serve->services->pauses, "pause", "pauses").text,
 	    units_duration((double)serve->services->pause_ns).text,
 	    units_duration((double)snapshot->elapsed_ns).text);
 }

@@ -70,11 +70,11 @@ char *verdict_split(const struct explanation *explanation)
 
 char *verdict_effort(const struct explanation *explanation)
 {
-	return g_strdup_printf("CPU %s (%.1fx parallel), %s switches, faults %s minor, %s major",
+	return g_strdup_printf("CPU %s (%.1fx parallel), %s, faults %s minor, %s major",
 			       units_duration((double)explanation->cpu_ns).text,
 			       (double)explanation->cpu_ns /
 				       (double)MAX(explain_wall_ns(explanation), 1),
-			       units_count(explanation->switches).text,
+			       units_counted(explanation->switches, "switch", "switches").text,
 			       units_count(explanation->minor_faults).text,
 			       units_count(explanation->major_faults).text);
 }

@@ -290,12 +290,17 @@ static char *comparison_verdict(const struct comparison *comparison)
 	GString *out = g_string_new(NULL);
 
 	if (comparison->worse || (judged && !comparison_has_gaps(comparison))) {
-		g_string_append(out, comparison->worse ? "Worse: " : "No worse: none of ");
+		bool is_one_unmoved = !comparison->worse && __builtin_popcount(judged) == 1;
+
+		g_string_append(out, comparison->worse ? "Worse: " : "No worse: ");
+		if (!comparison->worse && !is_one_unmoved)
+			g_string_append(out, "none of ");
 		comparison_append_names(out, comparison->worse ? comparison->worse : judged);
+		g_string_append(out, is_one_unmoved ? " did not rise" : " rose");
 		if (isnan(comparison->threshold))
-			g_string_append(out, " rose by more than noise.");
+			g_string_append(out, " by more than noise.");
 		else
-			g_string_append_printf(out, " rose by more than %g%% and more than noise.",
+			g_string_append_printf(out, " by more than %g%% and more than noise.",
 					       100 * comparison->threshold);
 	}
 	comparison_append_gaps(out, comparison);
