@@ -124,7 +124,7 @@ def test_a_brief_process_is_placed_where_it_ran(run, path):
 def test_rates_from_heap_sizes_are_right_or_absent(run, path, collector, has_rates):
     java = run.target(*hotspot.java(17, run.folder, f"-XX:+Use{collector}GC"))
     recorder = run.trace("record", "-p", java.pid, "-o", path)
-    java.ask(10)
+    java.ask(30)
     recorder.stop()
     process = only_process(path)
     assert process["heap"].get("reclaimed_is_lower_bound", False) != has_rates
@@ -134,9 +134,9 @@ def test_rates_from_heap_sizes_are_right_or_absent(run, path, collector, has_rat
         first, *_, last = [event for event in events(path)
                            if event["kind"] == "pause" and "heap_before" in event]
         seconds = (last["start_unix_ns"] - first["start_unix_ns"]) / 1e9
-        # Ten rounds of 400,000 arrays, less what the first pause found.
+        # Thirty rounds of 400,000 arrays, less what the first pause found.
         assert process["allocated_bytes_per_second"] * seconds == pytest.approx(
-            10 * 400_000 * 128 - first["heap_before"], rel=0.05)
+            30 * 400_000 * 128 - first["heap_before"], rel=0.05)
 
 
 def test_a_few_full_pauses_give_a_concurrent_collector_no_rates(run, path):

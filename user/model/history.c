@@ -18,6 +18,18 @@ void history_free(struct history *history)
 	g_free(history);
 }
 
+/*
+ * A pause with no heap sizes can free an untold amount, as G1's remark does. Where that is the
+ * exception, the heap is taken to have grown at least as much as it did the time before.
+ */
+static void history_grow(struct growth *growth, u64 before)
+{
+	u64 bytes = before - MIN(before, growth->last_after);
+
+	growth->bytes += growth->had_unsized_pause ? MAX(bytes, growth->last_sure_bytes) : bytes;
+	growth->last_sure_bytes = growth->had_unsized_pause ? 0 : bytes;
+}
+
 static void history_take_heap(struct history *history, struct growth *growth,
 			      const struct gc_event *event, u64 before, u64 after)
 {
@@ -31,8 +43,9 @@ static void history_take_heap(struct history *history, struct growth *growth,
 		timeline_add_heap(history->timeline, event->start_ns, before);
 	if (!growth->collections++)
 		growth->first_ns = event->start_ns;
-	else if (before > growth->last_after)
-		growth->bytes += before - growth->last_after;
+	else
+		history_grow(growth, before);
+	growth->had_unsized_pause = false;
 	growth->last_ns = event->start_ns;
 	growth->last_after = after;
 }
@@ -47,6 +60,7 @@ void history_take(struct history *history, const struct gc_event *event)
 	if (!pause || pause->type != SPAN_PAUSE)
 		return;
 	mmu_add(history->mmu, pause->start_ns, pause->start_ns + pause->duration_ns);
+	history->by_pause.had_unsized_pause |= pause->heap_after == HEAP_UNKNOWN;
 	history_take_heap(history, &history->by_pause, event, pause->heap_before,
 			  pause->heap_after);
 	if (history->timeline)
@@ -92,8 +106,10 @@ double history_allocation_rate(const struct process *process)
 		return history_rate(counted, process->total.observed_ns);
 	if (!history || history_sizes_mislead(process))
 		return NAN;
-	growth = history->by_cycle.collections > history->by_pause.collections ? &history->by_cycle
-									       : &history->by_pause;
+	/* A cycle that spans other collections would count their growth again. */
+	growth = history->by_cycle.collections > 2 * history->by_pause.collections
+			 ? &history->by_cycle
+			 : &history->by_pause;
 	return history_rate(growth->bytes, growth->last_ns - growth->first_ns);
 }
 

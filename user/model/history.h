@@ -9,7 +9,8 @@
 /* How much the heap grew between collections. */
 struct growth {
 	u64 collections, bytes;
-	u64 first_ns, last_ns, last_after;
+	u64 first_ns, last_ns, last_after, last_sure_bytes;
+	bool had_unsized_pause; /* since the last collection */
 };
 
 struct history {
