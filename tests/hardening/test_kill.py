@@ -34,8 +34,11 @@ def kill(tracer):
 
 def await_gone(objects):
     def remaining():
-        return objects & {(kind, str(item["id"])) for kind in ("map", "prog", "link")
-                          for item in bpftool(kind, "show")}
+        # bpftool lists an error in place of an object that goes while it is being read.
+        listed = {(kind, str(item.get("id"))) for kind in ("map", "prog", "link")
+                  for item in bpftool(kind, "show")}
+        return {(kind, number) for kind, number in listed
+                if number == "None" or (kind, number) in objects}
     wait_for(lambda: not remaining(), "the kernel to free gcbpf's objects")
 
 
