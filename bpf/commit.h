@@ -104,15 +104,15 @@ VERIFIED_ONCE int commit_span(struct thread *thread, const struct ended *span)
 /* Whether the pause is among the longest so far. Few are, so few are sent. */
 VERIFIED_ONCE int commit_rank(struct thread *thread, u64 duration_ns)
 {
-	struct process *process = state_process();
+	struct collector *collector = thread ? state_collector(thread) : NULL;
 	u64 *shortest;
 
-	if (!thread || !process)
+	if (!collector)
 		return false;
-	shortest = &process->longest_ns[0];
+	shortest = &collector->longest_ns[0];
 	for (int i = 1; i < LONGEST_PAUSES; i++)
-		if (process->longest_ns[i] < *shortest)
-			shortest = &process->longest_ns[i];
+		if (collector->longest_ns[i] < *shortest)
+			shortest = &collector->longest_ns[i];
 	thread->longest_floor_ns = *shortest;
 	if (duration_ns <= *shortest)
 		return false;
@@ -152,7 +152,8 @@ VERIFIED_ONCE int commit_send_stop(struct thread *thread, const struct ended *sp
 			message->cause = cycle->cause;
 	}
 	bpf_get_current_comm(message->comm, COMM_SIZE);
-	if (settings.explain && owns_stop && explain_report(&message->explanation))
+	if (settings.explain && owns_stop && thread->stop.explained &&
+	    explain_report(&message->explanation))
 		message->span.head.flags |= MESSAGE_EXPLAINED;
 	bpf_ringbuf_submit(message, wake);
 	return 0;

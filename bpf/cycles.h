@@ -10,13 +10,13 @@
 #include "operands.h"
 
 /* The open cycle that this thread began last, or else the newest; -1 if none is open. */
-VERIFIED_ONCE int cycles_find(struct process *process, u32 tid)
+VERIFIED_ONCE int cycles_find(struct collector *collector, u32 tid)
 {
 	u64 best_rank = 0;
 	int best = -1;
 
-	for (int i = 0; process && i < OPEN_CYCLES; i++) {
-		const struct open_cycle *cycle = &process->open_cycles[i];
+	for (int i = 0; collector && i < OPEN_CYCLES; i++) {
+		const struct open_cycle *cycle = &collector->open_cycles[i];
 		u64 rank = cycle->start_ns | (u64)(cycle->tid == tid) << 63;
 
 		if (cycle->start_ns && rank > best_rank) {
@@ -29,12 +29,12 @@ VERIFIED_ONCE int cycles_find(struct process *process, u32 tid)
 
 static __always_inline struct open_cycle *cycles_current(const struct thread *thread)
 {
-	struct process *process = state_process();
-	int found = cycles_find(process, thread->tid);
+	struct collector *collector = state_collector(thread);
+	int found = cycles_find(collector, thread->tid);
 
-	if (!process || found < 0)
+	if (!collector || found < 0)
 		return NULL;
-	return &process->open_cycles[state_index(found, OPEN_CYCLES)];
+	return &collector->open_cycles[state_index(found, OPEN_CYCLES)];
 }
 
 /* The number of the cycle that an event of this thread belongs to, or 0. */
@@ -119,15 +119,15 @@ VERIFIED_ONCE int cycles_collection(struct thread *thread, const struct step *st
 
 VERIFIED_ONCE int cycles_begin(struct thread *thread, const struct step *step)
 {
-	struct process *process = state_process();
+	struct collector *collector = thread ? state_collector(thread) : NULL;
 	struct open_cycle *oldest;
 
-	if (!thread || !step || !process)
+	if (!step || !collector)
 		return 0;
-	oldest = &process->open_cycles[0];
+	oldest = &collector->open_cycles[0];
 	for (int i = 1; i < OPEN_CYCLES; i++)
-		if (process->open_cycles[i].start_ns < oldest->start_ns)
-			oldest = &process->open_cycles[i];
+		if (collector->open_cycles[i].start_ns < oldest->start_ns)
+			oldest = &collector->open_cycles[i];
 	if (oldest->start_ns && !(step->flags & STEP_OPTIONAL))
 		rows_count_gaps(thread, GAP_UNMATCHED, 1);
 	cycles_open(oldest, thread, step);

@@ -29,6 +29,12 @@ VERIFIED_ONCE int explain_begin(struct thread *thread)
 
 	if (!thread || !scene || !watch)
 		return 0;
+	/* A thread has one set of books, so of two overlapping pauses only the first is explained.
+	 */
+	if (watch->leads && scene->pauses && watch->family != thread->family)
+		return 0;
+	thread->stop.explained = true;
+	watch->family = thread->family;
 	if (!scene->pauses) {
 		scene->identity = thread->identity;
 		scene->start_ns = scene->episode_ns = thread->now_ns;

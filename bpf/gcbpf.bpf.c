@@ -39,7 +39,7 @@ VERIFIED_ONCE int hook_condition_holds(struct thread *thread, const struct step 
 
 VERIFIED_ONCE int hook_set(struct thread *thread, const struct step *step)
 {
-	struct process *process;
+	struct collector *collector;
 	u64 a, b;
 
 	if (!thread || !step)
@@ -50,9 +50,9 @@ VERIFIED_ONCE int hook_set(struct thread *thread, const struct step *step)
 		return 0;
 	a = step->flags & STEP_SUBTRACT ? a - b : a + b;
 	thread->slots[state_index(step->tag, SLOTS)] = a;
-	process = step->tag >= SLOT_PROCESS_VARIABLE ? state_process() : NULL;
-	if (process)
-		process->variables[state_index(step->tag - SLOT_PROCESS_VARIABLE, VARIABLES)] = a;
+	collector = step->tag >= SLOT_PROCESS_VARIABLE ? state_collector(thread) : NULL;
+	if (collector)
+		collector->variables[state_index(step->tag - SLOT_PROCESS_VARIABLE, VARIABLES)] = a;
 	return 0;
 }
 
@@ -137,11 +137,11 @@ static __always_inline void hook_run_site(struct thread *thread, const struct si
 {
 	u32 first = index + 1, skip = 0;
 	union instruction *instruction = bpf_map_lookup_elem(&instructions, &first);
-	struct process *process;
-	process = site->uses_process_variables ? state_process() : NULL;
-	if (process)
-		__builtin_memcpy(&thread->slots[SLOT_PROCESS_VARIABLE], process->variables,
-				 sizeof(process->variables));
+	struct collector *collector = site->uses_process_variables ? state_collector(thread) : NULL;
+
+	if (collector)
+		__builtin_memcpy(&thread->slots[SLOT_PROCESS_VARIABLE], collector->variables,
+				 sizeof(collector->variables));
 	if (instruction && site->steps && shortcut_run(thread, &instruction->step)) {
 		if (site->steps == 1)
 			return;
@@ -166,13 +166,14 @@ int on_hook(u64 *registers)
 	if (settings.count_hits)
 		__sync_fetch_and_add(&hits, 1);
 	site = &instruction->site;
-	thread = bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	thread = state_thread(task, site->family);
 	if (!thread) {
 		state_count_lost();
 		return 0;
 	}
 	thread->now_ns = now_ns;
 	if (!thread->identity) {
+		thread->family = site->family;
 		hook_meet_thread(thread);
 		if (!thread->identity)
 			return 0;

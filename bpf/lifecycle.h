@@ -124,8 +124,7 @@ int on_exec(u64 *args)
 		return 0;
 	__builtin_memset(member, 0, sizeof(*member));
 	bpf_map_delete_elem(&registries, &pid);
-	bpf_task_storage_delete(&threads, task);
-	bpf_task_storage_delete(&processes, task);
+	state_forget(task);
 	return send_notice(NOTICE_EXEC, lifecycle_hold_flag(task) | lifecycle_perf_flag(task),
 			   identity_of(task, pid), (int)args[1] != task->pid);
 }

@@ -49,7 +49,7 @@ VERIFIED_ONCE int spans_close_stop(struct thread *thread, bool abandoned)
 		if (!abandoned)
 			thread->trusted_pairs |= thread->stop.doubted_pairs;
 	}
-	if (settings.explain && abandoned)
+	if (settings.explain && abandoned && thread->stop.explained)
 		explain_abandon();
 	return 0;
 }
@@ -279,7 +279,7 @@ VERIFIED_ONCE int spans_pop(struct thread *thread, u8 type)
 	if (stack->depth)
 		return commit_stop(thread, &ended, false);
 
-	if (settings.explain)
+	if (settings.explain && thread->stop.explained)
 		explain_end(thread);
 	if (thread->stop.stopping_ns)
 		spans_commit_stopping(thread, &ended);
@@ -374,7 +374,7 @@ VERIFIED_ONCE int spans_amend(struct thread *thread, const struct step *step)
 	case ACTION_STOPPED:
 		thread->stop.stopping_ns = thread->now_ns - top->start_ns;
 		thread->stop.stopping_name = operands_name(thread, &step->a);
-		if (settings.explain)
+		if (settings.explain && thread->stop.explained)
 			thread->stop.stopping_cpu_ns = explain_stopped(thread, top->cpu_start_ns);
 		return 0;
 	case ACTION_RENAME:

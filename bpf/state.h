@@ -53,7 +53,7 @@ struct stop {
 	u64 doubted_pairs;
 	u32 cycle, collections;
 	u32 doubts;
-	bool open;
+	bool open, explained;
 };
 
 /* A span that has ended. Its ancestors, if it has any, are still in their stack. */
@@ -72,6 +72,7 @@ struct thread {
 	u64 longest_floor_ns; /* no shorter pause can be among the process's longest */
 	u32 tid;
 	u16 file;
+	u8 family;
 	bool unreadable; /* an operand of the current step was */
 	u64 slots[SLOTS];
 	u64 trusted_pairs;
@@ -92,13 +93,18 @@ struct open_cycle {
 	u32 number, tid;
 };
 
-struct process {
+/* A process has one for each family. */
+struct collector {
 	u64 longest_ns[LONGEST_PAUSES];
 	u64 variables[VARIABLES];
+	struct open_cycle open_cycles[OPEN_CYCLES];
+};
+
+struct process {
 	u32 rows, rows_epoch;
 	u32 cycles;
 	u32 announced;
-	struct open_cycle open_cycles[OPEN_CYCLES];
+	struct collector collectors[FAMILIES];
 	struct keyed_span keyed[KEYED_SPANS];
 };
 
@@ -128,6 +134,8 @@ bool stopped;
 	} name SEC(".maps")
 
 TASK_STORAGE(threads, struct thread);
+TASK_STORAGE(header_threads, struct thread);
+TASK_STORAGE(defined_threads, struct thread);
 TASK_STORAGE(processes, struct process); /* on the thread group's leader */
 SIZED_MAP(instructions, BPF_MAP_TYPE_ARRAY, u32, union instruction);
 SIZED_MAP(members, BPF_MAP_TYPE_HASH, u32, struct member);
@@ -175,6 +183,32 @@ static __always_inline u64 state_index(u64 index, u64 length)
 		index = 0;
 	barrier_var(index);
 	return index;
+}
+
+static __always_inline struct thread *state_thread(struct task_struct *task, u8 family)
+{
+	const u64 create = BPF_LOCAL_STORAGE_GET_F_CREATE;
+
+	if (family == FAMILY_BUILT_IN)
+		return bpf_task_storage_get(&threads, task, NULL, create);
+	if (family == FAMILY_HEADER)
+		return bpf_task_storage_get(&header_threads, task, NULL, create);
+	return bpf_task_storage_get(&defined_threads, task, NULL, create);
+}
+
+static __always_inline void state_forget(struct task_struct *task)
+{
+	bpf_task_storage_delete(&threads, task);
+	bpf_task_storage_delete(&header_threads, task);
+	bpf_task_storage_delete(&defined_threads, task);
+	bpf_task_storage_delete(&processes, task);
+}
+
+static __always_inline struct collector *state_collector(const struct thread *thread)
+{
+	struct process *process = state_process();
+
+	return process ? &process->collectors[state_index(thread->family, FAMILIES)] : NULL;
 }
 
 static __always_inline u64 state_mix(u64 hash, u64 word)

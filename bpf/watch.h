@@ -21,6 +21,7 @@ struct watch {
 	s64 stack;
 	s32 syscall, tgid;
 	u8 activity;
+	u8 family; /* of the pause that it leads */
 	bool leads, on_cpu, has_run;
 	struct ledger ledger;
 };

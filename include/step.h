@@ -96,11 +96,19 @@ struct step {
 	struct operand a, b, c;
 };
 
+/* Spans of different families can overlap on one thread, so each family has its own state. */
+enum family {
+	FAMILY_BUILT_IN,
+	FAMILY_HEADER,
+	FAMILY_DEFINED,
+	FAMILIES,
+};
+
 struct site {
 	u64 address;
 	u64 static_begin, static_end; /* where the file's constant strings lie */
 	u16 file;
-	u8 runtime;
+	u8 runtime, family;
 	u8 steps;
 	bool uses_process_variables;
 };

@@ -176,3 +176,23 @@ def test_a_misspelt_name_gets_its_line_and_the_nearest(run, tmp_path, right, wro
 def test_wrong_usage_gets_one_line(run, options, said):
     (line,) = run.gcbpf(*options, "--", "true").finish(2).err.splitlines()
     assert said in line
+
+
+@pytest.mark.parametrize("options", [
+    ("--begin", "python:gc__start", "--end", "python:gc__done"), ("--hook", "PyGC_Collect")],
+    ids=["overlapping", "around"])
+def test_hooks_and_a_built_in_runtime_do_not_disturb_each_other(run, options):
+    target = run.target(PYTHON, "-c", "import ctypes, gc; gc.set_threshold(0); print('ready')\n"
+                        "while True: input(); ctypes.pythonapi.PyGC_Collect(); print()",
+                        env={"PYTHONUNBUFFERED": "1"})
+    tracer = run.trace("-p", target.pid, "--json", "--explain", *options)
+    for _ in range(20):
+        target.ask()
+    processes = tracer.stop().totals["processes"]
+    assert {process["runtime"] for process in processes} == {"cpython", "custom"}
+    for process in processes:
+        assert (process["pauses"]["count"], process["cycles"], process["unmatched"]) == (20, 20, 0)
+        assert len(process["longest"]) == 5
+    (first,) = (process for process in processes if "explain" in process)
+    assert first["explain"]["running_ns"] + first["explain"]["waiting_ns"] == pytest.approx(
+        first["pauses"]["sum_ns"], rel=0.02)

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "resolve/runtime.h"
+
 /* The one stretch of read-only segments that a file starts with. */
 static void program_find_constants(const struct segments *segments, struct site *site)
 {
@@ -22,6 +24,13 @@ static bool program_reads_process(const struct operand *operand)
 	return operand->form >= FORM_NUMBER && operand->base >= SLOT_PROCESS_VARIABLE;
 }
 
+static enum family program_family(u8 runtime)
+{
+	if (runtime == runtime_index("gcbpf"))
+		return FAMILY_HEADER;
+	return runtime_is_added(runtime) ? FAMILY_DEFINED : FAMILY_BUILT_IN;
+}
+
 static void program_append_site(GArray *code, struct site site, const struct plan_site *planned)
 {
 	guint at = code->len;
@@ -31,6 +40,7 @@ static void program_append_site(GArray *code, struct site site, const struct pla
 	instruction = &g_array_index(code, union instruction, at);
 	site.address = planned->address;
 	site.runtime = planned->runtime;
+	site.family = program_family(planned->runtime);
 	site.steps = planned->step_count;
 	for (u32 i = 0; i < planned->step_count; i++) {
 		const struct step *step = &planned->steps[i];

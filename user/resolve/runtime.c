@@ -33,3 +33,8 @@ u8 runtime_index(const char *name)
 			return index;
 	return 0;
 }
+
+bool runtime_is_added(unsigned int index)
+{
+	return !runtime_at(index + added_count);
+}

@@ -26,5 +26,6 @@ bool runtime_has_added(void);
 /* Indexes start at 1, and hold for one run of gcbpf. NULL past the last. */
 const struct runtime *runtime_at(unsigned int index);
 u8 runtime_index(const char *name);
+bool runtime_is_added(unsigned int index);
 
 #endif
