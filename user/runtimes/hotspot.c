@@ -112,6 +112,16 @@ static bool hotspot_read_causes(const struct image *image, struct names *names)
 	return !g_strcmp0(names->causes[0], "System.gc()");
 }
 
+/* CAUSES if this version has no such cause. */
+static u32 hotspot_find_cause(const struct names *names, const char *name)
+{
+	u32 number = 0;
+
+	while (number < CAUSES && g_strcmp0(names->causes[number], name) != 0)
+		number++;
+	return number;
+}
+
 static unsigned int hotspot_read_version(struct planner *planner)
 {
 	u64 found = image_find(planner->image, VERSION_PREFIX, strlen(VERSION_PREFIX));
@@ -188,10 +198,14 @@ static void hotspot_plan_cycles(struct planner *planner, struct names *names, bo
 	const bool has_causes = hotspot_read_causes(planner->image, names);
 	const struct value cause = has_causes ? ARG(1, .size = 4, LABELS(names->causes)) : UNKNOWN;
 	const struct value when = ARG(1, .size = 4), used = ARG(2, FIELD(SUMMARY_USED));
+	/* Serial and Parallel give the GCLocker a young collection, by System.gc()'s operation. */
+	const u32 locker = hotspot_find_cause(names, "GCLocker Initiated GC");
 	const struct hook cycles[] = {
 		{"cycle begins, cause", .symbol = "_ZN8GCTracer15report_gc_startE*",
 		 .steps = {WHEN_OPEN(2, SPAN_PAUSE), RETYPE(SPAN_PAUSE), COLLECTION(.b = cause),
-			   WHEN_CLOSED(1, SPAN_PAUSE), CYCLE_BEGIN(TEXT("concurrent"), cause)}},
+			   WHEN_CLOSED(1, SPAN_PAUSE), CYCLE_BEGIN(TEXT("concurrent"), cause),
+			   WHEN(1, ARG(1, .size = 4), IF_EQUAL, .b = CONSTANT(locker)),
+			   RENAME(SPAN_PAUSE, TEXT("young"))}},
 		{"cycle ends",
 		 .symbol = is_checked && image_symbol(planner->image, sends_end, NULL)
 				   ? sends_end
@@ -248,11 +262,16 @@ static bool hotspot_plan_symbols(struct planner *planner, bool is_checked)
 
 static bool hotspot_plan_probes(struct planner *planner)
 {
+	/* In JDK 8, G1's cleanup fires no gc__begin. The NUL keeps out VM_CGC_Operation. */
+	static const char remark_or_cleanup[] = "\0CGC_Operation";
+	const u64 found = image_find(planner->image, remark_or_cleanup, sizeof(remark_or_cleanup));
 	const struct hook probes[] = {
 		{"stop begins", .usdt = "hs_private:safepoint__begin",
 		 .steps = {BEGIN(SPAN_OTHER_STOP, TEXT("no operation"))}},
 		{"time to safepoint, operation", .usdt = "hotspot:vmops__begin",
-		 .steps = {STOPPED(STOPPING_NAME), RENAME(SPAN_PAUSE, ARG(0))}},
+		 .steps = {STOPPED(STOPPING_NAME), RENAME(SPAN_PAUSE, ARG(0)),
+			   WHEN(1, ARG(0), IF_EQUAL, .b = found ? ADDRESS(found + 1) : UNKNOWN),
+			   RETYPE(SPAN_PAUSE)}},
 		{"the stop is GC", .usdt = "hotspot:gc__begin", .steps = {RETYPE(SPAN_PAUSE)}},
 		{"stop ends", .usdt = "hs_private:safepoint__end", .steps = {END(SPAN_PAUSE)}},
 	};
