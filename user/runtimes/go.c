@@ -36,6 +36,8 @@
 
 #define STOP_KIND SLOT_THREAD_VARIABLE
 #define REASON (SLOT_THREAD_VARIABLE + 2)
+/* Tells runtimes apart: a c-shared library has its own, and a plugin shares its host's. */
+#define CONTROLLER (SLOT_THREAD_VARIABLE + 3)
 enum {
 	OTHER,
 	SWEEP_TERMINATION,
@@ -63,8 +65,10 @@ static bool go_recognise(const struct planner *planner)
 {
 	struct section section;
 
+	/* A plugin may have neither section, and starts cycles in its own copy of the code. */
 	return image_section(planner->image, BUILD_INFO, &section) ||
-	       image_section(planner->image, ".gopclntab", &section);
+	       image_section(planner->image, ".gopclntab", &section) ||
+	       image_exports(planner->image, "runtime.gcController");
 }
 
 /* The N of 1.N, or 0. */
@@ -199,8 +203,9 @@ static bool go_plan_hooks(struct planner *planner, const struct gotable *table, 
 		 .steps = {STOPPED(STOPPING_NAME)}},
 		/* Growing the stack runs a function's entry again. */
 		{"sweep termination, cause", AT(cycle, "runtime.(*gcControllerState).startCycle"),
-		 .steps = {WHEN(4, VARIABLE(STOP_KIND), IF_DIFFERENT,
+		 .steps = {WHEN(5, VARIABLE(STOP_KIND), IF_DIFFERENT,
 				.b = CONSTANT(SWEEP_TERMINATION)),
+			   SET(CONTROLLER, REG(GO_ARG_0)),
 			   SET(STOP_KIND, CONSTANT(SWEEP_TERMINATION)), RETYPE(SPAN_PAUSE),
 			   RENAME(SPAN_PAUSE, TEXT("sweep termination")),
 			   CYCLE_BEGIN(TEXT("mark and sweep"),
@@ -212,7 +217,7 @@ static bool go_plan_hooks(struct planner *planner, const struct gotable *table, 
 			   RENAME(SPAN_PAUSE, TEXT("mark termination")),
 			   HEAP(live ? REG(GO_ARG_0, FIELD(live)) : UNKNOWN,
 				has_known_arguments ? REG(GO_ARG_1) : UNKNOWN),
-			   END(SPAN_CONCURRENT, .b = CONSTANT(0),
+			   END(SPAN_CONCURRENT, .b = REG(GO_ARG_0),
 			       .flags = STEP_BEFORE_STOP | STEP_OPTIONAL)}},
 		{"mark termination gives up", AT(restart, "closure of runtime.gcMarkDone"),
 		 .optional = true,
@@ -225,7 +230,7 @@ static bool go_plan_hooks(struct planner *planner, const struct gotable *table, 
 		 .found_as = "end of runtime.startTheWorldWithSema",
 		 .steps = {END(SPAN_PAUSE, .flags = STEP_OPTIONAL),
 			   WHEN(1, VARIABLE(STOP_KIND), IF_EQUAL, .b = CONSTANT(SWEEP_TERMINATION)),
-			   BEGIN(SPAN_CONCURRENT, TEXT("mark"), .b = CONSTANT(0))}},
+			   BEGIN(SPAN_CONCURRENT, TEXT("mark"), .b = VARIABLE(CONTROLLER))}},
 		{"assist begins", AT(assist, "runtime.gcAssistAlloc"), .classes = CLASS_DETAIL,
 		 .optional = true,
 		 .steps = {FIND_DEPTH,
