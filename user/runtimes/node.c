@@ -4,6 +4,15 @@
 #define V8(name) "_ZN2v88internal" name
 #define COMPACTOR(method) V8("20MarkCompactCollector" method)
 
+/*
+ * The heap that is stopped for a mark-compact, if any: its helpers have no pause to go by. A .NET
+ * in the same process shares the variables, and keeps only a cause in this one.
+ */
+#define STOPPED_HEAP (SLOT_PROCESS_VARIABLE + 2)
+#define OWN_HEAP SLOT_THREAD_VARIABLE
+#define MARKER_HEAP 8 /* in ConcurrentMarking */
+#define MARK_COMPACT 1
+
 struct release {
 	u32 v8_major, v8_minor, node;
 	s32 heap_before; /* in GCTracer; the size after follows it */
@@ -67,7 +76,7 @@ static const struct release *node_read_release(struct planner *planner)
 	return NULL;
 }
 
-/* A span for each call of a function. Marking threads help within a pause too: that is left out. */
+/* A span for each call of a function. */
 static void node_plan_span(struct planner *planner, u8 type, const char *name, const char *symbol)
 {
 	const struct hook hooks[] = {
@@ -81,11 +90,29 @@ static void node_plan_span(struct planner *planner, u8 type, const char *name, c
 	PLANNER_ADD(planner, hooks);
 }
 
+/* The threads that mark concurrently help within a pause too: that is left out. */
+static void node_plan_marking(struct planner *planner, bool is_checked)
+{
+	const char *major = V8("17ConcurrentMarking8RunMajorE*");
+	const char *symbol =
+		image_symbol(planner->image, major, NULL) ? major : V8("17ConcurrentMarking3RunE*");
+	const struct value heap = is_checked ? ARG(0, FIELD(MARKER_HEAP)) : CONSTANT(-1);
+	const struct hook hooks[] = {
+		{"mark", .symbol = symbol,
+		 .steps = {WHEN_CLOSED(2, SPAN_PAUSE),
+			   WHEN(1, heap, IF_DIFFERENT, .b = VARIABLE(STOPPED_HEAP)),
+			   BEGIN(SPAN_CONCURRENT, TEXT("mark"))}},
+		{"mark", .symbol = symbol, .at_returns = true,
+		 .steps = {END(SPAN_CONCURRENT, .flags = STEP_OPTIONAL)}},
+	};
+
+	PLANNER_ADD(planner, hooks);
+}
+
 static void node_plan(struct planner *planner)
 {
 	const struct release *release = node_read_release(planner);
 	const s32 heap = release ? release->heap_before : 0;
-	const char *marking = V8("17ConcurrentMarking8RunMajorE*");
 	const struct hook pauses[] = {
 		{"pause begins", .symbol = V8("8GCTracer20StartObservablePauseE*"),
 		 .steps = {BEGIN(SPAN_PAUSE, UNKNOWN)}},
@@ -93,12 +120,16 @@ static void node_plan(struct planner *planner)
 		 .optional = true,
 		 .steps = {RENAME(SPAN_PAUSE, ARG(1, .size = 4, LABELS(collectors))),
 			   WHEN_OPEN(1, SPAN_PAUSE),
-			   COLLECTION(.b = ARG(2, .size = 4, LABELS(causes)))}},
+			   COLLECTION(.b = ARG(2, .size = 4, LABELS(causes))),
+			   WHEN(2, ARG(1, .size = 4), IF_EQUAL, .b = CONSTANT(MARK_COMPACT)),
+			   SET(OWN_HEAP, ARG(0)), SET(STOPPED_HEAP, ARG(0))}},
 		{heap ? "pause ends, heap before and after" : "pause ends",
 		 .symbol = V8("8GCTracer19StopObservablePauseE*"),
 		 .steps = {HEAP(heap ? ARG(0, FIELD(heap)) : UNKNOWN,
 				heap ? ARG(0, FIELD(heap + 8)) : UNKNOWN),
-			   END(SPAN_PAUSE)}},
+			   END(SPAN_PAUSE),
+			   WHEN(1, VARIABLE(STOPPED_HEAP), IF_EQUAL, .b = VARIABLE(OWN_HEAP)),
+			   SET(STOPPED_HEAP, CONSTANT(0))}},
 	};
 
 	if (!PLANNER_ADD(planner, pauses)) {
@@ -115,9 +146,7 @@ static void node_plan(struct planner *planner)
 	node_plan_span(planner, SPAN_PHASE, "sweep", COMPACTOR("5SweepEv"));
 	node_plan_span(planner, SPAN_PHASE, "evacuate", COMPACTOR("8EvacuateEv"));
 	node_plan_span(planner, SPAN_STALL, "incremental mark", V8("18IncrementalMarking4StepE*"));
-	if (!image_symbol(planner->image, marking, NULL))
-		marking = V8("17ConcurrentMarking3RunE*");
-	node_plan_span(planner, SPAN_CONCURRENT, "mark", marking);
+	node_plan_marking(planner, release != NULL);
 }
 
 static const struct runtime node = {
