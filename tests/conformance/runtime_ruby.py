@@ -1,4 +1,5 @@
 """Ruby against GC.total_time, GC.stat, and its own event for entering the collector."""
+from functools import partial
 from pathlib import Path
 
 from conformance.harness import WORKLOADS, Build, cycles
@@ -18,8 +19,8 @@ def debian():
     return Path("/usr")
 
 
-def conda():
-    return environment("ruby4.0", "ruby=4.0")
+def conda(version="4.0"):
+    return environment(f"ruby{version}", f"ruby={version}")
 
 
 def check(process, account):
@@ -33,15 +34,25 @@ def check(process, account):
     assert {"newobj", "method"} <= {cause for _, cause in cycles(process)}
 
 
+def check_unnamed(process, account):
+    """Where no layout is known."""
+    collections = account.details["minor"] + account.details["major"]
+    assert process["cycles"] == counts(process)["collection"] == collections
+
+
 def on_a_cpu(process):
     """Ruby counts CPU time, which leaves out what a busy machine adds to a pause."""
     return {"count": process["pauses"]["count"],
             "sum_ns": process["pauses"]["sum_ns"] - process["explain"]["waiting_ns"]}
 
 
-def build(name, root, **options):
+def build(name, root, check=check, **options):
     return Build(name, "ruby", command(root), 30, check=check, options=("--explain",),
                  measured=on_a_cpu, **options)
 
 
-BUILDS = [build("ruby-3.1-debian", debian, bench=True), build("ruby-4.0", conda, wide=True)]
+BUILDS = [
+    build("ruby-3.1-debian", debian, bench=True),
+    build("ruby-3.4", partial(conda, "3.4"), check_unnamed, wide=True),
+    build("ruby-4.0", conda, wide=True),
+]

@@ -17,6 +17,7 @@
 #define DISTANCE SLOT_THREAD_VARIABLE
 #define SPACE (SLOT_THREAD_VARIABLE + 1)
 #define IS_NEW_CYCLE (SLOT_THREAD_VARIABLE + 2)
+#define WRAPPER "rb_gc_vm_barrier" /* from 3.4, unless the linker has inlined it */
 #define OFF_THE_STACK CONSTANT(~0xfffULL)
 #define AT_CLOCK(clock)                                   \
 	.address = (clock).address, .size = (clock).size, \
@@ -195,29 +196,60 @@ static void ruby_plan_probes(struct planner *planner, const struct layout *layou
 
 	if (!PLANNER_ADD(planner, hooks))
 		g_strlcpy(planner->runtime->caveat,
-			  "this Ruby is stripped and has no USDT probes, so it shows no pauses "
+			  "this Ruby has no USDT probes, so it shows no pauses "
 			  "while GC.measure_total_time is false",
 			  PLAN_LINE);
 }
 
-/* These functions often return at once. They have work to do if they reach this call. */
-static u64 ruby_find_barrier(const struct image *image, const char *function)
+/* Where the function's call of WRAPPER comes back to, or 0. */
+static u64 ruby_find_wrapped_barrier(const struct image *image, const struct symbol *caller,
+				     const GArray *code)
+{
+	g_autoptr(GArray) calls = code_calls_of_import(image, WRAPPER);
+	const struct decoded *found = NULL;
+	struct symbol wrapper;
+
+	if (image_symbol(image, WRAPPER, &wrapper))
+		found = code_first_call(code, wrapper.address);
+	code_for_each(call, calls)
+		if (!found && call->address - caller->address < caller->size)
+			found = call;
+	return found && found->flow == FLOW_CALL ? found->address + found->size : 0;
+}
+
+/* These functions often return at once. They have work to do if they call the barrier. */
+static struct hook ruby_at_barrier(const struct image *image, const char *function,
+				   struct hook hook)
 {
 	g_autoptr(GArray) code = NULL;
 	struct symbol caller, barrier;
 	const struct decoded *call;
+	u64 comes_back;
+	u8 steps = 0;
 
 	if (!image_symbol(image, function, &caller) ||
 	    !image_symbol(image, "rb_vm_barrier", &barrier))
-		return 0;
+		return hook;
 	code = code_function(image, caller.address, caller.size);
 	call = code_first_call(code, barrier.address);
-	return call ? call->address : 0;
+	hook.address = call ? call->address : 0;
+	comes_back = call ? 0 : ruby_find_wrapped_barrier(image, &caller, code);
+	if (!comes_back)
+		return hook;
+	/* The call may be indirect, which is slow to probe. So the wrapper is, for this caller. */
+	while (hook.steps[steps].action)
+		steps++;
+	memmove(hook.steps + 1, hook.steps, steps * sizeof(*hook.steps));
+	hook.steps[0] = WHEN(steps, REG("sp", FIELD(0)), IF_EQUAL, .b = ADDRESS(comes_back));
+	hook.symbol = WRAPPER;
+	return hook;
 }
 
-#define BEGINS_IN(function, ...)                                                               \
-	((struct hook){"pause begins", .address = ruby_find_barrier(planner->image, function), \
-		       .found_as = "call of rb_vm_barrier in " function, .steps = {__VA_ARGS__}})
+#define BEGINS_IN(function, ...)                                                        \
+	ruby_at_barrier(planner->image, function,                                       \
+			(struct hook){"pause begins",                                   \
+				      .found_as = "call of rb_vm_barrier in " function, \
+				      .steps = {__VA_ARGS__}})
 #define ENDS_WITH(function)                                                    \
 	((struct hook){"pause ends", .symbol = (function), .at_returns = true, \
 		       .steps = {END(SPAN_PAUSE, .flags = STEP_OPTIONAL)}})
