@@ -21,13 +21,17 @@ VARIANTS = {
 }
 
 
-def program(version, variant):
+def compiled(version, sources, *flags, has_c):
     root = Path("/usr") if version == "1.19" else environment(f"go{version}", f"go-nocgo={version}")
+    return built(sources[0].stem, sources, lambda output: [
+        "env", f"CGO_ENABLED={has_c:d}", "CC=gcc", f"GOCACHE={CACHE}/go-build", "GOTOOLCHAIN=local",
+        root / "bin/go", "build", "-o", output, *flags, *sources])
+
+
+def program(version, variant):
     has_c = variant.startswith("cgo")
     sources = [WORKLOADS / "churn.go", *([WORKLOADS / "cgo.go"] if has_c else [])]
-    return built("churn", sources, lambda output: [
-        "env", f"CGO_ENABLED={has_c:d}", "CC=gcc", f"GOCACHE={CACHE}/go-build", "GOTOOLCHAIN=local",
-        root / "bin/go", "build", "-o", output, *VARIANTS[variant], *sources])
+    return compiled(version, sources, *VARIANTS[variant], has_c=has_c)
 
 
 def command(version, variant):

@@ -35,11 +35,11 @@ def home(version):
     return JDK if version == 17 else environment(f"jdk{version}", f"openjdk={version}") / "lib/jvm"
 
 
-def java(version, folder, *options):
+def java(version, folder, *options, main="Churn"):
     return [home(version) / "bin/java", "-Xmx64m", "-Xms64m", *options,
             f"-Xlog:gc*,safepoint:file={folder}/gc.log::filecount=0",
             "-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0",
-            "-cp", java_classes(WORKLOADS / "Churn.java"), "Churn"]
+            "-cp", java_classes(WORKLOADS / f"{main}.java"), main]
 
 
 def java_with(library, version, folder, *options):

@@ -16,11 +16,11 @@ PAUSE = re.compile(r"ms: (Incremental )?(?P<kind>Scavenge|Mark-\w+).*? "
                    r".*current mu = [\d.]+\) (?P<cause>[^;\n]*)")
 
 
-def command(version, *arguments):
+def command(version, *arguments, options=()):
     def words(folder):
         root = environment(f"node{version}", f"nodejs={version}") if version else Path("/usr")
         return ["sh", "-c", 'exec "$@" 3>&1 >"$0"', folder / "gc.log", root / "bin/node",
-                "--trace-gc", "--expose-gc", WORKLOADS / "churn.js", *arguments]
+                "--trace-gc", "--expose-gc", *options, WORKLOADS / "churn.js", *arguments]
     return words
 
 

@@ -1,0 +1,96 @@
+"""What real programs do and the conformance workloads do not, against each runtime's account."""
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from conformance import runtime_go, runtime_hotspot, runtime_node
+from conformance.harness import WORKLOADS, Build, cycles, measure
+from support.conda import environment
+from support.paths import PYTHON
+from support.processes import counts
+
+CALLS_LIBRARIES = """
+import ctypes, sys, threading
+libraries = [ctypes.CDLL(path) for path in sys.argv[1:]]
+print("ready", flush=True)
+for line in sys.stdin:
+    threads = [threading.Thread(target=library.Collect, args=[ctypes.c_long(int(line))])
+               for library in libraries]
+    [thread.start() for thread in threads]
+    [thread.join() for thread in threads]
+    print("done", flush=True)
+"""
+
+
+def wide(*values):
+    return pytest.param(*values, marks=pytest.mark.wide)
+
+
+@pytest.mark.parametrize("collector", ["serial", "parallel"])
+@pytest.mark.parametrize("version", [17, wide(21)])
+def test_a_collection_that_the_gc_locker_put_off_is_young(run, version, collector):
+    options = runtime_hotspot.COLLECTORS[collector]
+    process, account = measure(run, Build(
+        "java", "hotspot",
+        lambda folder: runtime_hotspot.java(version, folder, *options, main="Critical"), 10,
+        runtime_hotspot.account))
+    put_off = len(re.findall(r"Pause Young \(GCLocker Initiated GC\) \d", account.details))
+    assert cycles(process).get(("young", "GCLocker Initiated GC")) == put_off > 0
+    assert counts(process)["full"] == len(re.findall(r"Pause Full.*ms$", account.details, re.M))
+
+
+@pytest.mark.wide
+def test_every_stop_of_g1_in_jdk_8_is_a_pause(run):
+    home, log = environment("jdk8", "openjdk=8"), run.folder / "gc.log"
+    subprocess.run([home / "bin/javac", "-d", run.folder, WORKLOADS / "Churn.java"], check=True)
+    target = run.target(home / "bin/java", "-Xmx64m", "-XX:+UseG1GC",
+                        "-XX:InitiatingHeapOccupancyPercent=10", f"-Xloggc:{log}",
+                        "-cp", run.folder, "Churn")
+    tracer = run.trace("-p", target.pid, "--json")
+    target.ask(20)
+    target.finish()
+    process = tracer.finish().process
+    own = re.findall(r"\[GC (remark|cleanup)", log.read_text())
+    assert "cleanup" in own and counts(process)["CGC_Operation"] >= len(own)
+    assert "CGC_Operation" not in process["other_stops_by_name"]
+
+
+def assert_sees_every_go_cycle(run, *command):
+    with (run.folder / "gc.log").open("w") as log:
+        target = run.target(*command, stderr=log,
+                            env={**os.environ, "GODEBUG": "gctrace=1", "GOGC": "off"})
+    tracer = run.trace("-p", target.pid, "--json")
+    target.ask(20)
+    (process,) = [each for each in tracer.stop().totals["processes"] if each["runtime"] == "go"]
+    target.finish()
+    own = (run.folder / "gc.log").read_text().count(" ms clock, ")
+    assert own > 20 and process["unmatched"] == 0
+    assert process["cycles"] == counts(process)["sweep termination"] == own
+    assert counts(process, "concurrent")["mark"] == own
+
+
+@pytest.mark.parametrize("version", ["1.19", wide("1.26")])
+def test_go_cycles_that_start_in_a_plugin(run, version):
+    assert_sees_every_go_cycle(
+        run, runtime_go.compiled(version, [WORKLOADS / "plugin_host.go"], has_c=True),
+        runtime_go.compiled(version, [WORKLOADS / "guest.go"], "-buildmode=plugin", has_c=True))
+
+
+def test_two_go_runtimes_mark_at_once(run):
+    library = runtime_go.compiled("1.19", [WORKLOADS / "guest.go"], "-buildmode=c-shared",
+                                  has_c=True)
+    assert_sees_every_go_cycle(run, PYTHON, "-c", CALLS_LIBRARIES, library,
+                               shutil.copy(library, run.folder / "second.so"))
+
+
+@pytest.mark.parametrize("version", [None, *map(wide, (20, 22, 24, 26))])
+def test_marking_within_a_node_pause_is_not_concurrent(run, version):
+    """Without incremental marking, V8's helpers mark only while the program is stopped."""
+    process, _ = measure(run, Build(
+        "node", "node", runtime_node.command(version, options=["--no-incremental-marking"]), 5,
+        runtime_node.account))
+    assert counts(process)["mark-compact/mark"] > 0
+    assert counts(process, "concurrent") == {}
