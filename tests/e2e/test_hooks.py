@@ -66,6 +66,16 @@ def test_nested_calls_are_one_pause(traced):
     assert counts(process)["toy_collect/toy_mark"] == 3
 
 
+@pytest.mark.parametrize("condition, calls", [("== 3", 4), ("!= 0", 4), ("& 2", 4), ("< 3", 3)])
+def test_a_nested_call_that_when_declines_ends_nothing(traced, tmp_path, condition, calls):
+    """toy_recurse counts down from 3, and each call spins for a millisecond as it returns."""
+    definition = tmp_path / "nested.ini"
+    definition.write_text(f"[pause]\nfunction = toy_recurse\nwhen = s32 arg0 {condition}\n")
+    process = traced(["--hooks", definition], "recurse 5")
+    assert (process["pauses"]["count"], process["cycles"], process["unmatched"]) == (5, 5, 0)
+    assert process["pauses"]["min_ns"] >= calls * MILLISECOND
+
+
 def test_a_call_that_longjmp_abandons_spoils_nothing(traced):
     process = traced(["--hook", "toy_fail"], "fail 2", "succeed 4")
     assert (counts(process), process["unmatched"]) == ({"toy_fail": 4}, 2)

@@ -99,6 +99,44 @@ static u8 compile_tag(const struct compilation *job)
 	return job->section - job->definition->sections + 1;
 }
 
+/* Whether no other section's span can be open around this one's. */
+static bool compile_is_outermost(const struct compilation *job)
+{
+	const struct definition *definition = job->definition;
+	const u8 kind = job->section->kind;
+	const bool is_stop = kind == SPAN_PAUSE || kind == SPAN_OTHER_STOP;
+
+	for (const struct defined_section *other = definition->sections;
+	     other < definition->sections + definition->section_count; other++)
+		if (other != job->section &&
+		    (other->kind == kind ||
+		     (is_stop && (other->kind == SPAN_PAUSE || other->kind == SPAN_OTHER_STOP))))
+			return false;
+	return true;
+}
+
+/* A function may call itself with `when` false. The return of that call must not end the span. */
+static void compile_declined_call(struct compilation *job)
+{
+	static const u8 opposites[] = {
+		[IF_EQUAL] = IF_DIFFERENT, [IF_DIFFERENT] = IF_EQUAL, [IF_ANY_BIT] = IF_NO_BIT};
+	const struct defined_section *section = job->section;
+	const struct condition *when = &section->when;
+	struct value left;
+
+	if (!when->left.line || section->key.line || !section->end.is_return ||
+	    strcmp(section->begin.name, section->end.name) != 0 || !compile_is_outermost(job))
+		return;
+	left = compile_term(job, &when->left);
+	compile_step(job, when->comparison == IF_LESS
+				  ? WHEN(2, CONSTANT((u64)when->right - 1), IF_LESS, .b = left)
+				  : WHEN(2, left, opposites[when->comparison],
+					 .b = CONSTANT(when->right)));
+	compile_step(job, WHEN_OPEN(1, section->kind));
+	compile_step(job, BEGIN(section->kind, TEXT(compile_title(section)),
+				.flags = STEP_REENTRANT, .tag = compile_tag(job)));
+}
+
 static void compile_begin(struct compilation *job)
 {
 	const struct defined_section *section = job->section;
@@ -129,6 +167,7 @@ static void compile_begin(struct compilation *job)
 	if (section->heap_before.line)
 		compile_step(job, HEAP(compile_term(job, &section->heap_before), NOTHING));
 	compile_close_condition(job);
+	compile_declined_call(job);
 }
 
 static void compile_stopped(struct compilation *job)
