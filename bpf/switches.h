@@ -151,7 +151,7 @@ static __always_inline void switches_out(u64 *args, u64 now_ns)
 	watch->activity = scheduler_why_blocked(task, watch->syscall);
 	futex = watch->activity == ACTIVITY_SYSCALL && scheduler_is_futex(watch->syscall);
 	sleep = watch->activity == ACTIVITY_SYSCALL && scheduler_is_sleep(watch->syscall);
-	watch->stack = futex ? -1 : bpf_get_stackid(args, &stacks, 0);
+	watch->stack = futex || settings.omits_stacks ? -1 : bpf_get_stackid(args, &stacks, 0);
 	if (watch->leads && (futex || sleep))
 		switches_hold_back_poll(watch, futex ? &watch->futex_ns : &watch->sleep_ns);
 	if (watch->leads && !watch->futex_ns && (futex || (sleep && !watch->sleep_ns))) {

@@ -147,7 +147,7 @@ struct settings {
 	u32 streams;
 	u32 rows;
 	bool hold;
-	bool explain;
+	bool explain, omits_stacks;
 	bool count_hits;
 };
 

@@ -114,7 +114,7 @@ static int serve_run(int argc, char **argv)
 		"  sudo gcbpf serve --all --explain               and why pauses are long",
 		.children = (struct argp_child[]){{.argp = &options_tracing}, {0}}};
 	struct serve serve = {
-		.config = {.quiet = true, .interval_ns = DEFAULT_INTERVAL_NS},
+		.config = {.quiet = true, .omits_stacks = true, .interval_ns = DEFAULT_INTERVAL_NS},
 		.max_services = DEFAULT_SERVICES,
 		.retain_ns = NS_PER_SECOND * 60 * DEFAULT_RETAIN_MINUTES,
 	};

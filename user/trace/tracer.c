@@ -29,7 +29,7 @@
 #define SETTLING_NS (3 * NS_PER_SECOND)
 /* libbpf reads a ring until it is empty, which one busy target can put off for ever. */
 #define MESSAGES_PER_TURN 65536
-/* A burst of this many is cleared up at once, and its memory given back. */
+/* A burst of this many is cleared up at once. */
 #define MANY_EXITS 256
 
 struct tracer {
@@ -197,7 +197,8 @@ void tracer_tick(struct tracer *tracer)
 	snapshot_open_interval(tracer->snapshot);
 	before = tracer->snapshot->processes->len;
 	snapshot_forget_exited(tracer->snapshot, tracer->config->keep_exited);
-	if (before >= tracer->snapshot->processes->len + MANY_EXITS / 4)
+	/* Otherwise the largest burst of processes would set the size of the heap for good. */
+	if (before > tracer->snapshot->processes->len)
 		malloc_trim(0);
 }
 
@@ -332,6 +333,7 @@ static struct kernel_config tracer_size_kernel(const struct tracer_config *confi
 				.rows = is_few ? 4096 : (is_wide ? 32768 : 8192),
 				.hold = scope->kind == SCOPE_COMMAND,
 				.explain = config->explain,
+				.omits_stacks = config->omits_stacks,
 			},
 		.processes = is_few ? 2048 : 16384,
 		.instructions = is_wide ? 65536 : 3 * PLAN_SITES,

@@ -14,9 +14,10 @@ struct tracer_config {
 	unsigned int classes; /* enum event_class */
 	bool chose_classes;   /* they are from --events, and not the default */
 	bool explain;
-	bool wait;   /* for a runtime, even in a process that cannot load one */
-	bool quiet;  /* say nothing of each new process */
-	u32 streams; /* enum stream */
+	bool omits_stacks; /* from explanations; naming them takes 5 MB */
+	bool wait;	   /* for a runtime, even in a process that cannot load one */
+	bool quiet;	   /* say nothing of each new process */
+	u32 streams;	   /* enum stream */
 	u64 min_pause_ns;
 	u64 interval_ns;
 	u64 duration_ns;   /* or 0 */
