@@ -77,6 +77,7 @@ def many_processes(run, report):
                 time.sleep(max(0, 1 - (time.monotonic() - started)))
 
         tracer, _ = measure.start_gcbpf(run, *command, "--exe", program)
+        pause_for_a_while()  # the first pause of a process has work of its own
         percent = measure.percent_of_a_core(tracer.pid, pause_for_a_while)
         measure.stop(tracer)
         return percent
