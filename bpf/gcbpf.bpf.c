@@ -6,6 +6,9 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+/* On a busy machine, creating a task's storage can fail once and then succeed. */
+#define STORAGE_TRIES 4
+
 u64 hits; /* for the benchmarks */
 
 VERIFIED_ONCE int hook_condition_holds(struct thread *thread, const struct step *step)
@@ -114,6 +117,8 @@ VERIFIED_ONCE int hook_meet_thread(struct thread *thread)
 
 	if (!thread || !pid)
 		return 0;
+	for (int try = 1; !process && try < STORAGE_TRIES; try++)
+		process = state_process();
 	thread->identity = identity_of(task, pid);
 	thread->tid = identity_tid(task);
 	if (process && !__sync_lock_test_and_set(&process->announced, 1)) {
@@ -167,6 +172,8 @@ int on_hook(u64 *registers)
 		__sync_fetch_and_add(&hits, 1);
 	site = &instruction->site;
 	thread = state_thread(task, site->family);
+	for (int try = 1; !thread && try < STORAGE_TRIES; try++)
+		thread = state_thread(task, site->family);
 	if (!thread) {
 		state_count_lost();
 		return 0;
