@@ -29,8 +29,7 @@ VERIFIED_ONCE int explain_begin(struct thread *thread)
 
 	if (!thread || !scene || !watch)
 		return 0;
-	/* A thread has one set of books, so of two overlapping pauses only the first is explained.
-	 */
+	/* A thread has one set of books, so only the first of overlapping pauses is explained. */
 	if (watch->leads && scene->pauses && watch->family != thread->family)
 		return 0;
 	thread->stop.explained = true;

@@ -69,16 +69,9 @@ def logging(run, report):
 
 def many_processes(run, report):
     def cpu(*command):
-        def pause_for_a_while():
-            for _ in range(5):
-                started = time.monotonic()
-                for target in targets:
-                    target.ask(5)
-                time.sleep(max(0, 1 - (time.monotonic() - started)))
-
         tracer, _ = measure.start_gcbpf(run, *command, "--exe", program)
-        pause_for_a_while()  # the first pause of a process has work of its own
-        percent = measure.percent_of_a_core(tracer.pid, pause_for_a_while)
+        measure.keep_pausing(targets, 5)  # the first pause of a process has work of its own
+        percent = measure.percent_of_a_core(tracer.pid, lambda: measure.keep_pausing(targets, 5))
         measure.stop(tracer)
         return percent
 

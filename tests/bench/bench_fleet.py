@@ -23,11 +23,7 @@ def at_scale(run, report, count, alone):
                   at_most=1.2)
 
     def every_process_pauses_for_a_scrape_period():
-        for _ in range(15):
-            started = time.monotonic()
-            for target in targets:
-                target.ask(5)
-            time.sleep(max(0, 1 - (time.monotonic() - started)))
+        measure.keep_pausing(targets, 15)
         service.scrape()
 
     def scrape_ms():

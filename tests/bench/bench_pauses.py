@@ -29,15 +29,15 @@ def attach_empty_programs(run, target, *flags):
                       *re.findall(r"Name: pause_\w+\s+Location: (\w+)", notes))
 
 
-def attach_peer(run, target):
-    return measure.start_bpftrace(run, target.pid, SAME_JOB.format(target.args[0]))[0]
+def start_peer(run, target):
+    return measure.start_bpftrace(run, target.pid, SAME_JOB.format(target.args[0]))
 
 
 def one_trial(run, number):
     """Nanoseconds a pause under each contender. They take turns on one core."""
     targets = empty, clock, ours, peer = [pausing(run, f"trial{number}-{i}") for i in range(4)]
     floors = attach_empty_programs(run, empty), attach_empty_programs(run, clock, "-DREAD_CLOCK")
-    tracers = measure.start_gcbpf(run, "-p", ours.pid)[0], attach_peer(run, peer)
+    tracers = measure.start_gcbpf(run, "-p", ours.pid)[0], start_peer(run, peer)[0]
     for target in targets:
         os.sched_setaffinity(target.pid, {0})
     rounds = [[float(target.ask(2000)) for target in targets] for _ in range(50)]
@@ -60,7 +60,7 @@ def cost_of_a_pause(run, report):
 
 def cost_of_the_tracer(run, report):
     ours, peer = pausing(run, "ours"), pausing(run, "peer")
-    tracers = measure.start_gcbpf(run, "-p", ours.pid)[0], attach_peer(run, peer)
+    tracers = measure.start_gcbpf(run, "-p", ours.pid)[0], start_peer(run, peer)[0]
     our_ns, _ = measure.best_of([ours, peer], 20_000, rounds=5)
     (our_peak, our_maps), (peer_peak, peer_maps) = (measure.megabytes(one.pid) for one in tracers)
     report.figure("gcbpf's peak resident memory", our_peak, "MB")
@@ -85,7 +85,7 @@ def starting_and_stopping(run, report):
         ours, our_start = measure.start_gcbpf(run, "-p", target.pid)
         our_stop = measure.stop(ours)
         measure.let_the_kernel_settle()
-        peer, peer_start = measure.start_bpftrace(run, target.pid, SAME_JOB.format(target.args[0]))
+        peer, peer_start = start_peer(run, target)
         rounds.append((our_start, our_stop, peer_start, measure.stop(peer)))
     our_start, our_stop, peer_start, peer_stop = map(statistics.median, zip(*rounds))
     report.figure("gcbpf is tracing after", our_start, "ms")

@@ -22,6 +22,15 @@ def best_of(targets, line, rounds):
     return [min(column) for column in zip(*answers)]
 
 
+def keep_pausing(targets, seconds):
+    """Has each of these copies of pauses.c pause five times a second."""
+    for _ in range(seconds):
+        started = time.monotonic()
+        for target in targets:
+            target.ask(5)
+        time.sleep(max(0, 1 - (time.monotonic() - started)))
+
+
 def median_interval(values):
     """A 95% confidence interval for their median, from ranks alone."""
     outside = max(0, int(len(values) / 2 - 0.98 * len(values) ** 0.5))
