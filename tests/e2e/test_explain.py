@@ -36,6 +36,8 @@ def explained(run, victim, cause=contextlib.nullcontext()):
 
 
 def assert_delay_is(part_ns, injected, control):
+    """The same work can take twice as long from one run to the next, and that counts as delay too.
+    So each injection is sized to add ten times the control's pauses, or more."""
     delay_ns = injected["pauses"]["sum_ns"] - control["pauses"]["sum_ns"]
     assert delay_ns > control["pauses"]["sum_ns"], "the injection had little effect"
     assert part_ns >= 0.9 * delay_ns, injected["explain"]
@@ -77,8 +79,10 @@ def test_competitors_on_the_same_core(run, victim):
 @each_victim
 def test_a_log_on_a_full_pipe(run, victim, tmp_path):
     pipe = injection.Pipe(tmp_path / "log")
-    control, victim = explained(run, victim(run)), victim(run, log=tmp_path / "log")
-    process = explained(run, victim, pipe.full(1.5))
+    control, victim = victim(run), victim(run, log=tmp_path / "log")
+    control.lines = victim.lines = 2  # only the first write blocks
+    control = explained(run, control)
+    process = explained(run, victim, pipe.full(1 + 20 * control["pauses"]["sum_ns"] / 1e9))
     assert_delay_is(process["explain"]["syscalls"]["write"], process, control)
     assert process["explain"]["verdict"].endswith("blocked in write().")
     assert any("pipe_write" in frame for frame in process["longest"][0]["explain"]["stack"])
