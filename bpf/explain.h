@@ -23,8 +23,7 @@
 VERIFIED_ONCE int explain_begin(struct thread *thread)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct scene *scene = bpf_task_storage_get(&scenes, task->group_leader, NULL,
-						   BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct scene *scene = state_create(&scenes, task->group_leader);
 	struct watch *watch = watch_of(task);
 
 	if (!thread || !scene || !watch)

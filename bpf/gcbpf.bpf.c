@@ -6,9 +6,6 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* On a busy machine, creating a task's storage can fail once and then succeed. */
-#define STORAGE_TRIES 4
-
 u64 hits; /* for the benchmarks */
 
 VERIFIED_ONCE int hook_condition_holds(struct thread *thread, const struct step *step)
@@ -112,13 +109,11 @@ VERIFIED_ONCE u32 hook_run_step(struct thread *thread, u32 index)
 VERIFIED_ONCE int hook_meet_thread(struct thread *thread)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct process *process = state_process();
+	struct process *process = state_create(&processes, task->group_leader);
 	u32 pid = identity_pid(task);
 
 	if (!thread || !pid)
 		return 0;
-	for (int try = 1; !process && try < STORAGE_TRIES; try++)
-		process = state_process();
 	thread->identity = identity_of(task, pid);
 	thread->tid = identity_tid(task);
 	if (process && !__sync_lock_test_and_set(&process->announced, 1)) {
@@ -172,8 +167,6 @@ int on_hook(u64 *registers)
 		__sync_fetch_and_add(&hits, 1);
 	site = &instruction->site;
 	thread = state_thread(task, site->family);
-	for (int try = 1; !thread && try < STORAGE_TRIES; try++)
-		thread = state_thread(task, site->family);
 	if (!thread) {
 		state_count_lost();
 		return 0;

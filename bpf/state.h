@@ -23,6 +23,7 @@
 #define STACKS 3
 #define KEYED_SPANS 64
 #define OPEN_CYCLES 4
+#define STORAGE_TRIES 4
 
 struct frame {
 	u64 start_ns, child_ns, cpu_start_ns;
@@ -159,6 +160,17 @@ struct {
 		});
 } active_rows SEC(".maps");
 
+/* On a busy machine, creating a task's storage can fail once and then succeed. */
+static __always_inline void *state_create(void *map, struct task_struct *task)
+{
+	void *storage = NULL;
+
+	for (int try = 0; !storage && try < STORAGE_TRIES; try++)
+		storage = bpf_task_storage_get(map, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	return storage;
+}
+
+/* One try is enough, since a thread's first hit has created it. */
 static __always_inline struct process *state_process(void)
 {
 	return bpf_task_storage_get(&processes, bpf_get_current_task_btf()->group_leader, NULL,
@@ -187,13 +199,11 @@ static __always_inline u64 state_index(u64 index, u64 length)
 
 static __always_inline struct thread *state_thread(struct task_struct *task, u8 family)
 {
-	const u64 create = BPF_LOCAL_STORAGE_GET_F_CREATE;
-
 	if (family == FAMILY_BUILT_IN)
-		return bpf_task_storage_get(&threads, task, NULL, create);
+		return state_create(&threads, task);
 	if (family == FAMILY_HEADER)
-		return bpf_task_storage_get(&header_threads, task, NULL, create);
-	return bpf_task_storage_get(&defined_threads, task, NULL, create);
+		return state_create(&header_threads, task);
+	return state_create(&defined_threads, task);
 }
 
 static __always_inline void state_forget(struct task_struct *task)

@@ -1,46 +1,42 @@
 #include "trace/constant.h"
 
-#include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
-#include "base/guard.h"
 #include "base/text.h"
 #include "model/span.h"
+#include "trace/reopen.h"
 
 #define STRINGS_PER_FILE 4096
 #define LABEL_TABLE_MASK ((1U << (NAME_FILE_SHIFT - NAME_LABEL_SHIFT)) - 1)
 
 struct string_read {
-	char path[32];
 	u64 offset;
 	char text[NAME_SIZE];
 	bool found;
 };
 
-static void constant_read_string(void *data)
+static void constant_read_string(int fd, void *data)
 {
 	struct string_read *job = data;
-	int fd = open(job->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
 	job->found = fd >= 0 && pread(fd, job->text, NAME_SIZE - 1, (off_t)job->offset) > 0;
-	close(fd);
 }
 
 static char *constant_read_static(struct file *file, u64 address)
 {
 	const struct segment *segment = image_segment_at(&file->plan->segments, address);
-	g_autofree struct string_read *job = g_new0(struct string_read, 1);
+	struct string_read *job;
+	char *text;
 
-	if (!segment || file->is_mute)
+	if (!segment)
 		return NULL;
-	snprintf(job->path, sizeof(job->path), "/proc/self/fd/%d", file->fd);
+	job = g_new0(struct string_read, 1);
 	job->offset = address - segment->address + segment->offset;
-	if (guard_run(constant_read_string, g_free, job))
-		return job->found ? text_clean(job->text, NAME_SIZE) : NULL;
-	job = NULL;
-	file->is_mute = true;
-	return NULL;
+	if (!reopen_run(file, constant_read_string, g_free, job))
+		return NULL;
+	text = job->found ? text_clean(job->text, NAME_SIZE) : NULL;
+	g_free(job);
+	return text;
 }
 
 const char *constant_name(struct files *files, u64 name)

@@ -1,29 +1,25 @@
 #include "trace/hooking.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "attach/link.h"
 #include "base/array.h"
-#include "base/guard.h"
+#include "trace/reopen.h"
 
 struct sample_map {
-	char path[32];
 	void *address;
 	int error;
 };
 
-static void hooking_map(void *data)
+static void hooking_map(int fd, void *data)
 {
 	struct sample_map *job = data;
-	int fd = open(job->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
-	job->address = fd < 0 ? MAP_FAILED : mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+	if (fd >= 0)
+		job->address = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
 	job->error = errno;
-	close(fd);
 }
 
 static void hooking_unmap(void *data)
@@ -41,13 +37,11 @@ static bool hooking_find_real_inode(struct kernel *kernel, struct file *file)
 	struct sample_map *job;
 	int error;
 
-	errno = ETIMEDOUT;
-	if (file->real_inode || file->is_mute)
-		return file->real_inode;
+	if (file->real_inode)
+		return true;
 	job = g_new0(struct sample_map, 1);
-	snprintf(job->path, sizeof(job->path), "/proc/self/fd/%d", file->fd);
-	if (!guard_run(hooking_map, hooking_unmap, job)) {
-		file->is_mute = true;
+	job->address = MAP_FAILED;
+	if (!reopen_run(file, hooking_map, hooking_unmap, job)) {
 		errno = ETIMEDOUT;
 		return false;
 	}
