@@ -52,8 +52,12 @@ $(UNIT_TESTS): %: %.o $(LIBRARY_OBJECTS)
 
 bench: ## measure the speed targets; ONLY=name runs one script of tests/bench (needs root)
 	$(call install_packages,test-* bench)
-	$(submake) all
+	$(submake) all $(BUILD)/floors.bpf.o
 	GCBPF=$(abspath $(BUILD)/gcbpf) PYTHONPATH=tests $(PYTHON) -B tests/bench/run.py $(ONLY)
+
+$(BUILD)/floors.bpf.o: tests/bench/floors.bpf.c vmlinux/vmlinux.h
+	$(call say,BPF)
+	$(CLANG) $(BPF_FLAGS) -O2 -g -c -o $@ $<
 
 sources = $(sort $(shell find bpf include packaging probes scripts tests user vmlinux .ci -type f $(1) 2>/dev/null))
 C_FILES = $(call sources,-name '*.[ch]')
@@ -78,7 +82,7 @@ lint-c: $(TIDY)
 
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(GENERATED)
 	$(call say,TIDY)
-	clang-tidy --quiet $< -- $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(SOURCE_FLAGS)) >$@.log 2>&1 || \
+	clang-tidy --quiet $< -- $(if $(filter %.bpf.c,$<),$(BPF_FLAGS),$(SOURCE_FLAGS)) >$@.log 2>&1 || \
 		{ cat $@.log; exit 1; }
 	touch $@
 

@@ -7,8 +7,10 @@ import subprocess
 import time
 
 import measure
-from support.paths import ROOT
+from support.paths import GCBPF, ROOT
 
+FLOORS = {"empty": "empty programs", "clock_alone": "the clock alone",
+          "count_and_sum": "a count and a sum"}
 SAME_JOB = """
     usdt:{0}:gcbpf:pause_begin {{ @start[tid] = nsecs; }}
     usdt:{0}:gcbpf:pause_end /@start[tid]/ {{
@@ -21,11 +23,11 @@ def pausing(run, name):
     return run.target(shutil.copy(measure.bench_program("pauses"), run.folder / name))
 
 
-def attach_empty_programs(run, target, *flags):
+def attach_floor(run, target, name):
     notes = subprocess.check_output(["readelf", "-n", target.args[0]], text=True)
-    program = measure.bench_program("empty_probes", "-I", ROOT / "user", "-I", ROOT / "include",
-                                    "-lbpf", *flags, more=[ROOT / "user/attach/uprobe_multi.c"])
-    return run.target(program, target.args[0], target.pid,
+    loader = measure.bench_program("floors", "-I", ROOT / "user", "-I", ROOT / "include", "-lbpf",
+                                   more=[ROOT / "user/attach/uprobe_multi.c"])
+    return run.target(loader, GCBPF.with_name("floors.bpf.o"), name, target.args[0], target.pid,
                       *re.findall(r"Name: pause_\w+\s+Location: (\w+)", notes))
 
 
@@ -35,8 +37,8 @@ def start_peer(run, target):
 
 def one_trial(run, number):
     """Nanoseconds a pause under each contender. They take turns on one core."""
-    targets = empty, clock, ours, peer = [pausing(run, f"trial{number}-{i}") for i in range(4)]
-    floors = attach_empty_programs(run, empty), attach_empty_programs(run, clock, "-DREAD_CLOCK")
+    targets = *bare, ours, peer = [pausing(run, f"trial{number}-{i}") for i in range(5)]
+    floors = [attach_floor(run, target, name) for target, name in zip(bare, FLOORS)]
     tracers = measure.start_gcbpf(run, "-p", ours.pid)[0], start_peer(run, peer)[0]
     for target in targets:
         os.sched_setaffinity(target.pid, {0})
@@ -51,9 +53,11 @@ def one_trial(run, number):
 def cost_of_a_pause(run, report):
     """One attachment differs from the next by up to 30 ns, so this takes the mean of many."""
     trials = [one_trial(run, number) for number in range(15)]
-    empty_ns, _, our_ns, peer_ns = means = [statistics.mean(ns) for ns in zip(*trials)]
-    for what, ns in zip(("empty programs", "the clock alone", "gcbpf", "bpftrace"), means):
+    empty_ns, _, least_ns, our_ns, peer_ns = means = [statistics.mean(ns) for ns in zip(*trials)]
+    for what, ns in zip((*FLOORS.values(), "gcbpf", "bpftrace"), means):
         report.figure(f"a pause under {what}", ns, "ns")
+    report.figure("a count and a sum against empty programs", least_ns / empty_ns, "x")
+    report.figure("bpftrace against a count and a sum", peer_ns / least_ns, "x")
     report.target("gcbpf against empty programs", our_ns / empty_ns, "x", at_most=1.15)
     report.target("bpftrace against gcbpf", peer_ns / our_ns, "x", at_least=1.4)
 
