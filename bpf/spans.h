@@ -195,6 +195,45 @@ VERIFIED_ONCE int spans_latest_stack(struct thread *thread, bool holding_phase)
 	return latest;
 }
 
+/* Where in its stack the span is that this end closes, or -1. */
+VERIFIED_ONCE int spans_find_begin(struct thread *thread, const struct step *step)
+{
+	struct stack *stack;
+
+	if (!thread || !step)
+		return -1;
+	stack = commit_stack(thread, step->type);
+	for (u32 i = 1; i <= SPAN_DEPTH && i <= stack->depth; i++) {
+		const struct frame *frame = spans_frame(stack, stack->depth - i);
+
+		if (!frame->is_phase && frame->tag == step->tag &&
+		    frame->runtime == state_runtime(thread))
+			return (int)(stack->depth - i);
+	}
+	return -1;
+}
+
+/*
+ * A begin with no name follows one that a condition may have skipped. If it was skipped, the call
+ * still has its end, which must not close an earlier span with the same tag.
+ */
+VERIFIED_ONCE int spans_decline(struct thread *thread, const struct step *step)
+{
+	int found = spans_find_begin(thread, step);
+	struct stack *stack;
+	struct frame *frame;
+
+	if (!thread || !step || found < 0)
+		return 0;
+	stack = commit_stack(thread, step->type);
+	frame = spans_frame(stack, found);
+	if (thread->slots[REGISTER_SP] < frame->sp)
+		frame->reentries += !stack->dropped_spans;
+	else if (frame->start_ns != thread->now_ns)
+		spans_unwind(thread, step->type, found, false);
+	return 0;
+}
+
 VERIFIED_ONCE int spans_begin(struct thread *thread, const struct step *step)
 {
 	int type;
@@ -204,6 +243,8 @@ VERIFIED_ONCE int spans_begin(struct thread *thread, const struct step *step)
 		return 0;
 	if (step->b.form != FORM_ABSENT)
 		return keyed_begin(thread, step);
+	if (step->a.form == FORM_ABSENT)
+		return spans_decline(thread, step);
 	name = operands_name(thread, &step->a);
 	type = step->type;
 	if (type == SPAN_PHASE) {
@@ -289,24 +330,6 @@ VERIFIED_ONCE int spans_pop(struct thread *thread, u8 type)
 	if (thread->stop.collections)
 		spans_commit_collections(thread, &ended);
 	return spans_close_stop(thread, false);
-}
-
-/* Where in its stack the span is that this end closes, or -1. */
-VERIFIED_ONCE int spans_find_begin(struct thread *thread, const struct step *step)
-{
-	struct stack *stack;
-
-	if (!thread || !step)
-		return -1;
-	stack = commit_stack(thread, step->type);
-	for (u32 i = 1; i <= SPAN_DEPTH && i <= stack->depth; i++) {
-		const struct frame *frame = spans_frame(stack, stack->depth - i);
-
-		if (!frame->is_phase && frame->tag == step->tag &&
-		    frame->runtime == state_runtime(thread))
-			return (int)(stack->depth - i);
-	}
-	return -1;
 }
 
 static __always_inline int spans_end_phase(struct thread *thread, const struct step *step)

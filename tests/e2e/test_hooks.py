@@ -76,6 +76,30 @@ def test_a_nested_call_that_when_declines_ends_nothing(traced, tmp_path, conditi
     assert process["pauses"]["min_ns"] >= calls * MILLISECOND
 
 
+def test_a_declined_call_ends_nothing_beside_other_sections(traced, tmp_path):
+    (tmp_path / "nested.ini").write_text("".join(
+        f"[pause {name}]\nfunction = toy_recurse\nwhen = s32 arg0 == {depth}\n"
+        for name, depth in [("outer", 3), ("inner", 1)]))
+    process = traced(["--hooks", tmp_path / "nested.ini"], "recurse 5")
+    assert (counts(process), process["unmatched"]) == ({"outer": 5, "outer/inner": 5}, 0)
+    assert spans(process)["outer"]["min_ns"] >= 4 * MILLISECOND
+    assert spans(process)["outer/inner"]["min_ns"] >= 2 * MILLISECOND
+
+
+def test_a_declined_call_does_not_end_an_abandoned_one(traced, tmp_path):
+    (tmp_path / "fail.ini").write_text("[pause]\nfunction = toy_fail\nwhen = s32 arg0 == 1\n")
+    process = traced(["--hooks", tmp_path / "fail.ini"], "fail 1", "succeed 4")
+    assert (process["pauses"]["count"], process["unmatched"]) == (0, 1)
+
+
+def test_as_many_conditions_as_one_place_holds(traced, tmp_path):
+    (tmp_path / "many.ini").write_text("".join(
+        f"[stall {number}]\nfunction = toy_recurse\nwhen = s32 arg0 == {number}\n"
+        for number in range(-7, 1)))
+    process = traced(["--hooks", tmp_path / "many.ini"], "recurse 5")
+    assert counts(process, "stall") == {"0": 5}
+
+
 def test_a_call_that_longjmp_abandons_spoils_nothing(traced):
     process = traced(["--hook", "toy_fail"], "fail 2", "succeed 4")
     assert (counts(process), process["unmatched"]) == ({"toy_fail": 4}, 2)

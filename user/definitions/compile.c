@@ -14,6 +14,7 @@
 struct compilation {
 	struct planner *planner;
 	const struct definition *definition;
+	const GPtrArray *present; /* the sections that this file has */
 	const struct defined_section *section;
 	bool has_cycles; /* otherwise each pause is one */
 	struct hook hook;
@@ -99,44 +100,6 @@ static u8 compile_tag(const struct compilation *job)
 	return job->section - job->definition->sections + 1;
 }
 
-/* Whether no other section's span can be open around this one's. */
-static bool compile_is_outermost(const struct compilation *job)
-{
-	const struct definition *definition = job->definition;
-	const u8 kind = job->section->kind;
-	const bool is_stop = kind == SPAN_PAUSE || kind == SPAN_OTHER_STOP;
-
-	for (const struct defined_section *other = definition->sections;
-	     other < definition->sections + definition->section_count; other++)
-		if (other != job->section &&
-		    (other->kind == kind ||
-		     (is_stop && (other->kind == SPAN_PAUSE || other->kind == SPAN_OTHER_STOP))))
-			return false;
-	return true;
-}
-
-/* A function may call itself with `when` false. The return of that call must not end the span. */
-static void compile_declined_call(struct compilation *job)
-{
-	static const u8 opposites[] = {
-		[IF_EQUAL] = IF_DIFFERENT, [IF_DIFFERENT] = IF_EQUAL, [IF_ANY_BIT] = IF_NO_BIT};
-	const struct defined_section *section = job->section;
-	const struct condition *when = &section->when;
-	struct value left;
-
-	if (!when->left.line || section->key.line || !section->end.is_return ||
-	    strcmp(section->begin.name, section->end.name) != 0 || !compile_is_outermost(job))
-		return;
-	left = compile_term(job, &when->left);
-	compile_step(job, when->comparison == IF_LESS
-				  ? WHEN(2, CONSTANT((u64)when->right - 1), IF_LESS, .b = left)
-				  : WHEN(2, left, opposites[when->comparison],
-					 .b = CONSTANT(when->right)));
-	compile_step(job, WHEN_OPEN(1, section->kind));
-	compile_step(job, BEGIN(section->kind, TEXT(compile_title(section)),
-				.flags = STEP_REENTRANT, .tag = compile_tag(job)));
-}
-
 static void compile_begin(struct compilation *job)
 {
 	const struct defined_section *section = job->section;
@@ -167,7 +130,6 @@ static void compile_begin(struct compilation *job)
 	if (section->heap_before.line)
 		compile_step(job, HEAP(compile_term(job, &section->heap_before), NOTHING));
 	compile_close_condition(job);
-	compile_declined_call(job);
 }
 
 static void compile_stopped(struct compilation *job)
@@ -193,6 +155,52 @@ static void compile_end(struct compilation *job)
 				  : END(section->kind, .b = compile_term(job, &section->key),
 					.flags = is_conditional ? STEP_OPTIONAL : 0,
 					.tag = compile_tag(job)));
+}
+
+static bool compile_is_entry_of(const struct where *where, const char *function)
+{
+	return where->text && !where->is_return && !strcmp(where->name, function);
+}
+
+/* Whether its `when` can decline a call whose return is hooked all the same. */
+static bool compile_can_decline(const struct defined_section *section)
+{
+	return section->when.left.line && !section->key.line && section->end.is_return &&
+	       compile_is_entry_of(&section->begin, section->end.name);
+}
+
+/* Whether a function's entry has room for one more step for each section that can decline it. */
+static bool compile_has_room(const struct compilation *job, const char *function)
+{
+	struct compilation trial = *job;
+	u32 steps = 0;
+
+	for (guint i = 0; i < job->present->len; i++) {
+		trial.section = job->present->pdata[i];
+		trial.steps = 0;
+		if (compile_is_entry_of(&trial.section->end, function))
+			compile_end(&trial);
+		else if (compile_is_entry_of(&trial.section->begin, function))
+			compile_begin(&trial);
+		steps += trial.steps + (trial.steps && compile_can_decline(trial.section)) +
+			 compile_is_entry_of(&trial.section->stopped, function);
+	}
+	return steps <= SITE_STEPS;
+}
+
+/* The return of a call that `when` declines must not end the span of an earlier call. */
+static void compile_guarded_begin(struct compilation *job)
+{
+	const struct defined_section *section = job->section;
+
+	compile_begin(job);
+	if (!compile_can_decline(section))
+		return;
+	if (compile_has_room(job, section->begin.name))
+		compile_step(job, BEGIN(section->kind, NOTHING, .tag = compile_tag(job)));
+	else
+		planner_note_unavailable(job->planner, "nested calls that when declines",
+					 "too many sections begin at %s", section->begin.text);
 }
 
 static bool compile_add_returns(struct compilation *job, const struct where *where)
@@ -272,7 +280,7 @@ static int compile_compare(const void *left, const void *right)
 void compile_definition(struct planner *planner, const struct definition *definition)
 {
 	g_autoptr(GPtrArray) present = g_ptr_array_new();
-	struct compilation job = {planner, definition};
+	struct compilation job = {planner, definition, present};
 
 	for (u32 i = 0; i < definition->section_count && !*planner->runtime->problem; i++) {
 		job.section = &definition->sections[i];
@@ -289,7 +297,7 @@ void compile_definition(struct planner *planner, const struct definition *defini
 	}
 	for (guint i = 0; i < present->len; i++) {
 		job.section = present->pdata[i];
-		compile_hook(&job, &job.section->begin, "begins", compile_begin);
+		compile_hook(&job, &job.section->begin, "begins", compile_guarded_begin);
 		compile_hook(&job, &job.section->stopped, "has stopped", compile_stopped);
 	}
 }
