@@ -4,6 +4,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
+from conformance.harness import cycles
 from support.build import c_program
 from support.paths import PYTHON, ROOT
 from support.processes import counts, spans
@@ -165,6 +166,17 @@ def test_a_folder_holds_definitions_that_need_not_apply(traced, tmp_path):
     (folder / "toy.ini~").write_text("not a definition")
     assert_toy(traced(["--hooks", folder], "collect 8", "probed 6"))
     assert "other" not in traced.tracer.err
+
+
+def test_a_pause_within_another_definitions_keeps_its_cycle(run, tmp_path):
+    (tmp_path / "inner.ini").write_text("[pause]\nfunction = toy_mark\n")
+    target = run.target(c_program("unknown.c"))
+    tracer = run.trace("-p", target.pid, "--json", "--hook", "toy_collect",
+                       "--hooks", tmp_path / "inner.ini")
+    target.ask("collect 8")
+    assert {process["runtime"]: (process["pauses"]["count"], cycles(process))
+            for process in tracer.stop().totals["processes"]} == {
+        "custom": (8, {("toy_collect", None): 8}), "inner": (8, {("toy_mark", None): 8})}
 
 
 def test_an_empty_folder_changes_nothing(run, tmp_path):

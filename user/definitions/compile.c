@@ -121,7 +121,8 @@ static void compile_begin(struct compilation *job)
 		compile_step(job, begin);
 		compile_step(job, WHEN_CLOSED(2, SPAN_PAUSE));
 		compile_step(job, begin);
-		compile_step(job, COLLECTION(.a = section->key.line ? name : NOTHING, .b = cause));
+		/* The tag keeps it out of another definition's pause. */
+		compile_step(job, COLLECTION(.a = name, .b = cause, .tag = 1));
 	} else {
 		compile_step(job, begin);
 		if (section->cause.line)
