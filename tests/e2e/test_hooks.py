@@ -93,6 +93,13 @@ def test_a_declined_call_does_not_end_an_abandoned_one(traced, tmp_path):
     assert (process["pauses"]["count"], process["unmatched"]) == (0, 1)
 
 
+def test_the_phases_of_a_declined_call_are_not_unmatched(traced, tmp_path):
+    (tmp_path / "full.ini").write_text("[pause full]\nfunction = toy_collect\n"
+                                       "when = s32 arg1 == 1\n[phase mark]\nfunction = toy_mark\n")
+    process = traced(["--hooks", tmp_path / "full.ini"], "collect 8")
+    assert (counts(process), process["unmatched"]) == ({"full": 2, "full/mark": 2}, 0)
+
+
 def test_as_many_conditions_as_one_place_holds(traced, tmp_path):
     (tmp_path / "many.ini").write_text("".join(
         f"[stall {number}]\nfunction = toy_recurse\nwhen = s32 arg0 == {number}\n"

@@ -100,6 +100,15 @@ static u8 compile_tag(const struct compilation *job)
 	return job->section - job->definition->sections + 1;
 }
 
+/* The phases of a call that `when` declines have no span around them, and that is no gap. */
+static u8 compile_phase_flags(const struct compilation *job)
+{
+	for (u32 i = 0; i < job->definition->section_count; i++)
+		if (job->section->kind == SPAN_PHASE && job->definition->sections[i].when.left.line)
+			return STEP_OPTIONAL;
+	return 0;
+}
+
 static void compile_begin(struct compilation *job)
 {
 	const struct defined_section *section = job->section;
@@ -107,8 +116,9 @@ static void compile_begin(struct compilation *job)
 	struct value name = section->name.line ? compile_name(job, &section->name, &section->names)
 					       : TEXT(compile_title(section));
 	struct value cause = compile_name(job, &section->cause, &section->causes);
-	struct hook_step begin = BEGIN(section->kind, name, .b = compile_term(job, &section->key),
-				       .flags = STEP_NESTS, .tag = compile_tag(job));
+	struct hook_step begin =
+		BEGIN(section->kind, name, .b = compile_term(job, &section->key),
+		      .flags = STEP_NESTS | compile_phase_flags(job), .tag = compile_tag(job));
 
 	if (when->left.line)
 		compile_step(job, WHEN(0, compile_term(job, &when->left), when->comparison,
@@ -154,7 +164,8 @@ static void compile_end(struct compilation *job)
 	compile_step(job, section->kind == SECTION_CYCLE
 				  ? CYCLE_END()
 				  : END(section->kind, .b = compile_term(job, &section->key),
-					.flags = is_conditional ? STEP_OPTIONAL : 0,
+					.flags = is_conditional ? STEP_OPTIONAL
+								: compile_phase_flags(job),
 					.tag = compile_tag(job)));
 }
 
