@@ -215,6 +215,16 @@ def test_a_misspelt_name_gets_its_line_and_the_nearest(run, tmp_path, right, wro
     assert f"{tmp_path}/toy.ini{said}" in tracer.err
 
 
+@pytest.mark.parametrize("right, wrong, said", [
+    ("s32 arg1", "s32 arg8", ":8: toy_collect has no arg8 that gcbpf can read"),
+    ("arg1 & 1", "arg2 & 1", ":27: toy:gc__start has no arg2 that gcbpf can read"),
+])
+def test_an_argument_that_cannot_be_read_is_said(traced, tmp_path, right, wrong, said):
+    (tmp_path / "toy.ini").write_text(TOY.read_text().replace(right, wrong))
+    assert traced(["--hooks", tmp_path / "toy.ini"], "collect 2")["pauses"]["count"] == 2
+    assert said in traced.tracer.err and traced.tracer.err.count("can read") == 1
+
+
 @pytest.mark.parametrize("options, said", [
     (["--hook", "a:b"], "is not a function"),
     (["--hook", ""], "is not a place"),

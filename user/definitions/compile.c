@@ -255,6 +255,33 @@ static void compile_hook(struct compilation *job, const struct where *where, con
 			       where->is_return ? "return" : "start", where->name);
 }
 
+static void compile_check_argument(const struct compilation *job, const struct term *term,
+				   const struct where *where)
+{
+	g_autofree char *origin = definition_origin(job->definition, term->line);
+	const int number = (int)term->value.number;
+
+	if (term->value.source == FROM_ARGUMENT &&
+	    !survey_has_argument(job->planner, where, number))
+		say_error("%s%s has no arg%d that gcbpf can read; give another operand", origin,
+			  where->text, number);
+}
+
+/* A `when` that cannot be read never holds, which would look like a collector at rest. */
+static void compile_check_arguments(const struct compilation *job)
+{
+	const struct defined_section *section = job->section;
+	const struct term *at_begin[] = {&section->when.left, &section->name, &section->cause,
+					 &section->heap_before, &section->key};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(at_begin); i++)
+		compile_check_argument(job, at_begin[i], &section->begin);
+	compile_check_argument(job, &section->key, &section->end);
+	compile_check_argument(job, &section->heap_after, &section->end);
+	for (u32 i = 0; i < section->count_count; i++)
+		compile_check_argument(job, &section->counts[i].amount, &section->end);
+}
+
 static bool compile_is_present(struct compilation *job)
 {
 	const struct defined_section *section = job->section;
@@ -298,6 +325,7 @@ void compile_definition(struct planner *planner, const struct definition *defini
 		job.section = &definition->sections[i];
 		if (!compile_is_present(&job))
 			continue;
+		compile_check_arguments(&job);
 		g_ptr_array_add(present, (void *)job.section);
 		job.has_cycles |= job.section->kind == SECTION_CYCLE;
 	}

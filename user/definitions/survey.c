@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
+#include "resolve/registers.h"
 #include "resolve/usdt.h"
 
 struct survey {
@@ -22,6 +23,21 @@ bool survey_has(const struct planner *planner, const struct where *where)
 		if (g_array_index(symbols, struct symbol, i).type == STT_FUNC)
 			return true;
 	return false;
+}
+
+bool survey_has_argument(const struct planner *planner, const struct where *where, int number)
+{
+	if (!where->is_probe)
+		return registers_argument(number) >= 0;
+	for (guint i = 0; i < planner->probes->len; i++) {
+		const struct usdt_probe *probe =
+			&g_array_index(planner->probes, struct usdt_probe, i);
+
+		if (usdt_is_named(probe, where->name) &&
+		    usdt_argument(planner->image, probe->arguments, number).form != FORM_NUMBER)
+			return false;
+	}
+	return true;
 }
 
 static void survey_visit(void *context, const struct symbol *symbol)

@@ -7,6 +7,7 @@
 #include "resolve/planner.h"
 
 bool survey_has(const struct planner *planner, const struct where *where);
+bool survey_has_argument(const struct planner *planner, const struct where *where, int number);
 
 /* Considers the file's functions and probes, or else its variables. */
 void survey_functions(const struct planner *planner, const char *wanted, struct nearest *nearest);
