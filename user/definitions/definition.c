@@ -82,7 +82,12 @@ static bool definition_check_labels(struct definition *definition,
 				    const struct defined_section *section, const struct term *term,
 				    const struct labels *labels, const char *key)
 {
-	if (labels->names && (!term->line || term->value.source == FROM_TEXT))
+	if (labels->names && term->value.source == FROM_TEXT)
+		return definition_fail(definition, term->line,
+				       "quotes make \"%s\" fixed text, but %ss needs a number to "
+				       "look up; remove them",
+				       term->value.text, key);
+	if (labels->names && !term->line)
 		return definition_fail(definition, section->line,
 				       "%ss needs a number to look up, as in %s = arg0", key, key);
 	return true;
