@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from conformance import runtime_go, runtime_hotspot, runtime_node
+from conformance import runtime_cpython, runtime_go, runtime_hotspot, runtime_node
 from conformance.harness import WORKLOADS, Build, cycles, measure
 from support.conda import environment
 from support.paths import PYTHON
@@ -22,6 +22,24 @@ for line in sys.stdin:
     [thread.start() for thread in threads]
     [thread.join() for thread in threads]
     print("done", flush=True)
+"""
+STOPS_IN_A_FINALIZER = """
+import gc, sys
+class Ring:
+    def __del__(self):
+        sys._current_frames()
+def collections():
+    return sum(generation["collections"] for generation in gc.get_stats())
+gc.disable()
+print("ready", flush=True)
+for line in sys.stdin:
+    before = collections()
+    for _ in range(int(line)):
+        ring = Ring()
+        ring.next = ring
+        del ring
+        gc.collect()
+    print(collections() - before, flush=True)
 """
 
 
@@ -94,3 +112,14 @@ def test_marking_within_a_node_pause_is_not_concurrent(run, version):
         runtime_node.account))
     assert counts(process)["mark-compact/mark"] > 0
     assert counts(process, "concurrent") == {}
+
+
+@pytest.mark.wide
+def test_a_finalizers_stop_is_no_pause_of_free_threaded_cpython(run):
+    target = run.target(runtime_cpython.conda("3.14t") / "bin/python3", "-c", STOPS_IN_A_FINALIZER)
+    target.ask(1)
+    tracer = run.trace("-p", target.pid, "--json")
+    collections = int(target.ask(10))
+    process = tracer.stop().process
+    assert (process["cycles"], process["unmatched"]) == (collections, 0)
+    assert (process["pauses"]["count"], process["other_stops"]["count"]) == (2 * collections, 10)

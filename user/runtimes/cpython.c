@@ -18,6 +18,8 @@
 #define GENERATION(number) ARG(number, .size = 4, LABELS(generations))
 #define COLLECTING SLOT_THREAD_VARIABLE
 #define ITS_GENERATION (SLOT_THREAD_VARIABLE + 1)
+#define IN_ITS_STOP (SLOT_THREAD_VARIABLE + 2)
+#define ITS_STOPS 2
 
 static const char *const generations[] = {"generation 0", "generation 1", "generation 2"};
 
@@ -185,9 +187,37 @@ static bool cpython_plan_function(struct planner *planner, struct function funct
 	return true;
 }
 
+/* Marks the collector's own calls to stop the world, since a finalizer may make others. */
+static bool cpython_plan_own_stops(struct planner *planner, struct function function)
+{
+	g_autoptr(GArray) code = NULL;
+	struct hook hooks[ITS_STOPS];
+	struct symbol inner, stop = {0}, wrapper = {0};
+	size_t count = 0;
+
+	if (image_symbol(planner->image, "gc_collect_internal", &inner))
+		function = (struct function){inner.address, inner.size};
+	image_symbol(planner->image, "stop_the_world", &stop);
+	image_symbol(planner->image, "_PyEval_StopTheWorld", &wrapper);
+	code = code_function(planner->image, function.address, function.size);
+	code_for_each(call, code) {
+		if (call->flow != FLOW_CALL || !call->target ||
+		    (call->target != stop.address && call->target != wrapper.address))
+			continue;
+		if (count == ITS_STOPS)
+			return false;
+		hooks[count++] = (struct hook){"the stop is a pause", .address = call->address,
+					       .found_as = "the collector's call to stop the world",
+					       .steps = {SET(IN_ITS_STOP, VARIABLE(COLLECTING))}};
+	}
+	return count == ITS_STOPS && PLANNER_ADD(planner, hooks);
+}
+
 static bool cpython_plan_free_threaded(struct planner *planner, const struct collector *collector)
 {
 	const struct value generation = VARIABLE(ITS_GENERATION, .size = 4, LABELS(generations));
+	const bool knows_stops = cpython_plan_own_stops(planner, collector->function);
+	const struct value is_pause = VARIABLE(knows_stops ? IN_ITS_STOP : COLLECTING);
 	const struct hook hooks[] = {
 		{"cycle begins, generation", .address = collector->start,
 		 .found_as = "the collector's \"start\" callback",
@@ -195,14 +225,13 @@ static bool cpython_plan_free_threaded(struct planner *planner, const struct col
 			   CYCLE_BEGIN(generation, UNKNOWN), BEGIN(SPAN_STALL, generation)}},
 		{"stop begins", .symbol = "stop_the_world",
 		 .steps = {BEGIN(SPAN_OTHER_STOP, TEXT("stop the world")),
-			   WHEN(3, VARIABLE(COLLECTING), IF_EQUAL, .b = CONSTANT(true)),
-			   END(SPAN_STALL), RETYPE(SPAN_PAUSE), RENAME(SPAN_PAUSE, generation)}},
+			   WHEN(3, is_pause, IF_EQUAL, .b = CONSTANT(true)), END(SPAN_STALL),
+			   RETYPE(SPAN_PAUSE), RENAME(SPAN_PAUSE, generation)}},
 		{"time to safepoint", .symbol = "stop_the_world", .at_returns = true,
 		 .optional = true, .steps = {STOPPED(STOPPING_NAME)}},
 		{"stop ends", .symbol = "start_the_world", .at_returns = true,
-		 .steps = {END(SPAN_PAUSE),
-			   WHEN(1, VARIABLE(COLLECTING), IF_EQUAL, .b = CONSTANT(true)),
-			   BEGIN(SPAN_STALL, generation)}},
+		 .steps = {END(SPAN_PAUSE), WHEN(2, is_pause, IF_EQUAL, .b = CONSTANT(true)),
+			   SET(IN_ITS_STOP, CONSTANT(false)), BEGIN(SPAN_STALL, generation)}},
 		{"cycle ends, objects collected", .address = collector->stop,
 		 .found_as = "the collector's \"stop\" callback",
 		 .steps = {SET(COLLECTING, CONSTANT(false)),
@@ -210,6 +239,9 @@ static bool cpython_plan_free_threaded(struct planner *planner, const struct col
 			   CYCLE_END()}},
 	};
 
+	if (!knows_stops)
+		planner_note_unavailable(planner, "finalizers' stops apart",
+					 "the collector's own two calls were not found");
 	return PLANNER_ADD(planner, hooks);
 }
 
