@@ -1,12 +1,21 @@
 """Lua with symbols, against a clock around its collector."""
+from functools import partial
+
 from conformance.harness import WORKLOADS, Build
 from conformance.stalls import assert_stalls_agree
 from support.build import c_program
 
+# Lua calls its collector for each of these allocations, and the collector declines.
+STOPPED = "collectgarbage('stop') for _ = 1, 50000 do local _ = {} end collectgarbage('restart')"
+FINALIZER = "setmetatable({}, {__gc = function() for _ = 1, 1000 do local _ = {} end end})"
 
-def command(folder):
+
+def command(chunks, folder):
     return [c_program(WORKLOADS / "lua_host.c", "-Wl,--wrap=luaC_step,--wrap=luaC_fullgc",
-                      "-l:liblua5.4.a", "-lm")]
+                      "-l:liblua5.4.a", "-lm"), *chunks]
 
 
-BUILDS = [Build("lua-5.4-symbols", "lua", command, 8, check=assert_stalls_agree)]
+BUILDS = [Build(f"lua-5.4-{name}", "lua", partial(command, chunks), 8, check=assert_stalls_agree)
+          for name, chunks in [
+              ("symbols", []), ("stopped", [STOPPED, FINALIZER]),
+              ("generational", ["collectgarbage('generational')", STOPPED, FINALIZER])]]

@@ -14,10 +14,12 @@ void __wrap_luaC_fullgc(lua_State *state, int is_emergency);
 
 void __wrap_luaC_step(lua_State *state)
 {
+	int is_running = lua_gc(state, LUA_GCISRUNNING) == 1;
 	long start_ns = timing_now_ns();
 
 	__real_luaC_step(state);
-	timing_add(&stalls, start_ns);
+	if (is_running)
+		timing_add(&stalls, start_ns);
 }
 
 void __wrap_luaC_fullgc(lua_State *state, int is_emergency)
@@ -28,7 +30,8 @@ void __wrap_luaC_fullgc(lua_State *state, int is_emergency)
 	timing_add(&pauses, start_ns);
 }
 
-int main(void)
+/* Each argument is a chunk to run before a round. */
+int main(int argc, char **argv)
 {
 	lua_State *state = luaL_newstate();
 	char line[32];
@@ -38,10 +41,14 @@ int main(void)
 	puts("ready");
 	while (fgets(line, sizeof(line), stdin)) {
 		pauses = stalls = (struct tally){0};
-		for (long round = strtol(line, NULL, 10); round > 0; round--)
+		for (long round = strtol(line, NULL, 10); round > 0; round--) {
+			for (int i = 1; i < argc; i++)
+				if (luaL_dostring(state, argv[i]))
+					return 1;
 			if (luaL_dostring(state, "kept = {} for i = 1, 300000 do "
 						 "kept[i % 50000] = {i} end collectgarbage()"))
 				return 1;
+		}
 		printf("{\"pauses\": %ld, \"pause_ns\": %ld, \"stalls\": %ld, \"stall_ns\": %ld}\n",
 		       pauses.count, pauses.sum_ns, stalls.count, stalls.sum_ns);
 	}
