@@ -22,11 +22,15 @@ def command_4(compiler, folder):
                      f"{compiler} churn.ml ocaml4.ml ocaml_hooks.c")]
 
 
-def command_5(domains, folder):
+def program_5(main):
     home = conda.environment("ocaml5", "ocaml=5.3")
-    program = compiled(["churn.ml", "ocaml5.ml"],
-                       f'PATH="{home}/bin:$PATH" OCAMLLIB="{home}/lib/ocaml" ocamlopt '
-                       "-I +runtime_events runtime_events.cmxa churn.ml ocaml5.ml")
+    return compiled(["churn.ml", main],
+                    f'PATH="{home}/bin:$PATH" OCAMLLIB="{home}/lib/ocaml" ocamlopt '
+                    f"-I +runtime_events runtime_events.cmxa churn.ml {main}")
+
+
+def command_5(domains, folder):
+    program = program_5("ocaml5.ml")
     return ["env", f"OCAML_RUNTIME_EVENTS_DIR={folder}", "OCAMLRUNPARAM=e=18", program, domains]
 
 

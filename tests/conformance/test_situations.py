@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from conformance import runtime_cpython, runtime_go, runtime_hotspot, runtime_node
+from conformance import runtime_cpython, runtime_go, runtime_hotspot, runtime_node, runtime_ocaml
 from conformance.harness import WORKLOADS, Build, cycles, measure
 from support.conda import environment
 from support.paths import PYTHON
@@ -123,3 +123,14 @@ def test_a_finalizers_stop_is_no_pause_of_free_threaded_cpython(run):
     process = tracer.stop().process
     assert (process["cycles"], process["unmatched"]) == (collections, 0)
     assert (process["pauses"]["count"], process["other_stops"]["count"]) == (2 * collections, 10)
+
+
+@pytest.mark.wide
+def test_an_ocaml_stop_that_collects_nothing_is_no_pause(run):
+    target = run.target(runtime_ocaml.program_5("ocaml5_stat.ml"), cwd=run.folder)
+    tracer = run.trace("-p", target.pid, "--json")
+    assert target.ask(0) == "0 0"
+    target.finish()
+    process = tracer.finish().process
+    assert (process["pauses"]["count"], process["unmatched"]) == (0, 0)
+    assert process["other_stops"]["count"] == 2, "the events' start, and their end at exit"

@@ -132,6 +132,27 @@ static bool ocaml_add_end_5(struct planner *planner)
 						    : planner_add(planner, &returns, 1);
 }
 
+/* A stop that collects nothing is known by its handler, which only a build with symbols names. */
+static void ocaml_add_other_stops(const struct image *image, struct hook *begin, int argument)
+{
+	static const char *const handlers[][2] = {
+		{"stw_register_frametables", "loading code"},
+		{"stw_create_runtime_events", "starting events"},
+		{"stw_teardown_runtime_events", "ending events"},
+	};
+	struct hook_step *step = begin->steps;
+
+	while (step->action)
+		step++;
+	for (size_t i = 0; i < G_N_ELEMENTS(handlers); i++) {
+		if (!image_symbol(image, handlers[i][0], NULL))
+			continue;
+		*step++ = WHEN(2, ARG(argument), IF_EQUAL, .b = GLOBAL(handlers[i][0]));
+		*step++ = RETYPE(SPAN_OTHER_STOP);
+		*step++ = RENAME(SPAN_OTHER_STOP, TEXT(handlers[i][1]));
+	}
+}
+
 /*
  * Every domain may ask to stop the world, and the call returns true to the one that led it. One
  * that lost may ask again from inside the call. Builds with the async call have an argument in
@@ -140,7 +161,7 @@ static bool ocaml_add_end_5(struct planner *planner)
 static bool ocaml_add_5(struct planner *planner)
 {
 	bool may_be_async = image_symbol(planner->image, "caml_try_run_on_all_domains_async", NULL);
-	const struct hook hooks[] = {
+	struct hook hooks[] = {
 		{"pause begins, kind", .symbol = STOP_THE_WORLD,
 		 .steps = {DISCARD(SPAN_PAUSE),
 			   WHEN(4, may_be_async ? ARG(0, .size = 4) : CONSTANT(1), IF_DIFFERENT,
@@ -153,6 +174,7 @@ static bool ocaml_add_5(struct planner *planner)
 		 .steps = {COLLECTION(.a = TEXT("major"))}},
 	};
 
+	ocaml_add_other_stops(planner->image, &hooks[0], may_be_async);
 	planner_set_version(planner, "5");
 	return PLANNER_ADD(planner, hooks) && ocaml_add_end_5(planner) &&
 	       tail_add_span(planner, SLICE, SPAN_STALL, "major slice", TAG_SLICE);
