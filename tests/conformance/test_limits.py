@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from conformance import runtime_cpython, runtime_go, runtime_hotspot, runtime_ruby
-from conformance.harness import Build, builds, measure, stripped
+from conformance import runtime_cpython, runtime_go, runtime_hotspot, runtime_ocaml, runtime_ruby
+from conformance.harness import Build, builds, cycles, measure, stripped
 from support.paths import JDK
 from support.processes import PATIENCE, counts
 
@@ -173,3 +173,15 @@ def test_cpython_needs_no_callbacks(run, version):
     own = {name: count for name, count in json.loads(target.ask()).items() if count}
     cycles = tracer.stop().process["cycles_by_name"]
     assert {name: cycle["count"] for name, cycle in cycles.items()} == own
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("name", [b"caml_cycle_heap_stw", b"caml_cycle_heap_from_stw_single"],
+                         ids=["as-in-5.1", "as-in-5.2"])
+def test_ocaml_5s_major_cycles_under_either_name(run, name):
+    present = b"caml_cycle_heap_from_stw_single"
+    target = run.target(edited(runtime_ocaml.program_5("ocaml5_stat.ml"), run.folder, present,
+                               name.ljust(len(present), b"\0")), cwd=run.folder)
+    tracer = run.trace("-p", target.pid, "--json")
+    _, majors = map(int, target.ask(10).split())
+    assert cycles(tracer.stop().process).get(("major", None)) == majors > 0

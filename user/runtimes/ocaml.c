@@ -170,7 +170,8 @@ static bool ocaml_add_5(struct planner *planner)
 			   WHEN(2, ARG(2 + may_be_async), IF_EQUAL,
 				.b = GLOBAL("caml_empty_minor_heap_setup")),
 			   RENAME(SPAN_PAUSE, TEXT("minor")), COLLECTION()}},
-		{"major cycles", .symbol = "caml_cycle_heap_from_stw_single", .optional = true,
+		/* It ends in "stw" before 5.2, and then in "from_stw_single". */
+		{"major cycles", .symbol = "caml_cycle_heap_*", .optional = true,
 		 .steps = {COLLECTION(.a = TEXT("major"))}},
 	};
 
