@@ -31,6 +31,10 @@ VERIFIED_ONCE int hook_condition_holds(struct thread *thread, const struct step 
 		return (a & b) == 0;
 	case IF_IN_SET:
 		return a < 128 && (b >> (a % 64) & 1);
+	case IF_OUTERMOST:
+		return spans_is_outermost(thread, a);
+	case IF_ENDS:
+		return spans_would_end(thread, a, b);
 	default:
 		return !spans_innermost(thread, commit_stack(thread, a)) ==
 		       (step->type == IF_CLOSED);

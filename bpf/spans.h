@@ -196,21 +196,44 @@ VERIFIED_ONCE int spans_latest_stack(struct thread *thread, bool holding_phase)
 }
 
 /* Where in its stack the span is that this end closes, or -1. */
-VERIFIED_ONCE int spans_find_begin(struct thread *thread, const struct step *step)
+VERIFIED_ONCE int spans_find_begin(struct thread *thread, u8 type, u8 tag)
 {
 	struct stack *stack;
 
-	if (!thread || !step)
+	if (!thread)
 		return -1;
-	stack = commit_stack(thread, step->type);
+	stack = commit_stack(thread, type);
 	for (u32 i = 1; i <= SPAN_DEPTH && i <= stack->depth; i++) {
 		const struct frame *frame = spans_frame(stack, stack->depth - i);
 
-		if (!frame->is_phase && frame->tag == step->tag &&
+		if (!frame->is_phase && frame->tag == tag &&
 		    frame->runtime == state_runtime(thread))
 			return (int)(stack->depth - i);
 	}
 	return -1;
+}
+
+/* Whether this hit is in a deeper call, whose begin opened nothing. */
+static __always_inline bool spans_is_reentered(const struct thread *thread,
+					       const struct frame *frame)
+{
+	return frame->reentries && thread->slots[REGISTER_SP] < frame->sp;
+}
+
+static __always_inline bool spans_would_end(struct thread *thread, u8 type, u8 tag)
+{
+	int found = spans_find_begin(thread, type, tag);
+
+	return found >= 0 &&
+	       !spans_is_reentered(thread, spans_frame(commit_stack(thread, type), found));
+}
+
+static __always_inline bool spans_is_outermost(struct thread *thread, u8 type)
+{
+	struct stack *stack = commit_stack(thread, type);
+	const struct frame *frame = spans_innermost(thread, stack);
+
+	return frame && frame->top + 1U == stack->depth;
 }
 
 /*
@@ -219,7 +242,7 @@ VERIFIED_ONCE int spans_find_begin(struct thread *thread, const struct step *ste
  */
 VERIFIED_ONCE int spans_decline(struct thread *thread, const struct step *step)
 {
-	int found = spans_find_begin(thread, step);
+	int found = step ? spans_find_begin(thread, step->type, step->tag) : -1;
 	struct stack *stack;
 	struct frame *frame;
 
@@ -363,11 +386,11 @@ VERIFIED_ONCE int spans_end(struct thread *thread, const struct step *step)
 		stack->dropped_spans--;
 		return 0;
 	}
-	found = spans_find_begin(thread, step);
+	found = spans_find_begin(thread, step->type, step->tag);
 	if (found < 0)
 		return rows_count_gaps(thread, GAP_UNMATCHED, !(step->flags & STEP_OPTIONAL));
 	frame = spans_frame(stack, found);
-	if (frame->reentries && thread->slots[REGISTER_SP] < frame->sp) {
+	if (spans_is_reentered(thread, frame)) {
 		frame->reentries--;
 		return 0;
 	}

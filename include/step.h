@@ -44,6 +44,7 @@ struct operand {
 	u16 label;
 };
 
+/* A begin with no name opens nothing: see spans_decline(). */
 enum action {
 	ACTION_NONE,
 	ACTION_BEGIN,	    /* a span of `type`; a: name; b, c: a key, if it may change threads */
@@ -76,6 +77,8 @@ enum comparison {
 	IF_IN_SET, /* bit a of the 128 bits c:b */
 	IF_OPEN,   /* this thread has a span of type a open */
 	IF_CLOSED,
+	IF_OUTERMOST, /* its innermost span of type a is a top-level one */
+	IF_ENDS,      /* an end of type a with the tag b would close a span */
 };
 
 /* Without one of the first three, a begin abandons any open span of its type on the thread. */

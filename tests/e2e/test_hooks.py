@@ -100,6 +100,16 @@ def test_the_phases_of_a_declined_call_are_not_unmatched(traced, tmp_path):
     assert (counts(process), process["unmatched"]) == ({"full": 2, "full/mark": 2}, 0)
 
 
+def test_a_count_is_read_only_as_its_own_span_ends(traced, tmp_path):
+    (tmp_path / "counts.ini").write_text("".join(
+        f"[pause {name}]\nfunction = toy_{function}\nwhen = s32 {when}\ncount = {name}, 1\n"
+        for name, function, when in [("young", "collect", "arg1 == 0"),
+                                     ("full", "collect", "arg1 == 1"),
+                                     ("outer", "recurse", "arg0 == 3")]))
+    process = traced(["--hooks", tmp_path / "counts.ini"], "collect 8", "recurse 5")
+    assert process["counts"] == counts(process) == {"young": 6, "full": 2, "outer": 5}
+
+
 def test_as_many_conditions_as_one_place_holds(traced, tmp_path):
     (tmp_path / "many.ini").write_text("".join(
         f"[stall {number}]\nfunction = toy_recurse\nwhen = s32 arg0 == {number}\n"
@@ -110,7 +120,7 @@ def test_as_many_conditions_as_one_place_holds(traced, tmp_path):
 
 def test_a_call_that_longjmp_abandons_spoils_nothing(traced):
     process = traced(["--hook", "toy_fail"], "fail 2", "succeed 4")
-    assert (counts(process), process["unmatched"]) == ({"toy_fail": 4}, 2)
+    assert (counts(process), process["cycles"], process["unmatched"]) == ({"toy_fail": 4}, 4, 2)
     assert process["pauses"]["sum_ns"] <= traced.own_ns[1]
 
 

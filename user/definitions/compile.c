@@ -127,10 +127,9 @@ static void compile_begin(struct compilation *job)
 		compile_step(job, CYCLE_BEGIN(name, cause));
 	} else if (section->kind == SPAN_PAUSE && !job->has_cycles) {
 		/* A pause inside another is part of its collection. */
-		compile_step(job, WHEN_OPEN(1, SPAN_PAUSE));
 		compile_step(job, begin);
-		compile_step(job, WHEN_CLOSED(2, SPAN_PAUSE));
-		compile_step(job, begin);
+		compile_step(job, WHEN(1, CONSTANT(SPAN_PAUSE),
+				       section->key.line ? IF_CLOSED : IF_OUTERMOST));
 		/* The tag keeps it out of another definition's pause. */
 		compile_step(job, COLLECTION(.a = name, .b = cause, .tag = 1));
 	} else {
@@ -154,8 +153,9 @@ static void compile_end(struct compilation *job)
 	bool is_conditional = section->when.left.line;
 
 	if (is_conditional && !section->key.line)
-		compile_step(job, WHEN_OPEN(section->count_count + !!section->heap_after.line,
-					    section->kind));
+		compile_step(job, WHEN(section->count_count + !!section->heap_after.line,
+				       CONSTANT(section->kind), IF_ENDS,
+				       .b = CONSTANT(compile_tag(job))));
 	if (section->heap_after.line)
 		compile_step(job, HEAP(NOTHING, compile_term(job, &section->heap_after)));
 	for (const struct section_count *count = section->counts;
