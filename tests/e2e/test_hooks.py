@@ -11,6 +11,8 @@ from support.processes import counts, spans
 
 TOY = ROOT / "tests/fuzz/seeds/definition/toy.ini"
 MILLISECOND = 1_000_000
+# The program's own clock includes the traps, which are slow in a guest.
+LONG_PAUSES = f"-DSPIN_NS={20 * MILLISECOND}L"
 
 
 @pytest.fixture
@@ -28,10 +30,11 @@ def traced(run):
 
 @pytest.mark.parametrize("flags", [(), ("-O0",), ("-fcf-protection", "-no-pie")], ids=str)
 def test_a_function_with_its_tail_call(traced, flags):
-    process = traced(["--hook", "toy_collect"], "collect 100", "sweep 5", flags=flags)
-    assert (process["runtime"], process["cycles"], process["unmatched"]) == ("custom", 100, 0)
-    assert counts(process) == {"toy_collect": 100}
-    assert process["pauses"]["min_ns"] >= 2 * MILLISECOND
+    process = traced(["--hook", "toy_collect"], "collect 10", "sweep 5",
+                     flags=(*flags, LONG_PAUSES))
+    assert (process["runtime"], process["cycles"], process["unmatched"]) == ("custom", 10, 0)
+    assert counts(process) == {"toy_collect": 10}
+    assert process["pauses"]["min_ns"] >= 40 * MILLISECOND
     assert process["pauses"]["sum_ns"] == pytest.approx(traced.own_ns[0], rel=0.05)
 
 
@@ -50,13 +53,13 @@ def test_a_tail_call_that_cannot_be_followed_is_said(traced):
 
 
 @pytest.mark.parametrize("begin, end, line", [
-    ("toy:gc__start", "toy:gc__done", "probed 100"),
-    ("toy_mark", "toy_sweep%return", "collect 100"),
-    ("toy_probed", "toy:gc__done", "probed 100"),
+    ("toy:gc__start", "toy:gc__done", "probed 20"),
+    ("toy_mark", "toy_sweep%return", "collect 20"),
+    ("toy_probed", "toy:gc__done", "probed 20"),
 ])
 def test_a_begin_and_an_end(traced, begin, end, line):
-    process = traced(["--begin", begin, "--end", end], line)
-    assert counts(process) == {begin: 100}
+    process = traced(["--begin", begin, "--end", end], line, flags=[LONG_PAUSES])
+    assert counts(process) == {begin: 20}
     assert process["pauses"]["sum_ns"] == pytest.approx(traced.own_ns[0], rel=0.05)
 
 

@@ -17,7 +17,9 @@
 #ifndef LINKAGE
 #define LINKAGE static
 #endif
+#ifndef SPIN_NS
 #define SPIN_NS 1000000L
+#endif
 
 struct heap {
 	const char *policy;
