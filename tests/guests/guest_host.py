@@ -96,7 +96,6 @@ def test_a_process_that_keeps_its_address_space_locked(run, tmp_path):
         return sum(") D " in stat.read_text()
                    for stat in Path(f"/proc/{target.pid}/task").glob("*/stat"))
 
-    load_modules("fuse")
     server, mounted = mount_copies(run, tmp_path)
     target = run.target(c_program("locked.c"), mounted / "0")
     server.send_signal(signal.SIGSTOP)

@@ -9,7 +9,7 @@ from pathlib import Path
 from support.debian import cached
 from support.paths import GCBPF, ROOT
 
-MODULES = "virtio_pci virtio_blk 9pnet_virtio 9p overlay crc32c_generic ext4".split()
+MODULES = "virtio_pci virtio_blk 9pnet_virtio 9p overlay crc32c_generic ext4 fuse".split()
 ARM64_PACKAGES = """bash bpftool busybox-static coreutils dash gcc libc6-dev linux-image-arm64
     procps python3 python3-pytest util-linux""".split()
 # Tools of the build, which run on the host.
@@ -113,5 +113,5 @@ def run_tests(folder, machine, *pytest_arguments, cgroups=2):
              "-append", f"console={console} quiet panic=-1 mitigations=off cgroups={cgroups} "
                         "rcupdate.rcu_expedited=1"]
     with (folder / "console").open("w") as log:
-        subprocess.run(qemu, stdin=subprocess.DEVNULL, stdout=log, timeout=900, check=True)
+        subprocess.run(qemu, stdin=subprocess.DEVNULL, stdout=log, timeout=1800, check=True)
     return (folder / "console").read_text(errors="replace")

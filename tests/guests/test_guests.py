@@ -7,9 +7,10 @@ from guests.machines import run_tests
 
 pytestmark = pytest.mark.wide
 
-END_TO_END = [f"tests/e2e/test_{name}.py"
-              for name in ("spans", "counters", "targets", "scopes", "rewrites")]
 EXPLAIN = "tests/e2e/test_explain.py"
+# What these test is the same on any kernel: reading recordings, and speaking HTTP.
+LEFT_TO_THE_HOST = ["e2e/test_page", "e2e/test_report", "fleet/test_clients",
+                    "fleet/test_prometheus"]
 CPYTHON = "tests/guests/guest_cpython.py"
 
 
@@ -20,8 +21,10 @@ def assert_all_passed(console):
 
 @pytest.mark.parametrize("series", ["6.1", "6.12"])
 def test_end_to_end(tmp_path, series):
-    assert_all_passed(run_tests(tmp_path, series, *END_TO_END, "tests/guests/guest_host.py",
-                                CPYTHON))
+    assert_all_passed(run_tests(
+        tmp_path, series, "tests/e2e", "tests/fleet", "tests/hardening/test_hostile.py",
+        "tests/guests/guest_host.py", CPYTHON, f"--ignore={EXPLAIN}",
+        *(f"--ignore=tests/{name}.py" for name in LEFT_TO_THE_HOST)))
 
 
 @pytest.mark.parametrize("series", ["6.1", "6.12"])
