@@ -91,6 +91,11 @@ def test_doctor_is_content():
     assert re.search(r"^ok +uprobes", done.stdout, re.M)
 
 
+def test_doctor_gives_the_cure_when_bpf_is_refused():
+    done = gcbpf("doctor", prefix=("unshare", "--map-root-user"))
+    assert done.returncode == 1 and re.search(r"MISSING +BPF.*\n.*user namespace", done.stdout)
+
+
 def test_list_attaches_nothing(run):
     target = run.target(PYTHON, "-c", "print('ready', flush=True); input()")
     listed = gcbpf("list", "-p", target.pid).stdout

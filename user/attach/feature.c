@@ -34,6 +34,25 @@ bool feature_has_btf(void)
 	return !access(FEATURE_BTF_PATH, R_OK);
 }
 
+/* libbpf reports a helper as present when the kernel refuses its probe for any other reason. */
+bool feature_allows_bpf(void)
+{
+	const struct bpf_insn read_kernel[] = {
+		{.code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_10},
+		{.code = BPF_ALU64 | BPF_ADD, .dst_reg = BPF_REG_1, .imm = -8},
+		{.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2, .imm = 8},
+		{.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3},
+		{.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel},
+		{.code = BPF_JMP | BPF_EXIT},
+	};
+	int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", read_kernel,
+				    G_N_ELEMENTS(read_kernel), NULL);
+
+	if (program >= 0)
+		close(program);
+	return program >= 0;
+}
+
 bool feature_has_helpers(void)
 {
 	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_get_attach_cookie, NULL) >

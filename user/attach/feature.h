@@ -9,6 +9,9 @@
 bool feature_has_privileges(void);
 bool feature_has_btf(void);
 
+/* Whether a program that reads the kernel's memory can be loaded at all. */
+bool feature_allows_bpf(void);
+
 /* Task storage and attach cookies for uprobes, from Linux 5.15. */
 bool feature_has_helpers(void);
 

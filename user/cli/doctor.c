@@ -115,10 +115,10 @@ static bool doctor_check_needs(void)
 	works &= doctor_report(feature_has_privileges(), NEEDED, "permission to trace",
 			       "run it as root: sudo gcbpf doctor");
 	if (!works ||
-	    !doctor_report(feature_has_helpers(), NEEDED,
+	    !doctor_report(feature_allows_bpf() && feature_has_helpers(), NEEDED,
 			   "BPF with task storage and attach cookies",
-			   "use Linux 5.15 or newer, without lockdown=confidentiality or a "
-			   "seccomp filter that bars bpf()"))
+			   "use Linux 5.15 or newer, without a user namespace, "
+			   "lockdown=confidentiality or a seccomp filter that bars bpf()"))
 		return false;
 	kernel = doctor_load((struct kernel_config){0});
 	works = doctor_report(kernel, NEEDED, "gcbpf's BPF programs",
