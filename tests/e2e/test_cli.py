@@ -137,6 +137,19 @@ def test_log_shows_pauses_as_they_happen(run):
     assert before < line["start_unix_ns"] < time.time_ns() - line["duration_ns"]
 
 
+@pytest.mark.parametrize("offset", [86400, -2])
+def test_a_time_namespace_does_not_shift_pauses(run, offset):
+    target = run.target(c_program("script.c"))
+    tracer = run.trace("log", "-p", target.pid, "--json",
+                       prefix=("unshare", "--fork", "--time", f"--monotonic={offset}"))
+    before = time.time_ns()
+    target.ask("sleep 20000 pause p 0 sleep 20000")
+    after = time.time_ns()
+    target.finish()
+    (line,) = tracer.finish().lines
+    assert before < line["start_unix_ns"] < after
+
+
 def test_a_negative_count_is_shown_as_one(run):
     command = ["--", c_program("script.c"), *"repeat 2 begin gc g count n -5 end gc done".split()]
     assert re.search(r"\n +n +-5 +-10\n", run.gcbpf("log", "--cycles", *command).finish().out)

@@ -14,10 +14,13 @@ static inline u64 clock_read_ns(clockid_t clock)
 	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
-/* The clock of the kernel side's timestamps. */
+/* What gcbpf's time namespace adds to CLOCK_MONOTONIC, modulo 2^64. */
+extern u64 clock_namespace_offset_ns;
+
+/* The clock of the kernel side's timestamps, which no time namespace shifts. */
 static inline u64 clock_now_ns(void)
 {
-	return clock_read_ns(CLOCK_MONOTONIC);
+	return clock_read_ns(CLOCK_MONOTONIC) - clock_namespace_offset_ns;
 }
 
 static inline struct timeval clock_timeval(u64 ns)
