@@ -217,3 +217,16 @@ def test_odd_arguments(run, tmp_path):
     process = run.gcbpf("--json", "--", program, tmp_path / "name").finish().process
     assert counts(process) == {"global": 1, "indexed": 1, "thread-local": 1, "float": 1, "far": 1,
                                "unknown": 2, "mapped": 1, "inlined": 40}
+
+
+@pytest.mark.parametrize("same_runtime", [True, False])
+def test_a_functions_hook_that_lands_on_a_probe_with_a_semaphore(run, tmp_path, same_runtime):
+    (tmp_path / "toy.ini").write_text("[runtime]\nname = toy\n[stall]\nfunction = collect\n")
+    function = ("--hook", "collect") if same_runtime else ("--hooks", tmp_path / "toy.ini")
+    target = run.target(c_program("shared_site.c"))
+    tracer = run.trace("-p", target.pid, *function, "--begin", "vm:start", "--end", "vm:done",
+                       "--json")
+    assert target.ask() == "1"
+    processes = tracer.stop().totals["processes"]
+    assert [span["count"] for process in processes for span in process["spans"]] == [1, 1]
+    assert target.ask() == "0"

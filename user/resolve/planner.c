@@ -82,12 +82,22 @@ static u64 planner_file_offset(const struct planner *planner, u64 address)
 /* Hooks at one address share a site, and so one trap. */
 static struct plan_site *planner_site(struct planner *planner, const struct place *place)
 {
+	u64 semaphore = place->semaphore ? planner_file_offset(planner, place->semaphore) : 0;
 	struct plan *plan = planner->plan;
-	struct plan_site *site;
+	struct plan_site *site, *own = NULL;
 
-	for (site = plan->sites; site < plan->sites + plan->site_count; site++)
-		if (site->address == place->address && site->runtime == planner->runtime->index)
-			return site;
+	for (site = plan->sites; site < plan->sites + plan->site_count; site++) {
+		if (site->address != place->address)
+			continue;
+		/* The kernel refuses probes at one address that differ in their semaphore. */
+		if (site->semaphore_offset)
+			semaphore = site->semaphore_offset;
+		site->semaphore_offset = semaphore;
+		if (site->runtime == planner->runtime->index)
+			own = site;
+	}
+	if (own)
+		return own;
 	if (plan->site_count == PLAN_SITES) {
 		planner_refuse(planner, "it has more than %d probe sites; choose fewer --events",
 			       PLAN_SITES);
@@ -97,8 +107,7 @@ static struct plan_site *planner_site(struct planner *planner, const struct plac
 	*site = (struct plan_site){
 		.address = place->address,
 		.offset = planner_file_offset(planner, place->address),
-		.semaphore_offset =
-			place->semaphore ? planner_file_offset(planner, place->semaphore) : 0,
+		.semaphore_offset = semaphore,
 		.runtime = planner->runtime->index,
 	};
 	return site;
