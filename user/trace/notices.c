@@ -134,9 +134,13 @@ void notices_take(struct roster *roster, const struct message *message)
 			notices_on_exec(roster, target, notice);
 			return;
 		}
-		if (message->kind == NOTICE_HELLO)
+		if (message->kind == NOTICE_HELLO) {
 			targets_presence_in(roster, target,
 					    message->process & IDENTITY_RUNTIME_MASK);
+			/* It may have left the scope, and hit a probe that was being removed. */
+			settle_consider(roster, pid, message->time_ns);
+			return;
+		}
 		settle_scan(roster, target, message->time_ns);
 	}
 }
