@@ -55,24 +55,19 @@ VERIFIED_ONCE int lifecycle_loaded(u64 identity)
 			   identity, 0);
 }
 
-SEC("tp_btf/sched_process_fork")
-int on_fork(u64 *args)
+static __always_inline int lifecycle_inherit(struct task_struct *parent, struct task_struct *child,
+					     bool shares_mm)
 {
-	struct task_struct *parent = (void *)args[0], *child = (void *)args[1];
 	struct registry_list *list;
 	struct member *member, inherited;
 	u32 parent_pid, pid;
-	bool shares_mm;
 	u8 flags;
 
-	if (child->pid != child->tgid)
-		return 0;
 	parent_pid = identity_pid(parent);
 	member = bpf_map_lookup_elem(&members, &parent_pid);
 	if (!member)
 		return 0;
 	pid = identity_pid(child);
-	shares_mm = BPF_CORE_READ(child, mm) == BPF_CORE_READ(parent, mm);
 	__builtin_memcpy(&inherited, member, sizeof(inherited));
 	flags = shares_mm ? MESSAGE_SHARES_MM : lifecycle_perf_flag(child);
 	inherited.hold_at_first_fault = settings.hold && !flags;
@@ -84,6 +79,30 @@ int on_fork(u64 *args)
 	if (list)
 		bpf_map_update_elem(&registries, &pid, list, BPF_ANY);
 	return send_notice(NOTICE_FORK, flags, identity_of(child, pid), parent_pid);
+}
+
+static __always_inline int lifecycle_moved(struct task_struct *task)
+{
+	u32 pid = identity_pid(task);
+
+	return pid ? send_notice(NOTICE_MOVED, 0, identity_of(task, pid), 0) : 0;
+}
+
+SEC("tp_btf/sched_process_fork")
+int on_fork(u64 *args)
+{
+	struct task_struct *parent = (void *)args[0], *child = (void *)args[1];
+	bool shares_mm;
+
+	if (child->pid != child->tgid)
+		return 0;
+	shares_mm = BPF_CORE_READ(child, mm) == BPF_CORE_READ(parent, mm);
+	lifecycle_inherit(parent, child, shares_mm);
+	/* CLONE_INTO_CGROUP has no tracepoint. A vfork child is considered at its exec. */
+	if (settings.watch_cgroups && !shares_mm &&
+	    BPF_CORE_READ(child, cgroups) != BPF_CORE_READ(parent, cgroups))
+		lifecycle_moved(child);
+	return 0;
 }
 
 /*
@@ -183,10 +202,7 @@ int on_process_exit(u64 *args)
 SEC("tp_btf/cgroup_attach_task")
 int on_cgroup_move(u64 *args)
 {
-	struct task_struct *task = (void *)args[2];
-	u32 pid = identity_pid(task);
-
-	return pid ? send_notice(NOTICE_MOVED, 0, identity_of(task, pid), 0) : 0;
+	return lifecycle_moved((void *)args[2]);
 }
 
 u64 sought_address;

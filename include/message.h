@@ -146,7 +146,7 @@ struct settings {
 	u64 wake_at_bytes; /* of unread events */
 	u32 streams;
 	u32 rows;
-	bool hold;
+	bool hold, watch_cgroups;
 	bool explain, omits_stacks;
 	bool count_hits;
 };

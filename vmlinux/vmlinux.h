@@ -136,6 +136,7 @@ struct task_struct {
 	char comm[COMM_SIZE];
 	struct signal_struct *signal;
 	struct capture_control *capture_control;
+	struct css_set *cgroups;
 	struct perf_event_context *perf_event_ctxp;
 	struct thread_struct thread;
 };

@@ -101,6 +101,17 @@ def test_cgroup_follows_processes_in_and_out(run, hierarchy):
         assert all_counts(tracer.stop()) == [{"born": 1}, {"inside": 1}, {"present": 1}]
 
 
+def test_cgroup_follows_children_that_are_cloned_in_and_out(run):
+    with Cgroup("unified") as group:
+        inside, outside = (run.target(c_program("born_into.c")) for _ in range(2))
+        group.add(inside.pid)
+        tracer = run.trace("--cgroup", group.path, "--json", "-i", 0.05)
+        left, entered = int(inside.ask(group.home)), int(outside.ask(group.path))
+        await_traced(tracer, entered)
+        wait_for(lambda: not is_patched(left), "the probes that it inherited to go")
+        assert is_patched(entered) and is_patched(inside.pid) and not is_patched(outside.pid)
+
+
 @pytest.mark.parametrize("hierarchy", ["cpu", "unified"])
 def test_cgroup_from_a_cgroup_namespace_with_the_hosts_mount(run, hierarchy):
     with Cgroup(hierarchy) as group, Cgroup(hierarchy, beneath=group) as inner:

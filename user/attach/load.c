@@ -49,7 +49,7 @@ static void load_configure(struct gcbpf *object, const struct kernel_config *con
 	bpf_program__set_autoload(object->progs.on_switch, explain);
 	bpf_program__set_autoload(object->progs.on_waking, explain);
 	bpf_program__set_autoload(object->progs.on_command_fault, settings.hold);
-	bpf_program__set_autoload(object->progs.on_cgroup_move, config->watch_cgroups);
+	bpf_program__set_autoload(object->progs.on_cgroup_move, settings.watch_cgroups);
 	bpf_program__set_autoload(object->progs.find_real_inode, config->find_inodes);
 	bpf_program__set_autoattach(object->progs.find_real_inode, false);
 	bpf_program__set_autoattach(object->progs.before_exec, false);

@@ -10,7 +10,6 @@ struct kernel_config {
 	struct settings settings; /* load_object() fills in what it can tell by itself */
 	u32 processes, instructions;
 	u32 notice_bytes, event_bytes;
-	bool watch_cgroups;
 	bool find_inodes;
 };
 

@@ -99,8 +99,8 @@ static bool doctor_can_watch_processes(void)
 
 	sideband_free(sideband);
 	event_base_free(loop);
-	return works &&
-	       doctor_can_load((struct kernel_config){.watch_cgroups = true, .find_inodes = true});
+	return works && doctor_can_load((struct kernel_config){.settings.watch_cgroups = true,
+							       .find_inodes = true});
 }
 
 static bool doctor_check_needs(void)

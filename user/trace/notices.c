@@ -75,8 +75,7 @@ static void notices_on_exec(struct roster *roster, struct target *target,
 	memset(target->comm, 0, sizeof(target->comm));
 	memcpy(target->comm, notice->comm, COMM_SIZE);
 	notices_watch_children(roster, target, notice);
-	if (roster->config.scope->kind == SCOPE_EXE &&
-	    !scope_contains(roster->config.scope, target->pid) && procfs_is_running(target->pid))
+	if (!scope_contains(roster->config.scope, target->pid) && procfs_is_running(target->pid))
 		targets_dismiss(roster, target);
 	else
 		settle_scan(roster, target, notice->head.time_ns);

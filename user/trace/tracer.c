@@ -332,6 +332,7 @@ static struct kernel_config tracer_size_kernel(const struct tracer_config *confi
 				.streams = config->streams,
 				.rows = is_few ? 4096 : (is_wide ? 32768 : 8192),
 				.hold = scope->kind == SCOPE_COMMAND,
+				.watch_cgroups = scope->kind == SCOPE_CGROUP,
 				.explain = config->explain,
 				.omits_stacks = config->omits_stacks,
 			},
@@ -339,7 +340,6 @@ static struct kernel_config tracer_size_kernel(const struct tracer_config *confi
 		.instructions = is_wide ? 65536 : 3 * PLAN_SITES,
 		.notice_bytes = is_few ? 256 * KB : 2 * MB,
 		.event_bytes = config->streams & STREAM_SPANS ? 32 * MB : event_bytes,
-		.watch_cgroups = scope->kind == SCOPE_CGROUP,
 		.find_inodes = scope->kind == SCOPE_ALL || scope->kind == SCOPE_EXE,
 	};
 }
