@@ -9,6 +9,7 @@
 #define GCBPF_BPF_LIFECYCLE_H
 
 #include "registry.h"
+#include "scheduler.h"
 
 /* A shell or su that gave the process its own group would take a stop for the user's Ctrl-Z. */
 static __always_inline u8 lifecycle_hold_flag(struct task_struct *task)
@@ -178,6 +179,19 @@ int on_signal(u64 *args)
 	return registry_fold_all(identity_of(task, pid));
 }
 
+/* exit_group(), a fatal signal and another thread's exec also end the main thread early. */
+static __always_inline int lifecycle_thread_exit(struct task_struct *task)
+{
+	u32 pid;
+
+	if (task->pid != task->tgid || scheduler_syscall(task) != __NR_exit)
+		return 0;
+	pid = identity_pid(task);
+	if (!bpf_map_lookup_elem(&members, &pid))
+		return 0;
+	return send_notice(NOTICE_MAIN_THREAD_EXIT, 0, identity_of(task, pid), 0);
+}
+
 SEC("tp_btf/sched_process_exit")
 int on_process_exit(u64 *args)
 {
@@ -186,7 +200,7 @@ int on_process_exit(u64 *args)
 	u32 pid;
 
 	if (task->signal->live.counter)
-		return 0;
+		return lifecycle_thread_exit(task);
 	pid = identity_pid(task);
 	/* Two threads can both see that none is left. Only one of them deletes the entry. */
 	if (bpf_map_delete_elem(&members, &pid))

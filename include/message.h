@@ -13,7 +13,8 @@ enum message_kind {
 	NOTICE_FORK,
 	NOTICE_EXEC,
 	NOTICE_LOADED,
-	NOTICE_MOVED, /* to another cgroup */
+	NOTICE_MOVED,		 /* to another cgroup */
+	NOTICE_MAIN_THREAD_EXIT, /* while others go on */
 	NOTICE_EXIT,
 	NOTICE_ROWS_FILLING,
 	NOTICE_REGISTRY_OPEN,

@@ -127,6 +127,8 @@ void notices_take(struct roster *roster, const struct message *message)
 			hold_release(roster->hold, pid);
 	} else if (message->kind == NOTICE_EXIT) {
 		targets_depart(roster, target, message->time_ns);
+	} else if (message->kind == NOTICE_MAIN_THREAD_EXIT) {
+		settle_on_main_thread_exit(roster, target);
 	} else {
 		target->is_held |= message->flags & MESSAGE_HELD;
 		if (message->kind == NOTICE_EXEC) {

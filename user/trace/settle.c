@@ -282,6 +282,21 @@ void settle_on_evicting(void *context, struct file *file)
 	hooking_release(((struct roster *)context)->config.kernel, file);
 }
 
+/* The kernel knows a link's process by its main thread's memory, so now it matches none. */
+void settle_on_main_thread_exit(struct roster *roster, struct target *target)
+{
+	bool has_link = false;
+
+	array_for_each(struct use, use, target->uses)
+		has_link |= use->link != NULL;
+	if (!has_link || !target->presences->len)
+		return;
+	settle_note_problem(roster, target,
+			    "its main thread has exited, so the kernel may drop its probes and "
+			    "later pauses may be missed; use --exe");
+	settle_target(roster, target);
+}
+
 void settle_consider(struct roster *roster, u32 pid, u64 new_code_ns)
 {
 	const struct scope *scope = roster->config.scope;

@@ -11,6 +11,7 @@ void settle_open_exe(struct roster *roster);
 void settle_on_inspected(void *context, struct file *file);
 void settle_on_expired(void *context, struct file *file);
 void settle_on_evicting(void *context, struct file *file);
+void settle_on_main_thread_exit(struct roster *roster, struct target *target);
 
 /* Catches up with what no notice tells of. */
 void settle_review(struct roster *roster);
