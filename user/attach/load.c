@@ -11,6 +11,8 @@
 #include "gcbpf.skel.h"
 
 #define WATCHED_THREADS 8192
+/* In Linux 6.1 each CPU takes 128 entries of an LRU map at a time, and evicts if none is left. */
+#define WATCHES_PER_CPU 256
 #define KERNEL_STACKS 1024
 
 G_GNUC_PRINTF(2, 0)
@@ -25,6 +27,7 @@ static void load_configure(struct gcbpf *object, const struct kernel_config *con
 {
 	struct settings settings = config->settings;
 	const bool explain = settings.explain;
+	const int watches = MAX(WATCHED_THREADS, WATCHES_PER_CPU * libbpf_num_possible_cpus());
 	const struct {
 		struct bpf_map *map;
 		u32 entries;
@@ -35,7 +38,7 @@ static void load_configure(struct gcbpf *object, const struct kernel_config *con
 		{object->maps.held, settings.hold ? config->processes : 1},
 		{object->maps.notices, config->notice_bytes},
 		{object->maps.events, config->event_bytes},
-		{object->maps.watches, explain ? WATCHED_THREADS : 1},
+		{object->maps.watches, explain ? watches : 1},
 		{object->maps.stacks, explain ? KERNEL_STACKS : 1},
 	};
 
