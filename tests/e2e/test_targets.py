@@ -242,3 +242,12 @@ def test_a_functions_hook_that_lands_on_a_probe_with_a_semaphore(run, tmp_path, 
     processes = tracer.stop().totals["processes"]
     assert [span["count"] for process in processes for span in process["spans"]] == [1, 1]
     assert target.ask() == "0"
+
+
+def test_a_probe_that_the_kernel_refuses_is_explained(run, tmp_path):
+    target = run.target(shutil.copy(c_program("shared_site.c"), tmp_path))
+    trap = run.gcbpf("-p", target.pid, "--hook", "trap").finish(1)
+    assert "cannot probe the instruction" in trap.err
+    run.trace("-p", target.pid, "--hook", "collect")
+    second = run.gcbpf("-p", target.pid, "--begin", "vm:start", "--end", "vm:done").finish(1)
+    assert "another tracer" in second.err

@@ -13,6 +13,18 @@ __attribute__((noinline)) void collect(void)
 	STAP_PROBE(vm, done);
 }
 
+/* Never called. The kernel puts no probe on a breakpoint. */
+void trap(void);
+
+void trap(void)
+{
+#ifdef __x86_64__
+	__asm__ volatile("int3");
+#else
+	__asm__ volatile("brk #5");
+#endif
+}
+
 int main(void)
 {
 	char line[16];

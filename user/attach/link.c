@@ -9,6 +9,9 @@
 
 #include "attach/uprobe_multi.h"
 
+/* The kernel's own ENOTSUPP, which the C library has no name for. */
+#define KERNEL_NOT_SUPPORTED 524
+
 /* Removals that wait at the same time share one RCU grace period. */
 #define CLOSING_THREADS 128
 
@@ -101,6 +104,17 @@ struct link *link_new(const struct kernel *kernel, const struct program *program
 	if (kernel_has_uprobe_multi(kernel))
 		return link_new_multi(kernel_hook_handler(kernel), program, path, pid);
 	return link_new_singles(kernel_hook_handler(kernel), program, path, pid);
+}
+
+const char *link_describe_error(int error)
+{
+	if (error == KERNEL_NOT_SUPPORTED)
+		return "the kernel cannot probe the instruction at one of its hooks";
+	if (error == EINVAL)
+		return "the kernel refuses one of its probes, as it does while another tracer has "
+		       "that "
+		       "probe with a different semaphore";
+	return g_strerror(error);
 }
 
 struct link *link_new_faults(const struct kernel *kernel, int pid)

@@ -9,6 +9,7 @@ struct link;
 
 /* `fd` may be O_PATH, and `pid` 0 means every process. NULL and errno if it fails. */
 struct link *link_new(const struct kernel *kernel, const struct program *program, int fd, int pid);
+const char *link_describe_error(int error);
 
 /* Reports the first page fault of each process that `pid` or its descendants fork from now on. */
 struct link *link_new_faults(const struct kernel *kernel, int pid);

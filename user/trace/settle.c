@@ -94,7 +94,7 @@ static void settle_hook(struct roster *roster, struct target *target, struct use
 		if (errno != ESRCH && errno != ESTALE && procfs_is_running(target->pid))
 			settle_note_problem(roster, target,
 					    "cannot attach to %s: %s; see `gcbpf doctor`",
-					    file->path, g_strerror(errno));
+					    file->path, link_describe_error(errno));
 		return;
 	}
 	if (target->new_code_ns && !target->is_held && !was_covered && !file->twin)
@@ -229,7 +229,7 @@ void settle_on_inspected(void *context, struct file *file)
 
 	if (file == roster->exe && file->plan && file->plan->site_count && !file->is_expired &&
 	    !hooking_share(roster, file) && errno != ESTALE)
-		file->problem = g_strdup(g_strerror(errno));
+		file->problem = g_strdup(link_describe_error(errno));
 	for (const GList *item = targets; item; item = item->next)
 		if (((struct target *)item->data)->unsettled)
 			settle_target(roster, item->data);
