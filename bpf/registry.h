@@ -30,7 +30,7 @@ VERIFIED_ONCE int registry_add_half(struct registry_piece *piece, u64 source, u3
 {
 	u64 words[PIECE_WORDS / 2], any = 0, *sums;
 
-	/* A page that cannot be read was never touched, and holds zeros. */
+	/* An untouched page holds zeros. One in swap fails too, and loses only what is unread. */
 	if (bpf_probe_read_user(words, sizeof(words), (void *)source + half * sizeof(words)))
 		return false;
 	for (u64 i = 0; i < PIECE_WORDS / 2; i++)
