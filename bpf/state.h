@@ -160,7 +160,7 @@ struct {
 		});
 } active_rows SEC(".maps");
 
-/* On a busy machine, creating a task's storage can fail once and then succeed. */
+/* Creation fails when it loses a race or the CPU's allocation cache is empty. Both soon pass. */
 static __always_inline void *state_create(void *map, struct task_struct *task)
 {
 	void *storage = NULL;
@@ -170,21 +170,26 @@ static __always_inline void *state_create(void *map, struct task_struct *task)
 	return storage;
 }
 
-/* One try is enough, since a thread's first hit has created it. */
+static __always_inline void state_count_lost(void)
+{
+	__sync_fetch_and_add(&lost, 1);
+}
+
+/* A thread's first hit has created it, but Linux 6.1 can also refuse a lookup. */
 static __always_inline struct process *state_process(void)
 {
-	return bpf_task_storage_get(&processes, bpf_get_current_task_btf()->group_leader, NULL,
-				    BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct process *process =
+		bpf_task_storage_get(&processes, bpf_get_current_task_btf()->group_leader, NULL,
+				     BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!process)
+		state_count_lost();
+	return process;
 }
 
 static __always_inline u8 state_runtime(const struct thread *thread)
 {
 	return thread->identity & IDENTITY_RUNTIME_MASK;
-}
-
-static __always_inline void state_count_lost(void)
-{
-	__sync_fetch_and_add(&lost, 1);
 }
 
 /* An array index that the verifier can see is in range, whatever the compiler has deduced. */

@@ -112,8 +112,7 @@ const char *link_describe_error(int error)
 		return "the kernel cannot probe the instruction at one of its hooks";
 	if (error == EINVAL)
 		return "the kernel refuses one of its probes, as it does while another tracer has "
-		       "that "
-		       "probe with a different semaphore";
+		       "that probe with a different semaphore";
 	return g_strerror(error);
 }
 
