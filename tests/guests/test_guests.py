@@ -23,8 +23,8 @@ def assert_all_passed(console):
 def test_end_to_end(tmp_path, series):
     assert_all_passed(run_tests(
         tmp_path, series, "tests/e2e", "tests/fleet", "tests/hardening/test_hostile.py",
-        "tests/guests/guest_host.py", CPYTHON, f"--ignore={EXPLAIN}",
-        *(f"--ignore=tests/{name}.py" for name in LEFT_TO_THE_HOST)))
+        "tests/guests/guest_host.py", "tests/guests/guest_runtimes.py", CPYTHON,
+        f"--ignore={EXPLAIN}", *(f"--ignore=tests/{name}.py" for name in LEFT_TO_THE_HOST)))
 
 
 @pytest.mark.parametrize("series", ["6.1", "6.12"])
