@@ -1,16 +1,12 @@
 """What a pause costs the target, and what gcbpf itself costs, beside bpftrace."""
 import os
-import re
 import shutil
 import statistics
-import subprocess
 import time
 
+import floors
 import measure
-from support.paths import GCBPF, ROOT
 
-FLOORS = {"empty": "empty programs", "clock_alone": "the clock alone",
-          "count_and_sum": "a count and a sum"}
 SAME_JOB = """
     usdt:{0}:gcbpf:pause_begin {{ @start[tid] = nsecs; }}
     usdt:{0}:gcbpf:pause_end /@start[tid]/ {{
@@ -23,14 +19,6 @@ def pausing(run, name):
     return run.target(shutil.copy(measure.bench_program("pauses"), run.folder / name))
 
 
-def attach_floor(run, target, name):
-    notes = subprocess.check_output(["readelf", "-n", target.args[0]], text=True)
-    loader = measure.bench_program("floors", "-I", ROOT / "user", "-I", ROOT / "include", "-lbpf",
-                                   more=[ROOT / "user/attach/uprobe_multi.c"])
-    return run.target(loader, GCBPF.with_name("floors.bpf.o"), name, target.args[0], target.pid,
-                      *re.findall(r"Name: pause_\w+\s+Location: (\w+)", notes))
-
-
 def start_peer(run, target):
     return measure.start_bpftrace(run, target.pid, SAME_JOB.format(target.args[0]))
 
@@ -38,14 +26,15 @@ def start_peer(run, target):
 def one_trial(run, number):
     """Nanoseconds a pause under each contender. They take turns on one core."""
     targets = *bare, ours, peer = [pausing(run, f"trial{number}-{i}") for i in range(5)]
-    floors = [attach_floor(run, target, name) for target, name in zip(bare, FLOORS)]
+    holders = [holder for target, name in zip(bare, floors.NAMES)
+               for holder in floors.attach(run, target.pid, name)]
     tracers = measure.start_gcbpf(run, "-p", ours.pid)[0], start_peer(run, peer)[0]
     for target in targets:
         os.sched_setaffinity(target.pid, {0})
     rounds = [[float(target.ask(2000)) for target in targets] for _ in range(50)]
     for tracer in tracers:
         measure.stop(tracer)
-    for program in (*floors, *targets):
+    for program in (*holders, *targets):
         program.finish()
     return [statistics.median(ns) for ns in zip(*rounds)]
 
@@ -54,7 +43,7 @@ def cost_of_a_pause(run, report):
     """One attachment differs from the next by up to 30 ns, so this takes the mean of many."""
     trials = [one_trial(run, number) for number in range(15)]
     empty_ns, _, least_ns, our_ns, peer_ns = means = [statistics.mean(ns) for ns in zip(*trials)]
-    for what, ns in zip((*FLOORS.values(), "gcbpf", "bpftrace"), means):
+    for what, ns in zip((*floors.NAMES.values(), "gcbpf", "bpftrace"), means):
         report.figure(f"a pause under {what}", ns, "ns")
     report.figure("a count and a sum against empty programs", least_ns / empty_ns, "x")
     report.figure("bpftrace against a count and a sum", peer_ns / least_ns, "x")

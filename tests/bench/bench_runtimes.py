@@ -7,6 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import floors
 import measure
 import traps
 from conformance.harness import builds
@@ -48,17 +49,25 @@ def typical_pause_us(account):
     return (account.median_ns or account.pause_ns / account.pauses) / 1e3
 
 
+def sampled_work(run, build, target):
+    return traps.sampled(run, target.pid,
+                         lambda: sum(build.work(run, target).pauses for _ in range(10)))
+
+
 def time_in_probes(run, report, build, target):
     tracer = run.trace("-p", target.pid, "--json", env={"GCBPF_DEBUG": "1"})
-    pauses, spent = traps.sampled(run, target.pid,
-                                  lambda: sum(build.work(run, target).pauses for _ in range(6)))
+    pauses, spent = sampled_work(run, build, target)
     report.figure(f"{build.name}: probe hits for each pause", probe_hits(tracer) / pauses)
     tracer.stop()
     report.figure(f"{build.name}: in probes for each pause", spent.trap_ns / pauses / 1e3, "us")
     report.target(f"{build.name}: CPU time in probes", 100 * spent.trap_ns / spent.cpu_ns, "%",
                   at_most=1)
-    report.figure(f"{build.name}: the floor: the kernel's part of that",
-                  100 * (spent.trap_ns - spent.handler_ns) / spent.cpu_ns, "%")
+    holders = floors.attach(run, target.pid, "count_and_sum")
+    _, least = sampled_work(run, build, target)
+    for holder in holders:
+        holder.finish()
+    report.figure(f"{build.name}: the floor: a count and a sum",
+                  100 * least.trap_ns / least.cpu_ns, "%")
 
 
 def against_no_tracer(run, report, build, target):
