@@ -1,6 +1,7 @@
 """What tracing costs each runtime, on the conformance builds that are marked `bench`."""
 import json
 import os
+import random
 import re
 import statistics
 import subprocess
@@ -19,6 +20,7 @@ LARGE_FILES = ("hotspot", "node")
 
 def timed_work(run, build, target):
     """Seconds for one batch, and the runtime's own account of it."""
+    measure.let_the_kernel_settle()  # before a traced batch too, so that both start from rest
     start = time.perf_counter()
     answer = target.ask(build.rounds)
     return time.perf_counter() - start, build.account(answer, run.folder)
@@ -71,9 +73,9 @@ def time_in_probes(run, report, build, target):
 
 
 def against_no_tracer(run, report, build, target):
-    """Each goes first in half of the pairs, so that drift cancels."""
+    """Each goes first in a random half of the pairs, so that drift and the heap's cycles cancel."""
     run_time, added_us, pause_us = [], [], []
-    for pair in range(PAIRS):
+    for pair in random.Random(1).sample(range(PAIRS), PAIRS):
         order = (timed_work, traced_work) if pair % 2 else (traced_work, timed_work)
         results = {work: work(run, build, target) for work in order}
         (seconds, plain), (traced_seconds, traced) = results[timed_work], results[traced_work]
