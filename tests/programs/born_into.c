@@ -9,6 +9,15 @@
 
 #include "gcbpf.h"
 
+static void keep_pausing(void)
+{
+	for (;;) {
+		GCBPF_PAUSE_BEGIN("child");
+		GCBPF_PAUSE_END();
+		usleep(10000);
+	}
+}
+
 int main(void)
 {
 	char line[4096];
@@ -23,11 +32,8 @@ int main(void)
 		};
 		long child = syscall(SYS_clone3, &arguments, sizeof(arguments));
 
-		while (!child) {
-			GCBPF_PAUSE_BEGIN("child");
-			GCBPF_PAUSE_END();
-			usleep(10000);
-		}
+		if (!child)
+			keep_pausing();
 		printf("%ld\n", child);
 	}
 	return 0;
