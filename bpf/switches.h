@@ -8,6 +8,8 @@
 /* A wake-up this soon before a thread leaves its CPU has overtaken its going to sleep. */
 #define OVERTAKEN_NS (20 * NS_PER_US)
 #define POLL_NS (100 * NS_PER_US)
+/* Every stack starts with at least these: the program, its caller and the scheduler. */
+#define OWN_FRAMES 3
 
 /* The current task has finished something that others may have waited for. */
 VERIFIED_ONCE int switches_offer_straggler(struct scene *scene, struct watch *watch, u64 now_ns)
@@ -122,6 +124,16 @@ static __always_inline bool switches_kept_lead_waiting(const struct scene *scene
 	       now_ns - lead->since_ns > (now_ns - scene->episode_ns) / 2;
 }
 
+/* The map refuses a stack whose slot is taken. Skipping a frame gives it another slot. */
+static __always_inline s64 switches_stack(u64 *args)
+{
+	s64 id = -1;
+
+	for (u64 skipped = 0; id < 0 && skipped <= OWN_FRAMES; skipped++)
+		id = bpf_get_stackid(args, &stacks, skipped);
+	return id;
+}
+
 static __always_inline void switches_out(u64 *args, u64 now_ns)
 {
 	struct task_struct *task = (void *)args[1];
@@ -151,7 +163,7 @@ static __always_inline void switches_out(u64 *args, u64 now_ns)
 	watch->activity = scheduler_why_blocked(task, watch->syscall);
 	futex = watch->activity == ACTIVITY_SYSCALL && scheduler_is_futex(watch->syscall);
 	sleep = watch->activity == ACTIVITY_SYSCALL && scheduler_is_sleep(watch->syscall);
-	watch->stack = futex || settings.omits_stacks ? -1 : bpf_get_stackid(args, &stacks, 0);
+	watch->stack = futex || settings.omits_stacks ? -1 : switches_stack(args);
 	if (watch->leads && (futex || sleep))
 		switches_hold_back_poll(watch, futex ? &watch->futex_ns : &watch->sleep_ns);
 	if (watch->leads && !watch->futex_ns && (futex || (sleep && !watch->sleep_ns))) {
