@@ -18,6 +18,8 @@ NOT_GC = {"ThreadDump", "Cleanup", "ICBufferFull", "CleanClassLoaderDataMetaspac
 STOPPING = re.compile(r"GC\(\d+\) Pause (Young|Full).* \((System.gc\(\)|[\w ]+)\) (\d+)M->(\d+)M")
 # Serial logs a young collection that it declines for lack of room. After 17 it reports no cycle.
 DECLINED = re.compile(r"Pause Young \(Allocation Failure\) (\d+)M->\1M\(\d+M\) 0\.\d+ms")
+# JDK 25's Shenandoah gives a number to a cycle that is cancelled before it starts.
+NEVER_STARTED = re.compile(r"\] GC\((\d+)\) Cancelled$", re.M)
 CONCURRENT_MARK = re.compile(r"Concurrent (?:Mark|marking)(?: \([\w ]+\))* ([\d.]+)ms")
 G1_CYCLE_EDGE = re.compile(r"Concurrent (?:Mark|Undo) Cycle")
 STALL = re.compile(r"Allocation Stall \(main\) ([\d.]+)ms")
@@ -80,6 +82,7 @@ def check_stops(process, account):
 def check_cycles(process, account):
     check_stops(process, account)
     numbers = set(re.findall(r"\] GC\((\d+)\)", account.details))
+    numbers -= set(NEVER_STARTED.findall(account.details))
     declined = [] if process["description"] == "HotSpot 17" else DECLINED.findall(account.details)
     assert process["cycles"] == len(numbers) - len(declined)
     assert "System.gc()" in {cause for _, cause in cycles(process)}
