@@ -103,8 +103,10 @@ static u8 compile_tag(const struct compilation *job)
 /* The phases of a call that `when` declines have no span around them, and that is no gap. */
 static u8 compile_phase_flags(const struct compilation *job)
 {
+	if (job->section->kind != SPAN_PHASE)
+		return 0;
 	for (u32 i = 0; i < job->definition->section_count; i++)
-		if (job->section->kind == SPAN_PHASE && job->definition->sections[i].when.left.line)
+		if (job->definition->sections[i].when.left.line)
 			return STEP_OPTIONAL;
 	return 0;
 }
@@ -258,13 +260,14 @@ static void compile_hook(struct compilation *job, const struct where *where, con
 static void compile_check_argument(const struct compilation *job, const struct term *term,
 				   const struct where *where)
 {
-	g_autofree char *origin = definition_origin(job->definition, term->line);
 	const int number = (int)term->value.number;
+	g_autofree char *origin = NULL;
 
-	if (term->value.source == FROM_ARGUMENT &&
-	    !survey_has_argument(job->planner, where, number))
-		say_error("%s%s has no arg%d that gcbpf can read; give another operand", origin,
-			  where->text, number);
+	if (term->value.source != FROM_ARGUMENT || survey_has_argument(job->planner, where, number))
+		return;
+	origin = definition_origin(job->definition, term->line);
+	say_error("%s%s has no arg%d that gcbpf can read; give another operand", origin,
+		  where->text, number);
 }
 
 /* A `when` that cannot be read never holds, which would look like a collector at rest. */

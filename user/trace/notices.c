@@ -133,15 +133,13 @@ void notices_take(struct roster *roster, const struct message *message)
 		target->is_held |= message->flags & MESSAGE_HELD;
 		if (message->kind == NOTICE_EXEC) {
 			notices_on_exec(roster, target, notice);
-			return;
-		}
-		if (message->kind == NOTICE_HELLO) {
+		} else if (message->kind == NOTICE_HELLO) {
 			targets_presence_in(roster, target,
 					    message->process & IDENTITY_RUNTIME_MASK);
 			/* It may have left the scope, and hit a probe that was being removed. */
 			settle_consider(roster, pid, message->time_ns);
-			return;
+		} else {
+			settle_scan(roster, target, message->time_ns);
 		}
-		settle_scan(roster, target, message->time_ns);
 	}
 }
