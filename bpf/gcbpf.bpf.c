@@ -53,10 +53,11 @@ VERIFIED_ONCE int hook_set(struct thread *thread, const struct step *step)
 	if (thread->unreadable)
 		return 0;
 	a = step->flags & STEP_SUBTRACT ? a - b : a + b;
-	thread->slots[state_index(step->tag, SLOTS)] = a;
-	collector = step->tag >= SLOT_PROCESS_VARIABLE ? state_collector(thread) : NULL;
+	thread->slots[state_index(step->slot, SLOTS)] = a;
+	collector = step->slot >= SLOT_PROCESS_VARIABLE ? state_collector(thread) : NULL;
 	if (collector)
-		collector->variables[state_index(step->tag - SLOT_PROCESS_VARIABLE, VARIABLES)] = a;
+		collector->variables[state_index(step->slot - SLOT_PROCESS_VARIABLE, VARIABLES)] =
+			a;
 	return 0;
 }
 
@@ -77,7 +78,8 @@ VERIFIED_ONCE u32 hook_run_step(struct thread *thread, u32 index)
 	switch (step->action) {
 	case ACTION_COLLECTION:
 		return cycles_collection(thread, step,
-					 step->tag && thread->stacks[SPAN_PAUSE].depth > 1);
+					 (step->flags & STEP_UNLESS_NESTED) &&
+						 thread->stacks[SPAN_PAUSE].depth > 1);
 	case ACTION_CYCLE_BEGIN:
 		return cycles_begin(thread, step);
 	case ACTION_CYCLE_END:
@@ -92,7 +94,7 @@ VERIFIED_ONCE u32 hook_run_step(struct thread *thread, u32 index)
 	case ACTION_SET:
 		return hook_set(thread, step);
 	case ACTION_IF:
-		return hook_condition_holds(thread, step) ? 0 : step->tag;
+		return hook_condition_holds(thread, step) ? 0 : step->skip;
 	case ACTION_VALUE:
 		return values_note(thread, step);
 	case ACTION_OBJECT:

@@ -59,8 +59,8 @@ enum action {
 	ACTION_CAUSE,  /* of the open pause; a: cause */
 	ACTION_HEAP,   /* a: bytes before, b: bytes after; either may be absent */
 	ACTION_COUNT,  /* a: name, b: how many */
-	ACTION_SET,    /* slot `tag` = a + b, or a - b with STEP_SUBTRACT */
-	ACTION_IF,     /* unless a `type` b holds, skip `tag` steps; unreadable never holds */
+	ACTION_SET,    /* `slot` = a + b, or a - b with STEP_SUBTRACT */
+	ACTION_IF,     /* unless a `type` b holds, `skip` steps; unreadable never holds */
 	ACTION_VALUE,  /* of the value_kind `type`; a: name, b: value or address, c: array length */
 	ACTION_OBJECT, /* of the gcbpf_event `type`; a: address, b: bytes */
 	ACTION_REGISTRY_OPEN,  /* a: address of a struct gcbpf_registry */
@@ -88,14 +88,19 @@ enum step_flag {
 	STEP_RESTARTS = 1 << 2,	 /* a repeated begin is expected, and the last one counts */
 	STEP_OPTIONAL = 1 << 3,	 /* having no partner or parent is expected, so not counted */
 	STEP_SUBTRACT = 1 << 4,
-	STEP_BEFORE_STOP = 1 << 5, /* a keyed span ended when the open stop began */
+	STEP_BEFORE_STOP = 1 << 5,   /* a keyed span ended when the open stop began */
+	STEP_UNLESS_NESTED = 1 << 6, /* a collection in a nested pause is part of the outer one */
 };
 
 struct step {
 	u8 action;
 	u8 type;
 	u8 flags;
-	u8 tag; /* an end closes the innermost span that began with the same tag */
+	union {
+		u8 tag;	 /* an end closes the innermost span that began with the same tag */
+		u8 slot; /* of ACTION_SET */
+		u8 skip; /* of ACTION_IF */
+	};
 	struct operand a, b, c;
 };
 

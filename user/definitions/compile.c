@@ -18,7 +18,6 @@ struct compilation {
 	const struct defined_section *section;
 	bool has_cycles; /* otherwise each pause is one */
 	struct hook hook;
-	u8 steps;
 };
 
 G_GNUC_PRINTF(3, 4)
@@ -83,18 +82,6 @@ static const char *compile_title(const struct defined_section *section)
 	return section->title ? section->title : section->begin.text;
 }
 
-static void compile_step(struct compilation *job, struct hook_step step)
-{
-	job->hook.steps[job->steps++] = step;
-}
-
-/* Makes the first step, which is a condition, cover all of the others. */
-static void compile_close_condition(struct compilation *job)
-{
-	if (job->section->when.left.line)
-		job->hook.steps[0].tag = job->steps - 1;
-}
-
 static u8 compile_tag(const struct compilation *job)
 {
 	return job->section - job->definition->sections + 1;
@@ -121,49 +108,47 @@ static void compile_begin(struct compilation *job)
 	struct hook_step begin =
 		BEGIN(section->kind, name, .b = compile_term(job, &section->key),
 		      .flags = STEP_NESTS | compile_phase_flags(job), .tag = compile_tag(job));
+	struct hook *hook = &job->hook;
 
-	if (when->left.line)
-		compile_step(job, WHEN(0, compile_term(job, &when->left), when->comparison,
-				       .b = CONSTANT(when->right)));
 	if (section->kind == SECTION_CYCLE) {
-		compile_step(job, CYCLE_BEGIN(name, cause));
+		HOOK_APPEND(hook, CYCLE_BEGIN(name, cause));
 	} else if (section->kind == SPAN_PAUSE && !job->has_cycles) {
-		/* A pause inside another is part of its collection. */
-		compile_step(job, begin);
-		compile_step(job, WHEN(1, CONSTANT(SPAN_PAUSE),
-				       section->key.line ? IF_CLOSED : IF_OUTERMOST));
-		/* The tag keeps it out of another definition's pause. */
-		compile_step(job, COLLECTION(.a = name, .b = cause, .tag = 1));
+		/* A pause inside another, of any definition, is part of its collection. */
+		HOOK_APPEND(
+			hook, begin,
+			WHEN(section->key.line ? IS_CLOSED(SPAN_PAUSE) : IS_OUTERMOST(SPAN_PAUSE),
+			     COLLECTION(.a = name, .b = cause, .flags = STEP_UNLESS_NESTED)));
 	} else {
-		compile_step(job, begin);
+		HOOK_APPEND(hook, begin);
 		if (section->cause.line)
-			compile_step(job, CAUSE(cause));
+			HOOK_APPEND(hook, CAUSE(cause));
 	}
 	if (section->heap_before.line)
-		compile_step(job, HEAP(compile_term(job, &section->heap_before), NOTHING));
-	compile_close_condition(job);
+		HOOK_APPEND(hook, HEAP(compile_term(job, &section->heap_before), NOTHING));
+	if (when->left.line)
+		hook_enclose(hook, CONDITION(when->comparison, compile_term(job, &when->left),
+					     CONSTANT(when->right)));
 }
 
 static void compile_stopped(struct compilation *job)
 {
-	compile_step(job, STOPPED(STOPPING_NAME));
+	HOOK_APPEND(&job->hook, STOPPED(STOPPING_NAME));
 }
 
 static void compile_end(struct compilation *job)
 {
 	const struct defined_section *section = job->section;
 	bool is_conditional = section->when.left.line;
+	struct hook *hook = &job->hook;
 
-	if (is_conditional && !section->key.line)
-		compile_step(job, WHEN(section->count_count + !!section->heap_after.line,
-				       CONSTANT(section->kind), IF_ENDS,
-				       .b = CONSTANT(compile_tag(job))));
 	if (section->heap_after.line)
-		compile_step(job, HEAP(NOTHING, compile_term(job, &section->heap_after)));
+		HOOK_APPEND(hook, HEAP(NOTHING, compile_term(job, &section->heap_after)));
 	for (const struct section_count *count = section->counts;
 	     count < section->counts + section->count_count; count++)
-		compile_step(job, COUNT(TEXT(count->name), compile_term(job, &count->amount)));
-	compile_step(job, section->kind == SECTION_CYCLE
+		HOOK_APPEND(hook, COUNT(TEXT(count->name), compile_term(job, &count->amount)));
+	if (is_conditional && !section->key.line)
+		hook_enclose(hook, WOULD_END(section->kind, compile_tag(job)));
+	HOOK_APPEND(hook, section->kind == SECTION_CYCLE
 				  ? CYCLE_END()
 				  : END(section->kind, .b = compile_term(job, &section->key),
 					.flags = is_conditional ? STEP_OPTIONAL
@@ -191,12 +176,13 @@ static bool compile_has_room(const struct compilation *job, const char *function
 
 	for (guint i = 0; i < job->present->len; i++) {
 		trial.section = job->present->pdata[i];
-		trial.steps = 0;
+		trial.hook = (struct hook){0};
 		if (compile_is_entry_of(&trial.section->end, function))
 			compile_end(&trial);
 		else if (compile_is_entry_of(&trial.section->begin, function))
 			compile_begin(&trial);
-		steps += trial.steps + (trial.steps && compile_can_decline(trial.section)) +
+		steps += hook_length(&trial.hook) +
+			 (hook_length(&trial.hook) && compile_can_decline(trial.section)) +
 			 compile_is_entry_of(&trial.section->stopped, function);
 	}
 	return steps <= SITE_STEPS;
@@ -211,7 +197,7 @@ static void compile_guarded_begin(struct compilation *job)
 	if (!compile_can_decline(section))
 		return;
 	if (compile_has_room(job, section->begin.name))
-		compile_step(job, BEGIN(section->kind, NOTHING, .tag = compile_tag(job)));
+		HOOK_APPEND(&job->hook, BEGIN(section->kind, NOTHING, .tag = compile_tag(job)));
 	else
 		planner_note_unavailable(job->planner, "nested calls that when declines",
 					 "too many sections begin at %s", section->begin.text);
@@ -240,7 +226,6 @@ static void compile_hook(struct compilation *job, const struct where *where, con
 
 	if (!where->text || *job->planner->runtime->problem)
 		return;
-	job->steps = 0;
 	job->hook = (struct hook){purpose, .at_returns = where->is_return,
 				  .classes = job->section->is_detail ? CLASS_DETAIL : CLASS_SPANS};
 	*(where->is_probe ? &job->hook.usdt : &job->hook.symbol) = where->name;

@@ -5,7 +5,12 @@
 #ifndef RESOLVE_HOOK_H
 #define RESOLVE_HOOK_H
 
+#include <stddef.h>
+
 #include "step.h"
+
+/* Each step may be a condition, which takes two entries of a table. */
+#define HOOK_STEPS (2 * SITE_STEPS + 1UL)
 
 /* What --events chooses from. */
 enum event_class {
@@ -64,11 +69,19 @@ struct value {
 #define FIELD(...) .offsets = {__VA_ARGS__}, .loads = sizeof((s32[]){__VA_ARGS__}) / sizeof(s32)
 #define LABELS(table) .labels = {(table), sizeof(table) / sizeof((table)[0])}
 
+/* Entries of a table that hook_flatten() takes out. */
+enum marker {
+	MARKER_BLOCK_END = 0x80,
+	MARKER_PLANNED,
+};
+
 struct hook_step {
-	u8 action;
+	u8 action; /* or marker */
 	u8 type;
 	u8 flags;
-	u8 tag;
+	union {
+		u8 tag, slot, skip;
+	};
 	struct value a, b, c;
 };
 
@@ -86,12 +99,24 @@ struct hook_step {
 #define CAUSE(cause) STEP(ACTION_CAUSE, .a = (cause))
 #define HEAP(before, after) STEP(ACTION_HEAP, .a = (before), .b = (after))
 #define COUNT(name, amount) STEP(ACTION_COUNT, .a = (name), .b = (amount))
-#define SET(slot, value, ...) STEP(ACTION_SET, .tag = (slot), .a = (value), __VA_ARGS__)
-/* Runs the next `steps` steps only if the comparison holds. */
-#define WHEN(steps, left, comparison, ...) \
-	STEP(ACTION_IF, .tag = (steps), .type = (comparison), .a = (left), __VA_ARGS__)
-#define WHEN_OPEN(steps, span) WHEN(steps, CONSTANT(span), IF_OPEN)
-#define WHEN_CLOSED(steps, span) WHEN(steps, CONSTANT(span), IF_CLOSED)
+#define SET(variable, value, ...) STEP(ACTION_SET, .slot = (variable), .a = (value), __VA_ARGS__)
+
+/* WHEN(condition, step, ...) runs the steps only if the condition holds. Blocks nest. */
+#define WHEN(condition, ...) condition, __VA_ARGS__, STEP(MARKER_BLOCK_END)
+#define CONDITION(comparison, left, right, ...) \
+	STEP(ACTION_IF, .type = (comparison), .a = (left), .b = (right), __VA_ARGS__)
+#define EQUAL(left, right) CONDITION(IF_EQUAL, left, right)
+#define DIFFERENT(left, right) CONDITION(IF_DIFFERENT, left, right)
+#define LESS(left, right) CONDITION(IF_LESS, left, right)
+#define ANY_BIT(value, mask) CONDITION(IF_ANY_BIT, value, mask)
+#define NO_BIT(value, mask) CONDITION(IF_NO_BIT, value, mask)
+#define IN_SET(value, low, high) CONDITION(IF_IN_SET, value, low, .c = (high))
+#define IS_OPEN(span) CONDITION(IF_OPEN, CONSTANT(span), NOTHING)
+#define IS_CLOSED(span) CONDITION(IF_CLOSED, CONSTANT(span), NOTHING)
+#define IS_OUTERMOST(span) CONDITION(IF_OUTERMOST, CONSTANT(span), NOTHING)
+#define WOULD_END(span, tag) CONDITION(IF_ENDS, CONSTANT(span), CONSTANT(tag))
+/* Decided when the plan is built, so it costs no step: the block is kept or left out. */
+#define PLANNED(holds) STEP(MARKER_PLANNED, .type = !!(holds))
 
 /* The tests check the offsets of runtimes' fields on this architecture alone. */
 #ifdef __x86_64__
@@ -113,7 +138,22 @@ struct hook {
 	bool optional;
 	/* Probe the function's exits. One that is a tail call fires before the callee has run. */
 	bool at_returns;
-	struct hook_step steps[SITE_STEPS];
+	struct hook_step steps[HOOK_STEPS];
 };
+
+/* Adds steps at the end, as in HOOK_APPEND(&hook, WHEN(...), END(...)). */
+void hook_append(struct hook *hook, const struct hook_step *steps, size_t count);
+#define HOOK_APPEND(hook, ...)                               \
+	hook_append(hook, (struct hook_step[]){__VA_ARGS__}, \
+		    sizeof((struct hook_step[]){__VA_ARGS__}) / sizeof(struct hook_step))
+
+/* Puts all of its steps in one block. */
+void hook_enclose(struct hook *hook, struct hook_step condition);
+
+/* How many of a site's SITE_STEPS it can take. */
+u32 hook_length(const struct hook *hook);
+
+/* Turns its blocks into the skips that the kernel runs. Returns what is wrong with it, or NULL. */
+const char *hook_flatten(struct hook *hook);
 
 #endif

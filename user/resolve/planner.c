@@ -138,7 +138,7 @@ static void planner_add_steps(struct planner *planner, const struct hook *hook,
 			step->action,
 			step->type,
 			step->flags,
-			step->tag,
+			{step->tag},
 			operand_compile(planner, &step->a, place),
 			operand_compile(planner, &step->b, place),
 			operand_compile(planner, &step->c, place),
@@ -175,15 +175,22 @@ static bool planner_compares_stacks(const struct hook *hooks, size_t count)
 	return false;
 }
 
-bool planner_add(struct planner *planner, const struct hook *hooks, size_t count)
+bool planner_add(struct planner *planner, const struct hook *table, size_t count)
 {
+	g_autofree struct hook *hooks = g_memdup2(table, count * sizeof(*table));
 	g_autoptr(GPtrArray) places = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 	g_autoptr(GHashTable) tables = g_hash_table_new(NULL, NULL);
 	bool exact_stack = planner_compares_stacks(hooks, count);
 
 	for (size_t i = 0; i < count; i++) {
-		GArray *found = place_find(planner->image, planner->probes, &hooks[i], exact_stack);
+		const char *fault = hook_flatten(&hooks[i]);
+		GArray *found;
 
+		if (fault) {
+			planner_refuse(planner, "its hook \"%s\" %s", hooks[i].purpose, fault);
+			return true;
+		}
+		found = place_find(planner->image, planner->probes, &hooks[i], exact_stack);
 		g_ptr_array_add(places, found);
 		if (!found->len && !hooks[i].optional) {
 			planner_add_hook(planner, &hooks[i], found);

@@ -22,7 +22,10 @@ void planner_run(struct plan *plan, int fd, const char *root, unsigned int class
 
 /* The rest is for runtime tables. */
 
-/* Adds all the hooks, or none if one that is not optional is missing. */
+/*
+ * Adds all the hooks. False, with none added, if one that is not optional is missing. A malformed
+ * hook refuses the runtime.
+ */
 bool planner_add(struct planner *planner, const struct hook *hooks, size_t count);
 #define PLANNER_ADD(planner, hooks) planner_add(planner, hooks, G_N_ELEMENTS(hooks))
 

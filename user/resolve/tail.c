@@ -75,16 +75,14 @@ static bool tail_follow(struct tail *tail, const struct decoded *exit)
 static struct hook tail_hook(const struct tail *tail, bool in_callee)
 {
 	struct hook hook = *tail->hook;
-	u8 steps = 0;
 
 	hook.symbol = NULL;
 	hook.at_returns = false;
-	while (steps < SITE_STEPS - TAIL_STEPS && hook.steps[steps].action)
-		steps++;
 	if (in_callee) {
-		memmove(hook.steps + TAIL_STEPS, hook.steps, steps * sizeof(*hook.steps));
-		hook.steps[0] = WHEN(steps + 1, REG("sp"), IF_EQUAL, .b = VARIABLE(tail->slot));
-		hook.steps[1] = SET(tail->slot, CONSTANT(0));
+		memset(hook.steps, 0, sizeof(hook.steps));
+		hook.steps[0] = SET(tail->slot, CONSTANT(0));
+		hook_append(&hook, tail->hook->steps, HOOK_STEPS);
+		hook_enclose(&hook, EQUAL(REG("sp"), VARIABLE(tail->slot)));
 	}
 	return hook;
 }
@@ -102,7 +100,7 @@ static void tail_add_exit(struct tail *tail, const GArray *code, const struct de
 	g_autoptr(GArray) addresses = g_array_new(false, false, sizeof(u64));
 	u64 needs = 0;
 
-	for (const struct hook_step *step = hook->steps; step < hook->steps + SITE_STEPS; step++)
+	for (const struct hook_step *step = hook->steps; step < hook->steps + HOOK_STEPS; step++)
 		if (tail_reads_target(&step->a) || tail_reads_target(&step->b))
 			needs = STATE_ALL;
 	nudge_exit(code, exit, needs, addresses);
@@ -131,7 +129,7 @@ static void tail_add_exits(struct tail *tail, u64 address, u64 size, bool in_cal
 		} else if (exit->flow == FLOW_JUMP) {
 			tail->is_early = true;
 			/* The result is not there yet. */
-			for (struct hook_step *step = hook.steps; step < hook.steps + SITE_STEPS;
+			for (struct hook_step *step = hook.steps; step < hook.steps + HOOK_STEPS;
 			     step++)
 				if (step->b.source == FROM_RESULT)
 					step->b = UNKNOWN;

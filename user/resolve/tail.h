@@ -9,10 +9,9 @@
 
 #include "resolve/planner.h"
 
-#define TAIL_STEPS 2 /* that a hook must leave room for */
-
 /*
  * As planner_add(), for one hook with `symbol` and `at_returns`. `slot` is a thread variable.
+ * Following a tail call takes two more steps.
  * Sets `*is_early` if a tail call cannot be followed, so that the hook fires before the callee.
  */
 bool tail_add(struct planner *planner, const struct hook *hook, u8 slot, bool *is_early);

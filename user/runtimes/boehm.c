@@ -41,7 +41,7 @@ static bool boehm_add(struct planner *planner, struct function mark, struct func
 		 .steps = {STOPPED(STOPPING_NAME)}},
 		/* In incremental mode it may run out of time, and then it returns false. */
 		{"pause ends", LOCATED(mark, "GC_stopped_mark"), .at_returns = true,
-		 .steps = {WHEN(1, RESULT(.size = 1), IF_DIFFERENT, .b = CONSTANT(0)), COLLECTION(),
+		 .steps = {WHEN(DIFFERENT(RESULT(.size = 1), CONSTANT(0)), COLLECTION()),
 			   END(SPAN_PAUSE)}},
 	};
 	const struct hook stall[] = {

@@ -39,7 +39,7 @@ enum {
 };
 
 #define SETTING(settings, at, ...) ADDRESS(settings, FIELD(at), .size = 4, __VA_ARGS__)
-#define AT_STAGE(steps, stage) WHEN(steps, VARIABLE(BACKGROUND), IF_EQUAL, .b = CONSTANT(stage))
+#define AT_STAGE(stage) EQUAL(VARIABLE(BACKGROUND), CONSTANT(stage))
 #define BACKGROUND_BEGIN(name, key) \
 	BEGIN(SPAN_CONCURRENT, TEXT(name), .b = CONSTANT(key), .flags = STEP_RESTARTS)
 #define BACKGROUND_END(key) END(SPAN_CONCURRENT, .b = CONSTANT(key), .flags = STEP_OPTIONAL)
@@ -161,24 +161,22 @@ static void dotnet_add_collector(struct planner *planner, struct function before
 {
 	const struct hook hooks[] = {
 		{"generation, cause", LOCATED(before, "gc_heap::do_pre_gc"),
-		 .steps = {WHEN(3, SETTING(settings, AT_CONCURRENT), IF_EQUAL, .b = CONSTANT(0)),
-			   SET(BLOCKING, VARIABLE(BLOCKING), .b = CONSTANT(1)),
-			   SET(GENERATION, SETTING(settings, AT_GENERATION)),
-			   SET(REASON, SETTING(settings, AT_REASON)),
-			   WHEN(2, SETTING(settings, AT_CONCURRENT), IF_DIFFERENT,
-				.b = CONSTANT(0)),
-			   SET(BACKGROUND, CONSTANT(STARTING)),
-			   CYCLE_BEGIN(TEXT("background"),
-				       SETTING(settings, AT_REASON, LABELS(reasons)))}},
+		 .steps = {WHEN(EQUAL(SETTING(settings, AT_CONCURRENT), CONSTANT(0)),
+				SET(BLOCKING, VARIABLE(BLOCKING), .b = CONSTANT(1)),
+				SET(GENERATION, SETTING(settings, AT_GENERATION)),
+				SET(REASON, SETTING(settings, AT_REASON))),
+			   WHEN(DIFFERENT(SETTING(settings, AT_CONCURRENT), CONSTANT(0)),
+				SET(BACKGROUND, CONSTANT(STARTING)),
+				CYCLE_BEGIN(TEXT("background"),
+					    SETTING(settings, AT_REASON, LABELS(reasons))))}},
 		{"background cycle ends", LOCATED(after, "gc_heap::do_post_gc"),
-		 .steps = {WHEN(2, SETTING(settings, AT_CONCURRENT), IF_DIFFERENT,
-				.b = CONSTANT(0)),
-			   BACKGROUND_END(FINAL_MARK), CYCLE_END(.flags = STEP_OPTIONAL),
+		 .steps = {WHEN(DIFFERENT(SETTING(settings, AT_CONCURRENT), CONSTANT(0)),
+				BACKGROUND_END(FINAL_MARK), CYCLE_END(.flags = STEP_OPTIONAL)),
 			   /* One that cannot get its thread or memory runs as a blocking one. */
-			   AT_STAGE(4, STARTING),
-			   WHEN(3, SETTING(settings, AT_GENERATION), IF_EQUAL, .b = CONSTANT(2)),
-			   RENAME(SPAN_PAUSE, TEXT(generations[2])), CYCLE_END(),
-			   SET(BACKGROUND, CONSTANT(SWEEPING_OR_IDLE))}},
+			   WHEN(AT_STAGE(STARTING),
+				WHEN(EQUAL(SETTING(settings, AT_GENERATION), CONSTANT(2)),
+				     RENAME(SPAN_PAUSE, TEXT(generations[2])), CYCLE_END(),
+				     SET(BACKGROUND, CONSTANT(SWEEPING_OR_IDLE))))}},
 	};
 
 	PLANNER_ADD(planner, hooks);
@@ -209,27 +207,30 @@ static void dotnet_add_stop(struct planner *planner, const struct stop *stop, bo
 	const struct hook hooks[] = {
 		{"stop begins, reason", LOCATED(stop->suspend, "ThreadSuspend::SuspendEE"),
 		 .steps = {BEGIN(SPAN_OTHER_STOP, TEXT("suspension")),
-			   WHEN(2, reason, IF_EQUAL, .b = CONSTANT(FOR_GC)), RETYPE(SPAN_PAUSE),
-			   RENAME(SPAN_PAUSE, TEXT("collection")),
-			   WHEN(6, reason, IF_EQUAL, .b = CONSTANT(FOR_GC_PREPARATION)),
-			   RETYPE(SPAN_PAUSE), RENAME(SPAN_PAUSE, TEXT("preparation")),
-			   AT_STAGE(3, MARKING), RENAME(SPAN_PAUSE, TEXT("background final mark")),
-			   BACKGROUND_END(MARKING), SET(BACKGROUND, CONSTANT(FINAL_MARK))}},
+			   WHEN(EQUAL(reason, CONSTANT(FOR_GC)), RETYPE(SPAN_PAUSE),
+				RENAME(SPAN_PAUSE, TEXT("collection"))),
+			   WHEN(EQUAL(reason, CONSTANT(FOR_GC_PREPARATION)), RETYPE(SPAN_PAUSE),
+				RENAME(SPAN_PAUSE, TEXT("preparation")),
+				WHEN(AT_STAGE(MARKING),
+				     RENAME(SPAN_PAUSE, TEXT("background final mark")),
+				     BACKGROUND_END(MARKING),
+				     SET(BACKGROUND, CONSTANT(FINAL_MARK))))}},
 		{"time to safepoint", .address = stop->suspended, .optional = true,
 		 .found_as = "located end of the suspending", .steps = {STOPPED(STOPPING_NAME)}},
 	};
 	const struct hook collections[] = {
 		{"collections in the stop", LOCATED(stop->restart, "ThreadSuspend::RestartEE"),
-		 .steps = {AT_STAGE(3, STARTING), RENAME(SPAN_PAUSE, TEXT("background start")),
-			   BACKGROUND_BEGIN("background mark", MARKING),
-			   SET(BACKGROUND, CONSTANT(MARKING)), AT_STAGE(2, FINAL_MARK),
-			   BACKGROUND_BEGIN("background sweep", FINAL_MARK),
-			   SET(BACKGROUND, CONSTANT(SWEEPING_OR_IDLE)),
-			   WHEN(5, VARIABLE(BLOCKING), IF_DIFFERENT, .b = CONSTANT(0)),
-			   RENAME(SPAN_PAUSE, VARIABLE(GENERATION, LABELS(generations))),
-			   COLLECTION(.b = VARIABLE(REASON, LABELS(reasons))),
-			   WHEN(1, CONSTANT(1), IF_LESS, .b = VARIABLE(BLOCKING)), COLLECTION(),
-			   SET(BLOCKING, CONSTANT(0))}},
+		 .steps = {WHEN(AT_STAGE(STARTING), RENAME(SPAN_PAUSE, TEXT("background start")),
+				BACKGROUND_BEGIN("background mark", MARKING),
+				SET(BACKGROUND, CONSTANT(MARKING))),
+			   WHEN(AT_STAGE(FINAL_MARK),
+				BACKGROUND_BEGIN("background sweep", FINAL_MARK),
+				SET(BACKGROUND, CONSTANT(SWEEPING_OR_IDLE))),
+			   WHEN(DIFFERENT(VARIABLE(BLOCKING), CONSTANT(0)),
+				RENAME(SPAN_PAUSE, VARIABLE(GENERATION, LABELS(generations))),
+				COLLECTION(.b = VARIABLE(REASON, LABELS(reasons))),
+				WHEN(LESS(CONSTANT(1), VARIABLE(BLOCKING)), COLLECTION()),
+				SET(BLOCKING, CONSTANT(0)))}},
 	};
 	const struct hook end[] = {
 		{"stop ends", LOCATED(stop->restart, "ThreadSuspend::RestartEE"),

@@ -58,7 +58,7 @@ static void header_plan(struct planner *planner)
 	const struct hook hooks[] = {
 		PROBE("gc_begin", CLASS_SPANS,
 		      BEGIN(SPAN_PAUSE, ARG(0), .flags = STEP_NESTS, .tag = TAG_GC),
-		      COLLECTION(.a = ARG(0), .b = ARG(1), .tag = TAG_GC)),
+		      COLLECTION(.a = ARG(0), .b = ARG(1), .flags = STEP_UNLESS_NESTED)),
 		PROBE("gc_end", CLASS_SPANS, END(SPAN_PAUSE, .tag = TAG_GC)),
 		PROBE("cycle_begin", CLASS_SPANS, CYCLE_BEGIN(ARG(0), ARG(1))),
 		PROBE("cycle_end", CLASS_SPANS, CYCLE_END()),

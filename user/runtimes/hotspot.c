@@ -179,10 +179,9 @@ static void hotspot_plan_stalls(struct planner *planner, char prefix, bool is_ch
 	const struct value name = is_checked ? ARG(0, FIELD(PHASE_NAME)) : TEXT("stall");
 	const struct hook hooks[] = {
 		{"ZGC stall begins", .symbol = begin,
-		 .steps = {WHEN(1, name, IF_DIFFERENT,
-				.b = ADDRESS(image_find(planner->image, driver_waits,
-							sizeof(driver_waits)))),
-			   BEGIN(SPAN_STALL, name, .flags = STEP_NESTS)}},
+		 .steps = {WHEN(DIFFERENT(name, ADDRESS(image_find(planner->image, driver_waits,
+								   sizeof(driver_waits)))),
+				BEGIN(SPAN_STALL, name, .flags = STEP_NESTS))}},
 		{"ZGC stall ends", .symbol = end,
 		 .steps = {END(SPAN_STALL, .flags = STEP_OPTIONAL)}},
 	};
@@ -202,20 +201,20 @@ static void hotspot_plan_cycles(struct planner *planner, struct names *names, bo
 	const u32 locker = hotspot_find_cause(names, "GCLocker Initiated GC");
 	const struct hook cycles[] = {
 		{"cycle begins, cause", .symbol = "_ZN8GCTracer15report_gc_startE*",
-		 .steps = {WHEN_OPEN(2, SPAN_PAUSE), RETYPE(SPAN_PAUSE), COLLECTION(.b = cause),
-			   WHEN_CLOSED(1, SPAN_PAUSE), CYCLE_BEGIN(TEXT("concurrent"), cause),
-			   WHEN(1, ARG(1, .size = 4), IF_EQUAL, .b = CONSTANT(locker)),
-			   RENAME(SPAN_PAUSE, TEXT("young"))}},
+		 .steps = {WHEN(IS_OPEN(SPAN_PAUSE), RETYPE(SPAN_PAUSE), COLLECTION(.b = cause)),
+			   WHEN(IS_CLOSED(SPAN_PAUSE), CYCLE_BEGIN(TEXT("concurrent"), cause)),
+			   WHEN(EQUAL(ARG(1, .size = 4), CONSTANT(locker)),
+				RENAME(SPAN_PAUSE, TEXT("young")))}},
 		{"cycle ends",
 		 .symbol = is_checked && image_symbol(planner->image, sends_end, NULL)
 				   ? sends_end
 				   : "_ZN8GCTracer13report_gc_endE*",
-		 .steps = {WHEN_CLOSED(1, SPAN_PAUSE), CYCLE_END(.flags = STEP_OPTIONAL)}},
+		 .steps = {WHEN(IS_CLOSED(SPAN_PAUSE), CYCLE_END(.flags = STEP_OPTIONAL))}},
 	};
 	const struct hook heap[] = {
 		{"heap before and after", .symbol = "_ZNK8GCTracer22report_gc_heap_summaryE*",
-		 .steps = {WHEN(1, when, IF_EQUAL, .b = CONSTANT(0)), HEAP(used, NOTHING),
-			   WHEN(1, when, IF_EQUAL, .b = CONSTANT(1)), HEAP(NOTHING, used)}},
+		 .steps = {WHEN(EQUAL(when, CONSTANT(0)), HEAP(used, NOTHING)),
+			   WHEN(EQUAL(when, CONSTANT(1)), HEAP(NOTHING, used))}},
 	};
 
 	PLANNER_ADD(planner, cycles);
@@ -239,9 +238,9 @@ static bool hotspot_plan_symbols(struct planner *planner, bool is_checked)
 		 .symbol = "_ZN14RuntimeService29record_safepoint_synchronized*",
 		 .steps = {STOPPED(STOPPING_NAME),
 			   RENAME(SPAN_PAUSE, OPERATION(LABELS(names.operations))),
-			   WHEN(1, OPERATION(), IF_IN_SET, .b = CONSTANT(names.is_gc[0]),
-				.c = CONSTANT(names.is_gc[1])),
-			   RETYPE(SPAN_PAUSE)}},
+			   WHEN(IN_SET(OPERATION(), CONSTANT(names.is_gc[0]),
+				       CONSTANT(names.is_gc[1])),
+				RETYPE(SPAN_PAUSE))}},
 		{"stop ends", .symbol = "_ZN14RuntimeService20record_safepoint_end*",
 		 .steps = {END(SPAN_PAUSE)}},
 	};
@@ -270,8 +269,8 @@ static bool hotspot_plan_probes(struct planner *planner)
 		 .steps = {BEGIN(SPAN_OTHER_STOP, TEXT("no operation"))}},
 		{"time to safepoint, operation", .usdt = "hotspot:vmops__begin",
 		 .steps = {STOPPED(STOPPING_NAME), RENAME(SPAN_PAUSE, ARG(0)),
-			   WHEN(1, ARG(0), IF_EQUAL, .b = found ? ADDRESS(found + 1) : UNKNOWN),
-			   RETYPE(SPAN_PAUSE)}},
+			   WHEN(EQUAL(ARG(0), found ? ADDRESS(found + 1) : UNKNOWN),
+				RETYPE(SPAN_PAUSE))}},
 		{"the stop is GC", .usdt = "hotspot:gc__begin", .steps = {RETYPE(SPAN_PAUSE)}},
 		{"stop ends", .usdt = "hs_private:safepoint__end", .steps = {END(SPAN_PAUSE)}},
 	};

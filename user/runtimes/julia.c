@@ -23,15 +23,15 @@ static void julia_plan(struct planner *planner)
 		 .steps = {BEGIN(SPAN_PAUSE, TEXT("incremental")), SET(RUNS, CONSTANT(0))}},
 		{"time to safepoint, cause", .symbol = "_jl_gc_collect",
 		 .steps = {SET(RUNS, VARIABLE(RUNS), .b = CONSTANT(1)),
-			   WHEN(2, VARIABLE(RUNS), IF_EQUAL, .b = CONSTANT(1)),
-			   STOPPED(STOPPING_NAME),
-			   COLLECTION(.b = ARG(1, .size = 4, LABELS(causes))),
-			   WHEN(1, VARIABLE(RUNS), IF_EQUAL, .b = CONSTANT(2)),
-			   RENAME(SPAN_PAUSE, TEXT("full"))}},
+			   WHEN(EQUAL(VARIABLE(RUNS), CONSTANT(1)), STOPPED(STOPPING_NAME),
+				COLLECTION(.b = ARG(1, .size = 4, LABELS(causes)))),
+			   WHEN(EQUAL(VARIABLE(RUNS), CONSTANT(2)),
+				RENAME(SPAN_PAUSE, TEXT("full")))}},
 		{"pause ends, kind", .symbol = "jl_safepoint_end_gc",
-		 .steps = {WHEN(1, GLOBAL("prev_sweep_full", FIELD(0), .size = 4), IF_DIFFERENT,
-				.b = CONSTANT(0)),
-			   RENAME(SPAN_PAUSE, TEXT("full")), END(SPAN_PAUSE)}},
+		 .steps = {WHEN(DIFFERENT(GLOBAL("prev_sweep_full", FIELD(0), .size = 4),
+					  CONSTANT(0)),
+				RENAME(SPAN_PAUSE, TEXT("full"))),
+			   END(SPAN_PAUSE)}},
 	};
 	s64 major, minor;
 

@@ -81,8 +81,8 @@ static void node_plan_span(struct planner *planner, u8 type, const char *name, c
 {
 	const struct hook hooks[] = {
 		{name, .symbol = symbol,
-		 .steps = {WHEN(1, CONSTANT(SPAN_PAUSE), type == SPAN_PHASE ? IF_OPEN : IF_CLOSED),
-			   BEGIN(type, TEXT(name))}},
+		 .steps = {WHEN(type == SPAN_PHASE ? IS_OPEN(SPAN_PAUSE) : IS_CLOSED(SPAN_PAUSE),
+				BEGIN(type, TEXT(name)))}},
 		{name, .symbol = symbol, .at_returns = true,
 		 .steps = {END(type, .flags = STEP_OPTIONAL)}},
 	};
@@ -99,9 +99,9 @@ static void node_plan_marking(struct planner *planner, bool is_checked)
 	const struct value heap = is_checked ? ARG(0, FIELD(MARKER_HEAP)) : CONSTANT(-1);
 	const struct hook hooks[] = {
 		{"mark", .symbol = symbol,
-		 .steps = {WHEN_CLOSED(2, SPAN_PAUSE),
-			   WHEN(1, heap, IF_DIFFERENT, .b = VARIABLE(STOPPED_HEAP)),
-			   BEGIN(SPAN_CONCURRENT, TEXT("mark"))}},
+		 .steps = {WHEN(IS_CLOSED(SPAN_PAUSE),
+				WHEN(DIFFERENT(heap, VARIABLE(STOPPED_HEAP)),
+				     BEGIN(SPAN_CONCURRENT, TEXT("mark"))))}},
 		{"mark", .symbol = symbol, .at_returns = true,
 		 .steps = {END(SPAN_CONCURRENT, .flags = STEP_OPTIONAL)}},
 	};
@@ -119,17 +119,17 @@ static void node_plan(struct planner *planner)
 		{"collector, cause", .symbol = V8("4Heap24PerformGarbageCollectionE*"),
 		 .optional = true,
 		 .steps = {RENAME(SPAN_PAUSE, ARG(1, .size = 4, LABELS(collectors))),
-			   WHEN_OPEN(1, SPAN_PAUSE),
-			   COLLECTION(.b = ARG(2, .size = 4, LABELS(causes))),
-			   WHEN(2, ARG(1, .size = 4), IF_EQUAL, .b = CONSTANT(MARK_COMPACT)),
-			   SET(OWN_HEAP, ARG(0)), SET(STOPPED_HEAP, ARG(0))}},
+			   WHEN(IS_OPEN(SPAN_PAUSE),
+				COLLECTION(.b = ARG(2, .size = 4, LABELS(causes)))),
+			   WHEN(EQUAL(ARG(1, .size = 4), CONSTANT(MARK_COMPACT)),
+				SET(OWN_HEAP, ARG(0)), SET(STOPPED_HEAP, ARG(0)))}},
 		{heap ? "pause ends, heap before and after" : "pause ends",
 		 .symbol = V8("8GCTracer19StopObservablePauseE*"),
 		 .steps = {HEAP(heap ? ARG(0, FIELD(heap)) : UNKNOWN,
 				heap ? ARG(0, FIELD(heap + 8)) : UNKNOWN),
 			   END(SPAN_PAUSE),
-			   WHEN(1, VARIABLE(STOPPED_HEAP), IF_EQUAL, .b = VARIABLE(OWN_HEAP)),
-			   SET(STOPPED_HEAP, CONSTANT(0))}},
+			   WHEN(EQUAL(VARIABLE(STOPPED_HEAP), VARIABLE(OWN_HEAP)),
+				SET(STOPPED_HEAP, CONSTANT(0)))}},
 	};
 
 	if (!PLANNER_ADD(planner, pauses)) {

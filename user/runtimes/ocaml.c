@@ -101,8 +101,8 @@ static bool ocaml_add_end_5(struct planner *planner)
 {
 	const struct hook returns = {
 		"pause ends", .symbol = STOP_THE_WORLD, .at_returns = true,
-		.steps = {WHEN(1, RESULT(.size = 4), IF_EQUAL, .b = CONSTANT(0)),
-			  DISCARD(SPAN_PAUSE), END(SPAN_PAUSE, .flags = STEP_OPTIONAL)}};
+		.steps = {WHEN(EQUAL(RESULT(.size = 4), CONSTANT(0)), DISCARD(SPAN_PAUSE)),
+			  END(SPAN_PAUSE, .flags = STEP_OPTIONAL)}};
 	struct hook calls[] = {
 		{"another domain leads", .found_as = "a loser's last call",
 		 .steps = {DISCARD(SPAN_PAUSE)}},
@@ -140,17 +140,12 @@ static void ocaml_add_other_stops(const struct image *image, struct hook *begin,
 		{"stw_create_runtime_events", "starting events"},
 		{"stw_teardown_runtime_events", "ending events"},
 	};
-	struct hook_step *step = begin->steps;
 
-	while (step->action)
-		step++;
-	for (size_t i = 0; i < G_N_ELEMENTS(handlers); i++) {
-		if (!image_symbol(image, handlers[i][0], NULL))
-			continue;
-		*step++ = WHEN(2, ARG(argument), IF_EQUAL, .b = GLOBAL(handlers[i][0]));
-		*step++ = RETYPE(SPAN_OTHER_STOP);
-		*step++ = RENAME(SPAN_OTHER_STOP, TEXT(handlers[i][1]));
-	}
+	for (size_t i = 0; i < G_N_ELEMENTS(handlers); i++)
+		if (image_symbol(image, handlers[i][0], NULL))
+			HOOK_APPEND(begin, WHEN(EQUAL(ARG(argument), GLOBAL(handlers[i][0])),
+						RETYPE(SPAN_OTHER_STOP),
+						RENAME(SPAN_OTHER_STOP, TEXT(handlers[i][1]))));
 }
 
 /*
@@ -164,12 +159,12 @@ static bool ocaml_add_5(struct planner *planner)
 	struct hook hooks[] = {
 		{"pause begins, kind", .symbol = STOP_THE_WORLD,
 		 .steps = {DISCARD(SPAN_PAUSE),
-			   WHEN(4, may_be_async ? ARG(0, .size = 4) : CONSTANT(1), IF_DIFFERENT,
-				.b = CONSTANT(0)),
-			   BEGIN(SPAN_PAUSE, TEXT("major")),
-			   WHEN(2, ARG(2 + may_be_async), IF_EQUAL,
-				.b = GLOBAL("caml_empty_minor_heap_setup")),
-			   RENAME(SPAN_PAUSE, TEXT("minor")), COLLECTION()}},
+			   WHEN(DIFFERENT(may_be_async ? ARG(0, .size = 4) : CONSTANT(1),
+					  CONSTANT(0)),
+				BEGIN(SPAN_PAUSE, TEXT("major")),
+				WHEN(EQUAL(ARG(2 + may_be_async),
+					   GLOBAL("caml_empty_minor_heap_setup")),
+				     RENAME(SPAN_PAUSE, TEXT("minor")), COLLECTION()))}},
 		/* It ends in "stw" before 5.2, and then in "from_stw_single". */
 		{"major cycles", .symbol = "caml_cycle_heap_*", .optional = true,
 		 .steps = {COLLECTION(.a = TEXT("major"))}},

@@ -49,20 +49,20 @@ static bool php_add_counted(struct planner *planner, u64 globals)
 	const struct value collected = ADDRESS(globals, FIELD(AT_COLLECTED), .size = 4);
 	const struct hook hooks[] = {
 		{"pause begins", .symbol = COLLECT,
-		 .steps = {WHEN(3, active, IF_EQUAL, .b = CONSTANT(0)),
-			   BEGIN(SPAN_PAUSE, TEXT("collect cycles")), SET(RUNS_BEFORE, runs),
-			   SET(COLLECTED, collected)}},
+		 .steps = {WHEN(EQUAL(active, CONSTANT(0)),
+				BEGIN(SPAN_PAUSE, TEXT("collect cycles")), SET(RUNS_BEFORE, runs),
+				SET(COLLECTED, collected))}},
 		{"pause ends, objects collected", .symbol = COLLECT, .at_returns = true,
-		 .steps = {WHEN(9, active, IF_EQUAL, .b = CONSTANT(0)),
-			   WHEN(1, runs, IF_EQUAL, .b = VARIABLE(RUNS_BEFORE)), DISCARD(SPAN_PAUSE),
-			   WHEN_OPEN(6, SPAN_PAUSE), COLLECTION(),
-			   /* It runs once more if it called destructors. */
-			   WHEN(1, VARIABLE(RUNS_BEFORE, .offsets = {1}), IF_LESS, .b = runs),
-			   COLLECTION(),
-			   SET(COLLECTED, collected, .b = VARIABLE(COLLECTED),
-			       .flags = STEP_SUBTRACT),
-			   COUNT(TEXT("collected"), VARIABLE(COLLECTED, .size = 4)),
-			   END(SPAN_PAUSE)}},
+		 .steps = {WHEN(
+			 EQUAL(active, CONSTANT(0)),
+			 WHEN(EQUAL(runs, VARIABLE(RUNS_BEFORE)), DISCARD(SPAN_PAUSE)),
+			 WHEN(IS_OPEN(SPAN_PAUSE), COLLECTION(),
+			      /* It runs once more if it called destructors. */
+			      WHEN(LESS(VARIABLE(RUNS_BEFORE, .offsets = {1}), runs), COLLECTION()),
+			      SET(COLLECTED, collected, .b = VARIABLE(COLLECTED),
+				  .flags = STEP_SUBTRACT),
+			      COUNT(TEXT("collected"), VARIABLE(COLLECTED, .size = 4)),
+			      END(SPAN_PAUSE)))}},
 	};
 
 	return PLANNER_ADD(planner, hooks);

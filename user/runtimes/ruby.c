@@ -22,11 +22,11 @@
 #define AT_CLOCK(clock)                                   \
 	.address = (clock).address, .size = (clock).size, \
 	.found_as = "the collector's reading of the CPU clock"
-#define END_IF_ON_THE_STACK(how)                                            \
-	SET(DISTANCE, ARG(0), .b = REG("sp"), .flags = STEP_SUBTRACT),      \
-		WHEN(2, VARIABLE(DISTANCE), IF_NO_BIT, .b = OFF_THE_STACK), \
-		END(SPAN_PHASE, .flags = STEP_OPTIONAL),                    \
-		END(SPAN_PAUSE, .tag = TAG_CLOCK, .flags = (how))
+#define END_IF_ON_THE_STACK(how)                                       \
+	SET(DISTANCE, ARG(0), .b = REG("sp"), .flags = STEP_SUBTRACT), \
+		WHEN(NO_BIT(VARIABLE(DISTANCE), OFF_THE_STACK),        \
+		     END(SPAN_PHASE, .flags = STEP_OPTIONAL),          \
+		     END(SPAN_PAUSE, .tag = TAG_CLOCK, .flags = (how)))
 
 enum {
 	TAG_CLOCK = 1,
@@ -154,16 +154,16 @@ static bool ruby_plan_timed(struct planner *planner, struct function clock,
 	const struct hook hooks[] = {
 		{"pause begins and ends", AT_CLOCK(clock),
 		 .steps = {END_IF_ON_THE_STACK(0),
-			   WHEN(5, VARIABLE(DISTANCE), IF_ANY_BIT, .b = OFF_THE_STACK),
-			   SET(SPACE, ARG(0), .b = CONSTANT(layout ? -layout->start_time : 0)),
-			   BEGIN(SPAN_PAUSE,
-				 layout ? VARIABLE(SPACE, FIELD(layout->flags), .size = 1,
-						   LABELS(names->steps))
-					: TEXT("collection"),
-				 .tag = TAG_CLOCK),
-			   WHEN(2, flags, IF_ANY_BIT, .b = CONSTANT(MODE_MARKING)),
-			   WHEN(1, flags, IF_NO_BIT, .b = CONSTANT(MODE_SWEEPING)),
-			   BEGIN(SPAN_PHASE, TEXT("mark"))}},
+			   WHEN(ANY_BIT(VARIABLE(DISTANCE), OFF_THE_STACK),
+				SET(SPACE, ARG(0), .b = CONSTANT(layout ? -layout->start_time : 0)),
+				BEGIN(SPAN_PAUSE,
+				      layout ? VARIABLE(SPACE, FIELD(layout->flags), .size = 1,
+							LABELS(names->steps))
+					     : TEXT("collection"),
+				      .tag = TAG_CLOCK),
+				WHEN(ANY_BIT(flags, CONSTANT(MODE_MARKING)),
+				     WHEN(NO_BIT(flags, CONSTANT(MODE_SWEEPING)),
+					  BEGIN(SPAN_PHASE, TEXT("mark")))))}},
 	};
 
 	return PLANNER_ADD(planner, hooks);
@@ -179,10 +179,10 @@ static void ruby_plan_probes(struct planner *planner, const struct layout *layou
 		 .steps = {RENAME(SPAN_PAUSE, layout ? VARIABLE(SPACE, FIELD(reason), .size = 1,
 								LABELS(names->kinds))
 						     : TEXT("collection")),
-			   WHEN_OPEN(1, SPAN_PAUSE), BEGIN(SPAN_PHASE, TEXT("mark")),
-			   WHEN_CLOSED(1, SPAN_PAUSE),
-			   BEGIN(SPAN_PAUSE, TEXT("part only: GC.measure_total_time is off"),
-				 .tag = TAG_PROBE),
+			   WHEN(IS_OPEN(SPAN_PAUSE), BEGIN(SPAN_PHASE, TEXT("mark"))),
+			   WHEN(IS_CLOSED(SPAN_PAUSE),
+				BEGIN(SPAN_PAUSE, TEXT("part only: GC.measure_total_time is off"),
+				      .tag = TAG_PROBE)),
 			   COLLECTION(.b = layout ? VARIABLE(SPACE, FIELD(reason + 1), .size = 1,
 							     LABELS(names->causes))
 						  : UNKNOWN)}},
@@ -225,7 +225,6 @@ static struct hook ruby_at_barrier(const struct image *image, const char *functi
 	struct symbol caller, barrier;
 	const struct decoded *call;
 	u64 comes_back;
-	u8 steps = 0;
 
 	if (!image_symbol(image, function, &caller) ||
 	    !image_symbol(image, "rb_vm_barrier", &barrier))
@@ -237,10 +236,7 @@ static struct hook ruby_at_barrier(const struct image *image, const char *functi
 	if (!comes_back)
 		return hook;
 	/* The call may be indirect, which is slow to probe. So the wrapper is, for this caller. */
-	while (hook.steps[steps].action)
-		steps++;
-	memmove(hook.steps + 1, hook.steps, steps * sizeof(*hook.steps));
-	hook.steps[0] = WHEN(steps, REG("sp", FIELD(0)), IF_EQUAL, .b = ADDRESS(comes_back));
+	hook_enclose(&hook, EQUAL(REG("sp", FIELD(0)), ADDRESS(comes_back)));
 	hook.symbol = WRAPPER;
 	return hook;
 }
@@ -275,20 +271,22 @@ static bool ruby_plan_functions(struct planner *planner, struct function clock,
 		/* A caller that has inlined one of those gets a pause for each timed stretch. */
 		{"mark and sweep, minor or major", AT_CLOCK(clock),
 		 .steps = {END_IF_ON_THE_STACK(STEP_OPTIONAL),
-			   WHEN(layout ? 8 : 2, VARIABLE(DISTANCE), IF_ANY_BIT, .b = OFF_THE_STACK),
-			   WHEN_CLOSED(1, SPAN_PAUSE),
-			   BEGIN(SPAN_PAUSE, TEXT("step"), .tag = TAG_CLOCK),
-			   /* With no layout, the steps end here. */
-			   STEP(layout ? ACTION_IF : ACTION_NONE, .type = IF_EQUAL, .tag = 3,
-				.a = VARIABLE(IS_NEW_CYCLE), .b = CONSTANT(true)),
-			   SET(IS_NEW_CYCLE, CONSTANT(false)),
-			   RENAME(SPAN_PAUSE, VARIABLE(SPACE, FIELD(at.reason), .size = 1,
-						       LABELS(names->kinds))),
-			   CAUSE(VARIABLE(SPACE, FIELD(at.reason + 1), .size = 1,
-					  LABELS(names->causes))),
-			   SET(DISTANCE, ARG(0), .b = VARIABLE(SPACE), .flags = STEP_SUBTRACT),
-			   BEGIN(SPAN_PHASE,
-				 VARIABLE(DISTANCE, .offsets = {-at.start_time}, LABELS(phases)))}},
+			   WHEN(ANY_BIT(VARIABLE(DISTANCE), OFF_THE_STACK),
+				WHEN(IS_CLOSED(SPAN_PAUSE),
+				     BEGIN(SPAN_PAUSE, TEXT("step"), .tag = TAG_CLOCK)),
+				WHEN(PLANNED(layout),
+				     WHEN(EQUAL(VARIABLE(IS_NEW_CYCLE), CONSTANT(true)),
+					  SET(IS_NEW_CYCLE, CONSTANT(false)),
+					  RENAME(SPAN_PAUSE,
+						 VARIABLE(SPACE, FIELD(at.reason), .size = 1,
+							  LABELS(names->kinds))),
+					  CAUSE(VARIABLE(SPACE, FIELD(at.reason + 1), .size = 1,
+							 LABELS(names->causes)))),
+				     SET(DISTANCE, ARG(0), .b = VARIABLE(SPACE),
+					 .flags = STEP_SUBTRACT),
+				     BEGIN(SPAN_PHASE,
+					   VARIABLE(DISTANCE, .offsets = {-at.start_time},
+						    LABELS(phases)))))}},
 	};
 
 	return image_has_symbols(planner->image) && PLANNER_ADD(planner, hooks);
