@@ -16,10 +16,10 @@ PAUSE = re.compile(r"ms: (Incremental )?(?P<kind>Scavenge|Mark-\w+).*? "
                    r".*current mu = [\d.]+\) (?P<cause>[^;\n]*)")
 
 
-def command(version, *arguments, options=()):
+def command(version, *arguments, options=(), log="gc.log"):
     def words(folder):
         root = environment(f"node{version}", f"nodejs={version}") if version else Path("/usr")
-        return ["sh", "-c", 'exec "$@" 3>&1 >"$0"', folder / "gc.log", root / "bin/node",
+        return ["sh", "-c", 'exec "$@" 3>&1 >"$0"', folder / log, root / "bin/node",
                 "--trace-gc", "--expose-gc", *options, WORKLOADS / "churn.js", *arguments]
     return words
 
@@ -45,9 +45,18 @@ def check(process, account):
     assert spans(process, "concurrent")["mark"]["sum_ns"] > 0
 
 
+def on_the_main_thread(pause):
+    return pause["tid"] == pause["pid"]
+
+
+def build(name, version, *arguments, **options):
+    return Build(name, "node", command(version, *arguments), 20, account, check, strict=True,
+                 stops_watcher=on_the_main_thread, **options)
+
+
 BUILDS = [
-    Build("node-system", "node", command(None), 30, account, check, bench=True),
-    Build("node-system-worker", "node", command(None, "worker"), 30, account, check),
-    *(Build(f"node-{version}-worker", "node", command(version, "worker"), 30, account, check,
-            wide=True) for version in (20, 22, 24, 26)),
+    build("node-system", None, bench=True),
+    build("node-system-worker", None, "worker"),
+    *(build(f"node-{version}-worker", version, "worker", wide=True, ci=version == 24)
+      for version in (20, 22, 24, 26)),
 ]

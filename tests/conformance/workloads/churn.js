@@ -4,7 +4,24 @@ const fs = require('fs');
 const {Worker, isMainThread, workerData} = require('worker_threads');
 
 const kept = new Array(200000).fill(null);
-let next = 0;
+const gaps = new Float64Array(1 << 16);
+let next = 0, gapEdges = 0, lastTick = 0;
+
+function tick() {
+  const now = Number(process.hrtime.bigint());
+  if (lastTick && now - lastTick > 50000 && gapEdges < gaps.length) {
+    gaps[gapEdges++] = lastTick;
+    gaps[gapEdges++] = now;
+  }
+  lastTick = now;
+}
+
+function writeGaps() {
+  const file = fs.openSync(process.env.GAPS, 'w');
+  for (let i = 0; i < gapEdges; i += 2)
+    fs.writeSync(file, `${gaps[i]} ${gaps[i + 1]}\n`);
+  fs.closeSync(file);
+}
 
 function work(rounds) {
   for (let round = 0; round < rounds; round++) {
@@ -12,6 +29,8 @@ function work(rounds) {
       const item = {round, list: [i, i + 1], name: 'item' + i};
       if (i % 4 === 0)
         kept[next++ % kept.length] = item;
+      if (i % 256 === 0)
+        tick();
     }
   }
 }
@@ -22,10 +41,17 @@ async function main() {
   for (let length; (length = fs.readSync(0, line)) > 0;) {
     const rounds = Number(line.toString('latin1', 0, length));
     const worker = process.argv[2] === 'worker' && new Worker(__filename, {workerData: rounds});
+    gapEdges = lastTick = 0;
     work(rounds);
+    tick();
     if (worker)
       await new Promise(resolve => worker.on('exit', resolve));
+    lastTick = 0;
+    tick();
     gc(); // no marking is left running
+    tick();
+    if (process.env.GAPS)
+      writeGaps();
     fs.writeSync(3, 'done\n');
   }
 }
