@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "resolve/suffix.h"
+
 #define LARGEST_FUNCTION (1 << 17)
 #define MOST_PARTS 8
 #define MOST_USES 256
@@ -61,26 +63,68 @@ bool code_in_plt(const struct image *image, u64 address)
 	       code_in_section(image, ".plt.got", address);
 }
 
-static bool code_in_parts(const struct function *parts, int count, u64 address)
+struct parts {
+	const char *name;
+	int count, namesakes;
+	struct function items[MOST_PARTS];
+};
+
+static bool code_in_parts(const struct parts *parts, u64 address)
 {
-	for (int i = 0; i < count; i++)
-		if (address - parts[i].address < parts[i].size)
+	for (int i = 0; i < parts->count; i++)
+		if (address - parts->items[i].address < parts->items[i].size)
 			return true;
 	return false;
 }
 
+static void code_note_fragment(void *context, const struct symbol *symbol)
+{
+	struct parts *parts = context;
+
+	if (*symbol->name != *parts->name)
+		return;
+	parts->namesakes += !strcmp(symbol->name, parts->name);
+	if (parts->count < MOST_PARTS && suffix_is_fragment_of(symbol->name, parts->name) &&
+	    !code_in_parts(parts, symbol->address))
+		parts->items[parts->count++] = (struct function){symbol->address, symbol->size};
+}
+
+/* Only its name tells of a fragment that a switch leads to, or that is entered with no frame. */
+static bool code_append_named_fragments(const struct image *image, GArray *code,
+					struct parts *parts)
+{
+	const int known = parts->count;
+	struct symbol function;
+
+	parts->name =
+		image_function_at(image, parts->items->address, &function) ? function.name : "";
+	if (*parts->name)
+		image_each_symbol(image, code_note_fragment, parts);
+	if (parts->namesakes != 1)
+		parts->count = known;
+	for (const struct function *part = parts->items + known; part < parts->items + parts->count;
+	     part++)
+		if (!code_append(image, code, part->address, part->size, part->size))
+			return false;
+	return true;
+}
+
 GArray *code_function(const struct image *image, u64 address, u64 size)
 {
-	struct function parts[MOST_PARTS] = {{address, size}}, part;
+	struct parts parts = {.count = 1, .items = {{address, size}}};
 	GArray *code = code_decode(image, address, size);
-	int count = 1;
+	struct function part;
 
 	for (guint i = 0; i < code->len; i++) {
 		const struct decoded jump = g_array_index(code, struct decoded, i);
 		bool is_part;
 
-		if (jump.flow == FLOW_CALL || !jump.target ||
-		    code_in_parts(parts, count, jump.target))
+		if ((jump.flow != FLOW_JUMP && jump.flow != FLOW_BRANCH) ||
+		    code_in_parts(&parts, jump.target))
+			continue;
+		if (!parts.name && !code_append_named_fragments(image, code, &parts))
+			return g_array_set_size(code, 0);
+		if (!jump.target || code_in_parts(&parts, jump.target))
 			continue;
 		is_part = unwind_function_at(image, jump.target, &part) &&
 			  !code_in_plt(image, jump.target) &&
@@ -88,12 +132,20 @@ GArray *code_function(const struct image *image, u64 address, u64 size)
 			   jump.flow == FLOW_BRANCH);
 		if (!is_part && jump.flow == FLOW_JUMP)
 			continue;
-		if (!is_part || count == MOST_PARTS ||
+		if (!is_part || parts.count == MOST_PARTS ||
 		    !code_append(image, code, part.address, part.size, part.size))
 			return g_array_set_size(code, 0);
-		parts[count++] = part;
+		parts.items[parts.count++] = part;
 	}
 	return code;
+}
+
+const struct decoded *code_at(const GArray *code, u64 address)
+{
+	code_for_each(instruction, code)
+		if (address - instruction->address < instruction->size)
+			return instruction;
+	return NULL;
 }
 
 /* An indirect jump is a tail call if it follows an epilogue. Otherwise it is a switch. */
@@ -127,10 +179,7 @@ bool code_is_exit(const GArray *code, const struct decoded *instruction)
 	if (bsearch(&instruction->target, code->data, code->len, sizeof(*instruction),
 		    code_compare))
 		return false;
-	code_for_each(other, code)
-		if (instruction->target - other->address < other->size)
-			return false;
-	return true;
+	return !code_at(code, instruction->target);
 }
 
 const struct decoded *code_first_call(const GArray *code, u64 target)

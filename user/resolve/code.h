@@ -20,8 +20,11 @@ GArray *code_decode(const struct image *image, u64 address, u64 size);
 bool code_is_emulated(const struct image *image, u64 address);
 bool code_in_plt(const struct image *image, u64 address);
 
-/* As code_decode(), followed by the .cold parts that it jumps to. */
+/* As code_decode(), followed by the function's fragments, such as its .cold part. */
 GArray *code_function(const struct image *image, u64 address, u64 size);
+
+/* The instruction that holds an address, or NULL. */
+const struct decoded *code_at(const GArray *code, u64 address);
 
 /* Whether an instruction of code_function() leaves it: a return, or a tail call. */
 bool code_is_exit(const GArray *code, const struct decoded *instruction);

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "resolve/suffix.h"
+
 #ifdef __x86_64__
 #define MACHINE EM_X86_64
 #define RELOCATION_RELATIVE R_X86_64_RELATIVE
@@ -16,6 +18,7 @@
 #endif
 
 #define BUILD_ID_LIMIT 64
+#define MOST_MATCHES 256
 
 struct symbol_table {
 	const Elf64_Sym *symbols;
@@ -220,58 +223,66 @@ void image_notes(const struct image *image, const char *section, image_note_visi
 	}
 }
 
-static bool image_name_matches(const char *name, const char *pattern, size_t length, bool is_prefix)
+static bool image_name_matches(const struct symbol *symbol, const char *pattern, size_t length)
 {
-	if (*name != *pattern || strncmp(name, pattern, length) != 0)
+	const char *rest = symbol->name + length;
+
+	if (length && (*symbol->name != *pattern || strncmp(symbol->name, pattern, length) != 0))
 		return false;
-	name += length;
-	return (is_prefix || !*name || *name == '.') && !strstr(name, ".cold");
+	if (pattern[length] == '*')
+		return suffix_parse(rest).kind != SUFFIX_FRAGMENT;
+	/* A function's static variable is numbered. */
+	if (symbol->type == STT_OBJECT && *rest == '.' && g_ascii_isdigit(rest[1]))
+		return true;
+	return !suffix_parse(rest).stem && suffix_parse(rest).kind != SUFFIX_FRAGMENT;
 }
 
-/* Stops after `most` symbols. */
-static void image_search(const struct symbol_table *table, const char *pattern, bool defined,
-			 GArray *found, guint most)
+/* Keeps the symbols that are nearest to the function in the source first. */
+static void image_insert(GArray *found, const struct symbol *symbol)
 {
-	bool is_prefix = g_str_has_suffix(pattern, "*");
-	size_t length = strlen(pattern) - is_prefix;
+	guint at = 0;
 
-	for (size_t i = 0; i < table->count && found->len < most; i++) {
+	for (guint i = 0; i < found->len; i++) {
+		const struct symbol *other = &g_array_index(found, struct symbol, i);
+
+		if (other->address == symbol->address)
+			return;
+		at += suffix_parse(other->name).kind <= suffix_parse(symbol->name).kind;
+	}
+	g_array_insert_vals(found, at, symbol, 1);
+}
+
+static void image_search(const struct symbol_table *table, const char *pattern, bool defined,
+			 GArray *found)
+{
+	size_t length = strlen(pattern) - g_str_has_suffix(pattern, "*");
+
+	for (size_t i = 0; i < table->count && found->len < MOST_MATCHES; i++) {
 		const Elf64_Sym *entry = &table->symbols[i];
 		struct symbol symbol = {table->names + entry->st_name, entry->st_value,
 					entry->st_size, ELF64_ST_TYPE(entry->st_info)};
-		bool is_known = false;
 
-		if (entry->st_name >= table->names_size ||
-		    (entry->st_shndx != SHN_UNDEF) != defined || symbol.type == STT_FILE ||
-		    (length && !image_name_matches(symbol.name, pattern, length, is_prefix)))
-			continue;
-		for (guint j = 0; j < found->len; j++)
-			is_known |=
-				g_array_index(found, struct symbol, j).address == symbol.address;
-		if (!is_known)
-			g_array_append_val(found, symbol);
+		if (entry->st_name < table->names_size &&
+		    (entry->st_shndx != SHN_UNDEF) == defined && symbol.type != STT_FILE &&
+		    image_name_matches(&symbol, pattern, length))
+			image_insert(found, &symbol);
 	}
-}
-
-static GArray *image_search_all(const struct image *image, const char *pattern, guint most)
-{
-	const struct symbol_table *full = image->debug ? &image->debug->full : &image->full;
-	GArray *found = g_array_new(false, false, sizeof(struct symbol));
-
-	image_search(full, pattern, true, found, most);
-	if (!found->len)
-		image_search(&image->dynamic, pattern, true, found, most);
-	return found;
 }
 
 GArray *image_symbols(const struct image *image, const char *pattern)
 {
-	return image_search_all(image, pattern, 256);
+	const struct symbol_table *full = image->debug ? &image->debug->full : &image->full;
+	GArray *found = g_array_new(false, false, sizeof(struct symbol));
+
+	image_search(full, pattern, true, found);
+	if (!found->len)
+		image_search(&image->dynamic, pattern, true, found);
+	return found;
 }
 
 bool image_symbol(const struct image *image, const char *pattern, struct symbol *symbol)
 {
-	g_autoptr(GArray) found = image_search_all(image, pattern, 1);
+	g_autoptr(GArray) found = image_symbols(image, pattern);
 
 	if (found->len && symbol)
 		*symbol = g_array_index(found, struct symbol, 0);
@@ -305,11 +316,27 @@ void image_each_symbol(const struct image *image, image_symbol_visitor *visit, v
 	}
 }
 
+static void image_consider_function(void *context, const struct symbol *symbol)
+{
+	struct symbol *best = context;
+
+	if (symbol->address == best->address && symbol->type == STT_FUNC &&
+	    (!best->name || suffix_parse(symbol->name).kind < suffix_parse(best->name).kind))
+		*best = *symbol;
+}
+
+bool image_function_at(const struct image *image, u64 address, struct symbol *symbol)
+{
+	*symbol = (struct symbol){.address = address};
+	image_each_symbol(image, image_consider_function, symbol);
+	return symbol->name;
+}
+
 static bool image_has_dynamic(const struct image *image, const char *pattern, bool defined)
 {
 	g_autoptr(GArray) found = g_array_new(false, false, sizeof(struct symbol));
 
-	image_search(&image->dynamic, pattern, defined, found, 1);
+	image_search(&image->dynamic, pattern, defined, found);
 	return found->len;
 }
 

@@ -60,10 +60,14 @@ void image_notes(const struct image *image, const char *section, image_note_visi
 
 /*
  * The defined symbols that match, each address once, as a GArray of struct symbol. A pattern is a
- * whole name, or a prefix and "*". Compiler suffixes such as ".isra.0" match too, except ".cold".
+ * whole name, or a prefix and "*". The compiler's copies of a function (suffix.h) follow it, and
+ * its fragments never match.
  */
 GArray *image_symbols(const struct image *image, const char *pattern);
 bool image_symbol(const struct image *image, const char *pattern, struct symbol *symbol);
+
+/* The function that starts at an address, by the name with the least suffix. */
+bool image_function_at(const struct image *image, u64 address, struct symbol *symbol);
 
 /* Reads a 32-bit variable as the file initialises it. */
 bool image_read_u32(const struct image *image, const char *name, u32 *value);

@@ -4,17 +4,60 @@
 #include <string.h>
 
 #include "resolve/nudge.h"
+#include "resolve/registers.h"
+#include "resolve/suffix.h"
 
 #define LONGEST_LEAD 128 /* bytes of a string before the text that is looked for */
 #define GETTER_BYTES 32
 #define MOST_CONSTANTS 64
 
+static bool locate_is_part_of(const struct symbol *part, const struct symbol *parent)
+{
+	const struct suffix own = suffix_parse(part->name), other = suffix_parse(parent->name);
+
+	return own.kind == SUFFIX_PART && other.kind < SUFFIX_PART && own.stem == other.stem &&
+	       !strncmp(part->name, parent->name, own.stem);
+}
+
+/* Whether the parent is only a test before the part, which other callers have inlined. */
+static bool locate_is_bypassed(const struct image *image, const struct symbol *parent,
+			       const struct symbol *part)
+{
+	g_autoptr(GArray) uses = code_uses_of(image, part->address);
+	g_autoptr(GArray) code = code_function(image, parent->address, parent->size);
+
+	code_for_each(use, uses)
+		if (!code_at(code, use->address))
+			return part->size > parent->size;
+	return false;
+}
+
+GArray *locate_functions(const struct image *image, const char *pattern)
+{
+	g_autoptr(GArray) found = image_symbols(image, pattern);
+	GArray *functions = g_array_new(false, false, sizeof(struct symbol));
+	const struct symbol *all = (struct symbol *)found->data;
+
+	for (guint i = 0; i < found->len; i++) {
+		bool is_wanted = all[i].type == STT_FUNC;
+
+		for (guint j = 0; j < found->len; j++)
+			if (locate_is_part_of(&all[i], &all[j]))
+				is_wanted &= locate_is_bypassed(image, &all[j], &all[i]);
+			else if (locate_is_part_of(&all[j], &all[i]))
+				is_wanted &= !locate_is_bypassed(image, &all[i], &all[j]);
+		if (is_wanted)
+			g_array_append_val(functions, all[i]);
+	}
+	return functions;
+}
+
 bool locate_symbol(const struct image *image, const char *pattern, struct function *function)
 {
-	g_autoptr(GArray) symbols = image_symbols(image, pattern);
+	g_autoptr(GArray) symbols = locate_functions(image, pattern);
 	const struct symbol *symbol = (struct symbol *)symbols->data;
 
-	if (symbols->len != 1 || symbol->type != STT_FUNC || !symbol->size)
+	if (symbols->len != 1 || !symbol->size)
 		return false;
 	*function = (struct function){symbol->address, symbol->size};
 	return true;
@@ -62,6 +105,48 @@ static void locate_add_constant_uses(const struct image *image, u32 address, GAr
 	g_array_set_size(uses, 0);
 }
 
+static bool locate_is_called(const struct image *image, u64 address)
+{
+	g_autoptr(GArray) uses = code_uses_of(image, address);
+
+	code_for_each(use, uses)
+		if (use->flow == FLOW_CALL)
+			return true;
+	return false;
+}
+
+/*
+ * The function that holds an address, perhaps in a fragment. A fragment whose first block has no
+ * frame looks like a function, so of two that jump into each other the function is the called one.
+ */
+static bool locate_holder(const struct image *image, u64 address, struct function *function)
+{
+	g_autoptr(GArray) code = NULL;
+	struct function part, other;
+
+	if (!unwind_function_at(image, address, function))
+		return false;
+	part = *function;
+	code = code_function(image, part.address, part.size);
+	code_for_each(at, code) {
+		g_autoptr(GArray) whole = NULL;
+
+		if (at->address - part.address < part.size ||
+		    at[-1].address + at[-1].size == at->address ||
+		    !unwind_function_at(image, at->address, &other) || other.is_fragment)
+			continue;
+		whole = code_function(image, other.address, other.size);
+		if (!code_at(whole, address))
+			continue;
+		if (!part.is_fragment && locate_is_called(image, part.address))
+			return true;
+		*function = other;
+		if (locate_is_called(image, other.address))
+			return true;
+	}
+	return !part.is_fragment && function->address == part.address;
+}
+
 /* The distinct functions that use an address. */
 static u32 locate_users_of(const struct image *image, u64 address, struct function *users, u32 most)
 {
@@ -72,9 +157,13 @@ static u32 locate_users_of(const struct image *image, u64 address, struct functi
 	if (!uses->len && address && address <= G_MAXINT32)
 		locate_add_constant_uses(image, address, uses);
 	code_for_each(use, uses) {
-		if (!unwind_function_at(image, use->address, &user) || user.is_fragment)
+		u32 known = 0;
+
+		if (!locate_holder(image, use->address, &user))
 			return 0;
-		if (count && users[count - 1].address == user.address)
+		while (known < count && users[known].address != user.address)
+			known++;
+		if (known < count)
 			continue;
 		if (count == most)
 			return 0;
@@ -107,9 +196,35 @@ bool locate_only_caller(const struct image *image, const struct function *callee
 	       caller->address != callee->address;
 }
 
+const char *locate_argument(const struct image *image, u64 function, int among, s64 constant)
+{
+	g_autoptr(GArray) calls = code_uses_of(image, function);
+	int found = -1;
+
+	code_for_each(call, calls) {
+		g_autoptr(GArray) code = NULL;
+		struct function caller;
+
+		if (call->flow == FLOW_NEXT || !unwind_function_at(image, call->address, &caller))
+			continue;
+		code = code_decode(image, caller.address, caller.size);
+		for (int number = 0; code->len && number < among; number++) {
+			const struct decoded *setter = code_setter(
+				code, code_at(code, call->address), registers_argument(number));
+
+			if (!setter || !setter->sets_constant || setter->constant != constant)
+				continue;
+			if (found >= 0 && found != number)
+				return NULL;
+			found = number;
+		}
+	}
+	return registers_argument_name(found);
+}
+
 bool locate_uses(const struct image *image, const struct function *function, u64 address)
 {
-	g_autoptr(GArray) code = code_decode(image, function->address, function->size);
+	g_autoptr(GArray) code = code_function(image, function->address, function->size);
 
 	code_for_each(instruction, code)
 		if (address && locate_names(instruction, address))

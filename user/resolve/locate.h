@@ -11,6 +11,13 @@
 #define LOCATED(function, name) \
 	.address = (function).address, .size = (function).size, .found_as = "located " name
 
+/*
+ * Where the calls of the functions that match begin, as a GArray of struct symbol. A function calls
+ * its own ".part", so only one of the two is there: the one that all of the work passes through.
+ */
+GArray *locate_functions(const struct image *image, const char *pattern);
+
+/* False unless there is exactly one. */
 bool locate_symbol(const struct image *image, const char *pattern, struct function *function);
 
 /* The functions that use the string which holds `text`. Returns 0 if there are more than `most`. */
@@ -23,6 +30,12 @@ bool locate_by_strings(const struct image *image, const char *first, const char 
 /* False unless a function is called from exactly one other. */
 bool locate_only_caller(const struct image *image, const struct function *callee,
 			struct function *caller);
+
+/*
+ * The register of the one argument, among the first few, in which callers pass a constant; or NULL.
+ * It tells where a parameter is in a function that may have lost others.
+ */
+const char *locate_argument(const struct image *image, u64 function, int among, s64 constant);
 
 /* Whether a function calls an address or names it in an operand. */
 bool locate_uses(const struct image *image, const struct function *function, u64 address);

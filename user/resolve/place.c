@@ -3,8 +3,10 @@
 #include <elf.h>
 #include <string.h>
 
+#include "resolve/locate.h"
 #include "resolve/nudge.h"
 #include "resolve/registers.h"
+#include "resolve/suffix.h"
 #include "resolve/usdt.h"
 
 #define MOST_FUNCTIONS 16
@@ -79,7 +81,11 @@ static void place_find_entry(const struct image *image, const struct symbol *fun
 {
 	struct place place = {.address = function->address};
 	g_autoptr(GArray) code = NULL;
+	struct symbol named = *function;
 
+	if ((named.name || image_function_at(image, function->address, &named)) &&
+	    suffix_parse(named.name).kind >= SUFFIX_CLONE)
+		place.clone = named.name;
 	if (place_holds(image, place.address, landing_pad, sizeof(landing_pad)))
 		place.address += sizeof(landing_pad);
 	if (!code_is_emulated(image, place.address)) {
@@ -125,7 +131,7 @@ GArray *place_find(const struct image *image, const GArray *probes, const struct
 	if (hook->usdt)
 		place_find_probes(image, probes, hook->usdt, places);
 	else if (hook->symbol)
-		functions = image_symbols(image, hook->symbol);
+		functions = locate_functions(image, hook->symbol);
 	else if (hook->address && hook->size)
 		functions = g_array_append_vals(g_array_new(false, false, sizeof(located)),
 						&located, 1);
@@ -136,9 +142,8 @@ GArray *place_find(const struct image *image, const GArray *probes, const struct
 	for (guint i = 0; functions && i < MIN(functions->len, MOST_FUNCTIONS); i++) {
 		const struct symbol *function = &g_array_index(functions, struct symbol, i);
 
-		if (function->type == STT_FUNC)
-			(hook->at_returns ? place_find_exits : place_find_entry)(image, function,
-										 needs, places);
+		(hook->at_returns ? place_find_exits : place_find_entry)(image, function, needs,
+									 places);
 	}
 	return places;
 }

@@ -10,6 +10,7 @@ struct place {
 	u64 semaphore;
 	const char *usdt_arguments; /* NULL in a function */
 	bool is_tail_call;	    /* so the function's result is not yet known */
+	const char *clone; /* the function's name, if the compiler may have moved its arguments */
 };
 
 /*

@@ -26,11 +26,11 @@ int registers_named(const char *name)
 	return -1;
 }
 
-int registers_argument(int number)
+const char *registers_argument_name(int number)
 {
 	static const char *const order[] = {"rdi", "rsi", "rdx", "rcx", "r8", "r9"};
 
-	return number >= 0 && number < 6 ? registers_named(order[number]) : -1;
+	return number >= 0 && number < 6 ? order[number] : NULL;
 }
 
 int registers_result(void)
@@ -52,9 +52,11 @@ int registers_named(const char *name)
 	return -1;
 }
 
-int registers_argument(int number)
+const char *registers_argument_name(int number)
 {
-	return number >= 0 && number < 8 ? number : -1;
+	static const char *const order[] = {"x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7"};
+
+	return number >= 0 && number < 8 ? order[number] : NULL;
 }
 
 int registers_result(void)
@@ -63,6 +65,13 @@ int registers_result(void)
 }
 
 #endif
+
+int registers_argument(int number)
+{
+	const char *name = registers_argument_name(number);
+
+	return name ? registers_named(name) : -1;
+}
 
 int registers_stack_pointer(void)
 {

@@ -7,6 +7,7 @@ int registers_named(const char *name);
 
 /* Of a function's integer argument, counted from 0, in the C calling convention. */
 int registers_argument(int number);
+const char *registers_argument_name(int number); /* or NULL */
 int registers_result(void);
 int registers_stack_pointer(void);
 

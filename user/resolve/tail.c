@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
+#include "resolve/locate.h"
 #include "resolve/nudge.h"
 
 #define MOST_CALLEES 16
@@ -153,7 +154,7 @@ static bool tail_is_in(const struct image *image, const GArray *functions)
 
 bool tail_add(struct planner *planner, const struct hook *hook, u8 slot, bool *is_early)
 {
-	g_autoptr(GArray) functions = image_symbols(planner->image, hook->symbol);
+	g_autoptr(GArray) functions = locate_functions(planner->image, hook->symbol);
 	struct tail tail = {planner, hook, slot};
 
 	*is_early = false;
