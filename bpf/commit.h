@@ -65,7 +65,7 @@ VERIFIED_ONCE u64 commit_to_row(struct thread *thread, const struct ended *span)
 	} else if (!row->span.depth) {
 		commit_describe(thread, span, &row->span);
 	}
-	if (span->flags & MESSAGE_DOUBTED)
+	if (span->flags & MESSAGE_TENTATIVE)
 		return what;
 	commit_add(&row->span, bucket, span->duration_ns, span->child_ns);
 	if (settings.explain)
@@ -93,7 +93,7 @@ VERIFIED_ONCE int commit_span(struct thread *thread, const struct ended *span)
 
 	if (!thread || !span || !what)
 		return 0;
-	if (!(settings.streams & STREAM_SPANS) && !(span->flags & MESSAGE_DOUBTED))
+	if (!(settings.streams & STREAM_SPANS) && !(span->flags & MESSAGE_TENTATIVE))
 		return 0;
 	__builtin_memset(&message, 0, sizeof(message));
 	commit_fill(&message, thread, span, what);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The program behind every hook: find the site by its cookie, and run the site's steps. */
+#include "blind.h"
 #include "lifecycle.h"
 #include "shortcut.h"
 #include "values.h"
@@ -54,10 +55,16 @@ VERIFIED_ONCE int hook_set(struct thread *thread, const struct step *step)
 		return 0;
 	a = step->flags & STEP_SUBTRACT ? a - b : a + b;
 	thread->slots[state_index(step->slot, SLOTS)] = a;
-	collector = step->slot >= SLOT_PROCESS_VARIABLE ? state_collector(thread) : NULL;
-	if (collector)
+	if (step->slot < SLOT_PROCESS_VARIABLE) {
+		thread->variables_set_ns = thread->now_ns;
+		return 0;
+	}
+	collector = state_collector(thread);
+	if (collector) {
+		collector->variables_set_ns = thread->now_ns;
 		collector->variables[state_index(step->slot - SLOT_PROCESS_VARIABLE, VARIABLES)] =
 			a;
+	}
 	return 0;
 }
 
@@ -76,6 +83,8 @@ VERIFIED_ONCE u32 hook_run_step(struct thread *thread, u32 index)
 	if (step->action == ACTION_END)
 		return spans_end(thread, step);
 	switch (step->action) {
+	case ACTION_DECLINE:
+		return spans_decline(thread, step);
 	case ACTION_COLLECTION:
 		return cycles_collection(thread, step,
 					 (step->flags & STEP_UNLESS_NESTED) &&
@@ -102,8 +111,7 @@ VERIFIED_ONCE u32 hook_run_step(struct thread *thread, u32 index)
 	case ACTION_REGISTRY_OPEN:
 		return registry_open(thread->identity, operands_number(thread, &step->a));
 	case ACTION_REGISTRY_CLOSE:
-		return registry_fold(thread->identity, operands_number(thread, &step->a),
-				     MESSAGE_CLOSED);
+		return registry_fold(thread->identity, operands_number(thread, &step->a));
 	case ACTION_LOADED:
 		return lifecycle_loaded(thread->identity);
 	default:
@@ -162,7 +170,8 @@ int on_hook(u64 *registers)
 {
 	u64 now_ns = bpf_ktime_get_ns();
 	struct task_struct *task = bpf_get_current_task_btf();
-	u32 index = bpf_get_attach_cookie(registers);
+	u64 cookie = bpf_get_attach_cookie(registers);
+	u32 index = cookie & COOKIE_INDEX_MASK;
 	union instruction *instruction = bpf_map_lookup_elem(&instructions, &index);
 	const struct site *site;
 	struct thread *thread;
@@ -185,6 +194,8 @@ int on_hook(u64 *registers)
 			return 0;
 	}
 	thread->identity = (thread->identity & ~IDENTITY_RUNTIME_MASK) | site->runtime;
+	if (cookie - index > thread->traced_since_ns)
+		blind_forget(thread, cookie - index);
 	thread->file = site->file;
 	thread->static_begin = site->static_begin;
 	thread->static_end = site->static_end;

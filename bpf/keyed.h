@@ -5,13 +5,22 @@
 
 #include "commit.h"
 
+#define KEY_IN_USE 1ULL /* a bit of every key */
+#define KEY_ENDING 2ULL /* in place of its key, while one thread reads a span */
+
 static __always_inline u64 keyed_key(struct thread *thread, const struct step *step)
 {
 	u64 key = state_mix(step->type, thread->identity);
 
 	if (step->c.form != FORM_ABSENT)
 		key = state_mix(key, operands_number(thread, &step->c));
-	return state_mix(key, operands_number(thread, &step->b)) | 1;
+	return state_mix(key, operands_number(thread, &step->b)) | KEY_IN_USE;
+}
+
+static __always_inline void keyed_free(struct keyed_span *span)
+{
+	span->start_ns = 0;
+	__sync_lock_test_and_set(&span->key, 0);
 }
 
 /* Replaces the first `old` key with `new`, and returns where it was, or -1. */
@@ -46,6 +55,7 @@ VERIFIED_ONCE int keyed_begin(struct thread *thread, const struct step *step)
 	}
 	span = &process->keyed[state_index(found, KEYED_SPANS)];
 	span->key = key;
+	span->family = thread->family;
 	span->name = operands_name(thread, &step->a);
 	span->start_ns = thread->now_ns;
 	return 0;
@@ -53,7 +63,6 @@ VERIFIED_ONCE int keyed_begin(struct thread *thread, const struct step *step)
 
 VERIFIED_ONCE int keyed_end(struct thread *thread, const struct step *step)
 {
-	const u64 being_read = 2;
 	struct process *process = state_process();
 	struct ended ended = {};
 	struct keyed_span *span;
@@ -61,7 +70,7 @@ VERIFIED_ONCE int keyed_end(struct thread *thread, const struct step *step)
 
 	if (!thread || !step || !process)
 		return 0;
-	found = keyed_swap(process, keyed_key(thread, step), being_read);
+	found = keyed_swap(process, keyed_key(thread, step), KEY_ENDING);
 	if (found < 0)
 		return rows_count_gaps(thread, GAP_UNMATCHED, !(step->flags & STEP_OPTIONAL));
 	span = &process->keyed[state_index(found, KEYED_SPANS)];
@@ -73,7 +82,7 @@ VERIFIED_ONCE int keyed_end(struct thread *thread, const struct step *step)
 	if (ended.end_ns > span->start_ns)
 		ended.duration_ns = ended.end_ns - span->start_ns;
 	ended.type = step->type;
-	__sync_lock_test_and_set(&span->key, 0);
+	keyed_free(span);
 	if (step->type == SPAN_PAUSE || step->type == SPAN_OTHER_STOP)
 		return commit_stop(thread, &ended, false);
 	return commit_span(thread, &ended);

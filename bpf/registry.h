@@ -101,7 +101,7 @@ VERIFIED_ONCE int registry_send_all(const struct fold *fold)
 	return 0;
 }
 
-VERIFIED_ONCE int registry_fold(u64 identity, u64 address, u8 flags)
+VERIFIED_ONCE int registry_fold(u64 identity, u64 address)
 {
 	struct fold fold = {identity, address, address, 0, 1};
 	struct gcbpf_summary summary;
@@ -121,7 +121,7 @@ VERIFIED_ONCE int registry_fold(u64 identity, u64 address, u8 flags)
 		state_count_lost();
 		return 0;
 	}
-	return send_notice(NOTICE_REGISTRY_FOLDED, flags, identity, address);
+	return send_notice(NOTICE_REGISTRY_FOLDED, 0, identity, address);
 }
 
 VERIFIED_ONCE int registry_fold_all(u64 identity)
@@ -132,7 +132,7 @@ VERIFIED_ONCE int registry_fold_all(u64 identity)
 	if (!list)
 		return 0;
 	for (int i = 0; i < PROCESS_REGISTRIES && list->addresses[i]; i++)
-		registry_fold(identity, list->addresses[i], MESSAGE_CLOSED);
+		registry_fold(identity, list->addresses[i]);
 	return 0;
 }
 

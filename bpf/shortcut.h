@@ -38,7 +38,7 @@ static __always_inline bool shortcut_end(struct thread *thread, const struct ste
 
 	if (stack->depth != 1 || frame->tag != step->tag ||
 	    frame->runtime != state_runtime(thread) || frame->reentries || stop->stopping_ns ||
-	    stop->collections || stop->doubts || stop->heap_after != HEAP_UNKNOWN ||
+	    stop->collections || stop->tentative || stop->heap_after != HEAP_UNKNOWN ||
 	    duration_ns > thread->longest_floor_ns ||
 	    ((settings.streams & STREAM_PAUSES) && duration_ns >= settings.min_pause_ns))
 		return false;

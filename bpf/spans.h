@@ -5,17 +5,17 @@
  * The hard case is a pause that begins while another is open. Either it is nested, or longjmp or
  * an exception abandoned the outer one, and nothing at that moment tells which. A begin with the
  * outer one's name that is no deeper in the stack is taken as proof of abandonment. Otherwise the
- * inner span is "doubted": it is sent to user space and not aggregated, and a verdict follows when
- * the outer one ends or is given up. Once a pair of names has nested properly it is trusted, so a
- * collector that nests by design sends nothing after its first cycle.
+ * inner span is tentative: it is sent to user space and not aggregated, and MESSAGE_OUTER_CLOSED
+ * follows when the outer one ends or is given up. Once a pair of names has nested properly it is
+ * trusted, so a collector that nests by design sends nothing after its first cycle.
  */
 #ifndef GCBPF_BPF_SPANS_H
 #define GCBPF_BPF_SPANS_H
 
 #include "keyed.h"
 
-/* An outer pause is given up after this many doubted ones, or if it holds one and is this old. */
-#define DOUBTS_TO_GIVE_UP 64
+/* An outer pause is given up after this many tentative ones, or if it holds one and is this old. */
+#define TENTATIVE_TO_GIVE_UP 64
 #define AGE_TO_GIVE_UP (10 * NS_PER_SECOND)
 
 static __always_inline struct frame *spans_frame(struct stack *stack, u32 index)
@@ -41,13 +41,13 @@ VERIFIED_ONCE int spans_close_stop(struct thread *thread, bool abandoned)
 	if (!thread)
 		return 0;
 	thread->stop.open = false;
-	if (thread->stop.doubts) {
-		struct message verdict = send_head(thread, MESSAGE_VERDICT);
+	if (thread->stop.tentative) {
+		struct message closed = send_head(thread, MESSAGE_OUTER_CLOSED);
 
-		verdict.flags = abandoned ? MESSAGE_ABANDONED : 0;
-		send_event(&verdict, sizeof(verdict));
+		closed.flags = abandoned ? MESSAGE_ABANDONED : 0;
+		send_event(&closed, sizeof(closed));
 		if (!abandoned)
-			thread->trusted_pairs |= thread->stop.doubted_pairs;
+			thread->trusted_pairs |= thread->stop.tentative_pairs;
 	}
 	if (settings.explain && abandoned && thread->stop.explained)
 		explain_abandon();
@@ -73,8 +73,8 @@ VERIFIED_ONCE int spans_unwind(struct thread *thread, u8 type, u32 depth, bool e
 
 static __always_inline bool spans_give_up(const struct thread *thread, const struct frame *outer)
 {
-	return thread->stop.doubts >= DOUBTS_TO_GIVE_UP ||
-	       (thread->stop.doubts && thread->now_ns - outer->start_ns > AGE_TO_GIVE_UP);
+	return thread->stop.tentative >= TENTATIVE_TO_GIVE_UP ||
+	       (thread->stop.tentative && thread->now_ns - outer->start_ns > AGE_TO_GIVE_UP);
 }
 
 /* Settles what a begin means for the open spans of its type. False if it is to be ignored. */
@@ -126,7 +126,7 @@ static __always_inline void spans_open_frame(const struct thread *thread, const 
 	frame->reentries = 0;
 	frame->path = state_mix(parent ? parent->path : type, name);
 	frame->type = parent ? parent->type : type;
-	frame->flags = parent ? parent->flags & MESSAGE_DOUBTED : 0;
+	frame->flags = parent ? parent->flags & MESSAGE_TENTATIVE : 0;
 }
 
 static __always_inline void spans_open_stop(struct thread *thread)
@@ -166,9 +166,9 @@ VERIFIED_ONCE int spans_push(struct thread *thread, const struct step *step, u8 
 
 		frame->flags |= MESSAGE_NESTED_PAUSE;
 		if (!(thread->trusted_pairs & pair)) {
-			frame->flags |= MESSAGE_DOUBTED;
-			thread->stop.doubted_pairs |= pair;
-			thread->stop.doubts++;
+			frame->flags |= MESSAGE_TENTATIVE;
+			thread->stop.tentative_pairs |= pair;
+			thread->stop.tentative++;
 		}
 	}
 	if (settings.explain && spans_is_stop(type))
@@ -237,7 +237,7 @@ static __always_inline bool spans_is_outermost(struct thread *thread, u8 type)
 }
 
 /*
- * A begin with no name follows one that a condition may have skipped. If it was skipped, the call
+ * This follows a begin that a condition may have skipped. If it was skipped, the call
  * still has its end, which must not close an earlier span with the same tag.
  */
 VERIFIED_ONCE int spans_decline(struct thread *thread, const struct step *step)
@@ -266,8 +266,6 @@ VERIFIED_ONCE int spans_begin(struct thread *thread, const struct step *step)
 		return 0;
 	if (step->b.form != FORM_ABSENT)
 		return keyed_begin(thread, step);
-	if (step->a.form == FORM_ABSENT)
-		return spans_decline(thread, step);
 	name = operands_name(thread, &step->a);
 	type = step->type;
 	if (type == SPAN_PHASE) {

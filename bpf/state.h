@@ -34,7 +34,7 @@ struct frame {
 	u8 tag;
 	u8 runtime;
 	u8 top;	  /* where its top-level span is in the stack */
-	u8 flags; /* MESSAGE_DOUBTED, MESSAGE_NESTED_PAUSE */
+	u8 flags; /* MESSAGE_TENTATIVE, MESSAGE_NESTED_PAUSE */
 	bool is_phase;
 	u16 reentries;
 };
@@ -51,9 +51,9 @@ struct stop {
 	u64 heap_before, heap_after;
 	u64 stopping_ns, stopping_cpu_ns, stopping_name;
 	u64 cycle_name;
-	u64 doubted_pairs;
+	u64 tentative_pairs;
 	u32 cycle, collections;
-	u32 doubts;
+	u32 tentative;
 	bool open, explained;
 };
 
@@ -69,6 +69,7 @@ struct ended {
 struct thread {
 	u64 identity; /* with the runtime of the current hit */
 	u64 now_ns;
+	u64 traced_since_ns; /* the latest that a cookie has given */
 	u64 static_begin, static_end;
 	u64 longest_floor_ns; /* no shorter pause can be among the process's longest */
 	u32 tid;
@@ -76,6 +77,7 @@ struct thread {
 	u8 family;
 	bool unreadable; /* an operand of the current step was */
 	u64 slots[SLOTS];
+	u64 variables_set_ns;
 	u64 trusted_pairs;
 	struct stop stop;
 	struct stack stacks[STACKS];
@@ -83,8 +85,10 @@ struct thread {
 };
 
 struct keyed_span {
-	u64 key; /* mixed with the type and runtime; zero if free */
-	u64 start_ns, name;
+	u64 key;      /* mixed with the type and runtime; zero if free */
+	u64 start_ns; /* zero until the rest is filled in */
+	u64 name;
+	u8 family;
 };
 
 struct open_cycle {
@@ -98,6 +102,7 @@ struct open_cycle {
 struct collector {
 	u64 longest_ns[LONGEST_PAUSES];
 	u64 variables[VARIABLES];
+	u64 variables_set_ns;
 	struct open_cycle open_cycles[OPEN_CYCLES];
 };
 

@@ -23,7 +23,7 @@ enum message_kind {
 
 	MESSAGE_SPAN,
 	MESSAGE_PAUSE,
-	MESSAGE_VERDICT,
+	MESSAGE_OUTER_CLOSED, /* the pause around the tentative spans has ended, or is given up */
 	MESSAGE_CYCLE,
 	MESSAGE_COUNT,
 	MESSAGE_VALUE,
@@ -35,11 +35,10 @@ enum message_kind {
 enum message_flag {
 	MESSAGE_HELD = 1 << 0,	    /* notice: the process is stopped until gcbpf continues it */
 	MESSAGE_SHARES_MM = 1 << 1, /* fork: it was a vfork */
-	MESSAGE_DOUBTED = 1 << 2,   /* span: not aggregated; see bpf/spans.h */
+	MESSAGE_TENTATIVE = 1 << 2, /* span: not aggregated; see bpf/spans.h */
 	MESSAGE_NESTED_PAUSE = 1 << 3,
-	MESSAGE_ABANDONED = 1 << 4, /* verdict */
+	MESSAGE_ABANDONED = 1 << 4, /* outer closed */
 	MESSAGE_EXPLAINED = 1 << 5, /* pause */
-	MESSAGE_CLOSED = 1 << 6,    /* registry folded: its file is being unloaded */
 	MESSAGE_NO_PERF = 1 << 7,   /* fork, exec: the task is left with no perf event */
 };
 

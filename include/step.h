@@ -1,7 +1,7 @@
 /*
  * What the kernel side does when a hook is hit.
  *
- * The attach cookie is an index into one array. The entry there is a `struct site`, and the
+ * The attach cookie holds an index into one array. The entry there is a `struct site`, and the
  * site's steps follow it. User space compiles these from a runtime's table, so the BPF program
  * knows no runtime.
  */
@@ -9,6 +9,12 @@
 #define GCBPF_STEP_H
 
 #include "types.h"
+
+/*
+ * With these bits cleared, a cookie is the CLOCK_MONOTONIC time since which the process's probes
+ * have been in place without a break, or 0 if no break is known. What began earlier is dropped.
+ */
+#define COOKIE_INDEX_MASK 0xffffULL
 
 #define SITE_STEPS 16
 #define OPERAND_LOADS 3
@@ -44,11 +50,11 @@ struct operand {
 	u16 label;
 };
 
-/* A begin with no name opens nothing: see spans_decline(). */
 enum action {
 	ACTION_NONE,
 	ACTION_BEGIN,	    /* a span of `type`; a: name; b, c: a key, if it may change threads */
 	ACTION_END,	    /* b, c: key */
+	ACTION_DECLINE,	    /* follows a begin that a condition may skip: see spans_decline() */
 	ACTION_RENAME,	    /* the open top-level span of `type`; a: name */
 	ACTION_RETYPE,	    /* the open stop becomes `type`: a pause or an other stop */
 	ACTION_DISCARD,	    /* forget the open top-level span of `type` */

@@ -197,7 +197,7 @@ static void compile_guarded_begin(struct compilation *job)
 	if (!compile_can_decline(section))
 		return;
 	if (compile_has_room(job, section->begin.name))
-		HOOK_APPEND(&job->hook, BEGIN(section->kind, NOTHING, .tag = compile_tag(job)));
+		HOOK_APPEND(&job->hook, DECLINE(section->kind, .tag = compile_tag(job)));
 	else
 		planner_note_unavailable(job->planner, "nested calls that when declines",
 					 "too many sections begin at %s", section->begin.text);

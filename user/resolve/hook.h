@@ -88,6 +88,7 @@ struct hook_step {
 #define STEP(what, ...) ((struct hook_step){.action = (what), __VA_ARGS__})
 #define BEGIN(span, name, ...) STEP(ACTION_BEGIN, .type = (span), .a = (name), __VA_ARGS__)
 #define END(span, ...) STEP(ACTION_END, .type = (span), __VA_ARGS__)
+#define DECLINE(span, ...) STEP(ACTION_DECLINE, .type = (span), __VA_ARGS__)
 #define RENAME(span, name) STEP(ACTION_RENAME, .type = (span), .a = (name))
 #define RETYPE(span) STEP(ACTION_RETYPE, .type = (span))
 #define DISCARD(span) STEP(ACTION_DISCARD, .type = (span))

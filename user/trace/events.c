@@ -220,7 +220,7 @@ static void events_take_span(struct events *events, const struct decoder *decode
 	event->start_ns -= message->duration_ns;
 	event->span.child_ns = message->child_ns;
 	event->span.cpu_ns = message->cpu_ns;
-	if (message->head.flags & MESSAGE_DOUBTED) {
+	if (message->head.flags & MESSAGE_TENTATIVE) {
 		events_keep_doubt(events, decoder->presence, event,
 				  message->head.flags & MESSAGE_NESTED_PAUSE);
 		return;
@@ -266,7 +266,7 @@ void events_take(struct events *events, const struct message *message)
 	case MESSAGE_PAUSE:
 		events_take_span(events, &decoder, &as->span, &event);
 		return;
-	case MESSAGE_VERDICT:
+	case MESSAGE_OUTER_CLOSED:
 		events_take_verdict(events, decoder.presence, message);
 		return;
 	case MESSAGE_CYCLE:
