@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/say.h"
-#include "definitions/survey.h"
+#include "definitions/lookup.h"
 #include "model/span.h"
 #include "resolve/tail.h"
 
@@ -39,7 +39,7 @@ static void compile_refuse_missing(struct compilation *job, const struct where *
 	g_autofree char *advice = NULL;
 	struct nearest nearest = {0};
 
-	survey_functions(job->planner, where->name, &nearest);
+	lookup_functions(job->planner, where->name, &nearest);
 	advice = nearest_describe(&nearest);
 	compile_refuse(job, where->line, "there is no %s %s%s",
 		       where->is_probe ? "probe" : "function", where->name, advice);
@@ -55,7 +55,7 @@ static struct value compile_term(struct compilation *job, const struct term *ter
 	if (value.source != FROM_ADDRESS)
 		return value;
 	if (!image_symbol(job->planner->image, value.text, &symbol)) {
-		survey_variables(job->planner, value.text, &nearest);
+		lookup_variables(job->planner, value.text, &nearest);
 		advice = nearest_describe(&nearest);
 		compile_refuse(job, term->line, "there is no global %s%s", value.text, advice);
 	} else if (symbol.type == STT_TLS) {
@@ -248,7 +248,7 @@ static void compile_check_argument(const struct compilation *job, const struct t
 	const int number = (int)term->value.number;
 	g_autofree char *origin = NULL;
 
-	if (term->value.source != FROM_ARGUMENT || survey_has_argument(job->planner, where, number))
+	if (term->value.source != FROM_ARGUMENT || lookup_has_argument(job->planner, where, number))
 		return;
 	origin = definition_origin(job->definition, term->line);
 	say_error("%s%s has no arg%d that gcbpf can read; give another operand", origin,
@@ -278,7 +278,7 @@ static bool compile_is_present(struct compilation *job)
 	bool has_any = false;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(places) && places[i]->text; i++) {
-		if (survey_has(job->planner, places[i]))
+		if (lookup_has(job->planner, places[i]))
 			has_any = true;
 		else if (!missing)
 			missing = places[i];

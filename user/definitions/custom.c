@@ -5,13 +5,13 @@
 #include "base/say.h"
 #include "definitions/compile.h"
 #include "definitions/reader.h"
-#include "definitions/sighting.h"
+#include "definitions/search.h"
 #include "definitions/term.h"
 
 /* A name that some file must have, or else the definition did nothing. */
 struct expected {
 	const struct where *where;
-	struct sighting *sighting;
+	struct search *search;
 	bool was_said;
 };
 
@@ -158,8 +158,8 @@ static bool custom_has_most_places(const struct planner *planner,
 	u32 found = 0;
 
 	for (u32 i = 0; i < definition->section_count; i++)
-		found += survey_has(planner, &definition->sections[i].begin) +
-			 survey_has(planner, &definition->sections[i].end);
+		found += lookup_has(planner, &definition->sections[i].begin) +
+			 lookup_has(planner, &definition->sections[i].end);
 	return found >= definition->section_count;
 }
 
@@ -172,15 +172,15 @@ static bool custom_recognise(const struct planner *planner)
 	image_load_debug_symbols(planner->image);
 	for (u32 i = 0; i < custom->expected_count; i++) {
 		const struct expected *expected = &custom->expected[i];
-		bool has = survey_has(planner, expected->where);
+		bool has = lookup_has(planner, expected->where);
 
 		if (!has && !definition->recognise.text)
 			has = definition->path ? custom_has_most_places(planner, definition)
-					       : survey_has(planner, &definition->sections[i].end);
-		if (expected->sighting && has)
-			sighting_note_found(expected->sighting);
-		else if (expected->sighting)
-			sighting_note_missing(expected->sighting, planner, expected->where->name);
+					       : lookup_has(planner, &definition->sections[i].end);
+		if (expected->search && has)
+			search_note_found(expected->search);
+		else if (expected->search)
+			search_note_missing(expected->search, planner, expected->where->name);
 		has_any |= has;
 	}
 	return has_any;
@@ -201,7 +201,7 @@ static void custom_expect(struct custom *custom, bool is_wide)
 						    ? &definition->recognise
 						    : &definition->sections[i].begin;
 		if (!is_wide || !custom->is_from_folder)
-			custom->expected[i].sighting = sighting_new();
+			custom->expected[i].search = search_new();
 	}
 }
 
@@ -235,7 +235,7 @@ static void custom_say(const struct definition *definition, struct expected *exp
 {
 	const struct where *where = expected->where;
 	g_autofree char *origin = definition_origin(definition, where->line);
-	g_autofree char *advice = sighting_describe(expected->sighting);
+	g_autofree char *advice = search_describe(expected->search);
 
 	if (!expected->was_said)
 		say_error("%sno file that was loaded has the %s %s%s%s", origin,
@@ -253,7 +253,7 @@ bool custom_say_missing(bool also_folders, const char *ending)
 
 		for (struct expected *expected = custom->expected;
 		     expected < custom->expected + custom->expected_count; expected++) {
-			if (!expected->sighting || sighting_was_found(expected->sighting) ||
+			if (!expected->search || search_was_found(expected->search) ||
 			    (custom->is_from_folder && !also_folders))
 				continue;
 			if (ending)

@@ -3,7 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
-#include "resolve/nudge.h"
+#include "resolve/emulated.h"
 #include "resolve/registers.h"
 #include "resolve/suffix.h"
 
@@ -236,7 +236,7 @@ u64 locate_after_call(const struct image *image, const struct function *caller, 
 {
 	g_autoptr(GArray) code = code_function(image, caller->address, caller->size);
 
-	return nudge_after_call(code, code_first_call(code, callee), 0);
+	return emulated_after_call(code, code_first_call(code, callee), 0);
 }
 
 /* The one instruction of a short function that names a global or a constant. */

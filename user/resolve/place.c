@@ -3,8 +3,8 @@
 #include <elf.h>
 #include <string.h>
 
+#include "resolve/emulated.h"
 #include "resolve/locate.h"
-#include "resolve/nudge.h"
 #include "resolve/registers.h"
 #include "resolve/suffix.h"
 #include "resolve/usdt.h"
@@ -93,7 +93,7 @@ static void place_find_entry(const struct image *image, const struct symbol *fun
 		if (code->len)
 			place.address =
 				MAX(place.address,
-				    nudge_forward(code, (struct decoded *)code->data, needs));
+				    emulated_forward(code, (struct decoded *)code->data, needs));
 	}
 	place_add(image, places, place);
 }
@@ -112,7 +112,7 @@ static void place_find_exits(const struct image *image, const struct symbol *fun
 			g_array_set_size(places, 0);
 			return;
 		}
-		nudge_exit(code, exit, needs, g_array_set_size(addresses, 0));
+		emulated_exit(code, exit, needs, g_array_set_size(addresses, 0));
 		for (guint i = 0; i < addresses->len; i++)
 			place_add(image, places,
 				  (struct place){g_array_index(addresses, u64, i),

@@ -3,8 +3,8 @@
 #include <elf.h>
 #include <string.h>
 
+#include "resolve/emulated.h"
 #include "resolve/locate.h"
-#include "resolve/nudge.h"
 
 #define MOST_CALLEES 16
 /* A callee with more callers is likely a hot one, such as an unlock, and too costly to probe. */
@@ -104,7 +104,7 @@ static void tail_add_exit(struct tail *tail, const GArray *code, const struct de
 	for (const struct hook_step *step = hook->steps; step < hook->steps + HOOK_STEPS; step++)
 		if (tail_reads_target(&step->a) || tail_reads_target(&step->b))
 			needs = STATE_ALL;
-	nudge_exit(code, exit, needs, addresses);
+	emulated_exit(code, exit, needs, addresses);
 	for (guint i = 0; i < addresses->len; i++) {
 		hook->address = g_array_index(addresses, u64, i);
 		planner_add(tail->planner, hook, 1);

@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "model/span.h"
-#include "resolve/nudge.h"
+#include "resolve/emulated.h"
 #include "resolve/planner.h"
 #include "resolve/registers.h"
 
@@ -150,7 +150,7 @@ static size_t cpython_find_returns(const struct image *image, u64 function, u64 
 		addresses[count] = 0;
 		code_for_each(call, code)
 			if (call->address == use->address)
-				addresses[count] = nudge_after_call(
+				addresses[count] = emulated_after_call(
 					code, call, STATE_REGISTER(registers_result()));
 		if (!addresses[count++])
 			return 0;

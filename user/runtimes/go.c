@@ -9,8 +9,8 @@
 #include <string.h>
 
 #include "model/span.h"
+#include "resolve/emulated.h"
 #include "resolve/gotable.h"
-#include "resolve/nudge.h"
 #include "resolve/planner.h"
 
 #define BUILD_INFO ".go.buildinfo"
@@ -183,9 +183,9 @@ static bool go_plan_hooks(struct planner *planner, const struct gotable *table, 
 	g_autoptr(GArray) start =
 		go_decode(table, gotable_function(table, "runtime.startTheWorldWithSema"));
 	const u64 released =
-		nudge_after_call(start, go_only_call(table, start, "runtime.procresize"), 0);
+		emulated_after_call(start, go_only_call(table, start, "runtime.procresize"), 0);
 	const u64 woken =
-		nudge_after_call(start, go_only_call(table, start, "runtime.nanotime1"), 0);
+		emulated_after_call(start, go_only_call(table, start, "runtime.nanotime1"), 0);
 	const struct hook hooks[] = {
 		{"reason for a stop", AT(stop, "runtime.stopTheWorldWithSema"),
 		 .steps = {SET(REASON, REG(GO_ARG_0, .size = 1)), SET(STOP_KIND, CONSTANT(OTHER))}},

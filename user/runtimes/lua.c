@@ -1,8 +1,8 @@
 /* Lua 5. The collector's functions are internal, so only a build with symbols can be traced. */
 #include <string.h>
 
+#include "resolve/emulated.h"
 #include "resolve/locate.h"
-#include "resolve/nudge.h"
 #include "resolve/tail.h"
 
 #define VERSION_MARK "$LuaVersion: Lua "
@@ -90,7 +90,7 @@ static bool lua_add_working_steps(struct planner *planner)
 					       .found_as = "the end of a path that does work",
 					       .steps = {END(SPAN_STALL)}};
 	}
-	hooks[0].address = nudge_forward(code, idle.test + 1, 0);
+	hooks[0].address = emulated_forward(code, idle.test + 1, 0);
 	return count > 1 && planner_add(planner, hooks, count);
 }
 

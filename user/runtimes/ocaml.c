@@ -2,8 +2,8 @@
  * OCaml, native or bytecode. The runtime's functions are exported, so stripping does no harm. A
  * slice of the major collection is one thread's incremental step, and so a stall.
  */
+#include "resolve/emulated.h"
 #include "resolve/locate.h"
-#include "resolve/nudge.h"
 #include "resolve/registers.h"
 #include "resolve/tail.h"
 
@@ -44,7 +44,7 @@ static struct hook ocaml_end_at_test(const struct image *image, struct hook hook
 		}
 	}
 	if (tests == 1) {
-		hook.address = nudge_forward(code, test, 0);
+		hook.address = emulated_forward(code, test, 0);
 		hook.found_as = global;
 		hook.symbol = NULL;
 		hook.at_returns = false;

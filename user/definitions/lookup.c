@@ -1,4 +1,4 @@
-#include "definitions/survey.h"
+#include "definitions/lookup.h"
 
 #include <elf.h>
 #include <string.h>
@@ -6,13 +6,13 @@
 #include "resolve/registers.h"
 #include "resolve/usdt.h"
 
-struct survey {
+struct lookup {
 	const char *wanted;
 	u8 type;
 	struct nearest *nearest;
 };
 
-bool survey_has(const struct planner *planner, const struct where *where)
+bool lookup_has(const struct planner *planner, const struct where *where)
 {
 	g_autoptr(GArray) symbols = NULL;
 
@@ -25,7 +25,7 @@ bool survey_has(const struct planner *planner, const struct where *where)
 	return false;
 }
 
-bool survey_has_argument(const struct planner *planner, const struct where *where, int number)
+bool lookup_has_argument(const struct planner *planner, const struct where *where, int number)
 {
 	if (!where->is_probe)
 		return registers_argument(number) >= 0;
@@ -40,15 +40,15 @@ bool survey_has_argument(const struct planner *planner, const struct where *wher
 	return true;
 }
 
-static void survey_visit(void *context, const struct symbol *symbol)
+static void lookup_visit(void *context, const struct symbol *symbol)
 {
-	const struct survey *survey = context;
+	const struct lookup *lookup = context;
 
-	if (symbol->type == survey->type && !strstr(symbol->name, ".cold"))
-		nearest_consider(survey->nearest, survey->wanted, symbol->name);
+	if (symbol->type == lookup->type && !strstr(symbol->name, ".cold"))
+		nearest_consider(lookup->nearest, lookup->wanted, symbol->name);
 }
 
-void survey_functions(const struct planner *planner, const char *wanted, struct nearest *nearest)
+void lookup_functions(const struct planner *planner, const char *wanted, struct nearest *nearest)
 {
 	for (guint i = 0; i < planner->probes->len; i++) {
 		const struct usdt_probe *probe =
@@ -58,12 +58,12 @@ void survey_functions(const struct planner *planner, const char *wanted, struct 
 		g_snprintf(name, sizeof(name), "%s:%s", probe->provider, probe->name);
 		nearest_consider(nearest, wanted, name);
 	}
-	image_each_symbol(planner->image, survey_visit,
-			  &(struct survey){wanted, STT_FUNC, nearest});
+	image_each_symbol(planner->image, lookup_visit,
+			  &(struct lookup){wanted, STT_FUNC, nearest});
 }
 
-void survey_variables(const struct planner *planner, const char *wanted, struct nearest *nearest)
+void lookup_variables(const struct planner *planner, const char *wanted, struct nearest *nearest)
 {
-	image_each_symbol(planner->image, survey_visit,
-			  &(struct survey){wanted, STT_OBJECT, nearest});
+	image_each_symbol(planner->image, lookup_visit,
+			  &(struct lookup){wanted, STT_OBJECT, nearest});
 }

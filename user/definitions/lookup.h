@@ -1,0 +1,16 @@
+/* Which of a definition's names a file has, and what it has instead. */
+#ifndef DEFINITIONS_LOOKUP_H
+#define DEFINITIONS_LOOKUP_H
+
+#include "definitions/definition.h"
+#include "definitions/nearest.h"
+#include "resolve/planner.h"
+
+bool lookup_has(const struct planner *planner, const struct where *where);
+bool lookup_has_argument(const struct planner *planner, const struct where *where, int number);
+
+/* Considers the file's functions and probes, or else its variables. */
+void lookup_functions(const struct planner *planner, const char *wanted, struct nearest *nearest);
+void lookup_variables(const struct planner *planner, const char *wanted, struct nearest *nearest);
+
+#endif
