@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The program behind every hook: find the site by its cookie, and run the site's steps. */
 #include "blind.h"
+#include "goroutine.h"
 #include "lifecycle.h"
 #include "shortcut.h"
 #include "values.h"
@@ -165,6 +166,15 @@ static __always_inline void hook_run_site(struct thread *thread, const struct si
 		skip = skip ? skip - 1 : hook_run_step(thread, index + i);
 }
 
+static __always_inline void hook_note_hit(struct thread *thread, const struct site *site,
+					  u64 now_ns, u64 since_ns)
+{
+	thread->now_ns = now_ns;
+	thread->identity = (thread->identity & ~IDENTITY_RUNTIME_MASK) | site->runtime;
+	if (since_ns > thread->traced_since_ns)
+		blind_forget(thread, since_ns);
+}
+
 SEC("uprobe")
 int on_hook(u64 *registers)
 {
@@ -173,39 +183,50 @@ int on_hook(u64 *registers)
 	u64 cookie = bpf_get_attach_cookie(registers);
 	u32 index = cookie & COOKIE_INDEX_MASK;
 	union instruction *instruction = bpf_map_lookup_elem(&instructions, &index);
+	struct thread *thread, *runner; /* the thread itself, or the goroutine on it */
 	const struct site *site;
-	struct thread *thread;
+	u64 stack_top = 0;
 
 	if (!instruction || stopped)
 		return 0;
 	if (settings.count_hits)
 		__sync_fetch_and_add(&hits, 1);
 	site = &instruction->site;
-	thread = state_thread(task, site->family);
+	runner = thread = state_thread(task, site->family);
 	if (!thread) {
 		state_count_lost();
 		return 0;
 	}
-	thread->now_ns = now_ns;
 	if (!thread->identity) {
+		thread->now_ns = now_ns;
 		thread->family = site->family;
 		hook_meet_thread(thread);
 		if (!thread->identity)
 			return 0;
 	}
-	thread->identity = (thread->identity & ~IDENTITY_RUNTIME_MASK) | site->runtime;
-	if (cookie - index > thread->traced_since_ns)
-		blind_forget(thread, cookie - index);
-	thread->file = site->file;
-	thread->static_begin = site->static_begin;
-	thread->static_end = site->static_end;
+	hook_note_hit(thread, site, now_ns, cookie - index);
+	if (site->on_goroutine) {
+		runner = goroutine_enter(thread, registers[REGISTER_GOROUTINE]);
+		if (!runner) {
+			state_count_lost();
+			return 0;
+		}
+		hook_note_hit(runner, site, now_ns, cookie - index);
+		stack_top = goroutine_stack_top(registers[REGISTER_GOROUTINE]);
+	}
+	runner->file = site->file;
+	runner->static_begin = site->static_begin;
+	runner->static_end = site->static_end;
+	runner->sp = registers[REGISTER_SP] - stack_top;
 #pragma unroll
 	for (int i = 0; i < REGISTER_WORDS; i++)
-		thread->slots[i] = ((volatile u64 *)registers)[i];
-	thread->slots[SLOT_BIAS] = registers[REGISTER_IP] - site->address;
+		runner->slots[i] = ((volatile u64 *)registers)[i];
+	runner->slots[SLOT_BIAS] = registers[REGISTER_IP] - site->address;
 #ifdef __TARGET_ARCH_x86
-	thread->slots[SLOT_THREAD_POINTER] = task->thread.fsbase;
+	runner->slots[SLOT_THREAD_POINTER] = task->thread.fsbase;
 #endif
-	hook_run_site(thread, site, index);
+	hook_run_site(runner, site, index);
+	if (site->on_goroutine)
+		goroutine_leave(thread, runner, registers[REGISTER_GOROUTINE]);
 	return 0;
 }

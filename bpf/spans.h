@@ -28,6 +28,12 @@ static __always_inline bool spans_is_stop(u8 type)
 	return type == SPAN_PAUSE || type == SPAN_OTHER_STOP;
 }
 
+/* The scheduler knows only threads, and a goroutine's thread may go on to run others. */
+static __always_inline bool spans_is_explained(const struct thread *thread, u8 type)
+{
+	return settings.explain && spans_is_stop(type) && !thread->is_goroutine;
+}
+
 /* The innermost open span, if it is of the runtime whose hook was hit. */
 static __always_inline struct frame *spans_innermost(struct thread *thread, struct stack *stack)
 {
@@ -82,7 +88,6 @@ VERIFIED_ONCE int spans_make_room(struct thread *thread, const struct step *step
 {
 	struct frame *innermost, *top;
 	struct stack *stack;
-	u64 sp;
 
 	if (!thread || !step)
 		return false;
@@ -90,9 +95,8 @@ VERIFIED_ONCE int spans_make_room(struct thread *thread, const struct step *step
 	innermost = spans_innermost(thread, stack);
 	if (!innermost)
 		return true;
-	sp = thread->slots[REGISTER_SP];
 	top = spans_frame(stack, innermost->top);
-	if ((step->flags & STEP_REENTRANT) && sp < top->sp) {
+	if ((step->flags & STEP_REENTRANT) && thread->sp < top->sp) {
 		top->reentries++;
 		return false;
 	}
@@ -104,7 +108,7 @@ VERIFIED_ONCE int spans_make_room(struct thread *thread, const struct step *step
 	for (u32 i = 0; i < SPAN_DEPTH && i < stack->depth; i++) {
 		const struct frame *open = &stack->frames[i];
 
-		if (!open->is_phase && open->name == name && sp >= open->sp) {
+		if (!open->is_phase && open->name == name && thread->sp >= open->sp) {
 			spans_unwind(thread, step->type, i, false);
 			break;
 		}
@@ -119,7 +123,7 @@ static __always_inline void spans_open_frame(const struct thread *thread, const 
 	frame->start_ns = thread->now_ns;
 	frame->child_ns = 0;
 	frame->name = name;
-	frame->sp = thread->slots[REGISTER_SP];
+	frame->sp = thread->sp;
 	frame->tag = step->tag;
 	frame->runtime = state_runtime(thread);
 	frame->is_phase = step->type == SPAN_PHASE;
@@ -159,7 +163,7 @@ VERIFIED_ONCE int spans_push(struct thread *thread, const struct step *step, u8 
 	frame->top = parent ? parent->top : stack->depth;
 	if (!stack->depth++ && spans_is_stop(type)) {
 		spans_open_stop(thread);
-		if (settings.explain)
+		if (spans_is_explained(thread, type))
 			explain_begin(thread);
 	} else if (parent && !parent->top && spans_is_stop(step->type)) {
 		u64 pair = 1ULL << (frame->path >> 58);
@@ -171,7 +175,7 @@ VERIFIED_ONCE int spans_push(struct thread *thread, const struct step *step, u8 
 			thread->stop.tentative++;
 		}
 	}
-	if (settings.explain && spans_is_stop(type))
+	if (spans_is_explained(thread, type))
 		frame->cpu_start_ns = explain_cpu_ns(thread->now_ns);
 	return 0;
 }
@@ -217,7 +221,7 @@ VERIFIED_ONCE int spans_find_begin(struct thread *thread, u8 type, u8 tag)
 static __always_inline bool spans_is_reentered(const struct thread *thread,
 					       const struct frame *frame)
 {
-	return frame->reentries && thread->slots[REGISTER_SP] < frame->sp;
+	return frame->reentries && thread->sp < frame->sp;
 }
 
 static __always_inline bool spans_would_end(struct thread *thread, u8 type, u8 tag)
@@ -250,7 +254,7 @@ VERIFIED_ONCE int spans_decline(struct thread *thread, const struct step *step)
 		return 0;
 	stack = commit_stack(thread, step->type);
 	frame = spans_frame(stack, found);
-	if (thread->slots[REGISTER_SP] < frame->sp)
+	if (thread->sp < frame->sp)
 		frame->reentries += !stack->dropped_spans;
 	else if (frame->start_ns != thread->now_ns)
 		spans_unwind(thread, step->type, found, false);
@@ -329,7 +333,7 @@ VERIFIED_ONCE int spans_pop(struct thread *thread, u8 type)
 	ended.flags = frame->flags;
 	ended.top = frame->top;
 	ended.ancestors = stack->depth - frame->top;
-	if (settings.explain && spans_is_stop(type)) {
+	if (spans_is_explained(thread, type)) {
 		u64 cpu_ns = explain_cpu_ns(thread->now_ns);
 
 		ended.cpu_ns = cpu_ns > frame->cpu_start_ns ? cpu_ns - frame->cpu_start_ns : 0;

@@ -72,9 +72,11 @@ struct thread {
 	u64 traced_since_ns; /* the latest that a cookie has given */
 	u64 static_begin, static_end;
 	u64 longest_floor_ns; /* no shorter pause can be among the process's longest */
+	u64 sp;		      /* only to compare: a deeper call has a lower one */
 	u32 tid;
 	u16 file;
 	u8 family;
+	bool is_goroutine;
 	bool unreadable; /* an operand of the current step was */
 	u64 slots[SLOTS];
 	u64 variables_set_ns;

@@ -125,6 +125,7 @@ struct site {
 	u8 runtime, family;
 	u8 steps;
 	bool uses_process_variables;
+	bool on_goroutine; /* its spans are the goroutine's, and not the thread's */
 };
 
 union instruction {

@@ -11,10 +11,12 @@
 #define REGISTER_WORDS 21
 #define REGISTER_IP 16
 #define REGISTER_SP 19
+#define REGISTER_GOROUTINE 1 /* r14 */
 #elif defined(__TARGET_ARCH_arm64)
 #define REGISTER_WORDS 32
 #define REGISTER_IP 32
 #define REGISTER_SP 31
+#define REGISTER_GOROUTINE 28
 #else
 #error "gcbpf supports x86-64 and arm64"
 #endif

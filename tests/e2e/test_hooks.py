@@ -272,3 +272,20 @@ def test_hooks_and_a_built_in_runtime_do_not_disturb_each_other(run, options):
     (first,) = (process for process in processes if "explain" in process)
     assert first["explain"]["running_ns"] + first["explain"]["waiting_ns"] == pytest.approx(
         first["pauses"]["sum_ns"], rel=0.02)
+
+
+def test_an_entry_and_a_return_that_share_a_probe(run):
+    target = run.target(c_program("straight.c", "-O0"))
+    tracer = run.trace("-p", target.pid, "--json", "--hook", "straight")
+    target.finish()
+    process = tracer.finish().process
+    assert (counts(process), process["unmatched"]) == ({"straight": 5}, 0)
+    assert process["pauses"]["min_ns"] < 20 * MILLISECOND
+
+
+def test_a_tab_is_as_good_as_a_space(traced, tmp_path):
+    (tmp_path / "toy.ini").write_text(TOY.read_text().replace(" ", "\t"))
+    tabs = traced(["--hooks", tmp_path / "toy.ini"], "collect 4", "probed 4")
+    spaces = traced(["--hooks", TOY], "collect 4", "probed 4")
+    assert counts(tabs) == counts(spaces) != {}
+    assert tabs["counts"] == spaces["counts"] != {}

@@ -9,10 +9,12 @@
 #include "attach/uprobe_multi.h"
 #include "base/say.h"
 #include "gcbpf.skel.h"
+#include "resolve/runtime.h"
 
 #define WATCHED_THREADS 8192
 /* In Linux 6.1 each CPU takes 128 entries of an LRU map at a time, and evicts if none is left. */
 #define WATCHES_PER_CPU 256
+#define GOROUTINES 4096 /* that have a span open at once */
 #define KERNEL_STACKS 1024
 
 G_GNUC_PRINTF(2, 0)
@@ -33,6 +35,7 @@ static void load_configure(struct gcbpf *object, const struct kernel_config *con
 		u32 entries;
 	} sizes[] = {
 		{object->maps.instructions, config->instructions},
+		{object->maps.goroutines, runtime_has_added() ? GOROUTINES : 1},
 		{object->maps.members, config->processes},
 		{object->maps.registries, config->processes},
 		{object->maps.held, settings.hold ? config->processes : 1},

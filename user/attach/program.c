@@ -41,6 +41,7 @@ static void program_append_site(GArray *code, struct site site, const struct pla
 	site.address = planned->address;
 	site.runtime = planned->runtime;
 	site.family = program_family(planned->runtime);
+	site.on_goroutine = planned->on_goroutine;
 	site.steps = planned->step_count;
 	for (u32 i = 0; i < planned->step_count; i++) {
 		const struct step *step = &planned->steps[i];

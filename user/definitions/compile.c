@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/say.h"
+#include "definitions/golang.h"
 #include "definitions/lookup.h"
 #include "model/span.h"
 #include "resolve/tail.h"
@@ -17,6 +18,7 @@ struct compilation {
 	const GPtrArray *present; /* the sections that this file has */
 	const struct defined_section *section;
 	bool has_cycles; /* otherwise each pause is one */
+	bool at_returns; /* which places are being added */
 	struct hook hook;
 };
 
@@ -203,19 +205,31 @@ static void compile_guarded_begin(struct compilation *job)
 					 "too many sections begin at %s", section->begin.text);
 }
 
-static bool compile_add_returns(struct compilation *job, const struct where *where)
+static bool compile_is_go(const struct compilation *job, const struct where *where)
 {
-	g_autofree char *origin = definition_origin(job->definition, where->line);
-	bool is_early;
+	return !where->is_probe && golang_has(job->planner->image, where->name);
+}
 
-	if (!tail_add(job->planner, &job->hook,
-		      SLOT_PROCESS_VARIABLE - 1 - (compile_tag(job) - 1) % VARIABLES, &is_early))
-		return false;
+static bool compile_add(struct compilation *job, const struct where *where)
+{
+	const struct defined_section *section = job->section;
+	const u8 slot = SLOT_PROCESS_VARIABLE - 1 - (compile_tag(job) - 1) % VARIABLES;
+	g_autofree char *origin = definition_origin(job->definition, where->line);
+	bool is_early = false, is_added;
+
+	job->hook.on_goroutine = compile_is_go(job, where) && compile_is_go(job, &section->begin) &&
+				 compile_is_go(job, &section->end);
+	if (compile_is_go(job, where))
+		is_added = golang_add(job->planner, &job->hook, &is_early);
+	else if (where->is_return)
+		is_added = tail_add(job->planner, &job->hook, slot, &is_early);
+	else
+		is_added = planner_add(job->planner, &job->hook, 1);
 	if (is_early)
 		say_error("%s%s can end by jumping to another function, whose time is left out; if "
 			  "that matters, give a later end",
 			  origin, where->name);
-	return true;
+	return is_added;
 }
 
 static void compile_hook(struct compilation *job, const struct where *where, const char *moment,
@@ -224,7 +238,7 @@ static void compile_hook(struct compilation *job, const struct where *where, con
 	g_autofree char *purpose = g_strdup_printf("%s %s", compile_title(job->section), moment);
 	g_autoptr(GArray) matches = NULL;
 
-	if (!where->text || *job->planner->runtime->problem)
+	if (!where->text || where->is_return != job->at_returns || *job->planner->runtime->problem)
 		return;
 	job->hook = (struct hook){purpose, .at_returns = where->is_return,
 				  .classes = job->section->is_detail ? CLASS_DETAIL : CLASS_SPANS};
@@ -234,8 +248,7 @@ static void compile_hook(struct compilation *job, const struct where *where, con
 	if (matches->len > MOST_MATCHES)
 		compile_refuse(job, where->line, "%s matches more than %d symbols; give more of it",
 			       where->name, MOST_MATCHES);
-	else if (!(where->is_return ? compile_add_returns(job, where)
-				    : planner_add(job->planner, &job->hook, 1)))
+	else if (!compile_add(job, where))
 		compile_refuse(job, where->line,
 			       "no instruction to probe was found for the %s of %s; give another "
 			       "begin or end",
@@ -304,6 +317,20 @@ static int compile_compare(const void *left, const void *right)
 	       compile_depth(*(const struct defined_section *const *)right);
 }
 
+/* Where hooks share a place, ends run first and outwards, and then begins inwards. */
+static void compile_places(struct compilation *job)
+{
+	for (guint i = job->present->len; i-- > 0;) {
+		job->section = job->present->pdata[i];
+		compile_hook(job, &job->section->end, "ends", compile_end);
+	}
+	for (guint i = 0; i < job->present->len; i++) {
+		job->section = job->present->pdata[i];
+		compile_hook(job, &job->section->begin, "begins", compile_guarded_begin);
+		compile_hook(job, &job->section->stopped, "has stopped", compile_stopped);
+	}
+}
+
 void compile_definition(struct planner *planner, const struct definition *definition)
 {
 	g_autoptr(GPtrArray) present = g_ptr_array_new();
@@ -317,15 +344,10 @@ void compile_definition(struct planner *planner, const struct definition *defini
 		g_ptr_array_add(present, (void *)job.section);
 		job.has_cycles |= job.section->kind == SECTION_CYCLE;
 	}
-	/* Where hooks share a place, ends run first and outwards, and then begins inwards. */
 	g_ptr_array_sort(present, compile_compare);
-	for (guint i = present->len; i-- > 0;) {
-		job.section = present->pdata[i];
-		compile_hook(&job, &job.section->end, "ends", compile_end);
-	}
-	for (guint i = 0; i < present->len; i++) {
-		job.section = present->pdata[i];
-		compile_hook(&job, &job.section->begin, "begins", compile_guarded_begin);
-		compile_hook(&job, &job.section->stopped, "has stopped", compile_stopped);
-	}
+	/* A function with no call or branch can have one probe for both its entry and its return.
+	 */
+	compile_places(&job);
+	job.at_returns = true;
+	compile_places(&job);
 }

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
+#include "definitions/golang.h"
 #include "resolve/registers.h"
 #include "resolve/usdt.h"
 
@@ -22,13 +23,14 @@ bool lookup_has(const struct planner *planner, const struct where *where)
 	for (guint i = 0; i < symbols->len; i++)
 		if (g_array_index(symbols, struct symbol, i).type == STT_FUNC)
 			return true;
-	return false;
+	return golang_has(planner->image, where->name);
 }
 
 bool lookup_has_argument(const struct planner *planner, const struct where *where, int number)
 {
 	if (!where->is_probe)
-		return registers_argument(number) >= 0;
+		return golang_has(planner->image, where->name) ? golang_argument(number) != NULL
+							       : registers_argument(number) >= 0;
 	for (guint i = 0; i < planner->probes->len; i++) {
 		const struct usdt_probe *probe =
 			&g_array_index(planner->probes, struct usdt_probe, i);

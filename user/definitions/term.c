@@ -37,7 +37,8 @@ bool term_parse_where(const struct written *written, struct where *where)
 	const char *text = written->text;
 	bool is_return = g_str_has_suffix(text, RETURN_SUFFIX);
 	char *name = term_copy(written, text, strlen(text) - is_return * strlen(RETURN_SUFFIX));
-	const char *star = strchr(name, '*');
+	const char *method = strstr(name, ".(*"); /* as in Go's main.(*Heap).collect */
+	const char *star = strchr(method ? method + strlen(".(*") : name, '*');
 
 	if (!*name || strpbrk(name, " \t\n%\",") || star == name || (star && star[1]))
 		return term_fail(written, "a place; give FUNCTION, FUNCTION%return or "
@@ -97,11 +98,13 @@ static s8 term_take_type(const char **at)
 	static const struct {
 		const char *name;
 		s8 size;
-	} types[] = {{"u8 ", 1},  {"u16 ", 2},	{"u32 ", 4},  {"u64 ", 8},
-		     {"s8 ", -1}, {"s16 ", -2}, {"s32 ", -4}, {"s64 ", -8}};
+	} types[] = {{"u8", 1},	 {"u16", 2},  {"u32", 4},  {"u64", 8},
+		     {"s8", -1}, {"s16", -2}, {"s32", -4}, {"s64", -8}};
+	const size_t length = strcspn(*at, " \t");
 
-	for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
-		if (term_take(at, types[i].name))
+	/* With no space after it, it is the name of a global. */
+	for (size_t i = 0; (*at)[length] && i < G_N_ELEMENTS(types); i++)
+		if (strlen(types[i].name) == length && term_take(at, types[i].name))
 			return types[i].size;
 	return 0;
 }

@@ -139,6 +139,7 @@ struct hook {
 	bool optional;
 	/* Probe the function's exits. One that is a tail call fires before the callee has run. */
 	bool at_returns;
+	bool on_goroutine; /* as in struct site */
 	struct hook_step steps[HOOK_STEPS];
 };
 

@@ -31,6 +31,7 @@ struct plan_site {
 	u64 semaphore_offset;
 	u8 runtime;
 	u8 step_count;
+	bool on_goroutine;
 	struct step steps[SITE_STEPS];
 };
 

@@ -80,7 +80,8 @@ static u64 planner_file_offset(const struct planner *planner, u64 address)
 }
 
 /* Hooks at one address share a site, and so one trap. */
-static struct plan_site *planner_site(struct planner *planner, const struct place *place)
+static struct plan_site *planner_site(struct planner *planner, const struct place *place,
+				      bool on_goroutine)
 {
 	u64 semaphore = place->semaphore ? planner_file_offset(planner, place->semaphore) : 0;
 	struct plan *plan = planner->plan;
@@ -93,7 +94,7 @@ static struct plan_site *planner_site(struct planner *planner, const struct plac
 		if (site->semaphore_offset)
 			semaphore = site->semaphore_offset;
 		site->semaphore_offset = semaphore;
-		if (site->runtime == planner->runtime->index)
+		if (site->runtime == planner->runtime->index && site->on_goroutine == on_goroutine)
 			own = site;
 	}
 	if (own)
@@ -109,6 +110,7 @@ static struct plan_site *planner_site(struct planner *planner, const struct plac
 		.offset = planner_file_offset(planner, place->address),
 		.semaphore_offset = semaphore,
 		.runtime = planner->runtime->index,
+		.on_goroutine = on_goroutine,
 	};
 	return site;
 }
@@ -125,7 +127,7 @@ static u8 planner_what_it_tells(const struct hook_step *step)
 static void planner_add_steps(struct planner *planner, const struct hook *hook,
 			      const struct place *place)
 {
-	struct plan_site *site = planner_site(planner, place);
+	struct plan_site *site = planner_site(planner, place, hook->on_goroutine);
 
 	for (int i = 0; site && i < SITE_STEPS && hook->steps[i].action; i++) {
 		const struct hook_step *step = &hook->steps[i];
