@@ -45,10 +45,10 @@ static GByteArray *as_gzip(const u8 *data, size_t size)
 	return g_byte_array_set_size(file, zlib.total_out);
 }
 
-static bool read_into(struct study *study, const GByteArray *bytes)
+static bool read_into(struct analysis *analysis, const GByteArray *bytes)
 {
 	FILE *file = fmemopen(bytes->data, bytes->len, "r");
-	bool is_read = study_read_stream(study, file, "input");
+	bool is_read = analysis_read_stream(analysis, file, "input");
 
 	fclose(file);
 	return is_read;
@@ -68,11 +68,11 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	}};
 	const struct style style = {STYLE_COLUMNS};
 
-	if (read_into(&comparison.studies[BEFORE], bytes)) {
-		summary_append(out, &style, &comparison.studies[BEFORE]);
-		page_append(out, &comparison.studies[BEFORE]);
-		g_free(json_line(summary_json(&comparison.studies[BEFORE])));
-		if (read_into(&comparison.studies[AFTER], bytes)) {
+	if (read_into(&comparison.analyses[BEFORE], bytes)) {
+		summary_append(out, &style, &comparison.analyses[BEFORE]);
+		page_append(out, &comparison.analyses[BEFORE]);
+		g_free(json_line(summary_json(&comparison.analyses[BEFORE])));
+		if (read_into(&comparison.analyses[AFTER], bytes)) {
 			comparison_judge(&comparison);
 			comparison_append(out, &style, &comparison);
 			g_free(json_line(comparison_json(&comparison)));

@@ -4,7 +4,7 @@ import re
 
 from support.paths import ROOT
 
-LAYERS = """base model resolve runtimes definitions attach scope trace output recording report
+LAYERS = """base model resolve runtimes definitions attach scope trace io output recording report
     serve top cli""".split()
 
 

@@ -6,7 +6,7 @@
 #include "base/say.h"
 #include "cli/options.h"
 #include "cli/range_options.h"
-#include "output/sink.h"
+#include "io/sink.h"
 #include "report/comparison.h"
 
 #define EXIT_WORSE 3
@@ -97,8 +97,8 @@ static int diff_show(struct diff *diff)
 	struct sink sink;
 
 	for (int side = 0; side < SIDES; side++) {
-		comparison->studies[side].range = diff->range;
-		if (!study_read(&comparison->studies[side], &diff->paths[side], 1))
+		comparison->analyses[side].range = diff->range;
+		if (!analysis_read(&comparison->analyses[side], &diff->paths[side], 1))
 			return EXIT_FAILURE;
 	}
 	comparison_judge(comparison);

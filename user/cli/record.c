@@ -9,8 +9,8 @@
 #include "base/units.h"
 #include "cli/options.h"
 #include "cli/tracing.h"
+#include "io/spool.h"
 #include "output/screen.h"
-#include "output/spool.h"
 #include "recording/flight.h"
 #include "resolve/hook.h"
 

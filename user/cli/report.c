@@ -5,7 +5,7 @@
 #include "base/say.h"
 #include "cli/options.h"
 #include "cli/range_options.h"
-#include "output/sink.h"
+#include "io/sink.h"
 #include "report/chrome.h"
 #include "report/listing.h"
 #include "report/page.h"
@@ -25,7 +25,7 @@ struct report {
 	GPtrArray *paths;
 	const char *output;
 	bool json, html, trace, events, unfolded;
-	struct study study;
+	struct analysis analysis;
 	struct sink sink;
 	struct listing *listing;
 	struct chrome *chrome;
@@ -64,23 +64,23 @@ static bool report_stream(struct report *report)
 	u64 origin_ns = 0;
 	bool is_read;
 
-	if (!study_peek(&report->study, paths, report->paths->len,
-			report->trace ? &origin_ns : NULL))
+	if (!analysis_peek(&report->analysis, paths, report->paths->len,
+			   report->trace ? &origin_ns : NULL))
 		return false;
 	if (report->trace)
 		report->chrome = chrome_new(report->sink.pending, origin_ns);
 	else
 		report->listing =
 			listing_new(report->sink.pending, report->json ? LISTING_JSON : form);
-	report->study.client = (struct replay_client){report, report_on_event, report_on_tally,
-						      report_on_advanced};
-	report->study.client_uses_terminal = !report->sink.path && !report->trace;
-	is_read = study_read(&report->study, paths, report->paths->len);
+	report->analysis.client = (struct replay_client){report, report_on_event, report_on_tally,
+							 report_on_advanced};
+	report->analysis.client_uses_terminal = !report->sink.path && !report->trace;
+	is_read = analysis_read(&report->analysis, paths, report->paths->len);
 	g_clear_pointer(&report->chrome, chrome_finish);
 	g_clear_pointer(&report->listing, listing_finish);
-	if (is_read && report->study.snapshot->lost)
+	if (is_read && report->analysis.snapshot->lost)
 		say_error("%s events were lost while recording, and are missing here",
-			  units_count(report->study.snapshot->lost).text);
+			  units_count(report->analysis.snapshot->lost).text);
 	return is_read || report->sink.is_closed;
 }
 
@@ -88,16 +88,16 @@ static bool report_summarise(struct report *report)
 {
 	struct style style;
 
-	report->study.wants_timelines = report->html;
-	if (!study_read(&report->study, (char **)report->paths->pdata, report->paths->len))
+	report->analysis.wants_timelines = report->html;
+	if (!analysis_read(&report->analysis, (char **)report->paths->pdata, report->paths->len))
 		return false;
 	style = style_for(report->sink.fd);
 	if (report->html)
-		page_append(report->sink.pending, &report->study);
+		page_append(report->sink.pending, &report->analysis);
 	else if (report->json)
-		summary_append_json(report->sink.pending, summary_json(&report->study));
+		summary_append_json(report->sink.pending, summary_json(&report->analysis));
 	else
-		summary_append(report->sink.pending, &style, &report->study);
+		summary_append(report->sink.pending, &style, &report->analysis);
 	return true;
 }
 
@@ -118,7 +118,7 @@ static error_t report_parse(int key, char *text, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &report->study.range;
+		state->child_inputs[0] = &report->analysis.range;
 		break;
 	case ARGP_KEY_ARG:
 		g_ptr_array_add(report->paths, text);
@@ -174,7 +174,7 @@ static int report_run(int argc, char **argv)
 	if (is_done)
 		sink_flush(&report.sink);
 	is_done &= sink_close(&report.sink);
-	study_release(&report.study);
+	analysis_release(&report.analysis);
 	g_ptr_array_unref(report.paths);
 	return is_done ? EXIT_SUCCESS : EXIT_FAILURE;
 }

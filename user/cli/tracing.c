@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "output/messages.h"
-#include "output/spool.h"
+#include "io/messages.h"
+#include "io/spool.h"
 
 int tracing_run(struct tracer_config *config, const struct tracer_client *client, struct sink *sink)
 {

@@ -2,7 +2,7 @@
 #ifndef CLI_TRACING_H
 #define CLI_TRACING_H
 
-#include "output/sink.h"
+#include "io/sink.h"
 #include "trace/tracer.h"
 
 /* As tracer_run(). `sink` is NULL or open, and is closed at the end. */

@@ -47,4 +47,7 @@ struct gc_event {
 
 typedef void event_handler(void *context, const struct gc_event *event);
 
+/* Adds it to `figures`, which need not be its process's. */
+void event_accumulate(const struct gc_event *event, struct figures *figures);
+
 #endif

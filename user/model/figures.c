@@ -72,20 +72,23 @@ struct explanation *figures_explanation(struct figures *figures)
 	return figures->explanation;
 }
 
-struct entry *figures_cycle_entry(struct figures *figures, const char *name, const char *cause)
-{
-	g_autofree char *with_cause = *cause ? g_strdup_printf("%s (%s)", name, cause) : NULL;
-
-	return figures_entry(figures, TABLE_CYCLES, with_cause ? with_cause : name);
-}
-
 void figures_add_cycles(struct figures *figures, const char *name, const char *cause, u64 count,
 			u64 sum_ns)
 {
-	struct entry *entry = figures_cycle_entry(figures, name, cause);
+	g_autofree char *with_cause = *cause ? g_strconcat(name, " (", cause, ")", NULL) : NULL;
+	struct entry *entry = figures_entry(figures, TABLE_CYCLES, with_cause ? with_cause : name);
 
 	entry->cycles.count += count;
 	entry->cycles.sum_ns += sum_ns;
+}
+
+void figures_add_values(struct figures *figures, const char *name, u64 count,
+			const struct reading *last)
+{
+	struct entry *entry = figures_entry(figures, TABLE_VALUES, name);
+
+	entry->value.count += count;
+	entry->value.last = *last;
 }
 
 static void figures_rank_pause(struct figures *figures, const struct pause *pause)
@@ -128,14 +131,12 @@ static void figures_merge_table(struct figures *into, GHashTable *from, enum tab
 	while (g_hash_table_iter_next(&iterator, NULL, (void **)&entry)) {
 		struct entry *sum = figures_entry(into, table, entry->name);
 
-		if (table == TABLE_MEMORY) {
+		if (table == TABLE_MEMORY)
 			memcpy(sum->memory, entry->memory, sizeof(sum->memory));
-		} else if (table == TABLE_VALUES) {
-			sum->value.count += entry->value.count;
-			sum->value.last = entry->value.last;
-		} else {
+		else if (table == TABLE_VALUES)
+			figures_add_values(into, sum->name, entry->value.count, &entry->value.last);
+		else
 			figures_add_words(&sum->count, &entry->count, payload_sizes[table]);
-		}
 	}
 }
 

@@ -104,10 +104,11 @@ void figures_merge(struct figures *into, const struct figures *from);
 struct entry *figures_entry(struct figures *figures, enum table table, const char *name);
 struct sizes *figures_sizes(struct figures *figures);
 struct explanation *figures_explanation(struct figures *figures);
-struct entry *figures_cycle_entry(struct figures *figures, const char *name, const char *cause);
 
 void figures_add_cycles(struct figures *figures, const char *name, const char *cause, u64 count,
 			u64 sum_ns);
+void figures_add_values(struct figures *figures, const char *name, u64 count,
+			const struct reading *last);
 
 /* Takes its explanation, and keeps it if it is among the longest. Its span is added apart. */
 void figures_add_pause(struct figures *figures, const struct pause *pause);

@@ -37,8 +37,10 @@ void snapshot_free(struct snapshot *snapshot)
 struct process *snapshot_add_process(struct snapshot *snapshot, u32 pid, const char *comm,
 				     const char *runtime, const char *description)
 {
+	static u64 last_id;
 	struct process *process = g_new0(struct process, 1);
 
+	process->id = ++last_id;
 	process->pid = pid;
 	process->comm = text_clean(comm, TEXT_SIZE);
 	process->runtime = text_clean(runtime, TEXT_SIZE);

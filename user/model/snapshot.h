@@ -9,6 +9,7 @@
 
 /* One runtime in one process. Its strings are clean, and its own. */
 struct process {
+	u64 id; /* never 0, and never used again, as a PID or an address may be */
 	u32 pid;
 	u32 uid; /* real */
 	char *comm;
@@ -27,7 +28,6 @@ struct process {
 	struct figures recent;	 /* of the current interval */
 	struct figures total;	 /* of the intervals that have been closed */
 	struct history *history; /* only from a recording, and NULL until it has an event */
-	u32 client_tag;		 /* free for whoever takes the events */
 };
 
 struct snapshot {

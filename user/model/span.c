@@ -76,10 +76,14 @@ struct span *span_child(struct span *parent, enum span_type type, const char *na
 	return added;
 }
 
-struct span *span_like(struct span *root, const struct span *model)
+struct span *span_like(struct span *root, struct span *model)
 {
-	return model->parent ? span_child(span_like(root, model->parent), model->type, model->name)
-			     : root;
+	struct span *parent;
+
+	if (!model->parent)
+		return root;
+	parent = span_like(root, model->parent);
+	return parent == model->parent ? model : span_child(parent, model->type, model->name);
 }
 
 void span_add(struct span *span, u64 duration_ns, u64 child_ns, u64 cpu_ns)

@@ -23,7 +23,6 @@ struct span {
 	GHashTable *index; /* of the children, once they are too many to search; or NULL */
 	u32 depth;	   /* 0 for the root */
 	u32 tree_size;	   /* kept in the root */
-	u32 client_tag;	   /* free for whoever takes the events */
 };
 
 struct span *span_new_root(void);
@@ -32,8 +31,8 @@ void span_free(struct span *span);
 /* Finds or adds one. A span stays where it is for as long as its tree lives. */
 struct span *span_child(struct span *parent, enum span_type type, const char *name);
 
-/* The span with the same path as `model`, which is of another tree. */
-struct span *span_like(struct span *root, const struct span *model);
+/* The span with the same path as `model`, which may be of another tree. */
+struct span *span_like(struct span *root, struct span *model);
 
 void span_add(struct span *span, u64 duration_ns, u64 child_ns, u64 cpu_ns);
 void span_merge(struct span *into, const struct span *from);

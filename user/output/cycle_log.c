@@ -9,7 +9,7 @@
 /* Of one process. Any more have lost their ends. */
 #define OPEN_CYCLES_LIMIT 64
 
-struct history {
+struct running_totals {
 	struct figures total;
 	GHashTable *open; /* cycle numbers to struct figures */
 };
@@ -18,7 +18,7 @@ struct cycle_log {
 	struct style style;
 	bool json;
 	u64 min_ns;
-	GHashTable *histories; /* by process */
+	GHashTable *totals; /* by process */
 };
 
 static void cycle_log_free_figures(void *figures)
@@ -27,60 +27,59 @@ static void cycle_log_free_figures(void *figures)
 	g_free(figures);
 }
 
-static void cycle_log_free_history(void *data)
+static void cycle_log_free_totals(void *data)
 {
-	struct history *history = data;
+	struct running_totals *totals = data;
 
-	figures_release(&history->total);
-	g_hash_table_unref(history->open);
-	g_free(history);
+	figures_release(&totals->total);
+	g_hash_table_unref(totals->open);
+	g_free(totals);
 }
 
 struct cycle_log *cycle_log_new(const struct style *style, bool json, u64 min_ns)
 {
 	struct cycle_log log = {*style, json, min_ns,
-				g_hash_table_new_full(NULL, NULL, NULL, cycle_log_free_history)};
+				g_hash_table_new_full(NULL, NULL, NULL, cycle_log_free_totals)};
 
 	return g_memdup2(&log, sizeof(log));
 }
 
 void cycle_log_free(struct cycle_log *log)
 {
-	g_hash_table_unref(log->histories);
+	g_hash_table_unref(log->totals);
 	g_free(log);
 }
 
 void cycle_log_forget(struct cycle_log *log, const struct process *process)
 {
-	g_hash_table_remove(log->histories, process);
+	g_hash_table_remove(log->totals, process);
 }
 
-static struct history *cycle_log_history(struct cycle_log *log, struct process *process)
+static struct running_totals *cycle_log_totals(struct cycle_log *log, struct process *process)
 {
-	struct history *history = g_hash_table_lookup(log->histories, process);
+	struct running_totals *totals = g_hash_table_lookup(log->totals, process);
 
-	if (history)
-		return history;
-	history = g_new(struct history, 1);
-	figures_init(&history->total);
-	history->open = g_hash_table_new_full(NULL, NULL, NULL, cycle_log_free_figures);
-	g_hash_table_insert(log->histories, process, history);
-	return history;
+	if (totals)
+		return totals;
+	totals = g_new(struct running_totals, 1);
+	figures_init(&totals->total);
+	totals->open = g_hash_table_new_full(NULL, NULL, NULL, cycle_log_free_figures);
+	g_hash_table_insert(log->totals, process, totals);
+	return totals;
 }
 
-static struct figures *cycle_log_figures(struct history *history, u32 cycle)
+static struct figures *cycle_log_figures(struct running_totals *totals, u32 cycle)
 {
 	struct figures *figures =
-		cycle ? g_hash_table_lookup(history->open, GUINT_TO_POINTER(cycle))
-		      : &history->total;
+		cycle ? g_hash_table_lookup(totals->open, GUINT_TO_POINTER(cycle)) : &totals->total;
 
 	if (figures)
 		return figures;
-	if (g_hash_table_size(history->open) >= OPEN_CYCLES_LIMIT)
-		g_hash_table_remove_all(history->open);
+	if (g_hash_table_size(totals->open) >= OPEN_CYCLES_LIMIT)
+		g_hash_table_remove_all(totals->open);
 	figures = g_new(struct figures, 1);
 	figures_init(figures);
-	g_hash_table_insert(history->open, GUINT_TO_POINTER(cycle), figures);
+	g_hash_table_insert(totals->open, GUINT_TO_POINTER(cycle), figures);
 	return figures;
 }
 
@@ -158,21 +157,17 @@ static void cycle_log_append_json(GString *out, const struct gc_event *cycle,
 
 void cycle_log_take(struct cycle_log *log, GString *out, const struct gc_event *event)
 {
-	struct history *history = cycle_log_history(log, event->process);
-	struct figures *figures = cycle_log_figures(history, event->cycle);
+	struct running_totals *totals = cycle_log_totals(log, event->process);
+	struct figures *figures = cycle_log_figures(totals, event->cycle);
 
-	if (event->kind == EVENT_SPAN) {
-		span_add(span_like(figures->spans, event->span.node), event->duration_ns, 0, 0);
-		if (event->span.pause)
-			figures_add_pause(figures, event->span.pause);
-	} else if (event->kind == EVENT_COUNT) {
-		figures_entry(figures, TABLE_COUNTS, event->name)->count += event->amount;
-	} else if (event->kind == EVENT_CYCLE && event->cycle) {
-		figures_merge(&history->total, figures);
+	if (event->kind != EVENT_CYCLE) {
+		event_accumulate(event, figures);
+	} else if (event->cycle) {
+		figures_merge(&totals->total, figures);
 		if (event->duration_ns >= log->min_ns && log->json)
-			cycle_log_append_json(out, event, figures, &history->total);
+			cycle_log_append_json(out, event, figures, &totals->total);
 		else if (event->duration_ns >= log->min_ns)
-			cycle_log_append_text(log, out, event, figures, &history->total);
-		g_hash_table_remove(history->open, GUINT_TO_POINTER(event->cycle));
+			cycle_log_append_text(log, out, event, figures, &totals->total);
+		g_hash_table_remove(totals->open, GUINT_TO_POINTER(event->cycle));
 	}
 }

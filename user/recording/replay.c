@@ -5,7 +5,7 @@
 
 #include "base/array.h"
 #include "base/say.h"
-#include "recording/guess.h"
+#include "recording/predict.h"
 #include "recording/reader.h"
 #include "recording/restore.h"
 #include "recording/verify.h"
@@ -241,7 +241,7 @@ static bool replay_blocks(struct replay *replay)
 	while ((block = reader_block(replay->reader))) {
 		const char *damage = verify_block(block);
 
-		if (!damage && !guess_add(block))
+		if (!damage && !predict_add(block))
 			damage = "an event at an impossible time";
 		else if (replay->source->is_complete)
 			damage = "more follows its last block";

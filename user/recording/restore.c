@@ -11,7 +11,6 @@ struct cursor {
 	u64 last[COLUMNS];
 	Recording__Explanation **explanations;
 	Recording__Value **values;
-	struct entry **entries; /* for each track, once it has been used */
 	const Recording__Track *pause_track;
 	struct pause pause;
 	struct reading reading;
@@ -205,32 +204,6 @@ static void restore_take_event(struct cursor *cursor, const Recording__Track *tr
 	}
 }
 
-static void restore_count_event(const struct gc_event *event, struct entry **entry)
-{
-	struct figures *total = &event->process->total;
-
-	if (event->kind == EVENT_SPAN) {
-		span_add(event->span.node, event->duration_ns, event->span.child_ns,
-			 event->span.cpu_ns);
-		if (event->span.pause)
-			figures_add_pause(total, event->span.pause);
-	} else if (event->kind == EVENT_CYCLE) {
-		if (!*entry)
-			*entry = figures_cycle_entry(total, event->name, event->collection.cause);
-		(*entry)->cycles.count += event->collection.count;
-		(*entry)->cycles.sum_ns += event->duration_ns;
-	} else if (event->kind == EVENT_COUNT) {
-		if (!*entry)
-			*entry = figures_entry(total, TABLE_COUNTS, event->name);
-		(*entry)->count += event->amount;
-	} else if (event->kind == EVENT_VALUE) {
-		if (!*entry)
-			*entry = figures_entry(total, TABLE_VALUES, event->name);
-		(*entry)->value.count++;
-		(*entry)->value.last = *event->reading;
-	}
-}
-
 void restore_events(const struct restore *restore, u64 from_ns, u64 to_ns, event_handler *handler,
 		    void *context)
 {
@@ -243,7 +216,6 @@ void restore_events(const struct restore *restore, u64 from_ns, u64 to_ns, event
 		cursor.next[column] = *format_column_items(events, column);
 	cursor.explanations = events->explanations;
 	cursor.values = events->values;
-	cursor.entries = g_new0(struct entry *, restore->block->n_tracks);
 	for (size_t i = 0; i < events->n_track; i++) {
 		const Recording__Track *track = restore->block->tracks[events->track[i]];
 		struct gc_event event = {
@@ -258,10 +230,9 @@ void restore_events(const struct restore *restore, u64 from_ns, u64 to_ns, event
 		restore_take_event(&cursor, track, &event);
 		if (event.start_ns < from_ns || event.start_ns >= to_ns)
 			continue;
-		restore_count_event(&event, &cursor.entries[events->track[i]]);
+		event_accumulate(&event, &event.process->total);
 		handler(context, &event);
 	}
-	g_free(cursor.entries);
 }
 
 static u64 restore_share(u64 number, double share)

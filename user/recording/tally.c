@@ -2,14 +2,14 @@
 
 #include "base/array.h"
 
-static void *tally_keep(struct draft *draft, const GPtrArray *array, size_t *length)
+static void *tally_keep(struct builder *builder, const GPtrArray *array, size_t *length)
 {
 	*length = array->len;
-	return draft_copy(draft, array->pdata, array->len * sizeof(void *));
+	return builder_copy(builder, array->pdata, array->len * sizeof(void *));
 }
 
-static Recording__Row **tally_rows(struct draft *draft, const struct figures *figures, bool tallied,
-				   size_t *length)
+static Recording__Row **tally_rows(struct builder *builder, const struct figures *figures,
+				   bool tallied, size_t *length)
 {
 	g_autoptr(GPtrArray) rows = g_ptr_array_new();
 
@@ -20,25 +20,25 @@ static Recording__Row **tally_rows(struct draft *draft, const struct figures *fi
 			continue;
 		entries = figures_entries(figures, table);
 		array_for_each(struct entry, entry, entries) {
-			Recording__Row *row = draft_message(draft, &recording__row__descriptor);
+			Recording__Row *row = builder_message(builder, &recording__row__descriptor);
 
 			row->table = table;
-			row->name = draft_string(draft, entry->name);
+			row->name = builder_string(builder, entry->name);
 			row->n_numbers = format_row_length(table);
-			row->numbers = draft_copy(draft, format_row_numbers(entry),
-						  row->n_numbers * sizeof(u64));
+			row->numbers = builder_copy(builder, format_row_numbers(entry),
+						    row->n_numbers * sizeof(u64));
 			if (table == TABLE_VALUES)
-				row->last = draft_value(draft, &entry->value.last);
+				row->last = builder_value(builder, &entry->value.last);
 			g_ptr_array_add(rows, row);
 		}
 	}
-	return tally_keep(draft, rows, length);
+	return tally_keep(builder, rows, length);
 }
 
-static Recording__Totals *tally_totals(struct draft *draft, struct process *process,
+static Recording__Totals *tally_totals(struct builder *builder, struct process *process,
 				       bool with_spans)
 {
-	Recording__Totals *totals = draft_message(draft, &recording__totals__descriptor);
+	Recording__Totals *totals = builder_message(builder, &recording__totals__descriptor);
 	g_autoptr(GPtrArray) spans = span_flatten(process->total.spans);
 	g_autoptr(GPtrArray) items = g_ptr_array_new();
 
@@ -48,8 +48,8 @@ static Recording__Totals *tally_totals(struct draft *draft, struct process *proc
 
 		if (!stats->count || !with_spans)
 			continue;
-		item = draft_message(draft, &recording__span_total__descriptor);
-		item->path = draft_path(draft, process, span);
+		item = builder_message(builder, &recording__span_total__descriptor);
+		item->path = builder_path(builder, process, span);
 		item->sum_ns = stats->sum_ns;
 		item->min_ns = stats->min_ns;
 		item->max_ns = stats->max_ns;
@@ -57,15 +57,15 @@ static Recording__Totals *tally_totals(struct draft *draft, struct process *proc
 		item->cpu_ns = span->cpu_ns;
 		item->first_bucket = stats->first;
 		item->n_counts = stats->length;
-		item->counts = draft_copy(draft, stats->counts, stats->length * sizeof(u64));
+		item->counts = builder_copy(builder, stats->counts, stats->length * sizeof(u64));
 		g_ptr_array_add(items, item);
 	}
-	totals->spans = tally_keep(draft, items, &totals->n_spans);
-	totals->rows = tally_rows(draft, &process->total, false, &totals->n_rows);
+	totals->spans = tally_keep(builder, items, &totals->n_spans);
+	totals->rows = tally_rows(builder, &process->total, false, &totals->n_rows);
 	return totals;
 }
 
-static u64 *tally_sizes(struct draft *draft, const struct sizes *sizes, size_t *length)
+static u64 *tally_sizes(struct builder *builder, const struct sizes *sizes, size_t *length)
 {
 	u64 triples[3 * GCBPF_EVENTS * GCBPF_SIZE_CLASSES];
 
@@ -79,15 +79,16 @@ static u64 *tally_sizes(struct draft *draft, const struct sizes *sizes, size_t *
 		triples[(*length)++] = size.count;
 		triples[(*length)++] = size.bytes;
 	}
-	return draft_copy(draft, triples, *length * sizeof(u64));
+	return builder_copy(builder, triples, *length * sizeof(u64));
 }
 
-void tally_add(struct draft *draft, struct process *process, u64 end_ns, enum tally_totals totals)
+void tally_add(struct builder *builder, struct process *process, u64 end_ns,
+	       enum tally_totals totals)
 {
-	Recording__Tally *tally = draft_message(draft, &recording__tally__descriptor);
+	Recording__Tally *tally = builder_message(builder, &recording__tally__descriptor);
 	const struct figures *recent = &process->recent;
 
-	tally->process = draft_process(draft, process);
+	tally->process = builder_process(builder, process);
 	tally->observed_ns = recent->observed_ns;
 	tally->exited = process->exited;
 	if (process->seen_until_ns)
@@ -99,8 +100,9 @@ void tally_add(struct draft *draft, struct process *process, u64 end_ns, enum ta
 	tally->heap_after = recent->heap_after + 1;
 	tally->reclaimed_bytes = recent->reclaimed_bytes;
 	tally->counts_sizes = recent->sizes != NULL;
-	tally->sizes = tally_sizes(draft, recent->sizes, &tally->n_sizes);
-	tally->rows = tally_rows(draft, recent, true, &tally->n_rows);
-	tally->totals = totals ? tally_totals(draft, process, totals == TOTALS_OF_SPANS_TOO) : NULL;
-	draft_add_tally(draft, tally);
+	tally->sizes = tally_sizes(builder, recent->sizes, &tally->n_sizes);
+	tally->rows = tally_rows(builder, recent, true, &tally->n_rows);
+	tally->totals =
+		totals ? tally_totals(builder, process, totals == TOTALS_OF_SPANS_TOO) : NULL;
+	builder_add_tally(builder, tally);
 }

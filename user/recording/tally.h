@@ -2,7 +2,7 @@
 #ifndef RECORDING_TALLY_H
 #define RECORDING_TALLY_H
 
-#include "recording/draft.h"
+#include "recording/builder.h"
 
 enum tally_totals {
 	TOTALS_NONE,
@@ -11,6 +11,7 @@ enum tally_totals {
 };
 
 /* Of the interval that has just been closed, at `end_ns` on the clock of `seen_until_ns`. */
-void tally_add(struct draft *draft, struct process *process, u64 end_ns, enum tally_totals totals);
+void tally_add(struct builder *builder, struct process *process, u64 end_ns,
+	       enum tally_totals totals);
 
 #endif

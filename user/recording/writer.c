@@ -14,7 +14,7 @@ struct writer {
 	void *context;
 	bool for_excerpts;
 	u64 start_ns;
-	struct draft *draft;
+	struct builder *builder;
 	Recording__Block block; /* the plain fields of the next one */
 	z_stream zlib;
 	GByteArray *packed;
@@ -60,7 +60,7 @@ static void writer_append_member(GString *out, const ProtobufCMessage *message)
 	g_autoptr(GByteArray) packed = g_byte_array_new();
 	z_stream zlib = {0};
 
-	draft_append_message(packed, message);
+	builder_append_message(packed, message);
 	writer_open_zlib(&zlib);
 	writer_compress(&zlib, packed, true, out);
 	deflateEnd(&zlib);
@@ -75,7 +75,7 @@ struct writer *writer_new(u64 start_ns, bool for_excerpts, piece_handler *handle
 		context,
 		for_excerpts,
 		start_ns,
-		draft_new(),
+		builder_new(),
 		RECORDING__BLOCK__INIT,
 		.packed = g_byte_array_new(),
 		.compressed = g_string_new(NULL),
@@ -88,7 +88,7 @@ struct writer *writer_new(u64 start_ns, bool for_excerpts, piece_handler *handle
 void writer_free(struct writer *writer)
 {
 	deflateEnd(&writer->zlib);
-	draft_free(writer->draft);
+	builder_free(writer->builder);
 	g_byte_array_unref(writer->packed);
 	g_string_free(writer->compressed, true);
 	g_free(writer);
@@ -122,7 +122,7 @@ static void writer_emit(struct writer *writer)
 {
 	const Recording__Block block = writer->block;
 
-	draft_pack(writer->draft, block, g_byte_array_set_size(writer->packed, 0));
+	builder_pack(writer->builder, block, g_byte_array_set_size(writer->packed, 0));
 	writer_compress(&writer->zlib, writer->packed, writer->for_excerpts || block.is_last,
 			g_string_truncate(writer->compressed, 0));
 	recording__block__init(&writer->block);
@@ -139,9 +139,9 @@ void writer_take_event(struct writer *writer, const struct gc_event *event)
 	struct gc_event dated = *event;
 
 	dated.start_ns += writer->clock_step_ns - event->clock_step_ns;
-	draft_add_event(writer->draft, &dated);
+	builder_add_event(writer->builder, &dated);
 	writer->block.end_ns = MAX(writer->block.end_ns, dated.start_ns + dated.duration_ns);
-	if (draft_is_full(writer->draft))
+	if (builder_is_full(writer->builder))
 		writer_emit(writer);
 }
 
@@ -174,9 +174,9 @@ void writer_take_interval(struct writer *writer, const struct snapshot *snapshot
 
 		if (process->is_past)
 			continue;
-		tally_add(writer->draft, process, snapshot->start_ns + snapshot->elapsed_ns,
+		tally_add(writer->builder, process, snapshot->start_ns + snapshot->elapsed_ns,
 			  is_last ? last : TOTALS_NONE);
-		if (draft_is_full(writer->draft)) {
+		if (builder_is_full(writer->builder)) {
 			writer_date_block(writer, snapshot);
 			writer_emit(writer);
 		}

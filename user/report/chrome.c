@@ -32,7 +32,7 @@ struct track {
 
 struct chrome {
 	GString *out;
-	GHashTable *tracks, *pids;
+	GHashTable *tracks, *pids, *pid_by_id;
 	u32 next_id;
 	u64 origin_ns;
 	bool has_events;
@@ -44,7 +44,10 @@ struct chrome *chrome_new(GString *out, u64 origin_ns)
 
 	*chrome = (struct chrome){out,
 				  g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
-				  g_hash_table_new(NULL, NULL), FIRST_MADE_UP_ID, origin_ns};
+				  g_hash_table_new(NULL, NULL),
+				  g_hash_table_new(NULL, NULL),
+				  FIRST_MADE_UP_ID,
+				  origin_ns};
 	g_string_append(out, "{\"displayTimeUnit\":\"ms\",\"traceEvents\":[");
 	return chrome;
 }
@@ -56,6 +59,7 @@ void chrome_finish(struct chrome *chrome)
 		chrome->origin_ns);
 	g_hash_table_unref(chrome->tracks);
 	g_hash_table_unref(chrome->pids);
+	g_hash_table_unref(chrome->pid_by_id);
 	g_free(chrome);
 }
 
@@ -109,18 +113,20 @@ static void chrome_append_name(struct chrome *chrome, const char *of, u32 pid, u
 /* A PID may come again, from another host or a later process. */
 static u32 chrome_pid(struct chrome *chrome, struct process *process)
 {
+	void *id = GSIZE_TO_POINTER(process->id);
+	u32 pid = GPOINTER_TO_UINT(g_hash_table_lookup(chrome->pid_by_id, id));
 	g_autofree char *name = NULL;
 
-	if (process->client_tag)
-		return process->client_tag;
-	process->client_tag =
-		process->pid && process->pid < FIRST_MADE_UP_ID &&
-				g_hash_table_add(chrome->pids, GUINT_TO_POINTER(process->pid))
-			? process->pid
-			: chrome->next_id++;
+	if (pid)
+		return pid;
+	pid = process->pid;
+	if (!pid || pid >= FIRST_MADE_UP_ID ||
+	    !g_hash_table_add(chrome->pids, GUINT_TO_POINTER(pid)))
+		pid = chrome->next_id++;
+	g_hash_table_insert(chrome->pid_by_id, id, GUINT_TO_POINTER(pid));
 	name = g_strdup_printf("%s (%s)", snapshot_title(process).text, process->description);
-	chrome_append_name(chrome, "process_name", process->client_tag, 0, name);
-	return process->client_tag;
+	chrome_append_name(chrome, "process_name", pid, 0, name);
+	return pid;
 }
 
 static enum role chrome_role(const struct gc_event *event)

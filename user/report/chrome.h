@@ -4,7 +4,7 @@
 
 #include "model/event.h"
 
-/* Times are counted from `origin_ns`. It uses each process's `client_tag`. */
+/* Times are counted from `origin_ns`. */
 struct chrome *chrome_new(GString *out, u64 origin_ns);
 void chrome_take(struct chrome *chrome, const struct gc_event *event);
 void chrome_take_tally(struct chrome *chrome, struct process *process, u64 start_ns);

@@ -21,7 +21,7 @@ static const char *const movement_names[] = {"too few to tell", "within noise", 
 
 static const struct figures *comparison_figures(const struct comparison *comparison, enum side side)
 {
-	return &comparison->studies[side].merged->total;
+	return &comparison->analyses[side].merged->total;
 }
 
 static enum movement comparison_movement(const struct comparison *comparison, enum metric metric)
@@ -32,7 +32,7 @@ static enum movement comparison_movement(const struct comparison *comparison, en
 
 static const struct source *comparison_source(const struct comparison *comparison, enum side side)
 {
-	return (const void *)comparison->studies[side].sources->data;
+	return (const void *)comparison->analyses[side].sources->data;
 }
 
 static bool comparison_has_gap(const struct comparison *comparison, enum side side)
@@ -81,7 +81,7 @@ void comparison_release(struct comparison *comparison)
 {
 	for (int side = 0; side < SIDES; side++) {
 		stats_clear(&comparison->pauses[side]);
-		study_release(&comparison->studies[side]);
+		analysis_release(&comparison->analyses[side]);
 	}
 }
 
@@ -123,7 +123,7 @@ static void comparison_add_row(GPtrArray *table, const char *name, struct quanti
 static void comparison_append_metrics(GString *out, const struct style *style,
 				      const struct comparison *comparison)
 {
-	const struct study *before = &comparison->studies[BEFORE], *after = before + 1;
+	const struct analysis *before = &comparison->analyses[BEFORE], *after = before + 1;
 	g_autoptr(GPtrArray) table = table_new();
 
 	TABLE_ADD(table, "", "before", "after", "change", "");
@@ -140,11 +140,11 @@ static void comparison_append_metrics(GString *out, const struct style *style,
 				? "one pause"
 				: movement_names[comparison_movement(comparison, metric)]);
 	comparison_add_row(table, "utilisation, worst 100 ms", summary_share,
-			   study_utilisation(before, before->merged, WINDOW_100_MS),
-			   study_utilisation(after, after->merged, WINDOW_100_MS), "");
+			   analysis_utilisation(before, before->merged, WINDOW_100_MS),
+			   analysis_utilisation(after, after->merged, WINDOW_100_MS), "");
 	comparison_add_row(table, "allocated", summary_rate,
-			   study_rate(before, before->merged, history_allocation_rate),
-			   study_rate(after, after->merged, history_allocation_rate), "");
+			   analysis_rate(before, before->merged, history_allocation_rate),
+			   analysis_rate(after, after->merged, history_allocation_rate), "");
 	table_append(out, style, table);
 }
 
@@ -283,7 +283,7 @@ static void comparison_append_gaps(GString *out, const struct comparison *compar
 	}
 }
 
-static char *comparison_verdict(const struct comparison *comparison)
+static char *comparison_conclusion(const struct comparison *comparison)
 {
 	u32 judged =
 		(comparison->chosen ? comparison->chosen : DEFAULT_METRICS) & ~comparison->unknown;
@@ -322,7 +322,7 @@ static char *comparison_verdict(const struct comparison *comparison)
 
 void comparison_append(GString *out, const struct style *style, const struct comparison *comparison)
 {
-	g_autofree char *verdict = comparison_verdict(comparison);
+	g_autofree char *conclusion = comparison_conclusion(comparison);
 
 	for (int side = 0; side < SIDES; side++) {
 		style_append(out, style, TONE_FAINT, side == BEFORE ? "before  " : "after   ");
@@ -333,18 +333,18 @@ void comparison_append(GString *out, const struct style *style, const struct com
 	comparison_append_movers(out, style, comparison);
 	g_string_append_c(out, '\n');
 	style_append_wrapped(out, style, comparison->outcome ? TONE_ALERT : TONE_STRONG, 0,
-			     verdict);
+			     conclusion);
 }
 
 json_object *comparison_json(const struct comparison *comparison)
 {
 	static const char *const outcomes[] = {"passed", "worse", "too_few"};
 	static const char *const sides[SIDES] = {"before", "after"};
-	g_autofree char *verdict = comparison_verdict(comparison);
+	g_autofree char *conclusion = comparison_conclusion(comparison);
 	json_object *object = json_object_new_object(), *metrics;
 
 	json_put_text(object, "outcome", outcomes[comparison->outcome]);
-	json_put_text(object, "verdict", verdict);
+	json_put_text(object, "verdict", conclusion);
 	metrics = json_put_object(object, "metrics");
 	for (int metric = 0; metric < METRICS; metric++) {
 		json_object *item = json_put_object(metrics, metric_name(metric));
@@ -356,10 +356,10 @@ json_object *comparison_json(const struct comparison *comparison)
 			      movement_names[comparison_movement(comparison, metric)]);
 	}
 	for (int side = 0; side < SIDES; side++) {
-		const struct study *study = &comparison->studies[side];
-		json_object *item = summary_json_of_process(study, study->merged);
+		const struct analysis *analysis = &comparison->analyses[side];
+		json_object *item = summary_json_of_process(analysis, analysis->merged);
 
-		summary_put_sources(item, study);
+		summary_put_sources(item, analysis);
 		json_object_object_add(object, sides[side], item);
 	}
 	return object;

@@ -1,4 +1,4 @@
-/* Two studies side by side, and whether the second passes a gate. */
+/* Two analyses side by side, and whether the second passes a gate. */
 #ifndef REPORT_COMPARISON_H
 #define REPORT_COMPARISON_H
 
@@ -19,7 +19,7 @@ enum outcome {
 
 struct comparison {
 	/* Set these. */
-	struct study studies[SIDES];
+	struct analysis analyses[SIDES];
 	double threshold; /* a fraction; NAN for no gate */
 	u32 chosen;	  /* a bit for each metric; 0 for the percentiles that can be judged */
 
@@ -29,7 +29,7 @@ struct comparison {
 	enum outcome outcome;
 };
 
-/* Once both studies are read. */
+/* Once both analyses are read. */
 void comparison_judge(struct comparison *comparison);
 void comparison_release(struct comparison *comparison);
 

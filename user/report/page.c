@@ -76,15 +76,15 @@ static int page_compare_pauses(const void *left, const void *right)
 	return (a < b) - (a > b);
 }
 
-static void page_put_longest(json_object *view, const struct study *study,
+static void page_put_longest(json_object *view, const struct analysis *analysis,
 			     const struct process *process)
 {
 	g_autoptr(GArray) all = g_array_new(false, false, sizeof(struct owned_pause));
 	json_object *list = json_put_array(view, "longest");
 
-	array_for_each(struct process, member, study->snapshot->processes)
+	array_for_each(struct process, member, analysis->snapshot->processes)
 		for (int i = 0; i < LONGEST_PAUSES && member->total.longest[i]; i++)
-			if (member == process || process == study->merged)
+			if (member == process || process == analysis->merged)
 				g_array_append_vals(
 					all,
 					&(struct owned_pause){member->total.longest[i], member}, 1);
@@ -94,11 +94,11 @@ static void page_put_longest(json_object *view, const struct study *study,
 		const struct owned_pause *owned = &g_array_index(all, struct owned_pause, i);
 		const struct explanation *explanation = &owned->pause->explanation;
 		g_autofree char *why = explanation->pauses ? verdict_split(explanation) : NULL;
-		g_autofree char *title = study_title(study, owned->process);
+		g_autofree char *title = analysis_title(analysis, owned->process);
 		json_object *item = json_of_pause(owned->pause);
 
 		json_put_text(item, "why", why);
-		json_put_text(item, "process", process == study->merged ? title : NULL);
+		json_put_text(item, "process", process == analysis->merged ? title : NULL);
 		json_object_array_add(list, item);
 	}
 }
@@ -132,60 +132,62 @@ static void page_trim(json_object *view, const struct process *process)
 }
 
 /* The title in its dots, which were labelled before it was known whether hosts differ. */
-static struct title page_owner(const struct study *study, struct process process)
+static struct title page_owner(const struct analysis *analysis, struct process process)
 {
 	if (!process.host)
-		process.host = g_array_index(study->sources, struct source, 0).host;
+		process.host = g_array_index(analysis->sources, struct source, 0).host;
 	return snapshot_title(&process);
 }
 
-static json_object *page_view(const struct study *study, const struct process *process, guint dots)
+static json_object *page_view(const struct analysis *analysis, const struct process *process,
+			      guint dots)
 {
 	struct timeline *timeline = process->history ? process->history->timeline : NULL;
-	json_object *view = summary_json_of_process(study, process);
-	g_autofree char *title = study_title(study, process);
-	u64 origin_ns = study->snapshot->start_ns;
+	json_object *view = summary_json_of_process(analysis, process);
+	g_autofree char *title = analysis_title(analysis, process);
+	u64 origin_ns = analysis->snapshot->start_ns;
 
 	json_put_text(view, "title", title);
-	if (process != study->merged)
-		json_put_text(view, "owner", page_owner(study, *process).text);
+	if (process != analysis->merged)
+		json_put_text(view, "owner", page_owner(analysis, *process).text);
 	page_trim(view, process);
-	page_put_longest(view, study, process);
+	page_put_longest(view, analysis, process);
 	if (process->total.explanation) {
 		g_autofree char *why = verdict_split(process->total.explanation);
 
 		json_put_text(view, "why", why);
 	}
-	if (process == study->merged || timeline)
-		page_put_dots(view, timeline ? timeline->pauses : study->pauses, dots, origin_ns);
+	if (process == analysis->merged || timeline)
+		page_put_dots(view, timeline ? timeline->pauses : analysis->pauses, dots,
+			      origin_ns);
 	if (timeline)
 		page_put_bins(view, timeline, origin_ns);
 	return view;
 }
 
-static char *page_data(const struct study *study)
+static char *page_data(const struct analysis *analysis)
 {
-	g_autoptr(GPtrArray) ranked = study_ranked(study);
+	g_autoptr(GPtrArray) ranked = analysis_ranked(analysis);
 	json_object *data = json_object_new_object(), *views = json_put_array(data, "views");
 	guint shown = MIN(ranked->len, MOST_VIEWS);
 
 	json_put_text(data, "version", GCBPF_VERSION);
-	json_put_number(data, "start_unix_ns", study->snapshot->start_ns);
-	json_put_number(data, "elapsed_ns", study->snapshot->elapsed_ns);
-	json_put_number(data, "lost", study->snapshot->lost);
+	json_put_number(data, "start_unix_ns", analysis->snapshot->start_ns);
+	json_put_number(data, "elapsed_ns", analysis->snapshot->elapsed_ns);
+	json_put_number(data, "lost", analysis->snapshot->lost);
 	json_put_number(data, "processes", ranked->len);
-	summary_put_sources(data, study);
+	summary_put_sources(data, analysis);
 	if (ranked->len > 1)
-		json_object_array_add(views, page_view(study, study->merged, SCATTER_DOTS));
+		json_object_array_add(views, page_view(analysis, analysis->merged, SCATTER_DOTS));
 	for (guint i = 0; i < shown; i++)
-		json_object_array_add(views,
-				      page_view(study, ranked->pdata[i], DOTS_OF_MEMBERS / shown));
+		json_object_array_add(
+			views, page_view(analysis, ranked->pdata[i], DOTS_OF_MEMBERS / shown));
 	return json_line(data);
 }
 
-void page_append(GString *out, const struct study *study)
+void page_append(GString *out, const struct analysis *analysis)
 {
-	g_autofree char *json = page_data(study);
+	g_autofree char *json = page_data(analysis);
 	/* No name may end the element that holds the data. */
 	g_auto(GStrv) pieces = g_strsplit(json, "<", 0);
 	g_autofree char *data = g_strjoinv("\\u003c", pieces);

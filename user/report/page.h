@@ -1,10 +1,10 @@
-/* A study as one HTML page that needs nothing else. */
+/* An analysis as one HTML page that needs nothing else. */
 #ifndef REPORT_PAGE_H
 #define REPORT_PAGE_H
 
-#include "report/study.h"
+#include "report/analysis.h"
 
-/* The study must have been read with timelines. */
-void page_append(GString *out, const struct study *study);
+/* The analysis must have been read with timelines. */
+void page_append(GString *out, const struct analysis *analysis);
 
 #endif

@@ -50,45 +50,46 @@ void summary_append_source(GString *out, const struct style *style, const struct
 				     "incomplete: these figures end where the file does");
 }
 
-static GPtrArray *summary_rows(const struct study *study)
+static GPtrArray *summary_rows(const struct analysis *analysis)
 {
-	GPtrArray *rows = study_ranked(study);
+	GPtrArray *rows = analysis_ranked(analysis);
 
 	if (rows->len > 1)
-		g_ptr_array_insert(rows, 0, study->merged);
+		g_ptr_array_insert(rows, 0, analysis->merged);
 	return rows;
 }
 
 static void summary_append_utilisation(GString *out, const struct style *style,
-				       const struct study *study)
+				       const struct analysis *analysis)
 {
-	g_autoptr(GPtrArray) processes = summary_rows(study), table = table_new();
+	g_autoptr(GPtrArray) processes = summary_rows(analysis), table = table_new();
 
 	TABLE_ADD(table, "minimum mutator utilisation", "1 ms", "10 ms", "100 ms", "1 s", "10 s",
 		  "1 min");
 	array_for_each(struct process, process, processes) {
-		g_autofree char *title = study_title(study, process);
+		g_autofree char *title = analysis_title(analysis, process);
 		const char *cells[G_N_ELEMENTS(shown_windows) + 2] = {title};
 		struct quantity shares[G_N_ELEMENTS(shown_windows)];
 
 		for (size_t i = 0; i < G_N_ELEMENTS(shown_windows); i++) {
-			shares[i] =
-				summary_share(study_utilisation(study, process, shown_windows[i]));
+			shares[i] = summary_share(
+				analysis_utilisation(analysis, process, shown_windows[i]));
 			cells[i + 1] = shares[i].text;
 		}
-		if (!isnan(study_utilisation(study, process, 0)))
+		if (!isnan(analysis_utilisation(analysis, process, 0)))
 			table_add(table, cells);
 	}
 	table_append(out, style, table);
 }
 
-static void summary_append_rates(GString *out, const struct style *style, const struct study *study)
+static void summary_append_rates(GString *out, const struct style *style,
+				 const struct analysis *analysis)
 {
-	g_autoptr(GPtrArray) processes = study_ranked(study), table = table_new();
+	g_autoptr(GPtrArray) processes = analysis_ranked(analysis), table = table_new();
 
 	TABLE_ADD(table, "rates", "allocated", "reclaimed");
 	array_for_each(struct process, process, processes) {
-		g_autofree char *title = study_title(study, process);
+		g_autofree char *title = analysis_title(analysis, process);
 		double allocated = history_allocation_rate(process),
 		       reclaimed = history_reclaim_rate(process);
 
@@ -101,28 +102,29 @@ static void summary_append_rates(GString *out, const struct style *style, const 
 
 /* The view of a process, under a first line of its own. */
 static void summary_append_merged(GString *out, const struct style *style,
-				  const struct study *study)
+				  const struct analysis *analysis)
 {
-	g_autofree char *title = study_title(study, study->merged);
+	g_autofree char *title = analysis_title(analysis, analysis->merged);
 	g_autoptr(GString) view = g_string_new(NULL);
 
-	view_append_process(view, style, study->merged, VIEW_FINAL);
+	view_append_process(view, style, analysis->merged, VIEW_FINAL);
 	style_append(out, style, TONE_STRONG, "%s", title);
 	g_string_append_printf(out, " · %s of process time%s\n",
-			       units_duration((double)study->merged->total.observed_ns).text,
+			       units_duration((double)analysis->merged->total.observed_ns).text,
 			       strchr(view->str, '\n'));
 }
 
-void summary_append(GString *out, const struct style *style, const struct study *study)
+void summary_append(GString *out, const struct style *style, const struct analysis *analysis)
 {
-	for (guint i = 0; i < study->sources->len; i++)
-		summary_append_source(out, style, &g_array_index(study->sources, struct source, i));
+	for (guint i = 0; i < analysis->sources->len; i++)
+		summary_append_source(out, style,
+				      &g_array_index(analysis->sources, struct source, i));
 	g_string_append_c(out, '\n');
-	if (study->sources->len > 1 && study->snapshot->processes->len > 1)
-		summary_append_merged(out, style, study);
-	view_append_snapshot(out, style, study->snapshot, VIEW_TOTAL);
-	summary_append_utilisation(out, style, study);
-	summary_append_rates(out, style, study);
+	if (analysis->sources->len > 1 && analysis->snapshot->processes->len > 1)
+		summary_append_merged(out, style, analysis);
+	view_append_snapshot(out, style, analysis->snapshot, VIEW_TOTAL);
+	summary_append_utilisation(out, style, analysis);
+	summary_append_rates(out, style, analysis);
 }
 
 void summary_append_json(GString *out, json_object *object)
@@ -143,13 +145,13 @@ void summary_put_real(json_object *object, const char *key, double number)
 				number, g_ascii_formatd(text, sizeof(text), "%.10g", number)));
 }
 
-static void summary_add_history(json_object *object, const struct study *study,
+static void summary_add_history(json_object *object, const struct analysis *analysis,
 				const struct process *process)
 {
 	json_object *windows = process->tells_pauses ? json_put_array(object, "mmu") : NULL;
 
 	for (int i = 0; windows && i < MMU_WINDOWS; i++) {
-		double utilisation = study_utilisation(study, process, i);
+		double utilisation = analysis_utilisation(analysis, process, i);
 		json_object *item;
 
 		if (isnan(utilisation))
@@ -160,12 +162,12 @@ static void summary_add_history(json_object *object, const struct study *study,
 		json_object_array_add(windows, item);
 	}
 	summary_put_real(object, "allocated_bytes_per_second",
-			 study_rate(study, process, history_allocation_rate));
+			 analysis_rate(analysis, process, history_allocation_rate));
 	summary_put_real(object, "reclaimed_bytes_per_second",
-			 study_rate(study, process, history_reclaim_rate));
+			 analysis_rate(analysis, process, history_reclaim_rate));
 }
 
-json_object *summary_json_of_process(const struct study *study, const struct process *process)
+json_object *summary_json_of_process(const struct analysis *analysis, const struct process *process)
 {
 	g_autoptr(GPtrArray) only = g_ptr_array_new();
 	json_object *whole, *object;
@@ -175,8 +177,8 @@ json_object *summary_json_of_process(const struct study *study, const struct pro
 	object = json_object_get(
 		json_object_array_get_idx(json_object_object_get(whole, "processes"), 0));
 	json_object_put(whole);
-	summary_add_history(object, study, process);
-	if (process == study->merged) {
+	summary_add_history(object, analysis, process);
+	if (process == analysis->merged) {
 		json_object_object_del(object, "pid");
 		json_object_object_del(object, "comm");
 		json_object_object_del(object, "exited");
@@ -184,13 +186,13 @@ json_object *summary_json_of_process(const struct study *study, const struct pro
 	return object;
 }
 
-void summary_put_sources(json_object *object, const struct study *study)
+void summary_put_sources(json_object *object, const struct analysis *analysis)
 {
 	json_object *list = json_put_array(object, "recordings");
 	bool is_complete = true;
 
-	for (guint i = 0; i < study->sources->len; i++) {
-		const struct source *source = &g_array_index(study->sources, struct source, i);
+	for (guint i = 0; i < analysis->sources->len; i++) {
+		const struct source *source = &g_array_index(analysis->sources, struct source, i);
 		json_object *item = json_object_new_object();
 
 		json_put_text(item, "file", source->name);
@@ -212,18 +214,18 @@ void summary_put_sources(json_object *object, const struct study *study)
 		json_object_object_add(object, "incomplete", json_object_new_boolean(true));
 }
 
-json_object *summary_json(const struct study *study)
+json_object *summary_json(const struct analysis *analysis)
 {
-	json_object *object = json_of_snapshot(study->snapshot);
+	json_object *object = json_of_snapshot(analysis->snapshot);
 	json_object *items = json_object_object_get(object, "processes");
-	const GPtrArray *processes = study->snapshot->processes;
+	const GPtrArray *processes = analysis->snapshot->processes;
 
 	for (guint i = 0; i < processes->len; i++)
-		summary_add_history(json_object_array_get_idx(items, i), study,
+		summary_add_history(json_object_array_get_idx(items, i), analysis,
 				    processes->pdata[i]);
 	if (processes->len > 1)
 		json_object_object_add(object, "merged",
-				       summary_json_of_process(study, study->merged));
-	summary_put_sources(object, study);
+				       summary_json_of_process(analysis, analysis->merged));
+	summary_put_sources(object, analysis);
 	return object;
 }

@@ -1,20 +1,21 @@
-/* A study as text or JSON: the live view's totals, and what only a recording can tell. */
+/* An analysis as text or JSON: the live view's totals, and what only a recording can tell. */
 #ifndef REPORT_SUMMARY_H
 #define REPORT_SUMMARY_H
 
 #include "base/units.h"
 #include "output/json.h"
 #include "output/style.h"
-#include "report/study.h"
+#include "report/analysis.h"
 
-void summary_append(GString *out, const struct style *style, const struct study *study);
+void summary_append(GString *out, const struct style *style, const struct analysis *analysis);
 
 /* A line that says what the file covers, and any caveats beneath it. */
 void summary_append_source(GString *out, const struct style *style, const struct source *source);
 
-json_object *summary_json(const struct study *study);
-json_object *summary_json_of_process(const struct study *study, const struct process *process);
-void summary_put_sources(json_object *object, const struct study *study);
+json_object *summary_json(const struct analysis *analysis);
+json_object *summary_json_of_process(const struct analysis *analysis,
+				     const struct process *process);
+void summary_put_sources(json_object *object, const struct analysis *analysis);
 
 /* As one line. It takes over the object. */
 void summary_append_json(GString *out, json_object *object);

@@ -4,7 +4,7 @@
 #include <metrics.pb-c.h>
 #include <string.h>
 
-#include "output/varint.h"
+#include "io/varint.h"
 
 /* Classic bounds are powers of two seconds: those are bounds of bucket.h, so counts are exact. */
 #define CLASSIC_FIRST_POWER (-18)

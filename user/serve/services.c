@@ -51,7 +51,7 @@ struct services *services_new(u32 limit, u64 retain_ns)
 		.retain_ns = retain_ns,
 		.list = g_ptr_array_new_with_free_func(services_free_one),
 		.by_key = g_hash_table_new(g_str_hash, g_str_equal),
-		.by_id = g_hash_table_new(NULL, NULL),
+		.by_process = g_hash_table_new(NULL, NULL),
 		.held_by_owner = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 	};
 	return services;
@@ -60,7 +60,7 @@ struct services *services_new(u32 limit, u64 retain_ns)
 void services_free(struct services *services)
 {
 	g_hash_table_unref(services->by_key);
-	g_hash_table_unref(services->by_id);
+	g_hash_table_unref(services->by_process);
 	g_hash_table_unref(services->held_by_owner);
 	g_ptr_array_unref(services->list);
 	g_free(services);
@@ -107,12 +107,7 @@ static struct service *services_with_labels(struct services *services, const cha
 	service->key = g_steal_pointer(&key);
 	service->owner = g_strdup(owner);
 	service->heap_before = service->heap_after = HEAP_UNKNOWN;
-	do
-		service->id = ++services->last_id;
-	while (!service->id ||
-	       g_hash_table_contains(services->by_id, GUINT_TO_POINTER(service->id)));
 	g_hash_table_insert(services->by_key, service->key, service);
-	g_hash_table_insert(services->by_id, GUINT_TO_POINTER(service->id), service);
 	g_ptr_array_add(services->list, service);
 	return service;
 }
@@ -205,13 +200,15 @@ static void services_expire(struct services *services, u64 now_ns)
 			continue;
 		services_charge(services, service->owner, -1);
 		g_hash_table_remove(services->by_key, service->key);
-		g_hash_table_remove(services->by_id, GUINT_TO_POINTER(service->id));
 		g_ptr_array_remove_index(services->list, i);
 	}
 }
 
 void services_take(struct services *services, const struct snapshot *snapshot)
 {
+	g_autoptr(GHashTable) before = services->by_process;
+
+	services->by_process = g_hash_table_new(NULL, NULL);
 	services->in_overflow = 0;
 	array_for_each(struct service, service, services->list) {
 		service->processes = 0;
@@ -220,12 +217,12 @@ void services_take(struct services *services, const struct snapshot *snapshot)
 	}
 	array_for_each(struct process, process, snapshot->processes) {
 		struct service *service =
-			g_hash_table_lookup(services->by_id, GUINT_TO_POINTER(process->client_tag));
+			g_hash_table_lookup(before, GSIZE_TO_POINTER(process->id));
 
 		if (!service || (!service->owner && !process->exited))
 			service = services_admit(services, process, service);
 		services->in_overflow += !service->owner && !process->exited;
-		process->client_tag = service->id;
+		g_hash_table_insert(services->by_process, GSIZE_TO_POINTER(process->id), service);
 		service->seen_ns = snapshot->elapsed_ns;
 		service->tells_pauses |= process->tells_pauses;
 		service->tells_cycles |= process->tells_cycles;

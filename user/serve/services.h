@@ -34,7 +34,6 @@ struct service {
 	char *labels[2 * SERVICE_LABELS + 1]; /* name, value, ..., NULL */
 	char *key;
 	char *owner; /* NULL for overflow */
-	u32 id;
 	u64 seen_ns;
 	bool tells_pauses, tells_cycles, tells_other_stops, tells_reclaimed;
 
@@ -61,14 +60,14 @@ struct services {
 	u64 pauses, pause_ns;
 	u64 lost, attach_failures;
 
-	GHashTable *by_key, *by_id, *held_by_owner;
-	u32 last_id;
+	GHashTable *by_key, *held_by_owner;
+	GHashTable *by_process; /* by the id of each process of the last interval */
 };
 
 struct services *services_new(u32 limit, u64 retain_ns);
 void services_free(struct services *services);
 
-/* Adds the interval that has just closed. It uses each process's client_tag. */
+/* Adds the interval that has just closed. */
 void services_take(struct services *services, const struct snapshot *snapshot);
 
 #endif

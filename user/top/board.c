@@ -10,28 +10,28 @@
 #define NARROWEST_SPARKLINE 8
 #define NARROWEST_COMMAND 6
 
-struct moment {
+struct sample {
 	u64 observed_ns, paused_ns, pauses;
 };
 
-struct history {
-	struct moment moments[BOARD_HISTORY]; /* latest first */
+struct trend {
+	struct sample samples[BOARD_HISTORY]; /* latest first */
 	double p99_ns, max_ns;
-	struct moment total;
+	struct sample total;
 };
 
 void board_init(struct board *board)
 {
 	*board = (struct board){
 		.filter = g_string_new(NULL),
-		.histories = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		.trends = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 	};
 }
 
 void board_release(struct board *board)
 {
 	g_string_free(board->filter, true);
-	g_hash_table_unref(board->histories);
+	g_hash_table_unref(board->trends);
 }
 
 const char *board_order_name(enum order order)
@@ -42,39 +42,35 @@ const char *board_order_name(enum order order)
 	return names[order];
 }
 
-static void board_advance(struct history *history, const struct process *process)
+static void board_advance(struct trend *trend, const struct process *process)
 {
 	struct stats pauses = span_total(process->total.spans, SPAN_PAUSE);
-	const struct moment total = {process->total.observed_ns, pauses.sum_ns, pauses.count};
+	const struct sample total = {process->total.observed_ns, pauses.sum_ns, pauses.count};
 
-	memmove(history->moments + 1, history->moments,
-		sizeof(history->moments) - sizeof(*history->moments));
-	*history->moments = (struct moment){total.observed_ns - history->total.observed_ns,
-					    total.paused_ns - history->total.paused_ns,
-					    total.pauses - history->total.pauses};
-	history->total = total;
-	history->p99_ns = pauses.count ? stats_quantile(&pauses, 0.99) : UNKNOWN;
-	history->max_ns = pauses.count ? (double)pauses.max_ns : UNKNOWN;
+	memmove(trend->samples + 1, trend->samples,
+		sizeof(trend->samples) - sizeof(*trend->samples));
+	*trend->samples = (struct sample){total.observed_ns - trend->total.observed_ns,
+					  total.paused_ns - trend->total.paused_ns,
+					  total.pauses - trend->total.pauses};
+	trend->total = total;
+	trend->p99_ns = pauses.count ? stats_quantile(&pauses, 0.99) : UNKNOWN;
+	trend->max_ns = pauses.count ? (double)pauses.max_ns : UNKNOWN;
 	stats_clear(&pauses);
 }
 
 void board_take(struct board *board, const struct snapshot *snapshot)
 {
-	g_autoptr(GHashTable) before = board->histories;
+	g_autoptr(GHashTable) before = board->trends;
 
 	board->snapshot = snapshot;
-	board->histories = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	board->trends = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	array_for_each(struct process, process, snapshot->processes) {
-		void *history;
+		void *id = GSIZE_TO_POINTER(process->id), *trend;
 
-		if (!g_hash_table_steal_extended(before, GUINT_TO_POINTER(process->client_tag),
-						 NULL, &history)) {
-			process->client_tag = ++board->last_tag;
-			history = g_new0(struct history, 1);
-		}
-		board_advance(history, process);
-		g_hash_table_insert(board->histories, GUINT_TO_POINTER(process->client_tag),
-				    history);
+		if (!g_hash_table_steal_extended(before, id, NULL, &trend))
+			trend = g_new0(struct trend, 1);
+		board_advance(trend, process);
+		g_hash_table_insert(board->trends, id, trend);
 	}
 }
 
@@ -104,30 +100,30 @@ static int board_compare(const void *left, const void *right, void *context)
 	return (result ? result : by_pid) * (board->is_reversed ? -1 : 1);
 }
 
-static struct moment board_window(const struct history *history)
+static struct sample board_window(const struct trend *trend)
 {
-	struct moment sum = {0};
+	struct sample sum = {0};
 
 	for (int i = 0; i < BOARD_WINDOW; i++) {
-		sum.observed_ns += history->moments[i].observed_ns;
-		sum.paused_ns += history->moments[i].paused_ns;
-		sum.pauses += history->moments[i].pauses;
+		sum.observed_ns += trend->samples[i].observed_ns;
+		sum.paused_ns += trend->samples[i].paused_ns;
+		sum.pauses += trend->samples[i].pauses;
 	}
 	return sum;
 }
 
-static struct standing board_standing(const struct process *process, const struct history *history,
-				      struct moment span)
+static struct standing board_standing(const struct process *process, const struct trend *trend,
+				      struct sample span)
 {
 	double seconds = process->tells_pauses ? (double)span.observed_ns / NS_PER_SECOND : 0;
 	u64 heap = process->total.heap_after;
-	struct standing standing = {process, history};
+	struct standing standing = {process, trend};
 
 	standing.values[ORDER_SHARE] =
 		seconds > 0 ? (double)span.paused_ns / (double)span.observed_ns : UNKNOWN;
 	standing.values[ORDER_RATE] = seconds > 0 ? (double)span.pauses / seconds : UNKNOWN;
-	standing.values[ORDER_P99] = history->p99_ns;
-	standing.values[ORDER_MAX] = history->max_ns;
+	standing.values[ORDER_P99] = trend->p99_ns;
+	standing.values[ORDER_MAX] = trend->max_ns;
 	standing.values[ORDER_HEAP] = heap == HEAP_UNKNOWN ? UNKNOWN : (double)heap;
 	standing.values[ORDER_PID] = process->pid ? process->pid : UNKNOWN;
 	return standing;
@@ -142,17 +138,17 @@ GArray *board_rank(const struct board *board)
 	if (!board->snapshot)
 		return standings;
 	array_for_each(struct process, process, board->snapshot->processes) {
-		const struct history *history = g_hash_table_lookup(
-			board->histories, GUINT_TO_POINTER(process->client_tag));
+		const struct trend *trend =
+			g_hash_table_lookup(board->trends, GSIZE_TO_POINTER(process->id));
 		bool final = board->snapshot->final;
 		struct standing standing;
-		struct moment span;
+		struct sample span;
 
-		if (!history || (!final && !process->pid) ||
+		if (!trend || (!final && !process->pid) ||
 		    (*filter && !board_matches(process, filter)))
 			continue;
-		span = final ? history->total : board_window(history);
-		standing = board_standing(process, history, span);
+		span = final ? trend->total : board_window(trend);
+		standing = board_standing(process, trend, span);
 		if (span.observed_ns || span.pauses || !process->exited)
 			g_array_append_val(standings, standing);
 	}
@@ -181,23 +177,23 @@ static struct quantity board_figure(enum order order, double value)
 	}
 }
 
-static double board_share(const struct moment *moment)
+static double board_share(const struct sample *sample)
 {
-	return moment->observed_ns ? (double)moment->paused_ns / (double)moment->observed_ns : 0;
+	return sample->observed_ns ? (double)sample->paused_ns / (double)sample->observed_ns : 0;
 }
 
 /* Each row has its own scale, so that the shape shows for a quiet process too. */
-static void board_append_sparkline(GString *out, const struct history *history, int columns)
+static void board_append_sparkline(GString *out, const struct trend *trend, int columns)
 {
 	static const char *const bars[] = {"_", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-	const struct moment *moments = history->moments;
+	const struct sample *samples = trend->samples;
 	double peak = G_MINDOUBLE;
 
 	for (int i = 0; i < columns; i++)
-		peak = MAX(peak, board_share(&moments[i]));
+		peak = MAX(peak, board_share(&samples[i]));
 	for (int i = columns - 1; i >= 0; i--)
-		g_string_append(out, moments[i].observed_ns
-					     ? bars[(int)ceil(board_share(&moments[i]) / peak * 8)]
+		g_string_append(out, samples[i].observed_ns
+					     ? bars[(int)ceil(board_share(&samples[i]) / peak * 8)]
 					     : " ");
 }
 
@@ -222,14 +218,14 @@ static bool board_shows(const struct board *board, const struct column *column, 
 	return column->rank <= rank || column->shows == (int)board->order;
 }
 
-static bool board_shows_history(const struct board *board, int rank)
+static bool board_shows_trend(const struct board *board, int rank)
 {
 	return rank >= SPARKLINE_RANK && !(board->snapshot && board->snapshot->final);
 }
 
 static int board_width(const struct board *board, int rank)
 {
-	int width = board_shows_history(board, rank) ? NARROWEST_SPARKLINE + 1 : -1;
+	int width = board_shows_trend(board, rank) ? NARROWEST_SPARKLINE + 1 : -1;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(layout); i++)
 		width += board_shows(board, &layout[i], rank) ? ABS(layout[i].width) + 1 : 0;
@@ -272,12 +268,12 @@ char *board_line(const struct board *board, const struct standing *standing, int
 		text_append_column(line, cell, width);
 		g_string_append_c(line, ' ');
 	}
-	if (board_shows_history(board, rank)) {
+	if (board_shows_trend(board, rank)) {
 		g_string_append(line, standing ? " " : " HISTORY");
 		if (standing && standing->process->exited)
 			g_string_append(line, "exited");
 		else if (standing)
-			board_append_sparkline(line, standing->history,
+			board_append_sparkline(line, standing->trend,
 					       MIN(NARROWEST_SPARKLINE + spare, BOARD_HISTORY));
 	}
 	text_append_column(cut, g_strchomp(line->str), columns);

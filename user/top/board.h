@@ -21,7 +21,7 @@ enum order {
 
 struct standing {
 	const struct process *process;
-	const struct history *history;
+	const struct trend *trend;
 	double values[ORDER_COMMAND]; /* negative if unknown */
 };
 
@@ -30,8 +30,7 @@ struct board {
 	bool is_reversed;
 	GString *filter;
 	const struct snapshot *snapshot; /* NULL before the first interval ends */
-	GHashTable *histories;		 /* by a process's client_tag */
-	u32 last_tag;
+	GHashTable *trends;		 /* by a process's id */
 };
 
 void board_init(struct board *board);

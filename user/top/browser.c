@@ -35,8 +35,7 @@ static int browser_room(void)
 static void browser_find_cursor(struct browser *browser, const GArray *standings)
 {
 	for (guint i = 0; i < standings->len; i++)
-		if (g_array_index(standings, struct standing, i).process->client_tag ==
-		    browser->chosen)
+		if (g_array_index(standings, struct standing, i).process->id == browser->chosen)
 			browser->cursor = (int)i;
 	browser->cursor = MAX(MIN(browser->cursor, (int)standings->len - 1), 0);
 }
@@ -100,7 +99,7 @@ static void browser_draw_process(struct browser *browser)
 	int room = MAX(LINES - 1, 1), count;
 
 	array_for_each(struct process, process, browser->board->snapshot->processes)
-		if (process->client_tag == browser->chosen)
+		if (process->id == browser->chosen)
 			view_append_process(g_string_truncate(view, 0), &style, process,
 					    VIEW_TOTAL);
 	lines = g_strsplit(g_strchomp(view->str), "\n", 0);
@@ -134,8 +133,7 @@ static bool browser_move(struct browser *browser, int rows)
 		return false;
 	browser_find_cursor(browser, standings);
 	browser->cursor = CLAMP(browser->cursor + rows, 0, (int)standings->len - 1);
-	browser->chosen =
-		g_array_index(standings, struct standing, browser->cursor).process->client_tag;
+	browser->chosen = g_array_index(standings, struct standing, browser->cursor).process->id;
 	return true;
 }
 

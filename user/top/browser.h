@@ -11,7 +11,7 @@ struct browser {
 	void (*quit)(void);
 
 	struct terminal *terminal;
-	u32 chosen; /* a process's client_tag; 0 until the user picks one */
+	u64 chosen; /* a process's id; 0 until the user picks one */
 	int cursor, first_row, first_line;
 	bool is_typing, is_open;
 };

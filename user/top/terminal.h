@@ -5,7 +5,7 @@
 #include <event2/event.h>
 #include <glib.h>
 
-#include "output/sink.h"
+#include "io/sink.h"
 
 struct terminal_client {
 	void *context;

@@ -13,7 +13,7 @@ static void collect_span(const struct decoder *decoder, u64 what, const struct s
 	struct span *span = decode_path(decoder, what, row);
 	u32 first = (what & ROW_KIND_MASK) * BUCKETS_PER_OCTAVE;
 
-	/* A row with nothing in it only gives the path of a doubted span. */
+	/* A row with nothing in it only gives the path of a tentative span. */
 	if (!span || !row->inverted_min_ns)
 		return;
 	stats_add_totals(&span->stats, row->sum_ns, ~row->inverted_min_ns, row->max_ns);
@@ -28,7 +28,7 @@ static void collect_row(void *context, const struct row_key *key, const union ro
 	struct collection *collection = context;
 	struct figures *figures;
 	struct decoder decoder;
-	struct entry *entry;
+	struct reading reading;
 
 	if (!decode_for(&decoder, collection->kernel, collection->roster, key->process)) {
 		collection->orphans++;
@@ -40,9 +40,8 @@ static void collect_row(void *context, const struct row_key *key, const union ro
 		decode_learn_name(&decoder, key->what, row->name);
 		break;
 	case ROW_COUNT:
-		entry = figures_entry(figures, TABLE_COUNTS,
-				      decode_name(&decoder, row->count.name));
-		entry->count += row->count.sum;
+		figures_entry(figures, TABLE_COUNTS, decode_name(&decoder, row->count.name))
+			->count += row->count.sum;
 		break;
 	case ROW_CYCLE:
 		figures_add_cycles(figures, decode_name(&decoder, row->cycle.name),
@@ -55,10 +54,9 @@ static void collect_row(void *context, const struct row_key *key, const union ro
 		figures->reclaimed_bytes += row->heap.reclaimed;
 		break;
 	case ROW_VALUE:
-		entry = figures_entry(figures, TABLE_VALUES,
-				      decode_name(&decoder, row->value.last.name));
-		entry->value.count += row->value.count;
-		decode_value(&row->value.last, &entry->value.last);
+		decode_value(&row->value.last, &reading);
+		figures_add_values(figures, decode_name(&decoder, row->value.last.name),
+				   row->value.count, &reading);
 		break;
 	case ROW_GAPS:
 		for (int gap = 0; gap < GAP_KINDS; gap++)

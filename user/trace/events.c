@@ -8,8 +8,8 @@
 #include "trace/decode.h"
 
 /* For one thread, and the threads of one process. */
-#define DOUBTS_LIMIT 4096
-#define DOUBTING_THREADS_LIMIT 256
+#define TENTATIVE_SPANS_LIMIT 4096
+#define TENTATIVE_THREADS_LIMIT 256
 
 #define THREAD_NAMES_LIMIT 16384 /* of one process */
 
@@ -21,7 +21,7 @@ struct events {
 };
 
 /* A span inside a pause that may have been abandoned; see bpf/spans.h. */
-struct doubt {
+struct tentative_span {
 	struct gc_event event;
 	bool is_pause;
 };
@@ -129,31 +129,29 @@ static struct span *events_reroot(struct span *span, u32 depth)
 	return span_child(root, span->type, span->name);
 }
 
-static void events_judge(struct events *events, struct presence *presence, GArray *doubts,
-			 bool abandoned)
+static void events_commit_tentative(struct events *events, struct presence *presence,
+				    GArray *tentative, bool abandoned)
 {
 	u64 top_start_ns = G_MAXUINT64;
 	u32 top_depth = 0;
 
 	/* Backwards, a span comes before its phases. */
-	for (guint i = doubts->len; abandoned && i-- > 0;) {
-		struct doubt *doubt = &g_array_index(doubts, struct doubt, i);
+	for (guint i = tentative->len; abandoned && i-- > 0;) {
+		struct tentative_span *span = &g_array_index(tentative, struct tentative_span, i);
 
-		if (doubt->is_pause && doubt->event.start_ns < top_start_ns) {
-			top_start_ns = doubt->event.start_ns;
-			top_depth = doubt->event.span.node->depth;
+		if (span->is_pause && span->event.start_ns < top_start_ns) {
+			top_start_ns = span->event.start_ns;
+			top_depth = span->event.span.node->depth;
 		}
-		if (doubt->event.start_ns >= top_start_ns)
-			doubt->event.span.node = events_reroot(doubt->event.span.node, top_depth);
+		if (span->event.start_ns >= top_start_ns)
+			span->event.span.node = events_reroot(span->event.span.node, top_depth);
 	}
-	for (guint i = 0; i < doubts->len; i++) {
-		struct gc_event *event = &g_array_index(doubts, struct doubt, i).event;
+	for (guint i = 0; i < tentative->len; i++) {
+		struct gc_event *event = &g_array_index(tentative, struct tentative_span, i).event;
 
-		span_add(event->span.node, event->duration_ns, event->span.child_ns,
-			 event->span.cpu_ns);
 		if (event->span.node->depth == 1)
-			figures_add_pause(&event->process->recent,
-					  events_start_pause(events, event));
+			events_start_pause(events, event);
+		event_accumulate(event, &event->process->recent);
 		events_emit(events, presence, event);
 	}
 }
@@ -161,30 +159,30 @@ static void events_judge(struct events *events, struct presence *presence, GArra
 void events_close_presence(struct events *events, struct presence *presence)
 {
 	GHashTableIter iterator;
-	void *doubts;
+	void *tentative;
 
 	g_hash_table_iter_init(&iterator, presence->doubts);
-	while (g_hash_table_iter_next(&iterator, NULL, &doubts)) {
-		events_judge(events, presence, doubts, true);
+	while (g_hash_table_iter_next(&iterator, NULL, &tentative)) {
+		events_commit_tentative(events, presence, tentative, true);
 		presence->process->recent.gaps[GAP_UNMATCHED]++;
 	}
 	g_hash_table_remove_all(presence->doubts);
 }
 
-static void events_keep_doubt(struct events *events, struct presence *presence,
-			      const struct gc_event *event, bool is_pause)
+static void events_keep_tentative(struct events *events, struct presence *presence,
+				  const struct gc_event *event, bool is_pause)
 {
-	GArray *doubts = g_hash_table_lookup(presence->doubts, GUINT_TO_POINTER(event->tid));
-	const struct doubt doubt = {*event, is_pause};
+	GArray *tentative = g_hash_table_lookup(presence->doubts, GUINT_TO_POINTER(event->tid));
+	const struct tentative_span span = {*event, is_pause};
 
-	if (!doubts) {
-		if (g_hash_table_size(presence->doubts) >= DOUBTING_THREADS_LIMIT)
+	if (!tentative) {
+		if (g_hash_table_size(presence->doubts) >= TENTATIVE_THREADS_LIMIT)
 			events_close_presence(events, presence);
-		doubts = g_array_new(false, false, sizeof(doubt));
-		g_hash_table_insert(presence->doubts, GUINT_TO_POINTER(event->tid), doubts);
+		tentative = g_array_new(false, false, sizeof(span));
+		g_hash_table_insert(presence->doubts, GUINT_TO_POINTER(event->tid), tentative);
 	}
-	if (doubts->len < DOUBTS_LIMIT || is_pause)
-		g_array_append_val(doubts, doubt);
+	if (tentative->len < TENTATIVE_SPANS_LIMIT || is_pause)
+		g_array_append_val(tentative, span);
 	else
 		events->config.snapshot->recent_lost++;
 }
@@ -202,6 +200,7 @@ static void events_take_pause(struct events *events, const struct decoder *decod
 		  sizeof(pause->thread));
 	if (message->span.head.flags & MESSAGE_EXPLAINED)
 		blame_pause(events->blame, message, pause);
+	/* Its duration comes in a row, like that of every span that was not tentative. */
 	figures_add_pause(&event->process->recent, pause);
 }
 
@@ -221,8 +220,8 @@ static void events_take_span(struct events *events, const struct decoder *decode
 	event->span.child_ns = message->child_ns;
 	event->span.cpu_ns = message->cpu_ns;
 	if (message->head.flags & MESSAGE_TENTATIVE) {
-		events_keep_doubt(events, decoder->presence, event,
-				  message->head.flags & MESSAGE_NESTED_PAUSE);
+		events_keep_tentative(events, decoder->presence, event,
+				      message->head.flags & MESSAGE_NESTED_PAUSE);
 		return;
 	}
 	if (message->head.kind == MESSAGE_PAUSE)
@@ -230,14 +229,15 @@ static void events_take_span(struct events *events, const struct decoder *decode
 	events_emit(events, decoder->presence, event);
 }
 
-static void events_take_verdict(struct events *events, struct presence *presence,
-				const struct message *verdict)
+static void events_take_outer_closed(struct events *events, struct presence *presence,
+				     const struct message *closed)
 {
-	GArray *doubts = g_hash_table_lookup(presence->doubts, GUINT_TO_POINTER(verdict->tid));
+	GArray *tentative = g_hash_table_lookup(presence->doubts, GUINT_TO_POINTER(closed->tid));
 
-	if (doubts)
-		events_judge(events, presence, doubts, verdict->flags & MESSAGE_ABANDONED);
-	g_hash_table_remove(presence->doubts, GUINT_TO_POINTER(verdict->tid));
+	if (tentative)
+		events_commit_tentative(events, presence, tentative,
+					closed->flags & MESSAGE_ABANDONED);
+	g_hash_table_remove(presence->doubts, GUINT_TO_POINTER(closed->tid));
 }
 
 void events_take(struct events *events, const struct message *message)
@@ -267,7 +267,7 @@ void events_take(struct events *events, const struct message *message)
 		events_take_span(events, &decoder, &as->span, &event);
 		return;
 	case MESSAGE_OUTER_CLOSED:
-		events_take_verdict(events, decoder.presence, message);
+		events_take_outer_closed(events, decoder.presence, message);
 		return;
 	case MESSAGE_CYCLE:
 		event.kind = EVENT_CYCLE;

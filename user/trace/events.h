@@ -22,7 +22,7 @@ void events_free(struct events *events);
 void events_read_clock(struct events *events);
 void events_take(struct events *events, const struct message *message);
 
-/* Nothing more will come from it, so the pauses that wait for a verdict were not nested. */
+/* Nothing more will come from it, so the pauses that are still tentative were not nested. */
 void events_close_presence(struct events *events, struct presence *presence);
 
 #endif

@@ -1,4 +1,4 @@
-#include "output/spool.h"
+#include "io/spool.h"
 
 #include <errno.h>
 #include <poll.h>

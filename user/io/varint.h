@@ -1,6 +1,6 @@
 /* The length that goes before each protobuf message in a stream of them. */
-#ifndef OUTPUT_VARINT_H
-#define OUTPUT_VARINT_H
+#ifndef IO_VARINT_H
+#define IO_VARINT_H
 
 #include "types.h"
 

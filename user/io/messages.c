@@ -1,4 +1,4 @@
-#include "output/messages.h"
+#include "io/messages.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "output/spool.h"
+#include "io/spool.h"
 
 static struct spool *spool;
 static pid_t owner; /* a forked child has no thread to write for it */

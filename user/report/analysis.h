@@ -1,11 +1,11 @@
 /* One or more recordings, read and merged. */
-#ifndef REPORT_STUDY_H
-#define REPORT_STUDY_H
+#ifndef REPORT_ANALYSIS_H
+#define REPORT_ANALYSIS_H
 
 #include "model/history.h"
 #include "recording/replay.h"
 
-struct study {
+struct analysis {
 	/* Set these, and leave the rest zero. */
 	struct range range;
 	bool wants_timelines;
@@ -22,27 +22,28 @@ struct study {
 	GPtrArray *pipes; /* for each path, the FILE of a pipe that was peeked at, or NULL */
 };
 
-/* Says why if it fails. Release the study either way. A path may be "-". */
-bool study_read(struct study *study, char *const *paths, guint count);
-bool study_read_stream(struct study *study, FILE *file, const char *name);
+/* Says why if it fails. Release the analysis either way. A path may be "-". */
+bool analysis_read(struct analysis *analysis, char *const *paths, guint count);
+bool analysis_read_stream(struct analysis *analysis, FILE *file, const char *name);
 
 /*
  * Checks the headers of the regular files. With `origin_ns` it finds a time before all events, and
  * for that reads pipes too, to their end.
  */
-bool study_peek(struct study *study, char *const *paths, guint count, u64 *origin_ns);
+bool analysis_peek(struct analysis *analysis, char *const *paths, guint count, u64 *origin_ns);
 
-void study_release(struct study *study);
+void analysis_release(struct analysis *analysis);
 
 /* As in model/history.h. For `merged` they are the worst process's, and the mean of the rates. */
-double study_utilisation(const struct study *study, const struct process *process, int window);
-double study_rate(const struct study *study, const struct process *process,
-		  double (*rate)(const struct process *));
+double analysis_utilisation(const struct analysis *analysis, const struct process *process,
+			    int window);
+double analysis_rate(const struct analysis *analysis, const struct process *process,
+		     double (*rate)(const struct process *));
 
 /* The processes, those with the most pause time first. */
-GPtrArray *study_ranked(const struct study *study);
+GPtrArray *analysis_ranked(const struct analysis *analysis);
 
 /* "java 4312 on web-1", to be freed. */
-char *study_title(const struct study *study, const struct process *process);
+char *analysis_title(const struct analysis *analysis, const struct process *process);
 
 #endif

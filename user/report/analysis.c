@@ -1,4 +1,4 @@
-#include "report/study.h"
+#include "report/analysis.h"
 
 #include <errno.h>
 #include <math.h>
@@ -21,7 +21,7 @@
 #define ORIGIN_MARGIN_NS NS_PER_SECOND
 
 struct reading_pass {
-	struct study *study;
+	struct analysis *analysis;
 	u64 total_bytes, done_bytes; /* of all the files, and of those that are finished */
 	u64 draw_at_ns;		     /* 0 for no progress bar */
 	bool has_drawn;
@@ -29,18 +29,19 @@ struct reading_pass {
 	char label[sizeof(struct title) + TEXT_SIZE];
 };
 
-static struct history *study_history(struct study *study, struct process *process)
+static struct history *analysis_history(struct analysis *analysis, struct process *process)
 {
 	struct history *history = history_of(process);
 
-	if (study->wants_timelines && !history->timeline && study->timelines < MOST_TIMELINES) {
+	if (analysis->wants_timelines && !history->timeline &&
+	    analysis->timelines < MOST_TIMELINES) {
 		history->timeline = timeline_new();
-		study->timelines++;
+		analysis->timelines++;
 	}
 	return history;
 }
 
-static void study_plot(struct reading_pass *pass, const struct gc_event *event)
+static void analysis_plot(struct reading_pass *pass, const struct gc_event *event)
 {
 	const struct process *process = event->process;
 
@@ -50,33 +51,33 @@ static void study_plot(struct reading_pass *pass, const struct gc_event *event)
 		g_snprintf(pass->label, sizeof(pass->label), "%s\n%s", snapshot_title(process).text,
 			   event->name);
 	pass->labelled = event->span.node;
-	scatter_add(pass->study->pauses, event->start_ns, event->duration_ns, pass->label);
+	scatter_add(pass->analysis->pauses, event->start_ns, event->duration_ns, pass->label);
 }
 
-static void study_on_event(void *context, const struct gc_event *event)
+static void analysis_on_event(void *context, const struct gc_event *event)
 {
 	struct reading_pass *pass = context;
-	struct study *study = pass->study;
+	struct analysis *analysis = pass->analysis;
 
-	history_take(study_history(study, event->process), event);
-	if (study->pauses)
-		study_plot(pass, event);
-	if (study->client.event)
-		study->client.event(study->client.context, event);
+	history_take(analysis_history(analysis, event->process), event);
+	if (analysis->pauses)
+		analysis_plot(pass, event);
+	if (analysis->client.event)
+		analysis->client.event(analysis->client.context, event);
 }
 
-static void study_on_tally(void *context, struct process *process, u64 start_ns)
+static void analysis_on_tally(void *context, struct process *process, u64 start_ns)
 {
-	struct study *study = ((struct reading_pass *)context)->study;
+	struct analysis *analysis = ((struct reading_pass *)context)->analysis;
 
 	if (process->history && process->history->timeline)
 		timeline_cover(process->history->timeline, start_ns,
 			       start_ns + process->recent.observed_ns);
-	if (study->client.tally)
-		study->client.tally(study->client.context, process, start_ns);
+	if (analysis->client.tally)
+		analysis->client.tally(analysis->client.context, process, start_ns);
 }
 
-static void study_draw_progress(struct reading_pass *pass, u64 bytes)
+static void analysis_draw_progress(struct reading_pass *pass, u64 bytes)
 {
 	double done = (double)bytes, total = (double)MAX(pass->total_bytes, bytes);
 	g_autoptr(GString) line = g_string_new(NULL);
@@ -91,27 +92,27 @@ static void study_draw_progress(struct reading_pass *pass, u64 bytes)
 	pass->draw_at_ns = clock_now_ns() + REDRAW_NS;
 }
 
-static bool study_on_advanced(void *context, u64 offset)
+static bool analysis_on_advanced(void *context, u64 offset)
 {
 	struct reading_pass *pass = context;
-	const struct replay_client *client = &pass->study->client;
+	const struct replay_client *client = &pass->analysis->client;
 
 	pass->labelled = NULL; /* its process may be forgotten between blocks */
 	if (pass->draw_at_ns && clock_now_ns() >= pass->draw_at_ns)
-		study_draw_progress(pass, pass->done_bytes + offset);
+		analysis_draw_progress(pass, pass->done_bytes + offset);
 	return !client->advanced || client->advanced(client->context, offset);
 }
 
-static bool study_replay(struct reading_pass *pass, FILE *file, const char *path)
+static bool analysis_replay(struct reading_pass *pass, FILE *file, const char *path)
 {
-	const struct replay_client client = {pass, study_on_event, study_on_tally,
-					     study_on_advanced};
-	struct study *study = pass->study;
+	const struct replay_client client = {pass, analysis_on_event, analysis_on_tally,
+					     analysis_on_advanced};
+	struct analysis *analysis = pass->analysis;
 	struct source source;
 
-	if (!replay_file(file, path, &study->range, &client, study->snapshot, &source))
+	if (!replay_file(file, path, &analysis->range, &client, analysis->snapshot, &source))
 		return false;
-	g_array_append_val(study->sources, source);
+	g_array_append_val(analysis->sources, source);
 	if (!source.is_complete)
 		say_error("%s is incomplete: it is still being written, or was cut short; it holds "
 			  "%s",
@@ -119,18 +120,18 @@ static bool study_replay(struct reading_pass *pass, FILE *file, const char *path
 	return true;
 }
 
-static const char *study_name(const char *path)
+static const char *analysis_name(const char *path)
 {
 	return strcmp(path, "-") != 0 ? path : "the input";
 }
 
-static void study_close(void *file)
+static void analysis_close(void *file)
 {
 	if (file && file != stdin)
 		fclose(file);
 }
 
-static FILE *study_open(const char *path, bool seekable)
+static FILE *analysis_open(const char *path, bool seekable)
 {
 	FILE *file = strcmp(path, "-") != 0 ? fopen(path, "re") : stdin, *copy;
 
@@ -138,41 +139,41 @@ static FILE *study_open(const char *path, bool seekable)
 		say_error("cannot read %s: %s", path, g_strerror(errno));
 	if (!file || !seekable || ftell(file) == 0)
 		return file;
-	copy = seekable_copy(file, study_name(path));
-	study_close(file);
+	copy = seekable_copy(file, analysis_name(path));
+	analysis_close(file);
 	return copy;
 }
 
-static bool study_open_and_replay(struct reading_pass *pass, const char *path, guint index)
+static bool analysis_open_and_replay(struct reading_pass *pass, const char *path, guint index)
 {
-	const GPtrArray *pipes = pass->study->pipes;
+	const GPtrArray *pipes = pass->analysis->pipes;
 	FILE *file = pipes ? g_steal_pointer(&pipes->pdata[index]) : NULL;
 	bool is_read;
 
-	if (!file && !(file = study_open(path, range_needs_end(&pass->study->range))))
+	if (!file && !(file = analysis_open(path, range_needs_end(&pass->analysis->range))))
 		return false;
-	is_read = study_replay(pass, file, study_name(path));
+	is_read = analysis_replay(pass, file, analysis_name(path));
 	pass->done_bytes += MAX(ftell(file), 0);
-	study_close(file);
+	analysis_close(file);
 	return is_read;
 }
 
-static void study_begin(struct study *study)
+static void analysis_begin(struct analysis *analysis)
 {
-	study->snapshot = snapshot_new();
-	study->snapshot->final = true;
-	study->sources = g_array_new(false, false, sizeof(struct source));
-	study->keeper = snapshot_new();
-	study->merged = snapshot_add_process(study->keeper, 0, "all", "", "");
-	study->pauses = study->wants_timelines ? scatter_new() : NULL;
+	analysis->snapshot = snapshot_new();
+	analysis->snapshot->final = true;
+	analysis->sources = g_array_new(false, false, sizeof(struct source));
+	analysis->keeper = snapshot_new();
+	analysis->merged = snapshot_add_process(analysis->keeper, 0, "all", "", "");
+	analysis->pauses = analysis->wants_timelines ? scatter_new() : NULL;
 }
 
-static void study_merge(struct study *study, bool has_several_hosts)
+static void analysis_merge(struct analysis *analysis, bool has_several_hosts)
 {
-	struct process *merged = study->merged;
+	struct process *merged = analysis->merged;
 
 	merged->live_is_absolute = true;
-	array_for_each(struct process, process, study->snapshot->processes) {
+	array_for_each(struct process, process, analysis->snapshot->processes) {
 		if (!has_several_hosts)
 			g_clear_pointer(&process->host, g_free);
 		figures_merge(&merged->total, &process->total);
@@ -188,54 +189,55 @@ static void study_merge(struct study *study, bool has_several_hosts)
 	g_clear_pointer(&merged->total.tables[TABLE_VALUES], g_hash_table_unref);
 }
 
-static bool study_end(struct study *study)
+static bool analysis_end(struct analysis *analysis)
 {
-	const struct source *first = (struct source *)study->sources->data;
-	struct snapshot *snapshot = study->snapshot;
+	const struct source *first = (struct source *)analysis->sources->data;
+	struct snapshot *snapshot = analysis->snapshot;
 	bool has_several_hosts = false;
 
-	for (const struct source *source = first; source < first + study->sources->len; source++) {
+	for (const struct source *source = first; source < first + analysis->sources->len;
+	     source++) {
 		has_several_hosts |= strcmp(source->host, first->host) != 0;
 		snapshot->lost += source->lost;
 		if (source->start_ns &&
 		    (!snapshot->start_ns || source->start_ns < snapshot->start_ns))
 			snapshot->start_ns = source->start_ns;
-		study->end_ns = MAX(study->end_ns, source->end_ns);
+		analysis->end_ns = MAX(analysis->end_ns, source->end_ns);
 	}
-	snapshot->elapsed_ns = study->end_ns - snapshot->start_ns;
-	study_merge(study, has_several_hosts);
-	if (!snapshot->elapsed_ns && (study->range.from.kind || study->range.to.kind))
+	snapshot->elapsed_ns = analysis->end_ns - snapshot->start_ns;
+	analysis_merge(analysis, has_several_hosts);
+	if (!snapshot->elapsed_ns && (analysis->range.from.kind || analysis->range.to.kind))
 		return say_error(
 			"nothing was recorded in that range; `gcbpf report` without --from "
 			"and --to shows the times");
 	return true;
 }
 
-bool study_read(struct study *study, char *const *paths, guint count)
+bool analysis_read(struct analysis *analysis, char *const *paths, guint count)
 {
-	struct reading_pass pass = {study};
+	struct reading_pass pass = {analysis};
 	bool is_read = true;
 	struct stat file;
 
-	study_begin(study);
+	analysis_begin(analysis);
 	for (guint i = 0; i < count; i++)
 		pass.total_bytes += stat(paths[i], &file) ? 0 : file.st_size;
-	if (isatty(STDERR_FILENO) && !study->client_uses_terminal && pass.total_bytes)
+	if (isatty(STDERR_FILENO) && !analysis->client_uses_terminal && pass.total_bytes)
 		pass.draw_at_ns = clock_now_ns() + QUIET_NS;
 	for (guint i = 0; is_read && i < count; i++)
-		is_read = study_open_and_replay(&pass, paths[i], i);
+		is_read = analysis_open_and_replay(&pass, paths[i], i);
 	if (pass.has_drawn)
 		fputs("\r\033[J", stderr);
 	say_over_view(false);
-	return is_read && study_end(study);
+	return is_read && analysis_end(analysis);
 }
 
-bool study_peek(struct study *study, char *const *paths, guint count, u64 *origin_ns)
+bool analysis_peek(struct analysis *analysis, char *const *paths, guint count, u64 *origin_ns)
 {
 	u64 earliest_ns = G_MAXUINT64;
 
-	study->pipes = g_ptr_array_new_with_free_func(study_close);
-	g_ptr_array_set_size(study->pipes, (gint)count);
+	analysis->pipes = g_ptr_array_new_with_free_func(analysis_close);
+	g_ptr_array_set_size(analysis->pipes, (gint)count);
 	for (guint i = 0; i < count; i++) {
 		struct stat status;
 		bool is_pipe = !strcmp(paths[i], "-") ||
@@ -246,13 +248,13 @@ bool study_peek(struct study *study, char *const *paths, guint count, u64 *origi
 
 		if (is_pipe && !origin_ns)
 			continue;
-		if (!(file = study_open(paths[i], true)))
+		if (!(file = analysis_open(paths[i], true)))
 			return false;
-		start_ns = replay_peek_start(file, study_name(paths[i]));
+		start_ns = replay_peek_start(file, analysis_name(paths[i]));
 		if (is_pipe && !fseek(file, 0, SEEK_SET))
-			study->pipes->pdata[i] = file;
+			analysis->pipes->pdata[i] = file;
 		else
-			study_close(file);
+			analysis_close(file);
 		if (start_ns == G_MAXUINT64)
 			return false;
 		earliest_ns = MIN(earliest_ns, start_ns);
@@ -262,40 +264,42 @@ bool study_peek(struct study *study, char *const *paths, guint count, u64 *origi
 	return true;
 }
 
-bool study_read_stream(struct study *study, FILE *file, const char *name)
+bool analysis_read_stream(struct analysis *analysis, FILE *file, const char *name)
 {
-	study_begin(study);
-	return study_replay(&(struct reading_pass){study}, file, name) && study_end(study);
+	analysis_begin(analysis);
+	return analysis_replay(&(struct reading_pass){analysis}, file, name) &&
+	       analysis_end(analysis);
 }
 
-void study_release(struct study *study)
+void analysis_release(struct analysis *analysis)
 {
-	g_clear_pointer(&study->snapshot, snapshot_free);
-	g_clear_pointer(&study->keeper, snapshot_free);
-	g_clear_pointer(&study->sources, g_array_unref);
-	g_clear_pointer(&study->pipes, g_ptr_array_unref);
-	g_clear_pointer(&study->pauses, scatter_free);
+	g_clear_pointer(&analysis->snapshot, snapshot_free);
+	g_clear_pointer(&analysis->keeper, snapshot_free);
+	g_clear_pointer(&analysis->sources, g_array_unref);
+	g_clear_pointer(&analysis->pipes, g_ptr_array_unref);
+	g_clear_pointer(&analysis->pauses, scatter_free);
 }
 
-double study_utilisation(const struct study *study, const struct process *process, int window)
+double analysis_utilisation(const struct analysis *analysis, const struct process *process,
+			    int window)
 {
 	double worst = NAN;
 
-	if (process != study->merged)
+	if (process != analysis->merged)
 		return history_utilisation(process, window);
-	array_for_each(struct process, member, study->snapshot->processes)
+	array_for_each(struct process, member, analysis->snapshot->processes)
 		worst = fmin(worst, history_utilisation(member, window));
 	return worst;
 }
 
-double study_rate(const struct study *study, const struct process *process,
-		  double (*rate)(const struct process *))
+double analysis_rate(const struct analysis *analysis, const struct process *process,
+		     double (*rate)(const struct process *))
 {
 	double sum = 0, weights = 0;
 
-	if (process != study->merged)
+	if (process != analysis->merged)
 		return rate(process);
-	array_for_each(struct process, member, study->snapshot->processes) {
+	array_for_each(struct process, member, analysis->snapshot->processes) {
 		double own = rate(member), weight = (double)member->total.observed_ns;
 
 		sum += isnan(own) ? 0 : own * weight;
@@ -304,19 +308,19 @@ double study_rate(const struct study *study, const struct process *process,
 	return weights > 0 ? sum / weights : NAN;
 }
 
-GPtrArray *study_ranked(const struct study *study)
+GPtrArray *analysis_ranked(const struct analysis *analysis)
 {
 	GPtrArray *ranked = g_ptr_array_new();
 
-	g_ptr_array_extend(ranked, study->snapshot->processes, NULL, NULL);
+	g_ptr_array_extend(ranked, analysis->snapshot->processes, NULL, NULL);
 	g_ptr_array_sort(ranked, snapshot_compare_pause_time);
 	return ranked;
 }
 
-char *study_title(const struct study *study, const struct process *process)
+char *analysis_title(const struct analysis *analysis, const struct process *process)
 {
-	if (process == study->merged)
+	if (process == analysis->merged)
 		return g_strdup_printf("all %s processes",
-				       units_count(study->snapshot->processes->len).text);
+				       units_count(analysis->snapshot->processes->len).text);
 	return g_strdup(snapshot_title(process).text);
 }

@@ -1,4 +1,4 @@
-#include "output/sink.h"
+#include "io/sink.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +10,7 @@
 #include "base/invoker.h"
 #include "base/say.h"
 #include "base/units.h"
-#include "output/spool.h"
+#include "io/spool.h"
 
 #define FLUSH_BYTES 65536
 

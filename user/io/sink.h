@@ -1,6 +1,6 @@
 /* Where a command's output goes: stdout, or the file of -o. */
-#ifndef OUTPUT_SINK_H
-#define OUTPUT_SINK_H
+#ifndef IO_SINK_H
+#define IO_SINK_H
 
 #include <glib.h>
 

@@ -2,8 +2,8 @@
  * Writes to a pipe, socket or terminal from a thread, so that a reader who stalls holds up nothing
  * else. The descriptor cannot be made non-blocking instead, since a command may share it.
  */
-#ifndef OUTPUT_SPOOL_H
-#define OUTPUT_SPOOL_H
+#ifndef IO_SPOOL_H
+#define IO_SPOOL_H
 
 #include <glib.h>
 
