@@ -289,3 +289,18 @@ def test_a_tab_is_as_good_as_a_space(traced, tmp_path):
     spaces = traced(["--hooks", TOY], "collect 4", "probed 4")
     assert counts(tabs) == counts(spaces) != {}
     assert tabs["counts"] == spaces["counts"] != {}
+
+
+def test_list_shows_the_steps_in_their_blocks(run, tmp_path):
+    (tmp_path / "toy.ini").write_text("[stall]\nfunction = toy_mark\nwhen = u8 arg0->-8 != 3\n"
+                                      "count = marked, s32 result")
+    out = run.gcbpf("list", "-v", "--hooks", tmp_path / "toy.ini",
+                    "--exe", c_program("unknown.c")).finish().out
+    assert [line[16:] for line in out.splitlines() if line.startswith(" " * 16)] == [
+        "when u8 %rdi->-8 != 3",
+        '  begin stall "toy_mark", tag 1, nests',
+        "if no stall began, ignore this call's end, tag 1",
+        "when a stall with tag 1 would end",
+        '  count "marked" by s32 %rax',
+        "end stall, tag 1, optional"]
+    assert "give -p" in run.gcbpf("list", "-v").finish(2).err

@@ -4,9 +4,9 @@
 
 static volatile int calls;
 
-static void straight(void)
+static int straight(void)
 {
-	calls++;
+	return calls++;
 }
 
 int main(void)

@@ -11,10 +11,11 @@
 
 static void test_nested_blocks_skip_their_own_steps(void **state)
 {
-	struct hook hook = {.steps = {WHEN(OPEN, COLLECTION(), WHEN(OPEN, CYCLE_END(), CYCLE_END()),
-					   WHEN(PLANNED(false), WHEN(OPEN, COLLECTION())),
-					   WHEN(PLANNED(true), DISCARD(SPAN_PAUSE))),
-				      END(SPAN_PAUSE)}};
+	struct hook hook = {
+		.steps = {WHEN(OPEN, COLLECTION(), WHEN(OPEN, CYCLE_END(), CYCLE_END()),
+			       WHEN(OPEN, WHEN(PLANNED(false), WHEN(OPEN, COLLECTION()))),
+			       WHEN(PLANNED(true), DISCARD(SPAN_PAUSE))),
+			  END(SPAN_PAUSE)}};
 	static const u8 expected[][2] = {{ACTION_IF, 7},   {ACTION_IF, 5},     {ACTION_COLLECTION},
 					 {ACTION_IF, 2},   {ACTION_CYCLE_END}, {ACTION_CYCLE_END},
 					 {ACTION_DISCARD}, {ACTION_END},       {ACTION_NONE}};

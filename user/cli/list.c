@@ -6,6 +6,7 @@
 
 #include "base/say.h"
 #include "cli/options.h"
+#include "cli/steps.h"
 #include "definitions/custom.h"
 #include "resolve/runtime.h"
 #include "trace/target.h"
@@ -14,7 +15,8 @@ struct listing {
 	struct event_base *loop;
 	struct files *files;
 	GString *out;
-	bool is_detailed;
+	struct tracer_config config;
+	bool is_detailed, shows_steps;
 	u32 found, traceable, unreadable;
 };
 
@@ -49,10 +51,13 @@ static void list_hooks(struct listing *listing, const struct plan *plan, u8 runt
 		     hook < plan->hooks + plan->hook_count; hook++) {
 			g_autofree char *sites = g_strdup_printf(", at %u sites", hook->sites);
 
-			if (hook->runtime == runtime && (hook->sites > 0) == available)
-				list_print(listing, "  %-11s %-32s %s%s",
-					   available ? "hook" : "unavailable", hook->purpose,
-					   hook->detail, hook->sites > 1 ? sites : "");
+			if (hook->runtime != runtime || (hook->sites > 0) != available)
+				continue;
+			list_print(listing, "  %-11s %-32s %s%s",
+				   available ? "hook" : "unavailable", hook->purpose, hook->detail,
+				   hook->sites > 1 ? sites : "");
+			if (listing->shows_steps)
+				steps_append(listing->out, plan, hook);
 		}
 	}
 }
@@ -120,6 +125,8 @@ static int list_scope(struct listing *listing, const struct scope *scope)
 	g_autoptr(GArray) pids = NULL;
 
 	listing->is_detailed = scope->kind != SCOPE_ALL && scope->kind != SCOPE_CGROUP;
+	if (listing->shows_steps && !listing->is_detailed)
+		say_usage_error("-v shows the hooks of one program; give -p, --exe or a command");
 	if (scope->command || scope->kind == SCOPE_EXE) {
 		list_path(listing, !scope->command ? scope->path
 				   : program	   ? program
@@ -137,28 +144,47 @@ static int list_scope(struct listing *listing, const struct scope *scope)
 	return listing->traceable || !listing->is_detailed ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+static error_t list_parse(int key, char *text, struct argp_state *state)
+{
+	struct listing *listing = state->input;
+
+	(void)text;
+	if (key == ARGP_KEY_INIT)
+		state->child_inputs[0] = &listing->config;
+	else if (key == 'v')
+		listing->shows_steps = true;
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
 static int list_run(int argc, char **argv)
 {
 	const struct argp argp = {
+		.options =
+			(struct argp_option[]){
+				{"verbose", 'v', .doc = "Also show the steps that each hook runs"},
+				{0}},
+		.parser = list_parse,
 		.args_doc = "[SCOPE]",
 		.doc = "Shows what can be traced, and how. It attaches nothing.\v"
 		       "Examples:\n"
 		       "  sudo gcbpf list             every process with a known runtime\n"
 		       "  sudo gcbpf list -p 4312     its hooks, and what is unavailable",
 		.children = (struct argp_child[]){{.argp = &options_scope}, {0}}};
-	struct tracer_config config = {0};
 	struct listing listing = {0};
+	struct tracer_config *config = &listing.config;
 	int status = EXIT_FAILURE;
 
-	command_parse(&argp, argc, argv, &config);
-	if (!config.scope.kind)
-		config.scope.kind = SCOPE_ALL;
-	if (scope_open(&config.scope)) {
+	command_parse(&argp, argc, argv, &listing);
+	if (!config->scope.kind)
+		config->scope.kind = SCOPE_ALL;
+	if (scope_open(&config->scope)) {
 		listing.loop = event_base_new();
-		listing.files = files_new(listing.loop, config.classes,
+		listing.files = files_new(listing.loop, config->classes,
 					  &(struct files_client){.inspected = list_on_inspected});
 		listing.out = g_string_new(NULL);
-		status = list_scope(&listing, &config.scope);
+		status = list_scope(&listing, &config->scope);
 		fputs(listing.out->str, stdout);
 		if (listing.is_detailed && custom_say_missing(false, ""))
 			status = EXIT_FAILURE;
@@ -166,7 +192,7 @@ static int list_run(int argc, char **argv)
 		files_free(listing.files);
 		event_base_free(listing.loop);
 	}
-	scope_close(&config.scope);
+	scope_close(&config->scope);
 	return status;
 }
 

@@ -60,10 +60,11 @@ const char *hook_flatten(struct hook *hook)
 			continue;
 		if (!depth--)
 			return "has a WHEN with no condition";
-		if (!blocks[depth].is_planned)
-			hook->steps[blocks[depth].first].skip = length - blocks[depth].first - 1;
-		else if (!blocks[depth].holds)
+		if (blocks[depth].is_planned ? !blocks[depth].holds
+					     : length == blocks[depth].first + 1)
 			length = blocks[depth].first;
+		else if (!blocks[depth].is_planned)
+			hook->steps[blocks[depth].first].skip = length - blocks[depth].first - 1;
 	}
 	memset(hook->steps + length, 0, (HOOK_STEPS - length) * sizeof(*hook->steps));
 	if (depth)

@@ -155,7 +155,7 @@ void hook_enclose(struct hook *hook, struct hook_step condition);
 /* How many of a site's SITE_STEPS it can take. */
 u32 hook_length(const struct hook *hook);
 
-/* Turns its blocks into the skips that the kernel runs. Returns what is wrong with it, or NULL. */
+/* Turns its blocks into skips, and drops empty ones. Returns what is wrong with it, or NULL. */
 const char *hook_flatten(struct hook *hook);
 
 #endif

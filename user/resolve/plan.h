@@ -45,6 +45,8 @@ struct plan_label {
 struct plan_hook {
 	u8 runtime;
 	u32 sites;
+	u16 first_site; /* where to find its steps */
+	u8 first_step, step_count;
 	char purpose[NAME_SIZE];
 	char detail[PLAN_LINE]; /* where it is, or why it is unavailable */
 };

@@ -124,11 +124,17 @@ static u8 planner_what_it_tells(const struct hook_step *step)
 	return TELLS_PAUSES | (step->type == SPAN_OTHER_STOP ? TELLS_OTHER_STOPS : 0);
 }
 
+/* `line`, unless it is NULL, is told where they are. */
 static void planner_add_steps(struct planner *planner, const struct hook *hook,
-			      const struct place *place)
+			      const struct place *place, struct plan_hook *line)
 {
 	struct plan_site *site = planner_site(planner, place, hook->on_goroutine);
 
+	if (site && line) {
+		line->first_site = site - planner->plan->sites;
+		line->first_step = site->step_count;
+		line->step_count = hook_length(hook);
+	}
 	for (int i = 0; site && i < SITE_STEPS && hook->steps[i].action; i++) {
 		const struct hook_step *step = &hook->steps[i];
 
@@ -151,6 +157,9 @@ static void planner_add_steps(struct planner *planner, const struct hook *hook,
 
 static void planner_add_hook(struct planner *planner, const struct hook *hook, const GArray *places)
 {
+	struct plan *plan = planner->plan;
+	struct plan_hook *line =
+		plan->hook_count < PLAN_HOOKS ? &plan->hooks[plan->hook_count] : NULL;
 	g_autofree char *where = place_describe(hook);
 
 	if (!places->len) {
@@ -165,7 +174,8 @@ static void planner_add_hook(struct planner *planner, const struct hook *hook, c
 	}
 	planner_note(planner, hook->purpose, places->len, "%s", where);
 	for (guint i = 0; i < places->len && !*planner->runtime->problem; i++)
-		planner_add_steps(planner, hook, &g_array_index(places, struct place, i));
+		planner_add_steps(planner, hook, &g_array_index(places, struct place, i),
+				  i ? NULL : line);
 }
 
 static bool planner_compares_stacks(const struct hook *hooks, size_t count)

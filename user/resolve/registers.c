@@ -38,7 +38,19 @@ int registers_result(void)
 	return registers_named("rax");
 }
 
+void registers_append_name(GString *out, int slot)
+{
+	const char *name = slot < (int)G_N_ELEMENTS(names) ? names[slot][0] : NULL;
+
+	g_string_append_printf(out, "%%%s", name ? name : "?");
+}
+
 #else
+
+void registers_append_name(GString *out, int slot)
+{
+	g_string_append_printf(out, slot == 31 ? "%%sp" : "%%x%d", slot);
+}
 
 int registers_named(const char *name)
 {

@@ -2,6 +2,10 @@
 #ifndef RESOLVE_REGISTERS_H
 #define RESOLVE_REGISTERS_H
 
+#include <glib.h>
+
+void registers_append_name(GString *out, int slot); /* with "%" */
+
 /* By any of its assembler names, without "%". These return -1 if there is none. */
 int registers_named(const char *name);
 
