@@ -2,14 +2,14 @@
 /*
  * Where a pause's wall time went.
  *
- * The "lead" is the thread that runs the pause. Its time is split by what the scheduler did with
- * it. When it sleeps on a futex it is waiting for its peers, and that time is held back until the
- * peer that ends the wait is known. It is then split as that peer's own time was over the same
- * stretch, the "episode". Peers do the same among themselves, so the split follows the critical
- * path, and a thread that wakes nobody on it has no say.
+ * The thread that runs the pause owns it, and its time is split by what the scheduler did with it.
+ * When it sleeps on a futex it is waiting for its peers, and that time is held back until the peer
+ * that ends the wait is known. It is then split as that peer's own time was during the wait. Peers
+ * do the same among themselves, so the split follows the critical path, and a thread that wakes
+ * nobody on it has no say.
  *
- * A lead that polls, as HotSpot does for a safepoint, has no waker. Its wait is split like that of
- * the "straggler": the last thread that was busy for most of the episode and then went to sleep.
+ * An owner that polls, as HotSpot does for a safepoint, has no waker. Its wait is split like that
+ * of the straggler: the last thread that was busy for most of the wait and then went to sleep.
  *
  * The scheduler hooks return at once unless some pause is open. A thread's state before they first
  * see it in a pause follows from what they see: one that is switched out was running, one that is
@@ -23,30 +23,30 @@
 VERIFIED_ONCE int explain_begin(struct thread *thread)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct scene *scene = state_create(&scenes, task->group_leader);
-	struct watch *watch = watch_of(task);
+	struct process_account *process = state_create(&process_accounts, task->group_leader);
+	struct task_account *account = account_of_task(task);
 
-	if (!thread || !scene || !watch)
+	if (!thread || !process || !account)
 		return 0;
-	/* A thread has one set of books, so only the first of overlapping pauses is explained. */
-	if (watch->leads && scene->pauses && watch->family != thread->family)
+	/* A thread has one account, so only the first of overlapping pauses is explained. */
+	if (account->owns_pause && process->pauses && account->family != thread->family)
 		return 0;
 	thread->stop.explained = true;
-	watch->family = thread->family;
-	if (!scene->pauses) {
-		scene->identity = thread->identity;
-		scene->start_ns = scene->episode_ns = thread->now_ns;
-		scene->cpu = scene->stopping_wait_ns = 0;
-		scene->switches = scene->minor_faults = scene->major_faults = 0;
-		scene->threads = scene->straggler.tid = scene->last_to_stop.tid = 0;
-		scene->has_stopped = false;
-		scene->limit = scheduler_limit(scheduler_queue(task));
-		scene->limit_throttled_ns = scheduler_limit_throttled_ns(scene->limit);
+	account->family = thread->family;
+	if (!process->pauses) {
+		process->identity = thread->identity;
+		process->start_ns = process->wait_start_ns = thread->now_ns;
+		process->cpu = process->stopping_wait_ns = 0;
+		process->switches = process->minor_faults = process->major_faults = 0;
+		process->threads = process->straggler.tid = process->last_to_stop.tid = 0;
+		process->has_stopped = false;
+		process->limit = scheduler_limit(scheduler_queue(task));
+		process->limit_throttled_ns = scheduler_limit_throttled_ns(process->limit);
 	}
-	watch_settle_current(scene, watch, thread->now_ns);
-	watch_clear(watch);
-	watch->leads = true;
-	__sync_fetch_and_add(&scene->pauses, 1);
+	account_update_current(process, account, thread->now_ns);
+	account_clear(account);
+	account->owns_pause = true;
+	__sync_fetch_and_add(&process->pauses, 1);
 	__sync_fetch_and_add(&open_pauses, 1);
 	return 0;
 }
@@ -54,60 +54,61 @@ VERIFIED_ONCE int explain_begin(struct thread *thread)
 /* The CPU time of the whole process, from an origin that holds while a pause is open. */
 VERIFIED_ONCE u64 explain_cpu_ns(u64 now_ns)
 {
-	struct scene *scene = watch_scene(bpf_get_current_task_btf());
+	struct process_account *process = account_of_process(bpf_get_current_task_btf());
 
-	return scene ? watch_cpu_of(scene, now_ns) : 0;
+	return process ? account_cpu_ns(process, now_ns) : 0;
 }
 
 /* Returns the CPU time since `cpu_start_ns`. */
 VERIFIED_ONCE u64 explain_stopped(struct thread *thread, u64 cpu_start_ns)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct scene *scene = watch_scene(task);
-	struct watch *watch = watch_of(task);
+	struct process_account *process = account_of_process(task);
+	struct task_account *account = account_of_task(task);
 	u64 cpu_ns;
 
-	if (!thread || !scene || !watch || !watch->leads)
+	if (!thread || !process || !account || !account->owns_pause)
 		return 0;
-	watch_keep_straggler(scene);
-	scene->has_stopped = true;
-	scene->stopping_wait_ns = watch->futex_ns + watch->sleep_ns;
-	if (watch->sleep_ns > watch->ledger.longest_block_ns)
-		watch->ledger.longest_block_ns = 0;
-	watch->futex_ns = watch->sleep_ns = 0;
-	cpu_ns = watch_cpu_of(scene, thread->now_ns);
+	account_keep_straggler(process);
+	process->has_stopped = true;
+	process->stopping_wait_ns = account->futex_ns + account->sleep_ns;
+	if (account->sleep_ns > account->breakdown.longest_block_ns)
+		account->breakdown.longest_block_ns = 0;
+	account->futex_ns = account->sleep_ns = 0;
+	cpu_ns = account_cpu_ns(process, thread->now_ns);
 	return cpu_ns > cpu_start_ns ? cpu_ns - cpu_start_ns : 0;
 }
 
 VERIFIED_ONCE int explain_end(struct thread *thread)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct scene *scene = watch_scene(task);
-	struct watch *watch = watch_of(task);
+	struct process_account *process = account_of_process(task);
+	struct task_account *account = account_of_task(task);
 
-	if (!thread || !scene || !watch)
+	if (!thread || !process || !account)
 		return 0;
-	if (!watch->leads) {
-		watch->pause_ns = 0; /* it was evicted, so there is nothing to report */
+	if (!account->owns_pause) {
+		account->pause_ns = 0; /* it was evicted, so there is nothing to report */
 		return 0;
 	}
-	watch_settle_current(scene, watch, thread->now_ns);
-	watch_stop_leading(scene, watch);
-	if (!scene->last_to_stop.tid ||
-	    !ledger_add_like(&watch->ledger, &scene->last_to_stop.ledger, scene->stopping_wait_ns))
-		watch->sleep_ns += scene->stopping_wait_ns;
-	scene->stopping_wait_ns = 0;
-	return watch_book_sleeps(watch);
+	account_update_current(process, account, thread->now_ns);
+	account_close_pause(process, account);
+	if (!process->last_to_stop.tid ||
+	    !breakdown_add_like(&account->breakdown, &process->last_to_stop.breakdown,
+				process->stopping_wait_ns))
+		account->sleep_ns += process->stopping_wait_ns;
+	process->stopping_wait_ns = 0;
+	return account_flush_sleeps(account);
 }
 
 VERIFIED_ONCE int explain_abandon(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct scene *scene = watch_scene(task);
-	struct watch *watch = watch_of(task);
+	struct process_account *process = account_of_process(task);
+	struct task_account *account = account_of_task(task);
 
-	if (scene && watch && watch->leads)
-		watch_stop_leading(scene, watch);
+	if (process && account && account->owns_pause)
+		account_close_pause(process, account);
 	return 0;
 }
 
@@ -115,19 +116,19 @@ VERIFIED_ONCE int explain_abandon(void)
 VERIFIED_ONCE int explain_report(struct raw_explanation *explanation)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct scene *scene = watch_scene(task);
-	struct watch *watch = watch_of(task);
+	struct process_account *process = account_of_process(task);
+	struct task_account *account = account_of_task(task);
 
-	if (!explanation || !scene || !watch || !watch->pause_ns)
+	if (!explanation || !process || !account || !account->pause_ns)
 		return false;
-	explanation->ledger = watch->ledger;
-	scheduler_read_limit(scene->limit, &explanation->ledger);
-	explanation->switches = scene->switches;
-	explanation->minor_faults = scene->minor_faults;
-	explanation->major_faults = scene->major_faults;
-	explanation->threads = scene->threads;
-	explanation->late_tid = scene->last_to_stop.tid;
-	__builtin_memcpy(explanation->late_comm, scene->last_to_stop.comm, COMM_SIZE);
+	explanation->breakdown = account->breakdown;
+	scheduler_read_limit(process->limit, &explanation->breakdown);
+	explanation->switches = process->switches;
+	explanation->minor_faults = process->minor_faults;
+	explanation->major_faults = process->major_faults;
+	explanation->threads = process->threads;
+	explanation->late_tid = process->last_to_stop.tid;
+	__builtin_memcpy(explanation->late_comm, process->last_to_stop.comm, COMM_SIZE);
 	return true;
 }
 

@@ -31,6 +31,11 @@ static __always_inline bool scheduler_is_sleep(s32 syscall)
 	return syscall == __NR_nanosleep || syscall == __NR_clock_nanosleep;
 }
 
+static __always_inline bool scheduler_in_iowait(struct task_struct *task)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
+}
+
 static __always_inline u8 scheduler_why_blocked(struct task_struct *task, s32 syscall)
 {
 	if ((task->__state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN)) ||
@@ -41,7 +46,7 @@ static __always_inline u8 scheduler_why_blocked(struct task_struct *task, s32 sy
 		return ACTIVITY_RECLAIM;
 	if (syscall < 0)
 		return ACTIVITY_FAULT;
-	return BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) ? ACTIVITY_DISK : ACTIVITY_SYSCALL;
+	return scheduler_in_iowait(task) ? ACTIVITY_DISK : ACTIVITY_SYSCALL;
 }
 
 static __always_inline u64 scheduler_queue(struct task_struct *task)
@@ -99,12 +104,12 @@ static __always_inline u64 scheduler_limit_throttled_ns(u64 limit)
 	return BPF_CORE_READ((struct cfs_bandwidth *)limit, throttled_time);
 }
 
-static __always_inline void scheduler_read_limit(u64 limit, struct ledger *ledger)
+static __always_inline void scheduler_read_limit(u64 limit, struct time_breakdown *breakdown)
 {
 	if (!limit || !bpf_core_field_exists(struct cfs_bandwidth, quota))
 		return;
-	ledger->quota_ns = BPF_CORE_READ((struct cfs_bandwidth *)limit, quota);
-	ledger->period_ns = BPF_CORE_READ((struct cfs_bandwidth *)limit, period);
+	breakdown->quota_ns = BPF_CORE_READ((struct cfs_bandwidth *)limit, quota);
+	breakdown->period_ns = BPF_CORE_READ((struct cfs_bandwidth *)limit, period);
 }
 
 #endif

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The scheduler's tracepoints, which move threads between the states of watch.h. */
+/* The scheduler's tracepoints, which move threads between the states of account.h. */
 #ifndef GCBPF_BPF_SWITCHES_H
 #define GCBPF_BPF_SWITCHES_H
 
-#include "watch.h"
+#include "account.h"
 
 /* A wake-up this soon before a thread leaves its CPU has overtaken its going to sleep. */
 #define OVERTAKEN_NS (20 * NS_PER_US)
@@ -12,116 +12,120 @@
 #define OWN_FRAMES 3
 
 /* The current task has finished something that others may have waited for. */
-VERIFIED_ONCE int switches_offer_straggler(struct scene *scene, struct watch *watch, u64 now_ns)
+VERIFIED_ONCE int switches_offer_straggler(struct process_account *process,
+					   struct task_account *account, u64 now_ns)
 {
 	u64 busy_ns;
 
-	if (!scene || !watch || watch->leads)
+	if (!process || !account || account->owns_pause)
 		return 0;
 	/* A thread inside a system call is as good as stopped, so that time does not count. */
-	busy_ns = ledger_total(&watch->ledger) - watch->ledger.ns[ACTIVITY_SYSCALL];
-	if (busy_ns < (now_ns - scene->episode_ns) / 2 + watch->inherited_ns)
+	busy_ns = breakdown_total(&account->breakdown) - account->breakdown.ns[ACTIVITY_SYSCALL];
+	if (busy_ns < (now_ns - process->wait_start_ns) / 2 + account->inherited_ns)
 		return 0;
 	/* One that only queued behind the straggler was never what the others waited for. */
-	if (scene->straggler.tid && ledger_own_rivals_ns(&watch->ledger) > busy_ns / 2 &&
-	    watch->ledger.ns[ACTIVITY_RUNNING] < busy_ns / 16)
+	if (process->straggler.tid && breakdown_own_threads_ns(&account->breakdown) > busy_ns / 2 &&
+	    account->breakdown.ns[ACTIVITY_RUNNING] < busy_ns / 16)
 		return 0;
-	scene->straggler.tid = identity_tid(bpf_get_current_task_btf());
-	bpf_get_current_comm(scene->straggler.comm, COMM_SIZE);
-	scene->straggler.ledger = watch->ledger;
-	if (scene->stopping_wait_ns && !scene->last_to_stop.tid)
-		scene->last_to_stop = scene->straggler;
+	process->straggler.tid = identity_tid(bpf_get_current_task_btf());
+	bpf_get_current_comm(process->straggler.comm, COMM_SIZE);
+	process->straggler.breakdown = account->breakdown;
+	if (process->stopping_wait_ns && !process->last_to_stop.tid)
+		process->last_to_stop = process->straggler;
 	return 0;
 }
 
-VERIFIED_ONCE int switches_woken_by(struct scene *scene, struct watch *sleeper, struct watch *waker,
-				    u64 now_ns)
+VERIFIED_ONCE int switches_woken_by(struct process_account *process, struct task_account *sleeper,
+				    struct task_account *waker, u64 now_ns)
 {
-	if (!scene || !sleeper || !waker)
+	if (!process || !sleeper || !waker)
 		return 0;
-	watch_settle_current(scene, waker, now_ns);
-	if (waker->leads) {
-		if (!sleeper->leads)
+	account_update_current(process, waker, now_ns);
+	if (waker->owns_pause) {
+		if (!sleeper->owns_pause)
 			sleeper->futex_ns = 0;
 		return 0;
 	}
-	switches_offer_straggler(scene, waker, now_ns);
+	switches_offer_straggler(process, waker, now_ns);
 	/* A waker that itself polled was waiting for the straggler. */
-	if (scene->straggler.tid && ledger_add_like(&waker->ledger, &scene->straggler.ledger,
-						    waker->futex_ns + waker->sleep_ns)) {
+	if (process->straggler.tid &&
+	    breakdown_add_like(&waker->breakdown, &process->straggler.breakdown,
+			       waker->futex_ns + waker->sleep_ns)) {
 		waker->inherited_ns += waker->futex_ns + waker->sleep_ns;
 		waker->futex_ns = waker->sleep_ns = 0;
 	}
-	watch_book_sleeps(waker);
+	account_flush_sleeps(waker);
 	/* One that came in only at the end cannot stand for the whole wait. */
-	if (ledger_add_like(&sleeper->ledger,
-			    scene->straggler.tid &&
-					    ledger_total(&waker->ledger) < sleeper->futex_ns / 2
-				    ? &scene->straggler.ledger
-				    : &waker->ledger,
-			    sleeper->futex_ns)) {
+	if (breakdown_add_like(&sleeper->breakdown,
+			       process->straggler.tid && breakdown_total(&waker->breakdown) <
+								 sleeper->futex_ns / 2
+				       ? &process->straggler.breakdown
+				       : &waker->breakdown,
+			       sleeper->futex_ns)) {
 		sleeper->inherited_ns += sleeper->futex_ns;
 		sleeper->futex_ns = 0;
 	}
 	return 0;
 }
 
-static __always_inline void switches_start_waiting(struct scene *scene, struct watch *watch,
+static __always_inline void switches_start_waiting(struct process_account *process,
+						   struct task_account *account,
 						   struct task_struct *task)
 {
-	watch->activity = ACTIVITY_WAITING;
-	if (!scene->limit)
+	account->activity = ACTIVITY_WAITING;
+	if (!process->limit)
 		return;
-	watch->queue = scheduler_queue(task);
-	watch->queue_throttled_ns = scheduler_queue_throttled_ns(watch->queue);
-	watch->limit_throttled_ns = scheduler_limit_throttled_ns(scene->limit);
+	account->queue = scheduler_queue(task);
+	account->queue_throttled_ns = scheduler_queue_throttled_ns(account->queue);
+	account->limit_throttled_ns = scheduler_limit_throttled_ns(process->limit);
 }
 
-VERIFIED_ONCE int switches_send(struct scene *scene, struct watch *watch, u32 tid, u64 now_ns,
-				u64 throttled_ns)
+VERIFIED_ONCE int switches_send(struct process_account *process, struct task_account *account,
+				u32 tid, u64 now_ns, u64 throttled_ns)
 {
 	struct switch_message message;
 
-	if (!(settings.streams & STREAM_SWITCHES) || !scene || !watch ||
-	    (!watch->has_run && watch->activity != ACTIVITY_WAITING) || now_ns <= watch->since_ns)
+	if (!(settings.streams & STREAM_SWITCHES) || !process || !account ||
+	    (!account->has_run && account->activity != ACTIVITY_WAITING) ||
+	    now_ns <= account->since_ns)
 		return 0;
 	__builtin_memset(&message, 0, sizeof(message));
 	message.head.kind = MESSAGE_SWITCH;
 	message.head.tid = tid;
-	message.head.process = scene->identity;
+	message.head.process = process->identity;
 	message.head.time_ns = now_ns;
-	message.duration_ns = now_ns - watch->since_ns;
+	message.duration_ns = now_ns - account->since_ns;
 	message.activity =
-		throttled_ns > message.duration_ns / 2 ? ACTIVITY_THROTTLED : watch->activity;
+		throttled_ns > message.duration_ns / 2 ? ACTIVITY_THROTTLED : account->activity;
 	send_event(&message, sizeof(message));
 	return 0;
 }
 
 /* A brief look between two sleeps found nothing yet, so it was a part of the same wait. */
-static __always_inline void switches_hold_back_poll(struct watch *watch, u64 *held_ns)
+static __always_inline void switches_hold_back_poll(struct task_account *account, u64 *held_ns)
 {
-	u64 *ns = watch->ledger.ns;
-	u64 look_ns = ns[ACTIVITY_RUNNING] - watch->ran_before_ns + ns[ACTIVITY_WAITING] -
-		      watch->waited_before_ns;
+	u64 *ns = account->breakdown.ns;
+	u64 look_ns = ns[ACTIVITY_RUNNING] - account->ran_before_ns + ns[ACTIVITY_WAITING] -
+		      account->waited_before_ns;
 
 	if (*held_ns && look_ns < POLL_NS) {
-		ns[ACTIVITY_RUNNING] = watch->ran_before_ns;
-		ns[ACTIVITY_WAITING] = watch->waited_before_ns;
+		ns[ACTIVITY_RUNNING] = account->ran_before_ns;
+		ns[ACTIVITY_WAITING] = account->waited_before_ns;
 		*held_ns += look_ns;
 	}
-	watch->ran_before_ns = ns[ACTIVITY_RUNNING];
-	watch->waited_before_ns = ns[ACTIVITY_WAITING];
+	account->ran_before_ns = ns[ACTIVITY_RUNNING];
+	account->waited_before_ns = ns[ACTIVITY_WAITING];
 }
 
-/* A lead that queues behind the straggler gets the CPU before that thread can go to sleep. */
-static __always_inline bool switches_kept_lead_waiting(const struct scene *scene,
-						       struct task_struct *task,
-						       struct task_struct *next, u64 now_ns)
+/* An owner that queues behind the straggler gets the CPU before that thread can go to sleep. */
+static __always_inline bool switches_kept_owner_waiting(const struct process_account *process,
+							struct task_struct *task,
+							struct task_struct *next, u64 now_ns)
 {
-	struct watch *lead = next->tgid == task->tgid ? watch_of(next) : NULL;
+	struct task_account *owner = next->tgid == task->tgid ? account_of_task(next) : NULL;
 
-	return lead && lead->leads && lead->activity == ACTIVITY_WAITING &&
-	       now_ns - lead->since_ns > (now_ns - scene->episode_ns) / 2;
+	return owner && owner->owns_pause && owner->activity == ACTIVITY_WAITING &&
+	       now_ns - owner->since_ns > (now_ns - process->wait_start_ns) / 2;
 }
 
 /* The map refuses a stack whose slot is taken. Skipping a frame gives it another slot. */
@@ -137,72 +141,72 @@ static __always_inline s64 switches_stack(u64 *args)
 static __always_inline void switches_out(u64 *args, u64 now_ns)
 {
 	struct task_struct *task = (void *)args[1];
-	struct scene *scene = watch_scene(task);
-	struct watch *watch = scene && scene->pauses ? watch_of(task) : NULL;
+	struct process_account *process = account_of_process(task);
+	struct task_account *account = process && process->pauses ? account_of_task(task) : NULL;
 	bool futex, sleep;
 
-	if (!scene || !watch)
+	if (!process || !account)
 		return;
-	watch_settle_current(scene, watch, now_ns);
-	watch_set_on_cpu(scene, watch, now_ns, false);
-	__sync_fetch_and_add(&scene->switches, 1);
-	if (args[0] || !task->__state || now_ns - watch->woken_ns < OVERTAKEN_NS) {
-		if (switches_kept_lead_waiting(scene, task, (void *)args[2], now_ns))
-			switches_offer_straggler(scene, watch, now_ns);
-		switches_start_waiting(scene, watch, task);
+	account_update_current(process, account, now_ns);
+	account_set_on_cpu(process, account, now_ns, false);
+	__sync_fetch_and_add(&process->switches, 1);
+	if (args[0] || !task->__state || now_ns - account->woken_ns < OVERTAKEN_NS) {
+		if (switches_kept_owner_waiting(process, task, (void *)args[2], now_ns))
+			switches_offer_straggler(process, account, now_ns);
+		switches_start_waiting(process, account, task);
 		return;
 	}
 	if (task->__state & TASK_DEAD) {
-		if (watch->leads)
-			watch_stop_leading(scene, watch);
+		if (account->owns_pause)
+			account_close_pause(process, account);
 		else
-			switches_offer_straggler(scene, watch, now_ns);
+			switches_offer_straggler(process, account, now_ns);
 		return;
 	}
-	watch->syscall = scheduler_syscall(task);
-	watch->activity = scheduler_why_blocked(task, watch->syscall);
-	futex = watch->activity == ACTIVITY_SYSCALL && scheduler_is_futex(watch->syscall);
-	sleep = watch->activity == ACTIVITY_SYSCALL && scheduler_is_sleep(watch->syscall);
-	watch->stack = futex || settings.omits_stacks ? -1 : switches_stack(args);
-	if (watch->leads && (futex || sleep))
-		switches_hold_back_poll(watch, futex ? &watch->futex_ns : &watch->sleep_ns);
-	if (watch->leads && !watch->futex_ns && (futex || (sleep && !watch->sleep_ns))) {
-		watch_keep_straggler(scene);
-		scene->episode_ns = now_ns;
-		scene->straggler.tid = 0;
+	account_block(account, task);
+	futex = account->activity == ACTIVITY_SYSCALL && scheduler_is_futex(account->syscall);
+	sleep = account->activity == ACTIVITY_SYSCALL && scheduler_is_sleep(account->syscall);
+	account->stack = futex || settings.omits_stacks ? -1 : switches_stack(args);
+	if (account->owns_pause && (futex || sleep))
+		switches_hold_back_poll(account, futex ? &account->futex_ns : &account->sleep_ns);
+	if (account->owns_pause && !account->futex_ns && (futex || (sleep && !account->sleep_ns))) {
+		account_keep_straggler(process);
+		process->wait_start_ns = now_ns;
+		process->straggler.tid = 0;
 	} else if (futex) {
-		switches_offer_straggler(scene, watch, now_ns);
+		switches_offer_straggler(process, account, now_ns);
 	}
 }
 
 static __always_inline void switches_in(u64 *args, u64 now_ns)
 {
 	struct task_struct *task = (void *)args[2];
-	struct scene *scene = watch_scene(task);
-	struct watch *watch = scene && scene->pauses ? watch_of(task) : NULL;
+	struct process_account *process = account_of_process(task);
+	struct task_account *account = process && process->pauses ? account_of_task(task) : NULL;
 	u64 throttled_ns = 0;
 
-	if (!scene || !watch)
+	if (!process || !account)
 		return;
 	/* A new thread is not woken, and has waited only since its birth. */
-	if (watch_meet(scene, watch, ACTIVITY_WAITING) && task->start_time > watch->since_ns)
-		watch->since_ns = task->start_time;
-	watch->tgid = task->tgid;
-	if (watch->activity == ACTIVITY_WAITING) {
-		if (scene->limit && watch->queue && watch->queue == scheduler_queue(task))
-			throttled_ns = scheduler_queue_throttled_ns(watch->queue) -
-				       watch->queue_throttled_ns;
-		else if (scene->limit)
-			throttled_ns = scheduler_limit_throttled_ns(scene->limit) -
-				       watch->limit_throttled_ns;
+	if (account_start(process, account, ACTIVITY_WAITING) &&
+	    task->start_time > account->since_ns)
+		account->since_ns = task->start_time;
+	account->tgid = task->tgid;
+	if (account->activity == ACTIVITY_WAITING) {
+		if (process->limit && account->queue && account->queue == scheduler_queue(task))
+			throttled_ns = scheduler_queue_throttled_ns(account->queue) -
+				       account->queue_throttled_ns;
+		else if (process->limit)
+			throttled_ns = scheduler_limit_throttled_ns(process->limit) -
+				       account->limit_throttled_ns;
 	}
 	if (settings.streams & STREAM_SWITCHES)
-		switches_send(scene, watch, identity_tid(task), now_ns, throttled_ns);
-	watch_settle(scene, watch, now_ns, throttled_ns);
-	watch_set_on_cpu(scene, watch, now_ns, true);
-	watch->activity = ACTIVITY_RUNNING;
-	watch->minor_faults = task->min_flt;
-	watch->major_faults = task->maj_flt;
+		switches_send(process, account, identity_tid(task), now_ns, throttled_ns);
+	account_off_cpu(process, account, now_ns, throttled_ns);
+	account_set_on_cpu(process, account, now_ns, true);
+	account->activity = ACTIVITY_RUNNING;
+	account->minor_faults = task->min_flt;
+	account->major_faults = task->maj_flt;
 }
 
 SEC("tp_btf/sched_switch")
@@ -213,7 +217,7 @@ int on_switch(u64 *args)
 	if (!open_pauses)
 		return 0;
 	now_ns = bpf_ktime_get_ns();
-	rivals_end_turn((struct task_struct *)args[1], now_ns);
+	timeslices_end((struct task_struct *)args[1], now_ns);
 	switches_out(args, now_ns);
 	switches_in(args, now_ns);
 	return 0;
@@ -223,35 +227,33 @@ SEC("tp_btf/sched_waking")
 int on_waking(u64 *args)
 {
 	struct task_struct *task, *current;
-	struct scene *scene;
-	struct watch *watch;
+	struct process_account *process;
+	struct task_account *account;
 	u64 now_ns;
 
 	if (!open_pauses)
 		return 0;
 	task = (void *)args[0];
-	scene = watch_scene(task);
-	watch = scene && scene->pauses ? watch_of(task) : NULL;
-	if (!scene || !watch)
+	process = account_of_process(task);
+	account = process && process->pauses ? account_of_task(task) : NULL;
+	if (!process || !account)
 		return 0;
 	now_ns = bpf_ktime_get_ns();
-	if (watch_meet(scene, watch, ACTIVITY_SYSCALL)) {
-		watch->syscall = scheduler_syscall(task);
-		watch->activity = scheduler_why_blocked(task, watch->syscall);
-	}
-	if (watch->activity == ACTIVITY_RUNNING)
-		watch->woken_ns = now_ns;
-	if (watch->activity < ACTIVITY_FIRST_BLOCKED)
+	if (account_start(process, account, ACTIVITY_SYSCALL))
+		account_block(account, task);
+	if (account->activity == ACTIVITY_RUNNING)
+		account->woken_ns = now_ns;
+	if (account->activity < ACTIVITY_FIRST_BLOCKED)
 		return 0;
 	if (settings.streams & STREAM_SWITCHES)
-		switches_send(scene, watch, identity_tid(task), now_ns, 0);
-	watch_settle(scene, watch, now_ns, 0);
+		switches_send(process, account, identity_tid(task), now_ns, 0);
+	account_off_cpu(process, account, now_ns, 0);
 	/* A timer wakes from an interrupt, on top of whatever thread happens to be running. */
 	current = bpf_get_current_task_btf();
-	if (watch->futex_ns && current->tgid == task->tgid &&
+	if (account->futex_ns && current->tgid == task->tgid &&
 	    (scheduler_syscall(current) == __NR_futex || scheduler_syscall(current) == __NR_exit))
-		switches_woken_by(scene, watch, watch_of(current), now_ns);
-	switches_start_waiting(scene, watch, task);
+		switches_woken_by(process, account, account_of_task(current), now_ns);
+	switches_start_waiting(process, account, task);
 	return 0;
 }
 

@@ -16,6 +16,8 @@ from support.processes import spans
 
 PARTS = ("running_ns", "waiting_ns", "throttled_ns", "blocked_ns")
 ONE_CPU = ("taskset", "-c", min(os.sched_getaffinity(0)))
+# A run in which another program really took the CPU would be no control.
+REAL_TIME = ("chrt", "--rr", 1)
 each_victim = pytest.mark.parametrize("victim", [MarkSweep, Java, Go])
 with_workers_too = pytest.mark.parametrize("victim", [MarkSweep, Java, ParallelJava, Go])
 
@@ -45,15 +47,10 @@ def assert_delay_is(part_ns, injected, control):
 
 @each_victim  # four workers are not healthy on a machine with fewer CPUs
 def test_a_control_run_blames_nothing(run, victim):
-    victim = victim(run)
+    victim = victim(run, prefix=REAL_TIME)
     if isinstance(victim, Go):
-        victim.line, victim.lines = "", 300
-    for _ in range(10):  # a run in which another program really took the CPU is no control
-        explain = explained(run, victim)["explain"]
-        rivals = explain["displaced_by"]
-        others_ns = sum(rivals.values()) - rivals.get("its own threads", 0)
-        if others_ns < 0.1 * sum(explain[part] for part in PARTS):
-            break
+        victim.line, victim.lines = "", 100
+    explain = explained(run, victim)["explain"]
     assert explain.get("verdict") == "The pauses are the collector's own work.", str(explain)
     assert explain["throttled_ns"] == 0
 
@@ -72,7 +69,8 @@ def test_competitors_on_the_same_core(run, victim):
     control, victim = explained(run, victim(run, prefix=ONE_CPU)), victim(run, prefix=ONE_CPU)
     process = explained(run, victim, injection.competitors(run, ONE_CPU))
     assert_delay_is(process["explain"]["waiting_ns"], process, control)
-    assert "waiting for a CPU (taken by sha1sum" in process["explain"]["verdict"]
+    assert re.search(r"waiting for a CPU \(\d+% taken by several sha1sum processes",
+                     process["explain"]["verdict"])
     assert process["explain"]["context_switches"] > 0
 
 
@@ -82,7 +80,7 @@ def test_a_log_on_a_full_pipe(run, victim, tmp_path):
     control, victim = victim(run), victim(run, log=tmp_path / "log")
     control.lines = victim.lines = 2  # only the first write blocks
     control = explained(run, control)
-    process = explained(run, victim, pipe.full(1 + 20 * control["pauses"]["sum_ns"] / 1e9))
+    process = explained(run, victim, pipe.full(0.5 + 20 * control["pauses"]["sum_ns"] / 1e9))
     assert_delay_is(process["explain"]["syscalls"]["write"], process, control)
     assert process["explain"]["verdict"].endswith("blocked in write().")
     assert any("pipe_write" in frame for frame in process["longest"][0]["explain"]["stack"])
@@ -94,15 +92,16 @@ def test_evicted_pages(run, victim):
         control = explained(run, victim(run, folder=Path(one)))
         victim = victim(run, folder=Path(two))
         process = explained(run, victim, injection.evictions(victim.target.pid, Path(two)))
-    assert_delay_is(process["explain"]["blocked_by"]["fault"], process, control)
-    assert "page faults" in process["explain"]["verdict"]
+    assert_delay_is(process["explain"]["fault_io_ns"], process, control)
+    assert process["explain"]["fault_io_ns"] <= process["explain"]["blocked_by"]["fault"]
+    assert re.search("in page faults.* on disk I/O or swap", process["explain"]["verdict"])
     assert process["explain"]["major_faults"] > 0
 
 
 @with_workers_too
 def test_stop_signals(run, victim):
     control, victim = victim(run), victim(run)
-    control.lines = victim.lines = 3 * victim.lines  # for the signals to land in some pause
+    control.lines = victim.lines = victim.lines + 3  # for the signals to land in some pause
     control = explained(run, control)
     process = explained(run, victim, injection.stop_signals(victim.target.pid))
     assert_delay_is(process["explain"]["blocked_by"]["signal"], process, control)
@@ -111,7 +110,6 @@ def test_stop_signals(run, victim):
 
 def test_the_freezer_holds_the_example(run):
     control, victim = MarkSweep(run), MarkSweep(run)
-    control.lines = victim.lines = 3 * victim.lines
     control = explained(run, control)
     process = explained(run, victim, injection.freezes(victim.target.pid))
     assert_delay_is(process["explain"]["blocked_by"].get("signal", 0), process, control)

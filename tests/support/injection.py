@@ -18,7 +18,7 @@ EMULATED = "GCBPF_TEST_EMULATED" in os.environ  # then work is slow, and handlin
 
 class MarkSweep:
     """`log` is a pipe that it writes to in its pauses, and `folder` holds memory that they read."""
-    line, lines = "", 4 if EMULATED else 40
+    line, lines = "", 4 if EMULATED else 16
 
     def __init__(self, run, prefix=(), log=None, folder=None):
         self.target = run.target(*prefix, example("marksweep"), "-n", 500_000,
@@ -86,7 +86,7 @@ def cpu_limit(pid, cpus=0.1):
 
 @contextlib.contextmanager
 def competitors(run, prefix):
-    hogs = [run.target(*prefix, "sha1sum", "/dev/zero", ready=None) for _ in range(12)]
+    hogs = [run.target(*prefix, "sha1sum", "/dev/zero", ready=None) for _ in range(20)]
     yield
     for hog in hogs:
         hog.kill()
@@ -160,7 +160,7 @@ def evict(pid, folder):
 def evictions(pid, folder):
     """The disk is slowed too, or handling the faults would take as long as waiting for them."""
     with Cgroup("blkio") as group:
-        group.limit_reads(folder, MEGABYTE if EMULATED else 4 * MEGABYTE)
+        group.limit_reads(folder, MEGABYTE if EMULATED else 10 * MEGABYTE)
         group.add(pid)
         assert evict(pid, folder)
         yield

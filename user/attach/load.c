@@ -41,7 +41,7 @@ static void load_configure(struct gcbpf *object, const struct kernel_config *con
 		{object->maps.held, settings.hold ? config->processes : 1},
 		{object->maps.notices, config->notice_bytes},
 		{object->maps.events, config->event_bytes},
-		{object->maps.watches, explain ? watches : 1},
+		{object->maps.task_accounts, explain ? watches : 1},
 		{object->maps.stacks, explain ? KERNEL_STACKS : 1},
 	};
 

@@ -4,8 +4,8 @@
 #include "cli/options.h"
 #include "cli/tracing.h"
 #include "output/cycle_log.h"
+#include "output/explain_text.h"
 #include "output/json.h"
-#include "output/verdict.h"
 #include "output/view.h"
 #include "resolve/hook.h"
 
@@ -74,8 +74,9 @@ static void log_flush(void *context)
 static void log_say_totals(const struct process *process)
 {
 	struct stats pauses = span_total(process->total.spans, SPAN_PAUSE);
-	g_autofree char *sentence =
-		process->total.explanation ? verdict_sentence(process->total.explanation) : NULL;
+	g_autofree char *sentence = process->total.explanation
+					    ? explain_text_sentence(process->total.explanation)
+					    : NULL;
 
 	if (pauses.count)
 		say("%s: %s, total %s, p99 %s, max %s.%s%s", snapshot_title(process).text,

@@ -3,26 +3,29 @@
 #include <glib.h>
 #include <string.h>
 
-void explain_rank(struct ranking *ranking, const char *name, u64 ns)
+void explain_rank(struct ranking *ranking, struct ranked item)
 {
-	int at = 0;
+	struct ranked *at = ranking->items;
 
-	while (at < RANKING_SIZE - 1 && strcmp(ranking->items[at].name, name) != 0)
-		at++;
-	if (!strcmp(ranking->items[at].name, name))
-		ns += ranking->items[at].ns;
-	else if (ns <= ranking->items[at].ns)
+	if (!item.ns)
 		return;
-	for (; at > 0 && ranking->items[at - 1].ns < ns; at--)
-		ranking->items[at] = ranking->items[at - 1];
-	g_strlcpy(ranking->items[at].name, name, NAME_SIZE);
-	ranking->items[at].ns = ns;
+	while (at < &ranking->items[RANKING_SIZE - 1] && strcmp(at->name, item.name) != 0)
+		at++;
+	if (!strcmp(at->name, item.name)) {
+		item.ns += at->ns;
+		explanation_merge_task(&item.task, at->task);
+	} else if (item.ns <= at->ns) {
+		return;
+	}
+	for (; at > ranking->items && at[-1].ns < item.ns; at--)
+		*at = at[-1];
+	*at = item;
 }
 
 static void explain_merge_ranking(struct ranking *into, const struct ranking *from)
 {
-	for (int i = 0; i < RANKING_SIZE && from->items[i].ns; i++)
-		explain_rank(into, from->items[i].name, from->items[i].ns);
+	for (int i = 0; i < RANKING_SIZE; i++)
+		explain_rank(into, from->items[i]);
 }
 
 void explain_merge(struct explanation *into, const struct explanation *from)
@@ -30,6 +33,7 @@ void explain_merge(struct explanation *into, const struct explanation *from)
 	into->pauses += from->pauses;
 	for (int i = 0; i < ACTIVITIES; i++)
 		into->ns[i] += from->ns[i];
+	into->fault_io_ns += from->fault_io_ns;
 	into->cpu_ns += from->cpu_ns;
 	into->switches += from->switches;
 	into->minor_faults += from->minor_faults;
@@ -40,7 +44,7 @@ void explain_merge(struct explanation *into, const struct explanation *from)
 		into->period_ns = from->period_ns;
 	}
 	explain_merge_ranking(&into->syscalls, &from->syscalls);
-	explain_merge_ranking(&into->rivals, &from->rivals);
+	explain_merge_ranking(&into->competitors, &from->competitors);
 	explain_merge_ranking(&into->late_threads, &from->late_threads);
 }
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "output/verdict.h"
+#include "output/explain_text.h"
 
 #define JSON_VERSION 1
 
@@ -281,6 +281,22 @@ static void json_put_ranking(json_object *object, const char *key, const struct 
 		json_put_number(items, ranking->items[i].name, ranking->items[i].ns);
 }
 
+static void json_put_tasks(json_object *object, const char *key, const char *id_key,
+			   const struct ranking *ranking)
+{
+	json_object *items = json_put_object(object, key);
+
+	for (int i = 0; i < RANKING_SIZE; i++) {
+		const struct ranked *ranked = &ranking->items[i];
+		json_object *item = ranked->task.id ? json_put_object(items, ranked->name) : NULL;
+
+		if (item) {
+			json_put_number(item, id_key, ranked->task.id);
+			json_put_number(item, "ns", ranked->task.ns);
+		}
+	}
+}
+
 static json_object *json_put_explanation(json_object *object, const struct explanation *explanation)
 {
 	json_object *item = json_put_object(object, "explain"), *blocked;
@@ -293,8 +309,11 @@ static json_object *json_put_explanation(json_object *object, const struct expla
 	for (int i = ACTIVITY_FIRST_BLOCKED; i < ACTIVITIES; i++)
 		json_put_number(blocked, explain_activity_name(i), explanation->ns[i]);
 	json_put_ranking(item, "syscalls", &explanation->syscalls);
-	json_put_ranking(item, "displaced_by", &explanation->rivals);
+	json_put_ranking(item, "displaced_by", &explanation->competitors);
 	json_put_ranking(item, "late_threads", &explanation->late_threads);
+	json_put_tasks(item, "displaced_by_pids", "pid", &explanation->competitors);
+	json_put_tasks(item, "late_thread_ids", "tid", &explanation->late_threads);
+	json_put_number(item, "fault_io_ns", explanation->fault_io_ns);
 	json_put_number(item, "cpu_ns", explanation->cpu_ns);
 	json_put_number(item, "threads", explanation->threads);
 	json_put_number(item, "context_switches", explanation->switches);
@@ -394,7 +413,7 @@ static json_object *json_of_process(const struct process *process, bool final)
 			json_put(item, "reclaimed_is_lower_bound", json_object_new_boolean(true));
 	}
 	if (figures->explanation) {
-		g_autofree char *sentence = verdict_sentence(figures->explanation);
+		g_autofree char *sentence = explain_text_sentence(figures->explanation);
 
 		json_put_text(json_put_explanation(object, figures->explanation), "verdict",
 			      sentence);

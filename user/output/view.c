@@ -4,10 +4,10 @@
 
 #include "base/array.h"
 #include "base/units.h"
+#include "output/explain_text.h"
 #include "output/heap_view.h"
 #include "output/histogram.h"
 #include "output/table.h"
-#include "output/verdict.h"
 
 #define INDENT 9
 #define STACK_FRAMES_SHOWN 8
@@ -141,8 +141,8 @@ void view_append_pause(GString *out, const struct pause *pause)
 
 void view_append_why(GString *out, const struct style *style, const struct pause *pause, int indent)
 {
-	g_autofree char *split = verdict_split(&pause->explanation);
-	g_autofree char *effort = verdict_effort(&pause->explanation);
+	g_autofree char *split = explain_text_split(&pause->explanation);
+	g_autofree char *effort = explain_text_effort(&pause->explanation);
 	g_auto(GStrv) frames = g_strsplit(pause->stack, " ", 0);
 	g_autoptr(GString) stack = g_string_new("kernel stack:");
 
@@ -174,9 +174,9 @@ static void view_append_longest(GString *out, const struct style *style,
 static void view_append_explanation(GString *out, const struct style *style,
 				    const struct explanation *explanation)
 {
-	g_autofree char *split = verdict_split(explanation);
-	g_autofree char *effort = verdict_effort(explanation);
-	g_autofree char *sentence = verdict_sentence(explanation);
+	g_autofree char *split = explain_text_split(explanation);
+	g_autofree char *effort = explain_text_effort(explanation);
+	g_autofree char *sentence = explain_text_sentence(explanation);
 
 	g_string_append_c(out, '\n');
 	style_append(out, style, TONE_FAINT, "all pauses");

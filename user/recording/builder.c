@@ -223,6 +223,17 @@ static u64 *builder_ranking(struct builder *builder, const struct ranking *ranki
 	return builder_copy(builder, pairs, *length * sizeof(u64));
 }
 
+static u64 *builder_tasks(struct builder *builder, const struct ranking *ranking, size_t *length)
+{
+	u64 pairs[2 * RANKING_SIZE];
+
+	for (int i = 0; i < RANKING_SIZE && ranking->items[i].ns; i++) {
+		pairs[(*length)++] = ranking->items[i].task.id;
+		pairs[(*length)++] = ranking->items[i].task.ns;
+	}
+	return builder_copy(builder, pairs, *length * sizeof(u64));
+}
+
 static void builder_add_explanation(struct builder *builder, const struct pause *pause)
 {
 	Recording__Explanation *item =
@@ -239,8 +250,11 @@ static void builder_add_explanation(struct builder *builder, const struct pause 
 	item->period_ns = from->period_ns;
 	item->threads = from->threads;
 	item->syscalls = builder_ranking(builder, &from->syscalls, &item->n_syscalls);
-	item->rivals = builder_ranking(builder, &from->rivals, &item->n_rivals);
+	item->rivals = builder_ranking(builder, &from->competitors, &item->n_rivals);
 	item->late_threads = builder_ranking(builder, &from->late_threads, &item->n_late_threads);
+	item->rival_tasks = builder_tasks(builder, &from->competitors, &item->n_rival_tasks);
+	item->late_tasks = builder_tasks(builder, &from->late_threads, &item->n_late_tasks);
+	item->fault_io_ns = from->fault_io_ns;
 	item->stack = builder_string(builder, pause->stack);
 	g_ptr_array_add(builder->explanations, item);
 }

@@ -82,6 +82,13 @@ static void restore_ranking(const struct restore *restore, const u64 *pairs, siz
 	}
 }
 
+static void restore_tasks(const u64 *pairs, size_t length, struct ranking *ranking)
+{
+	for (size_t i = 0; i < MIN(length / 2, RANKING_SIZE); i++)
+		ranking->items[i].task = (struct task_time){
+			.ns = MIN(pairs[2 * i + 1], ranking->items[i].ns), .id = (u32)pairs[2 * i]};
+}
+
 static void restore_explanation(const struct restore *restore, const Recording__Explanation *item,
 				struct pause *pause)
 {
@@ -99,8 +106,11 @@ static void restore_explanation(const struct restore *restore, const Recording__
 	};
 	memcpy(into->ns, item->activity_ns, sizeof(into->ns));
 	restore_ranking(restore, item->syscalls, item->n_syscalls, &into->syscalls);
-	restore_ranking(restore, item->rivals, item->n_rivals, &into->rivals);
+	restore_ranking(restore, item->rivals, item->n_rivals, &into->competitors);
 	restore_ranking(restore, item->late_threads, item->n_late_threads, &into->late_threads);
+	restore_tasks(item->rival_tasks, item->n_rival_tasks, &into->competitors);
+	restore_tasks(item->late_tasks, item->n_late_tasks, &into->late_threads);
+	into->fault_io_ns = MIN(item->fault_io_ns, into->ns[ACTIVITY_FAULT]);
 	restore_copy(pause->stack, sizeof(pause->stack), restore->strings[item->stack]);
 }
 

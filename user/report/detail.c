@@ -1,6 +1,6 @@
 #include "report/detail.h"
 
-#include "output/verdict.h"
+#include "output/explain_text.h"
 
 const char *detail_kind(const struct gc_event *event)
 {
@@ -49,7 +49,7 @@ static json_object *detail_of_pause(const struct pause *pause)
 	for (size_t i = 0; i < G_N_ELEMENTS(told_apart); i++)
 		json_object_object_del(object, told_apart[i]);
 	if (pause->explanation.pauses) {
-		g_autofree char *split = verdict_split(&pause->explanation);
+		g_autofree char *split = explain_text_split(&pause->explanation);
 
 		json_put_text(object, "why", split);
 	}

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "output/explain_text.h"
 #include "output/heap_view.h"
-#include "output/verdict.h"
 #include "output/view.h"
 #include "report/detail.h"
 
@@ -105,7 +105,7 @@ static void listing_details(GString *out, const struct gc_event *event)
 
 	if (pause) {
 		g_autofree char *split =
-			pause->explanation.pauses ? verdict_split(&pause->explanation) : NULL;
+			pause->explanation.pauses ? explain_text_split(&pause->explanation) : NULL;
 
 		view_append_heap_change(out, pause->heap_before, pause->heap_after);
 		if (split)

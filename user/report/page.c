@@ -2,7 +2,7 @@
 #include "report/page.h"
 
 #include "base/array.h"
-#include "output/verdict.h"
+#include "output/explain_text.h"
 #include "report/summary.h"
 
 #define MOST_VIEWS 24
@@ -93,7 +93,7 @@ static void page_put_longest(json_object *view, const struct analysis *analysis,
 	for (guint i = 0; i < MIN(all->len, LONGEST_PAUSES); i++) {
 		const struct owned_pause *owned = &g_array_index(all, struct owned_pause, i);
 		const struct explanation *explanation = &owned->pause->explanation;
-		g_autofree char *why = explanation->pauses ? verdict_split(explanation) : NULL;
+		g_autofree char *why = explanation->pauses ? explain_text_split(explanation) : NULL;
 		g_autofree char *title = analysis_title(analysis, owned->process);
 		json_object *item = json_of_pause(owned->pause);
 
@@ -153,7 +153,7 @@ static json_object *page_view(const struct analysis *analysis, const struct proc
 	page_trim(view, process);
 	page_put_longest(view, analysis, process);
 	if (process->total.explanation) {
-		g_autofree char *why = verdict_split(process->total.explanation);
+		g_autofree char *why = explain_text_split(process->total.explanation);
 
 		json_put_text(view, "why", why);
 	}

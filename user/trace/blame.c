@@ -111,54 +111,57 @@ static void blame_stack(struct blame *blame, u32 id, char *stack, size_t size)
 	}
 }
 
-static void blame_culprits(const struct ledger *ledger, struct explanation *explanation)
+static void blame_syscall(const struct contributor *call, struct ranking *ranking)
 {
-	char name[NAME_SIZE];
+	struct ranked item = {.ns = call->ns};
+	u32 number = call->id - 1;
 
-	for (int i = 0; i < LEDGER_CULPRITS; i++) {
-		const struct culprit *call = &ledger->syscalls[i], *rival = &ledger->rivals[i];
+	if (number < G_N_ELEMENTS(syscalls) && syscalls[number])
+		g_strlcpy(item.name, syscalls[number], NAME_SIZE);
+	else
+		snprintf(item.name, NAME_SIZE, "system call %u", number);
+	explain_rank(ranking, item);
+}
 
-		if (call->id) {
-			snprintf(name, sizeof(name), "system call %u", call->id - 1);
-			explain_rank(&explanation->syscalls,
-				     call->id <= G_N_ELEMENTS(syscalls) && syscalls[call->id - 1]
-					     ? syscalls[call->id - 1]
-					     : name,
-				     call->ns);
-		}
-		if (rival->id == RIVAL_OWN) {
-			explain_rank(&explanation->rivals, OWN_THREADS, rival->ns);
-		} else if (rival->id) {
-			text_clean_into(name, sizeof(name), rival->comm, COMM_SIZE);
-			explain_rank(&explanation->rivals, name, rival->ns);
-		}
-	}
+static void blame_competitor(const struct contributor *competitor, struct ranking *ranking)
+{
+	struct ranked item = {OWN_THREADS, competitor->ns, competitor->task};
+
+	if (competitor->id != COMPETITOR_OWN)
+		text_clean_into(item.name, NAME_SIZE, competitor->comm, COMM_SIZE);
+	explain_rank(ranking, item);
 }
 
 void blame_pause(struct blame *blame, const struct pause_message *message, struct pause *pause)
 {
 	const struct raw_explanation *raw = &message->explanation;
 	struct explanation *explanation = &pause->explanation;
-	const struct ledger *ledger = &raw->ledger;
-	char name[NAME_SIZE];
+	const struct time_breakdown *breakdown = &raw->breakdown;
 
 	*explanation = (struct explanation){
 		.pauses = 1,
+		.fault_io_ns = MIN(breakdown->fault_io_ns, breakdown->ns[ACTIVITY_FAULT]),
 		.cpu_ns = message->span.cpu_ns,
 		.switches = raw->switches,
 		.minor_faults = raw->minor_faults,
 		.major_faults = raw->major_faults,
-		.quota_ns = ledger->quota_ns,
-		.period_ns = ledger->period_ns,
+		.quota_ns = breakdown->quota_ns,
+		.period_ns = breakdown->period_ns,
 		.threads = raw->threads,
 	};
-	memcpy(explanation->ns, ledger->ns, sizeof(explanation->ns));
-	blame_culprits(ledger, explanation);
-	if (raw->late_tid && pause->stopping_ns > MAX(pause->duration_ns / 2, LATE_NS)) {
-		text_clean_into(name, sizeof(name), raw->late_comm, COMM_SIZE);
-		explain_rank(&explanation->late_threads, name, pause->stopping_ns);
+	memcpy(explanation->ns, breakdown->ns, sizeof(explanation->ns));
+	for (int i = 0; i < BREAKDOWN_CONTRIBUTORS; i++) {
+		blame_syscall(&breakdown->syscalls[i], &explanation->syscalls);
+		blame_competitor(&breakdown->competitors[i], &explanation->competitors);
 	}
-	if (ledger->longest_block_stack >= 0 && ledger->longest_block_ns >= STACK_WORTHY_NS &&
+	if (raw->late_tid && pause->stopping_ns > MAX(pause->duration_ns / 2, LATE_NS)) {
+		struct ranked late = {"", pause->stopping_ns, {pause->stopping_ns, raw->late_tid}};
+
+		text_clean_into(late.name, NAME_SIZE, raw->late_comm, COMM_SIZE);
+		explain_rank(&explanation->late_threads, late);
+	}
+	if (breakdown->longest_block_stack >= 0 && breakdown->longest_block_ns >= STACK_WORTHY_NS &&
 	    explain_blocked_ns(explanation) >= pause->duration_ns / STACK_WORTHY_SHARE)
-		blame_stack(blame, ledger->longest_block_stack, pause->stack, sizeof(pause->stack));
+		blame_stack(blame, breakdown->longest_block_stack, pause->stack,
+			    sizeof(pause->stack));
 }

@@ -1,16 +1,16 @@
 /* An explanation in words. */
-#ifndef OUTPUT_VERDICT_H
-#define OUTPUT_VERDICT_H
+#ifndef OUTPUT_EXPLAIN_TEXT_H
+#define OUTPUT_EXPLAIN_TEXT_H
 
 #include "model/explain.h"
 
 /* Such as "171 ms throttled by the cgroup's CPU limit, 39 ms running". The caller frees it. */
-char *verdict_split(const struct explanation *explanation);
+char *explain_text_split(const struct explanation *explanation);
 
 /* Such as "CPU 1.2 s (1.8x parallel), 40 switches, faults 12 minor, 0 major". */
-char *verdict_effort(const struct explanation *explanation);
+char *explain_text_effort(const struct explanation *explanation);
 
 /* One plain sentence, or NULL if the evidence points to no one cause. */
-char *verdict_sentence(const struct explanation *explanation);
+char *explain_text_sentence(const struct explanation *explanation);
 
 #endif
