@@ -4,6 +4,21 @@ import pytest
 
 from support.processes import Processes
 
+# These mostly wait or count, so they run side by side, but for those marked `timed`. Every other
+# test is taken to compare times, and runs with nothing beside it.
+SIDE_BY_SIDE = """
+    e2e/test_cli e2e/test_counters e2e/test_header e2e/test_hooks_missing e2e/test_output
+    e2e/test_page e2e/test_report e2e/test_untraceable fleet/test_clients fleet/test_serve
+    fleet/test_top hardening/test_kill packaging/ unit/
+""".split()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if not item.nodeid.removeprefix("tests/").startswith(tuple(SIDE_BY_SIDE)):
+            item.add_marker(pytest.mark.timed)
+
 
 def pytest_sessionstart(session):
     if os.geteuid() != 0:

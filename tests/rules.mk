@@ -1,6 +1,10 @@
 # Tests, lint and benchmarks. Each target first installs the Debian packages that it lacks.
 PYTHON ?= /usr/bin/python3
-PYTEST = GCBPF=$(abspath $(BUILD)/gcbpf) $(PYTHON) -B -m pytest -q $(PYTEST_FLAGS)
+TESTED = $(BUILD)/gcbpf
+PYTEST = GCBPF=$(abspath $(TESTED)) $(PYTHON) -B -m pytest -q $(PYTEST_FLAGS)
+# The tests that compare times run alone, after the others have run side by side.
+pytest_quick = $(PYTEST) -n $(shell echo $$((2 * $$(nproc)))) -m 'not wide and not timed' $(1) tests && \
+	$(PYTEST) -m 'not wide and timed' $(1) tests
 JOBS := -j$(shell nproc)
 install_packages = scripts/install-packages scripts/packages/build.txt $(wildcard $(1:%=scripts/packages/%.txt))
 submake = $(MAKE) --no-print-directory $(JOBS)
@@ -8,7 +12,7 @@ submake = $(MAKE) --no-print-directory $(JOBS)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 LIBRARY_OBJECTS = $(filter-out %/main.o,$(OBJECTS))
 
-.PHONY: demo test test-wide test-sanitized soak unit bench lint format
+.PHONY: demo test test-guest test-conda test-wide test-sanitized soak unit bench lint format
 demo: ## show live histograms of a Python program (needs root)
 	$(call install_packages,demo)
 	$(submake) all
@@ -16,17 +20,28 @@ demo: ## show live histograms of a Python program (needs root)
 
 test: ## run the unit and end-to-end tests (needs root)
 	$(call install_packages,test-*)
-	$(submake) all $(UNIT_TESTS)
+	$(submake) all $(UNIT_TESTS) $(BUILD)/gcbpf.1.in
 	$(submake) unit
-	$(PYTEST) -m 'not wide' tests
+	$(call pytest_quick)
 
-test-wide: ## run the tests on conda-forge's runtimes and other kernels (needs root and micromamba)
-	$(call install_packages,test-* wide-*)
+test-guest: ## run the main tests on Linux 6.1, in QEMU (needs root)
+	$(call install_packages,test-* guest)
+	$(submake) all
+	$(PYTEST) -m ci tests/guests
+
+test-conda: ## test one conda-forge build of each main runtime (needs root and micromamba)
+	$(call install_packages,test-*)
+	$(submake) all
+	$(PYTEST) -m ci --ignore tests/guests tests
+
+test-wide: ## run the tests on all conda-forge's runtimes and other kernels (needs root and micromamba)
+	$(call install_packages,test-* guest wide-*)
 	$(submake) all
 	$(PYTEST) -m wide tests
 
 # Reports go to files, since gcbpf's children would lose them. Most tests of --explain exercise only
 # the kernel side, and packages are built without sanitizers.
+test-sanitized: TESTED = $(BUILD)/sanitized/gcbpf
 test-sanitized: export ASAN_OPTIONS = log_path=$(abspath $(BUILD))/sanitized/report
 test-sanitized: export UBSAN_OPTIONS = $(ASAN_OPTIONS):print_stacktrace=1
 test-sanitized: export G_SLICE = always-malloc
@@ -34,8 +49,7 @@ test-sanitized: ## run the tests under ASan and UBSan (needs root)
 	$(call install_packages,test-*)
 	rm -f $(BUILD)/sanitized/report.*
 	$(submake) sanitized
-	$(subst /gcbpf ,/sanitized/gcbpf ,$(PYTEST)) -m 'not wide' --ignore tests/packaging \
-		-k 'not test_explain or words or pipe' tests; \
+	$(call pytest_quick,--ignore tests/packaging -k 'not test_explain or words or pipe'); \
 		status=$$?; ! grep -s . $(BUILD)/sanitized/report.* && exit $$status
 
 soak: ## run `gcbpf serve` under churn for 20 minutes (needs root)

@@ -65,6 +65,7 @@ def test_the_macros_call_nothing(compiler):
     assert set(needed) <= {"_GLOBAL_OFFSET_TABLE_"}
 
 
+@pytest.mark.timed
 def test_mark_sweep_agrees_with_its_books(run):
     tracer = run.gcbpf("--json", "--", example("marksweep"), "-n", 6_000_000).finish()
     own, process = books(tracer.out), tracer.process
@@ -88,6 +89,7 @@ def test_mark_sweep_agrees_with_its_books(run):
     assert (process["heap"]["after"], process["live"]) == (own["used_bytes"], "absolute")
 
 
+@pytest.mark.timed
 def test_concurrent_agrees_with_its_books(run):
     # Its own clock includes both traps, so the slow thread makes the pauses long beside those.
     tracer = run.gcbpf("--json", "--", example("concurrent"), "-t", 4, "-n", 500_000,

@@ -32,6 +32,7 @@ def start_as(run, program, name, **options):
     return target
 
 
+@pytest.mark.timed
 def test_each_scrape_is_fresh_and_exact(served):
     target, server = served
     assert server.scrape().sum("pause_seconds_count") == 0
@@ -50,6 +51,7 @@ def test_each_scrape_is_fresh_and_exact(served):
     assert "Saw 33 pauses" in server.tracer.stop().err
 
 
+@pytest.mark.timed
 def test_a_figure_is_absent_until_it_is_known(run):
     target = run.target(c_program("script.c"))
     server = Server(run, "-p", target.pid, "--explain")

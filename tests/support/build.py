@@ -1,8 +1,25 @@
 """Builds the programs that the tests trace."""
+import fcntl
 import hashlib
+import os
+import shutil
 import subprocess
 
 from support.paths import BUILT, JDK, PROGRAMS, ROOT
+
+
+def made_once(folder, fill):
+    """Of the processes that ask at the same time, one calls `fill()` and the others wait."""
+    done = folder.with_suffix(".done")
+    if not done.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with folder.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not done.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                fill()
+                done.touch()
 
 
 def built(name, inputs, command):
@@ -10,11 +27,15 @@ def built(name, inputs, command):
     digest = hashlib.sha1(repr([str(word) for word in command("")]).encode())
     for path in inputs:
         digest.update(path.read_bytes())
-    output = BUILT / digest.hexdigest()[:12] / name
-    if not output.exists():
-        output.parent.mkdir(parents=True, exist_ok=True)
-        subprocess.run(command(output), check=True)
-    return output
+    digest.update(name.encode())
+    shared = BUILT / digest.hexdigest()[:12]
+    made_once(shared, lambda: subprocess.run(command(shared / name), check=True))
+    # Probes go into a file, so tests that run side by side must not share one.
+    if not (worker := os.environ.get("PYTEST_XDIST_WORKER")):
+        return shared / name
+    own = BUILT / worker / shared.name
+    made_once(own, lambda: shutil.copytree(shared, own, symlinks=True, dirs_exist_ok=True))
+    return own / name
 
 
 def c_program(source, *flags, compiler="gcc", name=None, more=()):
