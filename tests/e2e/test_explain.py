@@ -129,7 +129,8 @@ def test_a_thread_that_is_slow_to_stop(run, runtime):
                       if path.endswith("/time to safepoint"))
     assert process["explain"]["late_threads"]["dawdler"] >= 0.9 * stopping_ns
     assert process["explain"]["blocked_ns"] < 0.1 * stopping_ns
-    assert 'waiting for thread "dawdler" to reach the safepoint' in process["explain"]["verdict"]
+    who = "several threads named" if runtime == "go" else "thread"  # Go's has one for each pause
+    assert f'waiting for {who} "dawdler" to reach the safepoint' in process["explain"]["verdict"]
 
 
 def test_a_bystander_does_not_hide_a_blocked_worker(run):

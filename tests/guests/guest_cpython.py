@@ -1,7 +1,7 @@
 """CPython against gc.callbacks. Emulation makes a trap slow, so the collections here are long."""
 import json
 
-from conformance.harness import assert_agrees
+from conformance.harness import assert_histogram_agrees
 from support.paths import PYTHON
 from support.processes import counts
 
@@ -19,7 +19,8 @@ for generation in [2] * 8 + [0]:
     garbage.append(garbage)
     del garbage
     gc.collect(generation)
-print(json.dumps([sum(times[1::2]) - sum(times[::2]), sum(collected)]), flush=True)
+print(json.dumps([[end - start for start, end in zip(times[::2], times[1::2])], sum(collected)]),
+      flush=True)
 input()
 """
 
@@ -27,8 +28,8 @@ input()
 def test_agrees_with_its_callbacks(run):
     target = run.target(PYTHON, "-c", WORKLOAD)
     tracer = run.trace("-p", target.pid, "--json")
-    pause_ns, collected = json.loads(target.ask())
+    pauses_ns, collected = json.loads(target.ask())
     process = tracer.stop().process
-    assert_agrees(process["pauses"], 9, pause_ns)
+    assert_histogram_agrees([process["pauses"]], pauses_ns)
     assert counts(process) == {"generation 2": 8, "generation 0": 1}
     assert process["counts"] == {"collected": collected}

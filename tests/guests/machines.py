@@ -98,7 +98,7 @@ def run_tests(folder, machine, *pytest_arguments, cgroups=2):
            "export GCBPF_TEST_PATIENCE=200 GCBPF_TEST_EMULATED=1\n"
            + ("export GCBPF_TEST_BUILT=/tmp/programs\n" if machine == "arm64" else "")
            + shlex.join(["/usr/bin/python3", "-m", "pytest", "-q", "--color=no", "--tb=short",
-                         *pytest_arguments]) + " </dev/null\n")
+                         "--durations=10", *pytest_arguments]) + " </dev/null\n")
     for disk, size in (("disk", "1G"), ("swap", "256M")):
         output("truncate", "-s", size, folder / disk)
         qemu += ["-drive", f"file={folder / disk},format=raw,if=virtio"]

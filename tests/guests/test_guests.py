@@ -11,7 +11,8 @@ EXPLAIN = "tests/e2e/test_explain.py"
 # What these test is the same on any kernel: reading recordings, and speaking HTTP.
 LEFT_TO_THE_HOST = ["e2e/test_page", "e2e/test_report", "fleet/test_clients",
                     "fleet/test_prometheus"]
-CPYTHON = "tests/guests/guest_cpython.py"
+CPYTHON, HOST, RUNTIMES = (f"tests/guests/guest_{name}.py"
+                           for name in ("cpython", "host", "runtimes"))
 
 
 def assert_all_passed(console):
@@ -19,12 +20,22 @@ def assert_all_passed(console):
     assert "guest status 0" in console and re.search(r"\d+ passed", console), console[-20000:]
 
 
+@pytest.mark.ci
+def test_what_depends_most_on_the_kernel(tmp_path):
+    """Loading, attaching, lifecycle, the scheduler's hooks, and the main runtimes' counts."""
+    files = [f"tests/e2e/test_{name}.py"
+             for name in ("scopes", "targets", "rewrites", "spans", "explain_words")]
+    assert_all_passed(run_tests(
+        tmp_path, "6.1", *files, f"{EXPLAIN}::test_a_cpu_limit[MarkSweep]", HOST, RUNTIMES, CPYTHON,
+        f"--deselect={HOST}::test_swap"))
+
+
 @pytest.mark.parametrize("series", ["6.1", "6.12"])
 def test_end_to_end(tmp_path, series):
     assert_all_passed(run_tests(
         tmp_path, series, "tests/e2e", "tests/fleet", "tests/hardening/test_hostile.py",
-        "tests/guests/guest_host.py", "tests/guests/guest_runtimes.py", CPYTHON,
-        f"--ignore={EXPLAIN}", *(f"--ignore=tests/{name}.py" for name in LEFT_TO_THE_HOST)))
+        HOST, RUNTIMES, CPYTHON, f"--ignore={EXPLAIN}",
+        *(f"--ignore=tests/{name}.py" for name in LEFT_TO_THE_HOST)))
 
 
 @pytest.mark.parametrize("series", ["6.1", "6.12"])
