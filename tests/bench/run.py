@@ -4,6 +4,7 @@ import resource
 import statistics
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import measure
@@ -42,8 +43,10 @@ def main():
     for name in names:
         script = importlib.import_module(f"bench_{name}")
         print(f"\n{name}: {script.__doc__.splitlines()[0]}", flush=True)
+        started = time.monotonic()
         with tempfile.TemporaryDirectory() as folder, Processes(Path(folder)) as run:
             script.main(run, report)
+        print(f"  ({time.monotonic() - started:.0f} s)")
     print(f"\nTargets missed: {len(report.missed)}", *report.missed, sep="\n  ")
     return bool(report.missed)
 
