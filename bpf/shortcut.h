@@ -36,7 +36,7 @@ static __always_inline bool shortcut_end(struct thread *thread, const struct ste
 	union row *row;
 	u32 bucket;
 
-	if (stack->depth != 1 || frame->tag != step->tag ||
+	if (stack->depth != 1 || stack->dropped_spans || frame->tag != step->tag ||
 	    frame->runtime != state_runtime(thread) || frame->reentries || stop->stopping_ns ||
 	    stop->collections || stop->tentative || stop->heap_after != HEAP_UNKNOWN ||
 	    duration_ns > thread->longest_floor_ns ||

@@ -292,10 +292,11 @@ static __always_inline int spans_commit_stopping(struct thread *thread, struct e
 	stopping->name = thread->stop.stopping_name;
 	stopping->path = state_mix(stop->path, stopping->name);
 	stopping->duration_ns = thread->stop.stopping_ns;
+	stopping->child_ns = thread->stop.stopping_child_ns;
 	stopping->cpu_ns = thread->stop.stopping_cpu_ns;
 	stopping->end_ns = stop->end_ns - stop->duration_ns + stopping->duration_ns;
 	stopping->type = stop->type;
-	stop->child_ns += stopping->duration_ns;
+	stop->child_ns += stopping->duration_ns - stopping->child_ns;
 	return commit_span(thread, stopping);
 }
 
@@ -401,6 +402,22 @@ VERIFIED_ONCE int spans_end(struct thread *thread, const struct step *step)
 	return spans_pop(thread, step->type);
 }
 
+/* This is of the outermost stop, even if that is another runtime's. */
+static __always_inline int spans_note_stopped(struct thread *thread, const struct step *step)
+{
+	const struct stack *stack = &thread->stacks[SPAN_PAUSE];
+	struct stop *stop = &thread->stop;
+
+	stop->stopping_ns = thread->now_ns - stack->frames[0].start_ns;
+	stop->stopping_child_ns = stack->frames[0].child_ns;
+	if (stack->depth > 1)
+		stop->stopping_child_ns += thread->now_ns - stack->frames[1].start_ns;
+	stop->stopping_name = operands_name(thread, &step->a);
+	if (settings.explain && stop->explained)
+		stop->stopping_cpu_ns = explain_stopped(thread, stack->frames[0].cpu_start_ns);
+	return 0;
+}
+
 /* RENAME, RETYPE, DISCARD and STOPPED: what is learned about a top-level span after it began. */
 VERIFIED_ONCE int spans_amend(struct thread *thread, const struct step *step)
 {
@@ -420,11 +437,7 @@ VERIFIED_ONCE int spans_amend(struct thread *thread, const struct step *step)
 	case ACTION_DISCARD:
 		return spans_unwind(thread, step->type, innermost->top, true);
 	case ACTION_STOPPED:
-		thread->stop.stopping_ns = thread->now_ns - top->start_ns;
-		thread->stop.stopping_name = operands_name(thread, &step->a);
-		if (settings.explain && thread->stop.explained)
-			thread->stop.stopping_cpu_ns = explain_stopped(thread, top->cpu_start_ns);
-		return 0;
+		return spans_note_stopped(thread, step);
 	case ACTION_RENAME:
 		top->name = operands_name(thread, &step->a);
 		break;

@@ -17,7 +17,10 @@
 #include "message.h"
 #include "step.h"
 
+#ifdef __bpf__ /* the unit tests compile this for the host too */
 #define VERIFIED_ONCE __attribute__((noinline))
+#define FIXED_AT_LOAD const volatile
+#endif
 
 /* Pauses, concurrent spans and stalls overlap freely on one thread, so each has its own stack. */
 #define STACKS 3
@@ -50,6 +53,7 @@ struct stop {
 	u64 cause;
 	u64 heap_before, heap_after;
 	u64 stopping_ns, stopping_cpu_ns, stopping_name;
+	u64 stopping_child_ns; /* what phases took of that time */
 	u64 cycle_name;
 	u64 tentative_pairs;
 	u32 cycle, collections;
@@ -116,7 +120,7 @@ struct process {
 	struct keyed_span keyed[KEYED_SPANS];
 };
 
-const volatile struct settings settings;
+FIXED_AT_LOAD struct settings settings;
 
 u64 lost; /* spans and events that found no room */
 u32 lost_notices;

@@ -118,6 +118,12 @@ def test_counts_heap_and_time_to_safepoint(traced):
     assert spans(process)["g/time to safepoint"]["min_ns"] >= 1e6
 
 
+def test_a_phase_before_the_safepoint_is_not_counted_twice(traced):
+    process = traced("begin gc g begin phase early spin 2000 end phase",
+                     "begin phase across spin 2000 stopped end phase end gc")
+    assert sum(span["self_ns"] for span in process["spans"]) == process["pauses"]["sum_ns"]
+
+
 def test_endless_new_names_go_to_other(traced):
     process = traced("repeat 20000 pause cycle_# 0 done")
     assert process["pauses"]["count"] == 20000
