@@ -136,7 +136,7 @@ static long host_ignore(u64 first, ...)
 #define send_wake_flag host_ignore
 #define send_notice host_ignore
 #define registry_open host_ignore
-#define registry_fold host_ignore
+#define registry_fold(identity, address) host_ignore(address)
 #define lifecycle_loaded host_ignore
 
 #define identity_tid(task) (task)->tid
