@@ -28,7 +28,7 @@ def traced(run, request):
     program = compiled(version, [PROGRAMS / "hooked.go"], *flags, has_c=False)
 
     def trace(work, *options):
-        target = run.target(program, work)
+        target = run.target(program, work, CALLS)
         tracer = run.trace("-p", target.pid, "--json", *options)
         target.finish()
         assert target.returncode == 0
@@ -59,3 +59,13 @@ def test_a_definition_with_many_goroutines_at_once(traced, tmp_path):
     assert spans(process)["old/mark"]["min_ns"] >= 50e6
     assert process["counts"] == {"freed": 3 * CALLS}
     assert process["heap"]["reclaimed"] == 4000 * CALLS
+
+
+def test_too_many_goroutines_are_counted_as_lost(run):
+    target = run.target(compiled("1.19", [PROGRAMS / "hooked.go"], has_c=False), "collect", 4200)
+    tracer = run.trace("-p", target.pid, "--json", "--hook", COLLECT)
+    target.finish()
+    final = tracer.finish().lines[-1]
+    (process,) = (each for each in final["processes"] if each["runtime"] == "custom")
+    assert process["pauses"]["count"] == 4096
+    assert final["lost"] >= 4200 - 4096

@@ -1,4 +1,5 @@
-// Calls the function that its argument names, each time from a new goroutine at another stack depth.
+// Calls the function that its first argument names, as often as its second says, each time from a
+// new goroutine at another stack depth.
 package main
 
 import (
@@ -6,11 +7,10 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"strconv"
 	"sync"
 	"time"
 )
-
-const calls = 400
 
 type heap struct{ used int }
 
@@ -70,6 +70,7 @@ func finish() { runtime.Gosched() }
 
 func main() {
 	var inside, all sync.WaitGroup
+	calls, _ := strconv.Atoi(os.Args[2])
 	work := map[string]func(int){
 		"closure":  func(int) { later = closure(); later() },
 		"recurses": func(int) { recurses(8) },
@@ -81,7 +82,7 @@ func main() {
 	inside.Add(calls)
 	for call := 0; call < calls; call++ {
 		all.Add(1)
-		go func(call int) { atDepth(call, func() { work(call) }); all.Done() }(call)
+		go func(call int) { atDepth(call%400, func() { work(call) }); all.Done() }(call)
 		if os.Args[1] != "collect" {
 			all.Wait()
 		}
