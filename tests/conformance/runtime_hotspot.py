@@ -5,24 +5,27 @@ from collections import Counter
 
 import pytest
 
-from conformance.harness import (WORKLOADS, Account, Build, assert_agrees, cycles, new_text,
-                                 stripped, total)
+from conformance.harness import (WORKLOADS, Account, Build, assert_spans_agree, cycles, new_text,
+                                 stripped)
 from support.build import java_classes
 from support.conda import environment
 from support.paths import JDK
-from support.processes import counts, spans, wait_for
+from support.processes import counts, wait_for
 
-SAFEPOINT = re.compile(r'Safepoint "(?P<name>\w+)".*Reaching safepoint: (?P<reaching>\d+) ns.*'
-                       r"Total: (?P<total>\d+) ns")
+SAFEPOINT = re.compile(r'Safepoint "(?P<name>\w+)".*Reaching safepoint: (?P<reaching>\d+) ns'
+                       r"(, Cleanup: (?P<cleanup>\d+) ns)?.*Total: (?P<total>\d+) ns")
 NOT_GC = {"ThreadDump", "Cleanup", "ICBufferFull", "CleanClassLoaderDataMetaspaces"}
-STOPPING = re.compile(r"GC\(\d+\) Pause (Young|Full).* \((System.gc\(\)|[\w ]+)\) (\d+)M->(\d+)M")
+STOPPING = re.compile(r"GC\(\d+\) Pause (Young|Full).*? \((System.gc\(\)|[\w ]+)\)"
+                      r"(?: \(Evacuation Failure[\w :/]*\))? (\d+)M->(\d+)M")
 # Serial logs a young collection that it declines for lack of room. After 17 it reports no cycle.
 DECLINED = re.compile(r"Pause Young \(Allocation Failure\) (\d+)M->\1M\(\d+M\) 0\.\d+ms")
 # JDK 25's Shenandoah gives a number to a cycle that is cancelled before it starts.
 NEVER_STARTED = re.compile(r"\] GC\((\d+)\) Cancelled$", re.M)
-CONCURRENT_MARK = re.compile(r"Concurrent (?:Mark|marking)(?: \([\w ]+\))* ([\d.]+)ms")
+MARK = r"Concurrent (?:Mark|marking)(?: \([\w ]+\))*"
+CONCURRENT_MARK = re.compile(MARK + r" ([\d.]+)ms")
+Z_CYCLE = re.compile(r"(?:Garbage|Minor|Major) Collection \(([\w .]+(?:\(\))?)\)$", re.M)
 G1_CYCLE_EDGE = re.compile(r"Concurrent (?:Mark|Undo) Cycle")
-STALL = re.compile(r"Allocation Stall \(main\) ([\d.]+)ms")
+STALL = re.compile(r"Allocation Stall \(.*\) ([\d.]+)ms")
 COLLECTORS = {
     "serial": ["-XX:+UseSerialGC"],
     "parallel": ["-XX:+UseParallelGC"],
@@ -37,21 +40,22 @@ def home(version):
     return JDK if version == 17 else environment(f"jdk{version}", f"openjdk={version}") / "lib/jvm"
 
 
-def java(version, folder, *options, main="Churn"):
+def java(version, folder, *options, main="Churn", logs=(("gc*,safepoint", "gc.log"),)):
     return [home(version) / "bin/java", "-Xmx64m", "-Xms64m", *options,
-            f"-Xlog:gc*,safepoint:file={folder}/gc.log::filecount=0",
+            *(f"-Xlog:{tags}:file={folder}/{name}::filecount=0" for tags, name in logs),
             "-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0",
             "-cp", java_classes(WORKLOADS / f"{main}.java"), main]
 
 
-def java_with(library, version, folder, *options):
+def java_with(library, version, folder, *options, **more):
     return ["env", f"JAVA_HOME={home(version)}",
             *java(version, folder, f"-XXaltjvm={library.parent}",
-                  "-Dsun.java.launcher.is_altjvm=true", *options)]
+                  "-Dsun.java.launcher.is_altjvm=true", *options, **more)]
 
 
-def stripped_java(version, *arguments):
-    return java_with(stripped(home(version) / "lib/server/libjvm.so"), version, *arguments)
+def stripped_java(version, *arguments, **more):
+    return java_with(stripped(home(version) / "lib/server/libjvm.so"), version, *arguments,
+                     **more)
 
 
 def is_at_rest(log):
@@ -68,48 +72,59 @@ def account(answer, folder):
     return Account.of_each([int(pause["total"]) for pause in pauses], log)
 
 
-def check_stops(process, account):
+def check_stops(process, account, stopping=("reaching",)):
     stops = list(SAFEPOINT.finditer(account.details))
     others = Counter(stop["name"] for stop in stops if stop["name"] in NOT_GC)
     assert others["ThreadDump"]
     assert {name: stop["count"] for name, stop in process["other_stops_by_name"].items()} == others
-    reaching = total(span for path, span in spans(process).items()
-                     if path.endswith("/time to safepoint"))
-    assert_agrees(reaching, account.pauses,
-                  sum(int(stop["reaching"]) for stop in stops if stop["name"] not in NOT_GC))
+    assert_spans_agree(process, "pause", [sum(int(stop[part]) for part in stopping)
+                                          for stop in stops if stop["name"] not in NOT_GC],
+                       ".*/time to safepoint")
 
 
-def check_cycles(process, account):
-    check_stops(process, account)
-    numbers = set(re.findall(r"\] GC\((\d+)\)", account.details))
-    numbers -= set(NEVER_STARTED.findall(account.details))
-    declined = [] if process["description"] == "HotSpot 17" else DECLINED.findall(account.details)
-    assert process["cycles"] == len(numbers) - len(declined)
-    assert "System.gc()" in {cause for _, cause in cycles(process)}
+def check_stripped(process, account):
+    """The first probe after the threads have stopped is the operation's, after the cleanup."""
+    check_stops(process, account, ("reaching", "cleanup"))
+    assert {name: count for name, count in counts(process).items() if "/" not in name} == Counter(
+        stop["name"] for stop in SAFEPOINT.finditer(account.details) if stop["name"] not in NOT_GC)
+
+
+def logged_cycles(process, log):
+    """How many cycles there were of each (name, cause)."""
+    if process["description"] != "HotSpot 17":
+        log = DECLINED.sub("", log)
+    own = Counter((name.lower(), cause) for name, cause, _, _ in STOPPING.findall(log))
+    own["concurrent", None] = len(G1_CYCLE_EDGE.findall(log)) // 2
+    return +own
 
 
 def check_stopping(process, account):
-    check_cycles(process, account)
-    collections = STOPPING.findall(account.details)
-    causes = Counter()
-    for (name, cause), count in cycles(process).items():
-        if name != "concurrent":
-            causes[cause] += count
-    assert set(causes) <= {cause for _, cause, _, _ in collections}
-    assert causes["System.gc()"] == sum(cause == "System.gc()" for _, cause, _, _ in collections)
+    check_stops(process, account)
+    assert cycles(process) == logged_cycles(process, account.details)
+    assert process["cycles"] == sum(cycles(process).values())
     pauses = counts(process)
     full = [len(re.findall(r"Pause Full.*ms$", part, re.M))
-            for part in SAFEPOINT.split(account.details)]
+            for part in SAFEPOINT.split(account.details) if part]
     assert pauses["full"] == sum(map(bool, full)) and pauses["young"]
     assert any(path.startswith("full/") and "safepoint" not in path for path in pauses)
-    assert process["heap"]["after"] >> 20 == int(collections[-1][3])
+    assert process["heap"]["after"] >> 20 == int(STOPPING.findall(account.details)[-1][3])
+
+
+def check_serial(process, account):
+    check_stopping(process, account)
+    assert cycles(process)["full", "Allocation Failure"]
 
 
 def check_concurrent(process, account):
-    marks = [float(ms) for ms in CONCURRENT_MARK.findall(account.details)]
-    ours = total(span for path, span in spans(process, "concurrent").items()
-                 if CONCURRENT_MARK.search(f"{path} 0ms") and "/" not in path)
-    assert_agrees(ours, len(marks), 1e6 * sum(marks))
+    check_stops(process, account)
+    numbers = set(re.findall(r"\] GC\((\d+)\)", account.details))
+    numbers -= set(NEVER_STARTED.findall(account.details))
+    assert process["cycles"] == len(numbers)
+    assert {name for name, _ in cycles(process)} == {"concurrent"}
+    assert cycles(process)["concurrent", "System.gc()"]
+    assert_spans_agree(process, "concurrent",
+                       [1e6 * float(ms) for ms in CONCURRENT_MARK.findall(account.details)], MARK)
+    assert 10 << 20 < process["heap"]["after"] <= 64 << 20
 
 
 def check_g1(process, account):
@@ -118,27 +133,34 @@ def check_g1(process, account):
     assert any("Mark" in path for path in counts(process, "concurrent"))
 
 
-def check_shenandoah(process, account):
-    check_cycles(process, account)
-    check_concurrent(process, account)
-    assert 10 << 20 < process["heap"]["after"] <= 64 << 20
-
-
 def check_zgc(process, account):
-    check_shenandoah(process, account)
-    stalls = [float(ms) for ms in STALL.findall(account.details)]
-    assert_agrees(spans(process, "stall")["Allocation Stall"], len(stalls), 1e6 * sum(stalls))
+    check_concurrent(process, account)
+    assert_spans_agree(process, "stall", [1e6 * float(ms) for ms in STALL.findall(account.details)],
+                       "Allocation Stall")
+    assert {cause: count for (_, cause), count in cycles(process).items()} == Counter(
+        Z_CYCLE.findall(account.details))
     after = re.findall(r"Collection \(System.gc\(\)\) \d+M\(\d+%\)->(\d+)M", account.details)[-1]
     assert process["heap"]["after"] / 2**20 == pytest.approx(int(after), abs=2)  # one page
 
 
-CHECKS = {"serial": check_stopping, "parallel": check_stopping, "g1": check_g1, "zgc": check_zgc,
-          "zgc-generational": check_zgc, "shenandoah": check_shenandoah}
+CHECKS = {"serial": check_serial, "parallel": check_stopping, "g1": check_g1, "zgc": check_zgc,
+          "zgc-generational": check_zgc, "shenandoah": check_concurrent}
+# The JVM writes the first of these logs once its threads run again, and the second before.
+BLOCKED = {"zgc": [("safepoint", "gc.pipe")], "serial": [("safepoint", "gc.pipe")],
+           "g1": [("gc", "gc.pipe"), ("safepoint", "gc.log")]}
 
 
 def build(version, collector, start=java, suffix="", **options):
-    return Build(f"hotspot-{version}-{collector}{suffix}", "hotspot",
-                 lambda folder: start(version, folder, *COLLECTORS[collector]), 20, account,
+    def command(folder):
+        return start(version, folder, *COLLECTORS[collector])
+
+    def piped(folder):
+        """With little garbage, since the heap would fill up while the collector waits."""
+        return start(version, folder, *COLLECTORS[collector], "-Dobjects=20000",
+                     logs=BLOCKED[collector])
+    return Build(f"hotspot-{version}-{collector}{suffix}", "hotspot", command, 10, account,
+                 piped=piped if collector in BLOCKED else None,
+                 strict=True, ci=(version, collector) == (25, "g1"),
                  **{"check": CHECKS[collector], "wide": version != 17, **options})
 
 
@@ -146,6 +168,6 @@ BUILDS = [
     *(build(version, collector, bench=version == 17 and collector in ("g1", "zgc"))
       for version in (17, 21, 25) for collector in COLLECTORS
       if collector != "zgc-generational" or version == 21),
-    *(build(17, collector, stripped_java, "-stripped", check=check_stops)
+    *(build(17, collector, stripped_java, "-stripped", check=check_stripped)
       for collector in ("g1", "zgc")),
 ]

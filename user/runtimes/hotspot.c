@@ -6,7 +6,8 @@
 #include <string.h>
 
 #include "model/span.h"
-#include "resolve/code.h"
+#include "resolve/locate.h"
+#include "resolve/nudge.h"
 #include "resolve/planner.h"
 
 #define OPERATIONS 128
@@ -16,6 +17,18 @@
 #define PHASE_NAME 16	/* in ZStatPhase */
 #define OPERATION(...) \
 	GLOBAL("_ZN16SafepointTracing13_current_typeE", FIELD(0), .size = 4, __VA_ARGS__)
+
+/* A stop can hold several operations or collections. This is what it has held so far. */
+#define HELD SLOT_THREAD_VARIABLE
+#define CAUSE_SO_FAR (SLOT_THREAD_VARIABLE + 1)
+enum {
+	HELD_NOTHING,
+	HELD_OTHER,
+	HELD_GC,
+	HELD_FULL_GC
+};
+
+static const char *const collections[] = {[HELD_GC] = "young", [HELD_FULL_GC] = "full"};
 
 /* The first pattern that matches gives a GC operation its name. With none, it keeps its own. */
 static const char *const gc_operations[][2] = {
@@ -162,7 +175,8 @@ static void hotspot_plan_full_collections(struct planner *planner)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(collectors); i++) {
 		const struct hook hook = {"full collection", .symbol = collectors[i],
-					  .steps = {RENAME(SPAN_PAUSE, TEXT("full"))}};
+					  .steps = {RENAME(SPAN_PAUSE, TEXT("full")),
+						    SET(HELD, CONSTANT(HELD_FULL_GC))}};
 
 		if (image_symbol(planner->image, hook.symbol, NULL))
 			planner_add(planner, &hook, 1);
@@ -199,12 +213,22 @@ static void hotspot_plan_cycles(struct planner *planner, struct names *names, bo
 	const struct value when = ARG(1, .size = 4), used = ARG(2, FIELD(SUMMARY_USED));
 	/* Serial and Parallel give the GCLocker a young collection, by System.gc()'s operation. */
 	const u32 locker = hotspot_find_cause(names, "GCLocker Initiated GC");
+	const struct value earlier_cause =
+		has_causes ? VARIABLE(CAUSE_SO_FAR, LABELS(names->causes)) : UNKNOWN;
+	/* The pause is its last collection's cycle. An earlier one is a cycle of no length. */
 	const struct hook cycles[] = {
 		{"cycle begins, cause", .symbol = "_ZN8GCTracer15report_gc_startE*",
-		 .steps = {WHEN(IS_OPEN(SPAN_PAUSE), RETYPE(SPAN_PAUSE), COLLECTION(.b = cause)),
-			   WHEN(IS_CLOSED(SPAN_PAUSE), CYCLE_BEGIN(TEXT("concurrent"), cause)),
-			   WHEN(EQUAL(ARG(1, .size = 4), CONSTANT(locker)),
-				RENAME(SPAN_PAUSE, TEXT("young")))}},
+		 .steps = {WHEN(IS_OPEN(SPAN_PAUSE),
+				WHEN(DIFFERENT(VARIABLE(HELD), CONSTANT(HELD_NOTHING)),
+				     CYCLE_BEGIN(VARIABLE(HELD, LABELS(collections)),
+						 earlier_cause),
+				     CYCLE_END(), CAUSE(cause)),
+				WHEN(EQUAL(VARIABLE(HELD), CONSTANT(HELD_NOTHING)),
+				     RETYPE(SPAN_PAUSE), COLLECTION(.b = cause)),
+				SET(HELD, CONSTANT(HELD_GC)), SET(CAUSE_SO_FAR, ARG(1, .size = 4)),
+				WHEN(EQUAL(ARG(1, .size = 4), CONSTANT(locker)),
+				     RENAME(SPAN_PAUSE, TEXT("young")))),
+			   WHEN(IS_CLOSED(SPAN_PAUSE), CYCLE_BEGIN(TEXT("concurrent"), cause))}},
 		{"cycle ends",
 		 .symbol = is_checked && image_symbol(planner->image, sends_end, NULL)
 				   ? sends_end
@@ -227,13 +251,49 @@ static void hotspot_plan_cycles(struct planner *planner, struct names *names, bo
 		planner_note_unavailable(planner, heap->purpose, UNCHECKED_LAYOUT);
 }
 
+/* The return from a function's first call, or 0. */
+static u64 hotspot_after_first_call(const struct image *image, struct function function)
+{
+	g_autoptr(GArray) code = code_function(image, function.address, function.size);
+
+	code_for_each(call, code)
+		if (call->flow == FLOW_CALL)
+			return nudge_after_call(code, call, 0);
+	return 0;
+}
+
+/*
+ * From JDK 13, SafepointTracing::end() runs once the threads have been woken. It reads the clock,
+ * writes the log, and only then fires safepoint__end. Without symbols it is found by its message.
+ * Failing that, the stop ends with its operation, just before the threads are woken.
+ */
+static struct hook hotspot_find_end(const struct image *image)
+{
+	static const char logged[] = "Safepoint \"%s\", Time since last";
+	struct hook end = {"stop ends", .steps = {END(SPAN_PAUSE)}};
+	struct function function;
+
+	if (locate_symbol(image, "_ZN16SafepointTracing3endEv", &function) ||
+	    locate_users(image, logged, &function, 1)) {
+		end.address = hotspot_after_first_call(image, function);
+		end.found_as = "located clock reading of SafepointTracing::end";
+	}
+	if (end.address)
+		return end;
+	if (!image_find(image, logged, strlen(logged)))
+		return (struct hook){end.purpose, .usdt = "hs_private:safepoint__end",
+				     .steps = {END(SPAN_PAUSE)}};
+	return (struct hook){end.purpose, .usdt = "hotspot:vmops__end",
+			     .steps = {END(SPAN_PAUSE, .flags = STEP_OPTIONAL)}};
+}
+
 static bool hotspot_plan_symbols(struct planner *planner, bool is_checked)
 {
 	struct names names = {0};
 	const bool has_operations = hotspot_read_operations(planner->image, &names);
 	const struct hook stops[] = {
 		{"stop begins", .symbol = "_ZN14RuntimeService22record_safepoint_begin*",
-		 .steps = {BEGIN(SPAN_OTHER_STOP, UNKNOWN)}},
+		 .steps = {BEGIN(SPAN_OTHER_STOP, UNKNOWN), SET(HELD, CONSTANT(HELD_NOTHING))}},
 		{"time to safepoint, operation",
 		 .symbol = "_ZN14RuntimeService29record_safepoint_synchronized*",
 		 .steps = {STOPPED(STOPPING_NAME),
@@ -241,8 +301,7 @@ static bool hotspot_plan_symbols(struct planner *planner, bool is_checked)
 			   WHEN(IN_SET(OPERATION(), CONSTANT(names.is_gc[0]),
 				       CONSTANT(names.is_gc[1])),
 				RETYPE(SPAN_PAUSE))}},
-		{"stop ends", .symbol = "_ZN14RuntimeService20record_safepoint_end*",
-		 .steps = {END(SPAN_PAUSE)}},
+		hotspot_find_end(planner->image),
 	};
 
 	if (!has_operations || !PLANNER_ADD(planner, stops))
@@ -266,13 +325,18 @@ static bool hotspot_plan_probes(struct planner *planner)
 	const u64 found = image_find(planner->image, remark_or_cleanup, sizeof(remark_or_cleanup));
 	const struct hook probes[] = {
 		{"stop begins", .usdt = "hs_private:safepoint__begin",
-		 .steps = {BEGIN(SPAN_OTHER_STOP, TEXT("no operation"))}},
+		 .steps = {BEGIN(SPAN_OTHER_STOP, TEXT("no operation")),
+			   SET(HELD, CONSTANT(HELD_NOTHING))}},
 		{"time to safepoint, operation", .usdt = "hotspot:vmops__begin",
-		 .steps = {STOPPED(STOPPING_NAME), RENAME(SPAN_PAUSE, ARG(0)),
+		 .steps = {WHEN(EQUAL(VARIABLE(HELD), CONSTANT(HELD_NOTHING)),
+				STOPPED(STOPPING_NAME), SET(HELD, CONSTANT(HELD_OTHER))),
+			   WHEN(EQUAL(VARIABLE(HELD), CONSTANT(HELD_OTHER)),
+				RENAME(SPAN_PAUSE, ARG(0))),
 			   WHEN(EQUAL(ARG(0), found ? ADDRESS(found + 1) : UNKNOWN),
-				RETYPE(SPAN_PAUSE))}},
-		{"the stop is GC", .usdt = "hotspot:gc__begin", .steps = {RETYPE(SPAN_PAUSE)}},
-		{"stop ends", .usdt = "hs_private:safepoint__end", .steps = {END(SPAN_PAUSE)}},
+				RETYPE(SPAN_PAUSE), SET(HELD, CONSTANT(HELD_GC)))}},
+		{"the stop is GC", .usdt = "hotspot:gc__begin",
+		 .steps = {RETYPE(SPAN_PAUSE), SET(HELD, CONSTANT(HELD_GC))}},
+		hotspot_find_end(planner->image),
 	};
 
 	if (!PLANNER_ADD(planner, probes))
