@@ -96,8 +96,8 @@ class Build:
     measured: Callable = operator.itemgetter("pauses")  # the part of gcbpf's JSON to compare
     strict: bool = False  # False: only totals are compared, by `measured`
     piped: Callable = None  # like `command`, with the GC log going into gc.pipe
-    # Where the runtime times another stretch than the pause: (gcbpf's JSON with its "events") ->
-    # the lengths to compare with the account's each_ns.
+    # Where the runtime times another stretch than the pause: (gcbpf's JSON with its "events",
+    # Account) -> the lengths to compare with the account's each_ns.
     comparable: Callable = None
     stops_watcher: Callable = lambda pause: True  # whether the thread with the gaps must feel it
 

@@ -1,11 +1,13 @@
-"""Node.js against --trace-gc."""
+"""Node.js against its performance entries for lengths, and --trace-gc for the rest."""
+import dataclasses
+import json
 import re
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from conformance.harness import WORKLOADS, Account, Build, cycles, new_text
+from conformance.harness import WORKLOADS, Account, Build, cycles, events, new_text
 from support.conda import environment
 from support.processes import counts, spans
 
@@ -25,8 +27,9 @@ def command(version, *arguments, options=(), log="gc.log"):
 
 
 def account(answer, folder):
+    """The entries are the main thread's alone."""
     pauses = list(PAUSE.finditer(new_text(folder / "gc.log")))
-    return Account.of_each([1e6 * float(pause["ms"]) for pause in pauses], pauses)
+    return dataclasses.replace(Account.of_each(json.loads(answer), pauses), pauses=len(pauses))
 
 
 def check(process, account):
@@ -49,14 +52,19 @@ def on_the_main_thread(pause):
     return pause["tid"] == pause["pid"]
 
 
+def main_threads_pauses(process, account):
+    return [pause["duration_ns"] for pause in events(process, "pause") if on_the_main_thread(pause)]
+
+
 def build(name, version, *arguments, **options):
     return Build(name, "node", command(version, *arguments), 20, account, check, strict=True,
+                 comparable=main_threads_pauses if arguments else None,
                  stops_watcher=on_the_main_thread, **options)
 
 
 BUILDS = [
-    build("node-system", None, bench=True),
+    build("node-system", None, piped=command(None, log="gc.pipe"), bench=True),
     build("node-system-worker", None, "worker"),
-    *(build(f"node-{version}-worker", version, "worker", wide=True, ci=version == 24)
-      for version in (20, 22, 24, 26)),
+    *(build(f"node-{version}-worker", version, "worker", piped=command(version, log="gc.pipe"),
+            wide=True, ci=version == 24) for version in (18, 20, 22, 24, 26)),
 ]

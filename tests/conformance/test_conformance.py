@@ -27,7 +27,7 @@ def test_agrees_with_the_runtime_and_the_program(run, build):
     target = build.start_watched(run)
     process, account, preemption = harness.record(run, build, target)
     assert_counted(build, process, account)
-    ours = build.comparable(process) if build.comparable else [
+    ours = build.comparable(process, account) if build.comparable else [
         pause["duration_ns"] for pause in harness.events(process, "pause")]
     differences = [one - own for one, own in zip(ours, account.each_ns)]
     print(f"\n{build.name}: {account.pauses} pauses, median {account.median_ns / 1e3:.1f} us, "

@@ -8,6 +8,7 @@ import pytest
 
 from conformance import runtime_cpython, runtime_go, runtime_hotspot, runtime_ocaml, runtime_ruby
 from conformance.harness import Build, builds, cycles, measure, stripped
+from support.conda import environment
 from support.paths import JDK
 from support.processes import PATIENCE, counts
 
@@ -71,6 +72,15 @@ def test_a_debug_file_is_found_by_build_id_in_the_targets_root(run):
     runtime_hotspot.check_stopping(process, account)
 
 
+def test_a_stripped_jvm_whose_end_is_not_found_ends_with_the_operation(run):
+    """Without unwinding tables no function can be located, as on arm64."""
+    library = edited(stripped(LIBJVM), run.folder, b".eh_frame_hdr", b".nothing_here")
+    build = java_with(library)
+    assert "vmops__end" in run.gcbpf("list", "--exe", library).finish().out
+    process, account = measure(run, build)
+    assert (process["pauses"]["count"], process["unmatched"]) == (account.pauses, 0)
+
+
 def test_an_unchecked_jvm_has_pauses_and_no_heap(run):
     build = java_with(edited(LIBJVM, run.folder, b" JRE (17.", b" JRE (99."))
     process, account = measure(run, build)
@@ -93,6 +103,13 @@ def test_an_obfuscated_go_is_refused(run):
                      b"abcdefghij")
     target = run.target(program)
     assert "lacks a function that gcbpf probes" in run.gcbpf("-p", target.pid).finish(1).err
+
+
+@pytest.mark.wide
+@pytest.mark.ci
+def test_bun_is_not_taken_for_node(run):
+    listing = run.gcbpf("list", "--exe", environment("bun", "bun") / "bin/bun").finish(1).out
+    assert listing.startswith("Bun") and "JavaScriptCore" in listing and "Node" not in listing
 
 
 def test_a_node_that_copies_its_code_is_refused_and_unharmed(run):

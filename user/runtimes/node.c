@@ -1,7 +1,13 @@
-/* Node.js. Each worker has a heap of its own, and pauses alone, on its own thread. */
+/*
+ * Node.js. Each worker has a heap of its own, and pauses alone, on its own thread.
+ *
+ * A pause is a call of Heap::CollectGarbage. What V8 itself times leaves out the callbacks around
+ * the collection and the writing of --trace-gc, in which no JavaScript runs either.
+ */
 #include "resolve/planner.h"
 
 #define V8(name) "_ZN2v88internal" name
+#define COLLECT V8("4Heap14CollectGarbageE*")
 #define COMPACTOR(method) V8("20MarkCompactCollector" method)
 
 /*
@@ -55,7 +61,9 @@ static const char *const causes[] = {
 
 static bool node_recognise(const struct planner *planner)
 {
-	return image_exports(planner->image, "node_module_register");
+	/* Other runtimes that load its addons export node_module_register too. */
+	return image_exports(planner->image, "node_module_register") &&
+	       image_exports(planner->image, "_ZN4node17CreateEnvironmentE*");
 }
 
 /* NULL for one that no test has checked. */
@@ -114,8 +122,8 @@ static void node_plan(struct planner *planner)
 	const struct release *release = node_read_release(planner);
 	const s32 heap = release ? release->heap_before : 0;
 	const struct hook pauses[] = {
-		{"pause begins", .symbol = V8("8GCTracer20StartObservablePauseE*"),
-		 .steps = {BEGIN(SPAN_PAUSE, UNKNOWN)}},
+		{"pause begins", .symbol = COLLECT,
+		 .steps = {BEGIN(SPAN_PAUSE, UNKNOWN, .flags = STEP_REENTRANT)}},
 		{"collector, cause", .symbol = V8("4Heap24PerformGarbageCollectionE*"),
 		 .optional = true,
 		 .steps = {RENAME(SPAN_PAUSE, ARG(1, .size = 4, LABELS(collectors))),
@@ -123,13 +131,13 @@ static void node_plan(struct planner *planner)
 				COLLECTION(.b = ARG(2, .size = 4, LABELS(causes)))),
 			   WHEN(EQUAL(ARG(1, .size = 4), CONSTANT(MARK_COMPACT)),
 				SET(OWN_HEAP, ARG(0)), SET(STOPPED_HEAP, ARG(0)))}},
-		{heap ? "pause ends, heap before and after" : "pause ends",
+		{heap ? "collection ends, heap before and after" : "collection ends",
 		 .symbol = V8("8GCTracer19StopObservablePauseE*"),
 		 .steps = {HEAP(heap ? ARG(0, FIELD(heap)) : UNKNOWN,
 				heap ? ARG(0, FIELD(heap + 8)) : UNKNOWN),
-			   END(SPAN_PAUSE),
 			   WHEN(EQUAL(VARIABLE(STOPPED_HEAP), VARIABLE(OWN_HEAP)),
 				SET(STOPPED_HEAP, CONSTANT(0)))}},
+		{"pause ends", .symbol = COLLECT, .at_returns = true, .steps = {END(SPAN_PAUSE)}},
 	};
 
 	if (!PLANNER_ADD(planner, pauses)) {
