@@ -1,11 +1,12 @@
-""".NET against its own events and GC.GetTotalPauseDuration()."""
+""".NET against its own events."""
 import json
+import statistics
 from collections import Counter
 from functools import partial
 
-from conformance.harness import WORKLOADS, Build, cycles
+from conformance.harness import WORKLOADS, Build, cycles, events
 from support import conda
-from support.build import built
+from support.build import built, c_program
 from support.processes import counts
 
 REASONS = {0: "small allocation", 1: "induced", 4: "large allocation", 5: "out of small space",
@@ -35,6 +36,14 @@ def command(version, folder):
     return [home(version) / "dotnet", "exec", "--runtimeconfig", config, program]
 
 
+def with_a_logging_profiler(version, folder):
+    """.NET has no GC log, but its profilers are called while the threads are stopped."""
+    profiler = c_program(WORKLOADS / "resume_logger.c", "-shared", "-fPIC", name="logger.so")
+    return ["env", "CORECLR_ENABLE_PROFILING=1", f"CORECLR_PROFILER_PATH={profiler}",
+            "CORECLR_PROFILER={00000000-0000-0000-0000-000000000001}",
+            f"RESUME_LOG={folder}/gc.pipe", *command(version, folder)]
+
+
 def check(concurrent, process, account):
     own = Counter(("background" if kind == BACKGROUND else f"generation {depth}", REASONS[reason])
                   for depth, reason, kind in account.details["starts"])
@@ -46,6 +55,11 @@ def check(concurrent, process, account):
     assert (finished > 0) == concurrent and finished <= background
     assert Counter(counts(process, "concurrent")) == Counter(
         {"background mark": finished, "background sweep": finished})
+    if "events" in process:
+        # The runtime's events lie around the wait for the thread store's lock as well.
+        assert statistics.median(
+            own_ns - pause["time_to_safepoint_ns"] for pause, own_ns in
+            zip(events(process, "pause"), account.details["stopping_ns"], strict=True)) >= 0
     assert account.pauses == sum(count for path, count in counts(process).items()
                                  if path.endswith("/time to safepoint"))
 
@@ -62,5 +76,7 @@ MODES = {
 BUILDS = [
     Build(f"dotnet-{version}-{mode}", "dotnet", partial(command, version), 16,
           check=partial(check, mode.endswith("background")), environment=ENVIRONMENT | settings,
-          wide=True, bench=(version, mode) == (10, "background"))
+          piped=partial(with_a_logging_profiler, version) if "background" in mode else None,
+          strict=True, wide=True, ci=(version, mode) == (8, "background"),
+          bench=(version, mode) == (10, "background"))
     for version in (8, 10) for mode, settings in MODES.items()]

@@ -1,10 +1,11 @@
 """Go against runtime/metrics, MemStats and GODEBUG=gctrace=1."""
+import json
 import re
 import statistics
 from pathlib import Path
 
-from conformance.harness import (WORKLOADS, Build, answer_as_account, assert_agrees, cycles,
-                                 new_text)
+from conformance.harness import (WORKLOADS, Account, Build, assert_each_agrees, cycles, edges,
+                                 events, new_text)
 from support.build import built
 from support.conda import environment
 from support.paths import CACHE
@@ -34,17 +35,37 @@ def program(version, variant):
     return compiled(version, sources, *VARIANTS[variant], has_c=has_c)
 
 
-def command(version, variant):
+def command(version, variant, log="gc.log"):
     return lambda folder: ["sh", "-c", 'GODEBUG=gctrace=1 exec "$0" 2>"$1"',
-                           program(version, variant), folder / "gc.log"]
+                           program(version, variant), folder / log]
 
 
 def account(answer, folder):
-    result = answer_as_account(answer, folder)
-    result.details["trace"] = list(CYCLE.finditer(new_text(folder / "gc.log")))
-    result.median_ns = 1e6 * statistics.median(
-        float(cycle[pause]) for cycle in result.details["trace"] for pause in ("first", "second"))
-    return result
+    """The runtime tells exactly only the sum of a cycle's two pauses, so their mean is used."""
+    details = json.loads(answer)
+    details["trace"] = list(CYCLE.finditer(new_text(folder / "gc.log")))
+    median_ms = statistics.median(
+        float(cycle[pause]) for cycle in details["trace"] for pause in ("first", "second"))
+    return Account(details["pauses"], details["pause_ns"], details, 1e6 * median_ms,
+                   [paused / 2 for paused in details["paused_ns"]])
+
+
+def mean_pauses(process, account):
+    """From 1.22 the runtime times less than the stop: its clock starts with the request, but ends
+    before the processors are released. It tells when, and the rest is left to the gaps."""
+    ends_early = int(process["description"].removeprefix("Go 1.")) >= 22
+    means, pauses = [], [edges(pause) for pause in events(process, "pause")]
+    for cycle_end in account.details["ends_unix_ns"]:
+        own = [pause for pause in pauses if pause[0] < cycle_end]
+        del pauses[:len(own)]
+        means.append(sum((min(end, cycle_end) if ends_early else end) - start
+                         for start, end in own) / 2)
+    return means
+
+
+def as_traced(ns):
+    """gctrace cuts a time to whole milliseconds, or else to two digits."""
+    return ns - ns % 10 ** min(max(len(str(ns)) - 2, 3), 6)
 
 
 def traced_ns(account, field):
@@ -59,8 +80,11 @@ def check(process, account):
     causes = {cause: count for (_, cause), count in cycles(process).items()}
     assert causes == {"forced": account.details["forced"],
                       "heap goal": own - account.details["forced"]}
-    mark = spans(process, "concurrent")["mark"]
-    assert_agrees(mark, own, traced_ns(account, "mark"))
+    assert counts(process, "concurrent") == {"mark": own}
+    if "events" in process:
+        assert_each_agrees(
+            [as_traced(mark["duration_ns"]) for mark in events(process, "concurrent")],
+            [1e6 * float(cycle["mark"]) for cycle in account.details["trace"]])
     last = account.details["trace"][-1]
     assert process["heap"]["after"] >> 20 == int(last["live"])
     assert process["heap"]["before"] >> 20 == int(last["before"])
@@ -76,7 +100,10 @@ def check_assists(process, account):
 
 
 def build(version, variant, suffix="", **options):
-    return Build(f"go-{version}-{variant}{suffix}", "go", command(version, variant), 40, account,
+    return Build(f"go-{version}-{variant}{suffix}", "go", command(version, variant), 20, account,
+                 strict=True, comparable=mean_pauses,
+                 ci=(version, variant) == ("1.26", "pie"),
+                 piped=command(version, variant, "gc.pipe") if variant == "pie" else None,
                  **{"check": check, "wide": version != "1.19", **options})
 
 

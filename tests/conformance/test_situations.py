@@ -2,12 +2,13 @@
 import os
 import re
 import shutil
-import subprocess
 
 import pytest
 
-from conformance import runtime_cpython, runtime_go, runtime_hotspot, runtime_node, runtime_ocaml
+from conformance import (harness, runtime_cpython, runtime_dotnet, runtime_go, runtime_hotspot,
+                         runtime_node, runtime_ocaml)
 from conformance.harness import WORKLOADS, Build, cycles, measure
+from support.build import built, c_program
 from support.conda import environment
 from support.paths import PYTHON
 from support.processes import counts
@@ -60,13 +61,36 @@ def test_a_collection_that_the_gc_locker_put_off_is_young(run, version, collecto
     assert counts(process)["full"] == len(re.findall(r"Pause Full.*ms$", account.details, re.M))
 
 
+def jdk_8(main, folder, *options):
+    home, source = environment("jdk8", "openjdk=8"), WORKLOADS / f"{main}.java"
+    classes = built("classes", [source], lambda output: [
+        "sh", "-c", 'mkdir "$0" && exec "$1" -d "$0" "$2"', output, home / "bin/javac", source])
+    return [home / "bin/java", "-Xmx64m", f"-Xloggc:{folder}/gc.log", *options,
+            "-cp", classes, main]
+
+
+@pytest.mark.wide
+@pytest.mark.ci
+def test_a_collection_that_shares_jdk_8s_safepoint_names_it(run):
+    def account(answer, folder):
+        return [1e9 * float(seconds) for seconds in re.findall(
+            r"\[(?:Full )?GC .*, ([\d.]+) secs", (folder / "gc.log").read_text())]
+    build = Build("java", "hotspot",
+                  lambda folder: jdk_8("Coalesced", folder, "-XX:+UseSerialGC", "-Xms64m", "-Xmn4m"),
+                  8, account)
+    process, own_ns, _ = harness.record(run, build, build.start(run))
+    pauses = harness.events(process, "pause")
+    assert [pause["name"] for pause in pauses] == ["GenCollectForAllocation"] * len(own_ns) != []
+    assert process["other_stops_by_name"]["ThreadDump"]["count"]
+    for pause, collection_ns in zip(pauses, own_ns):
+        assert pause["duration_ns"] - pause["time_to_safepoint_ns"] >= collection_ns
+
+
 @pytest.mark.wide
 def test_every_stop_of_g1_in_jdk_8_is_a_pause(run):
-    home, log = environment("jdk8", "openjdk=8"), run.folder / "gc.log"
-    subprocess.run([home / "bin/javac", "-d", run.folder, WORKLOADS / "Churn.java"], check=True)
-    target = run.target(home / "bin/java", "-Xmx64m", "-XX:+UseG1GC",
-                        "-XX:InitiatingHeapOccupancyPercent=10", f"-Xloggc:{log}",
-                        "-cp", run.folder, "Churn")
+    log = run.folder / "gc.log"
+    target = run.target(*jdk_8("Churn", run.folder, "-XX:+UseG1GC",
+                               "-XX:InitiatingHeapOccupancyPercent=10"))
     tracer = run.trace("-p", target.pid, "--json")
     target.ask(20)
     target.finish()
@@ -112,6 +136,32 @@ def test_marking_within_a_node_pause_is_not_concurrent(run, version):
         runtime_node.account))
     assert counts(process)["mark-compact/mark"] > 0
     assert counts(process, "concurrent") == {}
+
+
+@pytest.mark.parametrize("version", [None, *map(wide, (18, 26))])
+def test_nodes_gc_callbacks_are_within_the_pause(run, version):
+    addon = c_program(WORKLOADS / "slow_callbacks.c", "-shared", "-fPIC", name="slow.node")
+    build = Build("node", "node", runtime_node.command(version, options=["-r", addon]), 0,
+                  runtime_node.account)
+    process, account, preemption = harness.record(run, build, build.start_watched(run))
+    assert process["pauses"]["count"] == account.pauses > 0
+    assert process["pauses"]["min_ns"] >= 60e6
+    harness.assert_felt(run, build, process, preemption)
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("version", [pytest.param(8, marks=pytest.mark.ci), 10])
+def test_a_dotnet_stop_begins_after_the_one_that_it_waits_for(run, version):
+    """The sampling profiler asks to stop the threads every millisecond, between many collections."""
+    sampled = {"DOTNET_EnableEventPipe": "1", "DOTNET_EventPipeOutputPath": f"{run.folder}/trace",
+               "DOTNET_EventPipeConfig": "Microsoft-DotNETCore-SampleProfiler:0:5",
+               "DOTNET_GCgen0size": "80000"}
+    build = Build("dotnet", "dotnet", lambda folder: runtime_dotnet.command(version, folder), 4,
+                  environment=runtime_dotnet.ENVIRONMENT | sampled)
+    process, account, _ = harness.record(run, build, build.start_watched(run))
+    assert process["pauses"]["count"] == account.pauses and process["other_stops"]["count"]
+    stops = [harness.edges(stop) for stop in harness.events(process, "pause", "other_stop")]
+    assert max(harness.overlap(*pair) for pair in zip(stops, stops[1:])) == 0
 
 
 @pytest.mark.wide

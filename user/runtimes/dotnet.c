@@ -2,8 +2,10 @@
  * .NET. libcoreclr.so has neither probes nor symbols, so its functions are found by the messages
  * that they log.
  *
- * A stop runs from SuspendEE to RestartEE, on one thread. The server collector may begin its
- * collection on another, so what is learned there waits in process variables until the restart.
+ * A stop runs from within SuspendEE to within RestartEE, on one thread. Before it stops the
+ * threads, SuspendEE waits for the thread store's lock while they run. Before it wakes them,
+ * RestartEE sends events and calls profilers. The server collector may begin its collection on
+ * another thread, so what is learned there waits in process variables until the restart.
  */
 #include <stdio.h>
 #include <string.h>
@@ -16,6 +18,7 @@
 #define COLLECTORS 2 /* workstation and server are compiled separately */
 
 /* ThreadSuspend::SUSPEND_REASON */
+#define SUSPEND_REASON SLOT_THREAD_VARIABLE
 #define FOR_GC 1
 #define FOR_GC_PREPARATION 6
 
@@ -70,7 +73,7 @@ static const char *const reasons[] = {
 
 struct stop {
 	struct function suspend, restart;
-	u64 suspended;
+	u64 suspending, suspended, resuming;
 };
 
 static bool dotnet_recognise(const struct planner *planner)
@@ -115,6 +118,14 @@ static bool dotnet_share_flag(const struct image *image, const struct stop *stop
 	return false;
 }
 
+static u64 dotnet_locate_call(const struct image *image, const struct function *caller, u64 callee)
+{
+	g_autoptr(GArray) code = code_function(image, caller->address, caller->size);
+	const struct decoded *call = code_first_call(code, callee);
+
+	return call ? call->address : 0;
+}
+
 /* Returns what could not be confirmed, or NULL. */
 static const char *dotnet_locate_stop(const struct image *image, struct stop *stop)
 {
@@ -123,11 +134,14 @@ static const char *dotnet_locate_stop(const struct image *image, struct stop *st
 	if (!dotnet_locate_caller(image, "Thread::SuspendRuntime() - Success",
 				  "Thread::SuspendAllThreads() - Success", &callee, &stop->suspend))
 		return "SuspendEE";
+	stop->suspending = dotnet_locate_call(image, &stop->suspend, callee.address);
 	stop->suspended = locate_after_call(image, &stop->suspend, callee.address);
 	if (!dotnet_locate_caller(image, "Thread::ResumeRuntime(finishedGC",
 				  "ResumeAllThreads(SuspendSucceeded", &callee, &stop->restart))
 		return "RestartEE";
-	if (stop->suspend.address == stop->restart.address || !dotnet_share_flag(image, stop))
+	stop->resuming = dotnet_locate_call(image, &stop->restart, callee.address);
+	if (!stop->suspending || !stop->resuming ||
+	    stop->suspend.address == stop->restart.address || !dotnet_share_flag(image, stop))
 		return "SuspendEE and RestartEE";
 	return NULL;
 }
@@ -203,9 +217,13 @@ static bool dotnet_add_collectors(struct planner *planner)
 
 static void dotnet_add_stop(struct planner *planner, const struct stop *stop, bool has_collectors)
 {
-	const struct value reason = ARG(0, .size = 4);
+	static const char resuming[] = "located resuming in ThreadSuspend::RestartEE";
+	const struct value reason = VARIABLE(SUSPEND_REASON);
 	const struct hook hooks[] = {
-		{"stop begins, reason", LOCATED(stop->suspend, "ThreadSuspend::SuspendEE"),
+		{"reason for a stop", LOCATED(stop->suspend, "ThreadSuspend::SuspendEE"),
+		 .steps = {SET(SUSPEND_REASON, ARG(0, .size = 4))}},
+		{"stop begins", .address = stop->suspending,
+		 .found_as = "located start of the suspending",
 		 .steps = {BEGIN(SPAN_OTHER_STOP, TEXT("suspension")),
 			   WHEN(EQUAL(reason, CONSTANT(FOR_GC)), RETYPE(SPAN_PAUSE),
 				RENAME(SPAN_PAUSE, TEXT("collection"))),
@@ -219,7 +237,7 @@ static void dotnet_add_stop(struct planner *planner, const struct stop *stop, bo
 		 .found_as = "located end of the suspending", .steps = {STOPPED(STOPPING_NAME)}},
 	};
 	const struct hook collections[] = {
-		{"collections in the stop", LOCATED(stop->restart, "ThreadSuspend::RestartEE"),
+		{"collections in the stop", .address = stop->resuming, .found_as = resuming,
 		 .steps = {WHEN(AT_STAGE(STARTING), RENAME(SPAN_PAUSE, TEXT("background start")),
 				BACKGROUND_BEGIN("background mark", MARKING),
 				SET(BACKGROUND, CONSTANT(MARKING))),
@@ -233,7 +251,7 @@ static void dotnet_add_stop(struct planner *planner, const struct stop *stop, bo
 				SET(BLOCKING, CONSTANT(0)))}},
 	};
 	const struct hook end[] = {
-		{"stop ends", LOCATED(stop->restart, "ThreadSuspend::RestartEE"),
+		{"stop ends", .address = stop->resuming, .found_as = resuming,
 		 .steps = {END(SPAN_PAUSE)}},
 	};
 

@@ -1,13 +1,22 @@
-// Keeps the account of .NET's collector from its events and GC.GetTotalPauseDuration().
+// Keeps the account of .NET's collector from its events.
 using System;
 using System.Collections.Generic;
+using System.Diagnostics;
 using System.Diagnostics.Tracing;
+using System.IO;
 using System.Threading;
 
 class Listener : EventListener
 {
     public readonly List<string> Starts = new(1 << 16);
-    public int Pauses, Ends;
+    public readonly List<long> Pauses = new(1 << 16), Stopping = new(1 << 16);
+    public int Ends;
+    readonly Dictionary<long, DateTime> began = new();
+
+    public bool IsInPause
+    {
+        get { lock (this) return began.Count > 0; }
+    }
 
     protected override void OnEventSourceCreated(EventSource source)
     {
@@ -23,12 +32,51 @@ class Listener : EventListener
         lock (this)
         {
             if (e.EventName.StartsWith("GCSuspendEEBegin") && Field(e, "Reason") is 1 or 6)
-                Pauses++;
+                began[e.OSThreadId] = e.TimeStamp;
+            else if (e.EventName.StartsWith("GCSuspendEEEnd") &&
+                     began.TryGetValue(e.OSThreadId, out DateTime start))
+                Stopping.Add((e.TimeStamp - start).Ticks * 100);
+            else if (e.EventName.StartsWith("GCRestartEEBegin") &&
+                     began.Remove(e.OSThreadId, out start))
+                Pauses.Add((e.TimeStamp - start).Ticks * 100);
             else if (e.EventName.StartsWith("GCStart"))
                 Starts.Add($"[{Field(e, "Depth")}, {Field(e, "Reason")}, {Field(e, "Type")}]");
             else if (e.EventName.StartsWith("GCEnd"))
                 Ends++;
         }
+    }
+}
+
+class Watcher
+{
+    static readonly long[] ticks = new long[1 << 16];
+    readonly Thread thread;
+    int count;
+    volatile bool done;
+
+    public Watcher()
+    {
+        ticks[count++] = Stopwatch.GetTimestamp();
+        (thread = new Thread(Watch)).Start();
+    }
+
+    void Watch()
+    {
+        for (bool isLast = false; !isLast && count < ticks.Length;)
+        {
+            isLast = done;
+            Thread.Sleep(1);
+            ticks[count++] = Stopwatch.GetTimestamp();
+        }
+    }
+
+    public void Finish(string path)
+    {
+        done = true;
+        thread.Join();
+        using var gaps = new StreamWriter(path);
+        for (int i = 1; i < count; i++)
+            gaps.WriteLine($"{ticks[i - 1]} {ticks[i]}");
     }
 }
 
@@ -58,25 +106,28 @@ class Trees
     {
         var listener = new Listener();
         int unheard = GC.CollectionCount(0);
+        string gaps = Environment.GetEnvironmentVariable("GAPS");
 
         GC.KeepAlive(ballast);
         Console.WriteLine("ready");
         while (Console.ReadLine() is string line)
         {
-            TimeSpan before = GC.GetTotalPauseDuration();
+            Watcher watcher = gaps == null ? null : new Watcher();
 
             Work(int.Parse(line));
             // It waits for a background collection, and leaves room for the events and the answer.
             GC.Collect();
-            while (Volatile.Read(ref listener.Ends) < GC.CollectionCount(0) - unheard)
+            watcher?.Finish(gaps);
+            while (Volatile.Read(ref listener.Ends) < GC.CollectionCount(0) - unheard ||
+                   listener.IsInPause)
                 Thread.Sleep(1);
             lock (listener)
             {
-                long ns = (GC.GetTotalPauseDuration() - before).Ticks * 100;
-
-                Console.WriteLine($"{{\"pauses\": {listener.Pauses}, \"pause_ns\": {ns}, " +
+                Console.WriteLine($"{{\"pauses_ns\": [{string.Join(", ", listener.Pauses)}], " +
+                                  $"\"stopping_ns\": [{string.Join(", ", listener.Stopping)}], " +
                                   $"\"starts\": [{string.Join(", ", listener.Starts)}]}}");
-                listener.Pauses = 0;
+                listener.Pauses.Clear();
+                listener.Stopping.Clear();
                 listener.Starts.Clear();
             }
         }
