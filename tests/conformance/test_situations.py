@@ -75,9 +75,8 @@ def test_a_collection_that_shares_jdk_8s_safepoint_names_it(run):
     def account(answer, folder):
         return [1e9 * float(seconds) for seconds in re.findall(
             r"\[(?:Full )?GC .*, ([\d.]+) secs", (folder / "gc.log").read_text())]
-    build = Build("java", "hotspot",
-                  lambda folder: jdk_8("Coalesced", folder, "-XX:+UseSerialGC", "-Xms64m", "-Xmn4m"),
-                  8, account)
+    build = Build("java", "hotspot", lambda folder: jdk_8(
+        "Coalesced", folder, "-XX:+UseSerialGC", "-Xms64m", "-Xmn4m"), 8, account)
     process, own_ns, _ = harness.record(run, build, build.start(run))
     pauses = harness.events(process, "pause")
     assert [pause["name"] for pause in pauses] == ["GenCollectForAllocation"] * len(own_ns) != []
@@ -152,7 +151,7 @@ def test_nodes_gc_callbacks_are_within_the_pause(run, version):
 @pytest.mark.wide
 @pytest.mark.parametrize("version", [pytest.param(8, marks=pytest.mark.ci), 10])
 def test_a_dotnet_stop_begins_after_the_one_that_it_waits_for(run, version):
-    """The sampling profiler asks to stop the threads every millisecond, between many collections."""
+    """The sampling profiler stops the threads every millisecond, between many collections."""
     sampled = {"DOTNET_EnableEventPipe": "1", "DOTNET_EventPipeOutputPath": f"{run.folder}/trace",
                "DOTNET_EventPipeConfig": "Microsoft-DotNETCore-SampleProfiler:0:5",
                "DOTNET_GCgen0size": "80000"}
