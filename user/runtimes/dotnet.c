@@ -126,6 +126,38 @@ static u64 dotnet_locate_call(const struct image *image, const struct function *
 	return call ? call->address : 0;
 }
 
+/*
+ * The last virtual call before `callee` lets the threads go, and they may then preempt this one.
+ * The probe goes on the emulated instruction before it, if every path leads through both.
+ */
+static u64 dotnet_locate_release(const struct image *image, const struct function *restart,
+				 u64 callee)
+{
+	g_autoptr(GArray) code = code_function(image, restart->address, restart->size);
+	const struct decoded *resume = code_first_call(code, callee), *release = NULL;
+	const struct decoded *emulated = NULL, *probe = NULL;
+
+	code_for_each(at, code) {
+		if (!resume || at == resume)
+			break;
+		if (at->flow == FLOW_CALL && !at->target) {
+			release = at;
+			probe = emulated;
+		}
+		emulated = at->is_emulated ? at : emulated;
+	}
+	if (!probe)
+		return 0;
+	code_for_each(jump, code) {
+		bool lands_between =
+			jump->target > probe->address && jump->target <= release->address;
+
+		if (jump->flow != FLOW_CALL && jump->target && lands_between != (jump == probe))
+			return release->address;
+	}
+	return probe->address;
+}
+
 /* Returns what could not be confirmed, or NULL. */
 static const char *dotnet_locate_stop(const struct image *image, struct stop *stop)
 {
@@ -139,7 +171,7 @@ static const char *dotnet_locate_stop(const struct image *image, struct stop *st
 	if (!dotnet_locate_caller(image, "Thread::ResumeRuntime(finishedGC",
 				  "ResumeAllThreads(SuspendSucceeded", &callee, &stop->restart))
 		return "RestartEE";
-	stop->resuming = dotnet_locate_call(image, &stop->restart, callee.address);
+	stop->resuming = dotnet_locate_release(image, &stop->restart, callee.address);
 	if (!stop->suspending || !stop->resuming ||
 	    stop->suspend.address == stop->restart.address || !dotnet_share_flag(image, stop))
 		return "SuspendEE and RestartEE";

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "model/span.h"
+#include "resolve/emulated.h"
 #include "resolve/locate.h"
-#include "resolve/nudge.h"
 #include "resolve/planner.h"
 
 #define OPERATIONS 128
@@ -258,7 +258,7 @@ static u64 hotspot_after_first_call(const struct image *image, struct function f
 
 	code_for_each(call, code)
 		if (call->flow == FLOW_CALL)
-			return nudge_after_call(code, call, 0);
+			return emulated_after_call(code, call, 0);
 	return 0;
 }
 
