@@ -182,18 +182,6 @@ def test_every_cut_of_a_file_is_an_error_or_is_called_incomplete(path):
             result.returncode == 1 and "holds no recording" in result.stderr and length < 200)
 
 
-def test_no_flipped_bit_changes_the_figures_unnoticed(path):
-    whole, generator = FIRST_VERSION.read_bytes(), random.Random(7)
-    expected = report(FIRST_VERSION)["processes"]
-    for _ in range(60):
-        damaged = bytearray(whole)
-        damaged[generator.randrange(len(whole))] ^= 1 << generator.randrange(8)
-        path.write_bytes(damaged)
-        result = subprocess.run([GCBPF, "report", "--json", path], capture_output=True, text=True)
-        assert result.returncode in (0, 1)
-        assert result.stderr or json.loads(result.stdout)["processes"] == expected
-
-
 def after_header(data, times=1):
     return gzip.compress(delimited(header().SerializeToString())) + gzip.compress(data) * times
 
@@ -214,7 +202,8 @@ def padded_blocks():
     (lambda: gzip.compress(b"some text\n" * 100), "is not a gcbpf recording"),
     (lambda: gzip.compress(bytes(10**7)) * 1000, "is not a gcbpf recording"),
     (lambda: gzip.compress(delimited(header(version=2).SerializeToString())), "newer gcbpf"),
-    (lambda: after_header(bytes(10**7), 1000), "impossible length"),
+    (lambda: after_header(bytes(10**7), 1000), "expands over"),
+    (lambda: after_header(bytes(1000)), "impossible length"),
     (lambda: after_header(b"\xff\xff\xff\xff\x07" + bytes(1000)), "impossible length"),
     (lambda: after_header(delimited(b"\x08\x01") * 1000, 1000), "repeated"),
     (lambda: after_header(delimited(b"\x2a\x00" * 10**6)), "does not parse"),

@@ -77,6 +77,7 @@ static void log_say_totals(const struct process *process)
 	g_autofree char *sentence = process->total.explanation
 					    ? explain_text_sentence(process->total.explanation)
 					    : NULL;
+	g_autofree char *unreliable = view_unreliable(process);
 
 	if (pauses.count)
 		say("%s: %s, total %s, p99 %s, max %s.%s%s", snapshot_title(process).text,
@@ -87,6 +88,8 @@ static void log_say_totals(const struct process *process)
 		    sentence ? sentence : "");
 	else
 		say("%s: no pauses.", snapshot_title(process).text);
+	if (unreliable)
+		say("%s", unreliable);
 	stats_clear(&pauses);
 }
 

@@ -2,10 +2,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/say.h"
 #include "cli/options.h"
 #include "cli/range_options.h"
 #include "io/sink.h"
+#include "output/view.h"
 #include "report/chrome.h"
 #include "report/listing.h"
 #include "report/page.h"
@@ -81,6 +83,12 @@ static bool report_stream(struct report *report)
 	if (is_read && report->analysis.snapshot->lost)
 		say_error("%s events were lost while recording, and are missing here",
 			  units_count(report->analysis.snapshot->lost).text);
+	array_for_each(struct process, process, report->analysis.snapshot->processes) {
+		g_autofree char *unreliable = is_read ? view_unreliable(process) : NULL;
+
+		if (unreliable)
+			say("%s: %s", snapshot_title(process).text, unreliable);
+	}
 	return is_read || report->sink.is_closed;
 }
 

@@ -43,6 +43,8 @@ static void top_print(struct top *top, const struct snapshot *snapshot)
 
 		g_string_append_printf(out, "%s\n", line);
 	}
+	if (board_footnote(standings))
+		g_string_append_printf(out, "%s\n", board_footnote(standings));
 	g_string_append(out, snapshot->final ? "" : "\n");
 	if (!snapshot->final)
 		sink_offer(&top->sink, 0);

@@ -4,6 +4,9 @@
 
 #include "base/array.h"
 
+#define FEW_UNMATCHED 16
+#define SPANS_PER_UNMATCHED 10
+
 #define PAYLOAD_SIZE(member) sizeof(((struct entry *)0)->member)
 
 static const size_t payload_sizes[TABLES] = {
@@ -199,6 +202,17 @@ struct gcbpf_tally figures_event_total(const struct figures *figures, enum gcbpf
 	for (int i = 0; figures->sizes && i < GCBPF_SIZE_CLASSES; i++)
 		figures_add_words(&total, &figures->sizes->classes[event][i], sizeof(total));
 	return total;
+}
+
+bool figures_are_unreliable(const struct figures *figures)
+{
+	u64 unmatched = figures->gaps[GAP_UNMATCHED], matched = 0;
+
+	if (unmatched <= FEW_UNMATCHED)
+		return false;
+	array_for_each(struct span, span, figures->spans->children)
+		matched += span->stats.count;
+	return unmatched > MAX(matched, figures_cycles(figures)) / SPANS_PER_UNMATCHED;
 }
 
 bool figures_has_concurrent_work(const struct figures *figures)

@@ -119,6 +119,12 @@ u64 figures_cycles(const struct figures *figures);
 bool figures_memory_total(const struct figures *figures, u64 bytes[MEMORY_KINDS]);
 struct gcbpf_tally figures_event_total(const struct figures *figures, enum gcbpf_event event);
 
+/*
+ * Whether so many begins and ends had no partner that the hooks must be missing much of the work.
+ * Attaching in the middle of a collection leaves only a few.
+ */
+bool figures_are_unreliable(const struct figures *figures);
+
 /* Whether the collector has worked beside the application. */
 bool figures_has_concurrent_work(const struct figures *figures);
 

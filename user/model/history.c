@@ -25,8 +25,12 @@ void history_free(struct history *history)
 static void history_grow(struct growth *growth, u64 before)
 {
 	u64 bytes = before - MIN(before, growth->last_after);
+	u64 likely = growth->had_unsized_pause ? MAX(bytes, growth->last_sure_bytes) : bytes;
 
-	growth->bytes += growth->had_unsized_pause ? MAX(bytes, growth->last_sure_bytes) : bytes;
+	growth->grown_bytes += likely;
+	growth->most_grown_bytes = MAX(growth->most_grown_bytes, likely);
+	if (growth->had_unsized_pause)
+		growth->untold_bytes += growth->last_after + likely - before;
 	growth->last_sure_bytes = growth->had_unsized_pause ? 0 : bytes;
 }
 
@@ -41,13 +45,22 @@ static void history_take_heap(struct history *history, struct growth *growth,
 		return;
 	if (history->timeline)
 		timeline_add_heap(history->timeline, event->start_ns, before);
-	if (!growth->collections++)
-		growth->first_ns = event->start_ns;
-	else
+	if (growth->has_last) {
 		history_grow(growth, before);
+	} else {
+		growth->firsts++;
+		growth->first_freed_bytes += before - MIN(before, after);
+	}
+	growth->collections++;
+	growth->freed_bytes += before - MIN(before, after);
 	growth->had_unsized_pause = false;
-	growth->last_ns = event->start_ns;
+	growth->has_last = true;
 	growth->last_after = after;
+}
+
+void history_interrupt(struct history *history)
+{
+	history->by_pause.has_last = history->by_cycle.has_last = false;
 }
 
 void history_take(struct history *history, const struct gc_event *event)
@@ -59,6 +72,7 @@ void history_take(struct history *history, const struct gc_event *event)
 				  event->collection.heap_after);
 	if (!pause || pause->type != SPAN_PAUSE)
 		return;
+	history->pauses++;
 	mmu_add(history->mmu, pause->start_ns, pause->start_ns + pause->duration_ns);
 	history->by_pause.had_unsized_pause |= pause->heap_after == HEAP_UNKNOWN;
 	history_take_heap(history, &history->by_pause, event, pause->heap_before,
@@ -96,29 +110,50 @@ static bool history_sizes_mislead(const struct process *process)
 		history->by_cycle.collections > 2 * history->by_pause.collections + 1);
 }
 
-double history_allocation_rate(const struct process *process)
+/* Both over the observed time, so that a steady heap gives two equal rates. */
+static struct rates history_rates_from_sizes(const struct process *process)
 {
-	u64 counted = figures_event_total(&process->total, GCBPF_EVENT_ALLOC).bytes;
 	const struct history *history = process->history;
-	const struct growth *growth;
-
-	if (counted)
-		return history_rate(counted, process->total.observed_ns);
-	if (!history || history_sizes_mislead(process))
-		return NAN;
+	const struct figures *total = &process->total;
 	/* A cycle that spans other collections would count their growth again. */
-	growth = history->by_cycle.collections > 2 * history->by_pause.collections
-			 ? &history->by_cycle
-			 : &history->by_pause;
-	return history_rate(growth->bytes, growth->last_ns - growth->first_ns);
+	const struct growth *growth =
+		history->by_cycle.collections > 2 * history->by_pause.collections
+			? &history->by_cycle
+			: &history->by_pause;
+	struct stats pauses = span_total(total->spans, SPAN_PAUSE);
+	/* The kernel's sum still has what was freed in events that were lost. */
+	u64 lost =
+		pauses.count > history->pauses
+			? total->reclaimed_bytes - MIN(total->reclaimed_bytes, growth->freed_bytes)
+			: 0;
+	/* What a first collection frees may have piled up long before the recording. */
+	u64 first = MIN(growth->first_freed_bytes, growth->firsts * growth->most_grown_bytes);
+	struct rates rates = {NAN, NAN};
+
+	stats_clear(&pauses);
+	if (growth->collections > growth->firsts)
+		rates.allocated =
+			history_rate(first + growth->grown_bytes + lost, total->observed_ns);
+	if (growth->collections)
+		rates.reclaimed = history_rate(growth->freed_bytes + growth->untold_bytes + lost,
+					       total->observed_ns);
+	return rates;
 }
 
-double history_reclaim_rate(const struct process *process)
+struct rates history_rates(const struct process *process)
 {
 	const struct figures *total = &process->total;
+	u64 allocated = figures_event_total(total, GCBPF_EVENT_ALLOC).bytes;
 	u64 freed = figures_event_total(total, GCBPF_EVENT_CHUNK_FREED).bytes;
+	bool has_sizes = !history_sizes_mislead(process);
+	struct rates rates = process->history && has_sizes ? history_rates_from_sizes(process)
+							   : (struct rates){NAN, NAN};
 
-	if (total->heap_before != HEAP_UNKNOWN && !history_sizes_mislead(process))
-		return history_rate(total->reclaimed_bytes, total->observed_ns);
-	return freed ? history_rate(freed, total->observed_ns) : NAN;
+	if (allocated)
+		rates.allocated = history_rate(allocated, total->observed_ns);
+	if (isnan(rates.reclaimed) && has_sizes && total->heap_before != HEAP_UNKNOWN)
+		rates.reclaimed = history_rate(total->reclaimed_bytes, total->observed_ns);
+	if (isnan(rates.reclaimed) && freed)
+		rates.reclaimed = history_rate(freed, total->observed_ns);
+	return rates;
 }

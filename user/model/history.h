@@ -6,15 +6,24 @@
 #include "model/mmu.h"
 #include "model/timeline.h"
 
-/* How much the heap grew between collections. */
+/* What the heap's sizes around collections tell. */
 struct growth {
-	u64 collections, bytes;
-	u64 first_ns, last_ns, last_after, last_sure_bytes;
-	bool had_unsized_pause; /* since the last collection */
+	u64 collections;
+	u64 grown_bytes, most_grown_bytes; /* between two collections */
+	u64 freed_bytes, untold_bytes;	   /* by pauses with sizes, and by those without */
+	u64 firsts, first_freed_bytes;	   /* of the collections with no known one before them */
+	u64 last_after, last_sure_bytes;
+	bool has_last, had_unsized_pause; /* since the last collection */
+};
+
+/* In bytes for each second that was observed, or NAN. */
+struct rates {
+	double allocated, reclaimed;
 };
 
 struct history {
 	struct mmu *mmu;
+	u64 pauses;
 	/* Runtimes give heap sizes with their pauses, with their cycles, or with both. */
 	struct growth by_pause, by_cycle;
 	struct timeline *timeline; /* NULL unless the caller gives it one */
@@ -25,9 +34,11 @@ struct history *history_of(struct process *process);
 void history_free(struct history *history);
 void history_take(struct history *history, const struct gc_event *event);
 
-/* These are NAN where it cannot be told. The rates are in bytes a second. */
+/* Some events are missing before the next. */
+void history_interrupt(struct history *history);
+
+/* NAN where it cannot be told. */
 double history_utilisation(const struct process *process, int window);
-double history_allocation_rate(const struct process *process);
-double history_reclaim_rate(const struct process *process);
+struct rates history_rates(const struct process *process);
 
 #endif

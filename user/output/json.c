@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "output/explain_text.h"
+#include "output/view.h"
 
 #define JSON_VERSION 1
 
@@ -16,6 +17,11 @@ void json_put_number(json_object *object, const char *key, u64 number)
 void json_put_signed(json_object *object, const char *key, s64 number)
 {
 	json_object_object_add(object, key, json_object_new_int64(number));
+}
+
+void json_put_boolean(json_object *object, const char *key, bool value)
+{
+	json_object_object_add(object, key, json_object_new_boolean(value));
 }
 
 void json_put_text(json_object *object, const char *key, const char *text)
@@ -378,14 +384,16 @@ static json_object *json_of_process(const struct process *process, bool final)
 {
 	const struct figures *figures = final ? &process->total : &process->recent;
 	json_object *object = json_object_new_object(), *item;
+	g_autofree char *unreliable = view_unreliable(process);
 
 	json_add_identity(object, process);
 	json_put_text(object, "description", process->description);
-	json_put(object, "exited", json_object_new_boolean(process->exited));
+	json_put_boolean(object, "exited", process->exited);
 	json_put_number(object, "observed_ns", figures->observed_ns);
 	json_put_number(object, "unobserved_ns",
 			process->unobserved_ns - (final ? 0 : process->past_unobserved_ns));
 	json_put_number(object, "unmatched", figures->gaps[GAP_UNMATCHED]);
+	json_put_text(object, "unreliable", unreliable);
 	json_put_number(object, "too_deep", figures->gaps[GAP_TOO_DEEP]);
 	if (process->tells_cycles)
 		json_put_number(object, "cycles", figures_cycles(figures));
@@ -410,7 +418,7 @@ static json_object *json_of_process(const struct process *process, bool final)
 			json_put_number(item, "reclaimed", figures->reclaimed_bytes);
 		if (figures->heap_before != HEAP_UNKNOWN &&
 		    figures_sizes_span_work(&process->total))
-			json_put(item, "reclaimed_is_lower_bound", json_object_new_boolean(true));
+			json_put_boolean(item, "reclaimed_is_lower_bound", true);
 	}
 	if (figures->explanation) {
 		g_autofree char *sentence = explain_text_sentence(figures->explanation);
@@ -429,7 +437,7 @@ json_object *json_of_snapshot(const struct snapshot *snapshot)
 	json_object *object = json_object_new_object(), *processes;
 
 	json_put_number(object, "version", JSON_VERSION);
-	json_put(object, "final", json_object_new_boolean(snapshot->final));
+	json_put_boolean(object, "final", snapshot->final);
 	json_put_number(object, "elapsed_ns", snapshot->elapsed_ns);
 	if (!snapshot->final)
 		json_put_number(object, "interval_ns", snapshot->recent_ns);

@@ -16,6 +16,7 @@ json_object *json_of_pause(const struct pause *pause);
 json_object *json_of_reading(const struct reading *reading);
 void json_put_number(json_object *object, const char *key, u64 number);
 void json_put_signed(json_object *object, const char *key, s64 number);
+void json_put_boolean(json_object *object, const char *key, bool value);
 void json_put_text(json_object *object, const char *key, const char *text);
 void json_put_heap(json_object *object, const char *key, u64 bytes);
 void json_add_identity(json_object *object, const struct process *process);

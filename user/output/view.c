@@ -22,17 +22,30 @@ static struct quantity view_quantile(const struct stats *stats, double fraction)
 	return units_duration(stats_quantile(stats, fraction));
 }
 
+char *view_unreliable(const struct process *process)
+{
+	if (!figures_are_unreliable(&process->total))
+		return NULL;
+	return g_strdup_printf(
+		"These figures cannot be trusted: %s begins or ends had no partner, so pauses are "
+		"missing or wrong. The probes may not fit this program.",
+		units_count(process->total.gaps[GAP_UNMATCHED]).text);
+}
+
 static void view_append_headline(GString *out, const struct style *style,
 				 const struct process *process, enum view_range range,
 				 const struct stats *pauses)
 {
 	const struct figures *figures = view_figures(process, range);
+	g_autofree char *unreliable = view_unreliable(process);
 
 	style_append(out, style, TONE_STRONG, "%s", snapshot_title(process).text);
 	g_string_append_printf(out, " · %s · %s%s%s\n", process->description,
 			       range == VIEW_INTERVAL ? "last " : "",
 			       units_duration((double)figures->observed_ns).text,
 			       process->exited ? " · exited" : "");
+	if (unreliable)
+		style_append_wrapped(out, style, TONE_ALERT, 0, unreliable);
 	if (!pauses->count) {
 		if (process->tells_pauses)
 			g_string_append(out, range == VIEW_FINAL || process->exited ||

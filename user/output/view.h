@@ -23,6 +23,9 @@ void view_append_snapshot(GString *out, const struct style *style, const struct 
 void view_append_pause(GString *out, const struct pause *pause);
 void view_append_heap_change(GString *out, u64 before, u64 after);
 
+/* A sentence, to be freed, if figures_are_unreliable() holds for its totals; or else NULL. */
+char *view_unreliable(const struct process *process);
+
 /* A named count, which can go down as well as up. */
 struct quantity view_count(u64 count);
 

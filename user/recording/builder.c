@@ -371,11 +371,17 @@ bool builder_is_full(const struct builder *builder)
 void builder_append_message(GByteArray *out, const ProtobufCMessage *message)
 {
 	size_t bytes = protobuf_c_message_get_packed_size(message);
-	const struct varint prefix = varint_of(bytes);
+	size_t extra = message->descriptor == &recording__block__descriptor
+			       ? sizeof(struct format_checksum)
+			       : 0;
+	const struct varint prefix = varint_of(bytes + extra);
+	u8 *packed;
 
 	g_byte_array_append(out, prefix.bytes, prefix.length);
 	g_byte_array_set_size(out, out->len + bytes);
-	protobuf_c_message_pack(message, out->data + out->len - bytes);
+	packed = out->data + out->len - bytes;
+	protobuf_c_message_pack(message, packed);
+	g_byte_array_append(out, format_checksum(packed, bytes).bytes, extra);
 }
 
 static void builder_empty_array(GPtrArray *array)

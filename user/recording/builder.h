@@ -26,7 +26,7 @@ bool builder_is_full(const struct builder *builder);
 /* Appends `block`, with all that was added, to `out`, and starts afresh. */
 void builder_pack(struct builder *builder, Recording__Block block, GByteArray *out);
 
-/* Appends any message after its length. */
+/* Appends any message after its length, and a block with its checksum. */
 void builder_append_message(GByteArray *out, const ProtobufCMessage *message);
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef RECORDING_FORMAT_H
 #define RECORDING_FORMAT_H
 
+#include <zlib.h>
+
 #include "model/event.h"
 #include "recording.pb-c.h"
 
@@ -15,6 +17,18 @@
 #define FORMAT_GZIP_WINDOW (15 + 16) /* zlib's way to ask for gzip */
 
 #define TRACK(kind) RECORDING__TRACK__KIND__##kind
+
+/* Block.checksum as it ends a block, after these bytes. */
+struct format_checksum {
+	u8 bytes[6];
+};
+
+static inline struct format_checksum format_checksum(const u8 *data, size_t bytes)
+{
+	u32 crc = crc32_z(0, data, bytes);
+
+	return (struct format_checksum){{0x85, 0x01, crc, crc >> 8, crc >> 16, crc >> 24}};
+}
 
 /* The numeric fields of Events, in their order. */
 enum column {

@@ -1,4 +1,4 @@
-/* Takes the messages out of a file that anyone may have written. */
+/* Takes the whole messages out of a file that anyone may have written, or damaged. */
 #ifndef RECORDING_READER_H
 #define RECORDING_READER_H
 
@@ -6,21 +6,21 @@
 
 #include "recording/format.h"
 
-enum reader_state {
-	READER_READING,
-	READER_ENDED,
-	READER_CUT_SHORT,
-	READER_FAILED, /* and it has said why */
+struct reader_status {
+	bool failed;	       /* and it has said why */
+	u64 skipped_bytes;     /* damaged or cut short, up to the last block or the end */
+	bool is_at_member_end; /* after the last block */
+	bool is_unchecked;     /* it has given blocks that no checksum covers */
 };
 
 struct reader *reader_new(FILE *file, const char *name);
 void reader_free(struct reader *reader);
 
-/* Each message lasts until the next is read. NULL once the state is not READER_READING. */
+/* Each message lasts until the next is read. NULL at the end, or if it fails. */
 const Recording__Header *reader_header(struct reader *reader);
 Recording__Block *reader_block(struct reader *reader);
 
-enum reader_state reader_state(const struct reader *reader);
+const struct reader_status *reader_status(const struct reader *reader);
 u64 reader_offset(const struct reader *reader);
 
 /* Fails, and says that the file is damaged in this way. */

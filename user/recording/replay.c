@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/say.h"
+#include "model/history.h"
 #include "recording/predict.h"
 #include "recording/reader.h"
 #include "recording/restore.h"
@@ -25,8 +26,8 @@ struct replay {
 	u64 start_ns, end_ns;	   /* of the file; the end only if the range needs it */
 	bool is_whole;
 	u64 from_ns, to_ns;
-	u64 tallied_from_ns; /* later than `from_ns` if the file starts within an interval */
-	u64 blocks, sequence;
+	u64 tallied_from_ns;  /* later than `from_ns` if the file starts within an interval */
+	u64 blocks, sequence; /* read so far, and of the next */
 	u64 tallied_until_ns, read_until_ns;
 	guint exits;
 };
@@ -56,7 +57,7 @@ static struct process *replay_process(struct replay *replay, const Recording__Pr
 	process->tells_cycles = item->tells_cycles;
 	process->tells_other_stops = item->tells_other_stops;
 	process->live_is_absolute = item->live_is_absolute && replay->is_whole;
-	process->unobserved_ns = replay->is_whole ? item->unobserved_ns : 0;
+	process->unobserved_ns = replay->is_whole ? item->unobserved_ns : process->unobserved_ns;
 	return process;
 }
 
@@ -176,24 +177,60 @@ static void replay_forget(struct replay *replay, bool is_over)
 	replay->exits = 0;
 }
 
-static void replay_begin(struct replay *replay, const Recording__Block *block)
+static void replay_begin(struct replay *replay, const Recording__Block *block, bool follows_gap)
 {
 	u64 start_ns = block->interval_ns && !block->continues_interval ? block->interval_start_ns
 									: block->start_ns;
 
-	replay->start_ns = start_ns;
+	/* Offsets still count from the recorder's start. */
+	if (follows_gap && !replay->source->is_excerpt && replay->start_ns)
+		start_ns = MIN(start_ns, replay->start_ns);
+	replay->start_ns = replay->read_until_ns = start_ns;
 	range_resolve(replay->range, start_ns, replay->end_ns, &replay->from_ns, &replay->to_ns);
 	replay->tallied_from_ns =
 		MAX(replay->from_ns, block->continues_interval ? block->start_ns : 0);
 	replay->tallied_until_ns = block->start_ns;
 }
 
-static void replay_block(struct replay *replay, Recording__Block *block)
+/* Events may have been read without the tallies of their interval. */
+static void replay_observe_untallied(struct replay *replay)
+{
+	u64 untallied_ns =
+		replay->read_until_ns > replay->tallied_until_ns
+			? replay_cover(replay, replay->tallied_until_ns, replay->read_until_ns)
+			: 0;
+
+	array_for_each(struct process, process, replay->snapshot->processes)
+		process->total.observed_ns += process->exited ? 0 : untallied_ns;
+}
+
+/* What follows skipped blocks is read like an excerpt, since the file's totals include them. */
+static void replay_cross_gap(struct replay *replay, const Recording__Block *block)
+{
+	struct source *source = replay->source;
+
+	replay_observe_untallied(replay);
+	if (!source->gaps++)
+		source->gap_start_ns = replay->read_until_ns;
+	source->gap_ns += block->start_ns - MIN(block->start_ns, replay->read_until_ns);
+	replay->is_whole = false;
+	replay->tallied_from_ns = MAX(replay->from_ns, block->start_ns);
+	replay->tallied_until_ns = block->start_ns;
+	array_for_each(struct process, process, replay->snapshot->processes) {
+		process->live_is_absolute &= process->exited;
+		if (process->history)
+			history_interrupt(process->history);
+	}
+}
+
+static void replay_block(struct replay *replay, Recording__Block *block, bool follows_gap)
 {
 	struct restore restore = {block, .processes = g_new(struct process *, block->n_processes)};
 
 	if (!replay->blocks++)
-		replay_begin(replay, block);
+		replay_begin(replay, block, follows_gap);
+	if (follows_gap)
+		replay_cross_gap(replay, block);
 	for (size_t i = 0; i < block->n_processes; i++)
 		restore.processes[i] = replay_process(replay, block->processes[i]);
 	restore_open(&restore);
@@ -209,27 +246,25 @@ static void replay_block(struct replay *replay, Recording__Block *block)
 		replay->source->lost += block->lost;
 	if (replay->exits >= SNAPSHOT_EXITED_KEPT / 4)
 		replay_forget(replay, false);
-	replay->sequence = block->sequence;
+	replay->sequence = block->sequence + 1;
 	replay->read_until_ns = block->end_ns;
-	replay->source->is_complete = block->is_last;
+	replay->source->has_end = block->is_last;
 }
 
-/* A recorder that died may have written events, but not the tallies of their interval. */
 static void replay_finish(struct replay *replay)
 {
-	u64 untallied_ns =
-		replay->read_until_ns > replay->tallied_until_ns
-			? replay_cover(replay, replay->tallied_until_ns, replay->read_until_ns)
-			: 0;
+	const struct reader_status *status = reader_status(replay->reader);
+	struct source *source = replay->source;
 
-	replay->source->is_complete &= reader_state(replay->reader) == READER_ENDED;
-	replay->source->covers_lost = replay->source->is_complete && replay->is_whole;
+	replay_observe_untallied(replay);
+	source->skipped_bytes = status->skipped_bytes;
+	source->is_unchecked = status->is_unchecked;
+	source->is_complete = source->has_end && status->is_at_member_end && !source->gaps;
+	source->covers_lost = source->is_complete && replay->is_whole;
 	replay_forget(replay, true);
-	array_for_each(struct process, process, replay->snapshot->processes) {
-		process->total.observed_ns += process->exited ? 0 : untallied_ns;
+	array_for_each(struct process, process, replay->snapshot->processes)
 		if (!process->host)
-			process->host = g_strdup(replay->source->host);
-	}
+			process->host = g_strdup(source->host);
 }
 
 static bool replay_blocks(struct replay *replay)
@@ -240,18 +275,22 @@ static bool replay_blocks(struct replay *replay)
 
 	while ((block = reader_block(replay->reader))) {
 		const char *damage = verify_block(block);
+		u64 skipped_bytes = reader_status(replay->reader)->skipped_bytes;
+		bool follows_gap = skipped_bytes > replay->source->skipped_bytes &&
+				   block->sequence > replay->sequence;
 
 		if (!damage && !predict_add(block))
 			damage = "an event at an impossible time";
-		else if (replay->source->is_complete)
+		else if (replay->source->has_end)
 			damage = "more follows its last block";
-		else if (replay->blocks && block->sequence != replay->sequence + 1)
+		else if (replay->blocks && block->sequence != replay->sequence && !follows_gap)
 			damage = "a block is missing or repeated";
 		if (damage) {
 			reader_reject(replay->reader, damage);
 			break;
 		}
-		replay_block(replay, block);
+		replay->source->skipped_bytes = skipped_bytes;
+		replay_block(replay, block, follows_gap);
 		if (replay_peak_kb() > limit_kb)
 			return say_error(
 				"%s has more processes and names than fit in 1 GB; record a "
@@ -261,7 +300,7 @@ static bool replay_blocks(struct replay *replay)
 		    !client->advanced(client->context, reader_offset(replay->reader)))
 			return false;
 	}
-	return reader_state(replay->reader) != READER_FAILED;
+	return !reader_status(replay->reader)->failed;
 }
 
 /* Reads through the file, and goes back. False after saying why it cannot. */
@@ -274,7 +313,7 @@ static bool replay_find_end(FILE *file, const char *path, u64 *end_ns)
 	if (reader_header(reader))
 		for (const Recording__Block *block; (block = reader_block(reader));)
 			*end_ns = MAX(*end_ns, block->end_ns);
-	is_read = reader_state(reader) != READER_FAILED;
+	is_read = !reader_status(reader)->failed;
 	reader_free(reader);
 	return is_read && (!fseek(file, start, SEEK_SET) ||
 			   say_error("cannot read %s twice: %s", path, g_strerror(errno)));
@@ -297,6 +336,7 @@ bool replay_file(FILE *file, const char *path, const struct range *range,
 		text_clean_into(source->host, TEXT_SIZE, header->host, TEXT_SIZE);
 		text_clean_into(source->kernel, TEXT_SIZE, header->kernel, TEXT_SIZE);
 		replay.is_whole = !header->is_excerpt && !range->from.kind && !range->to.kind;
+		replay.start_ns = header->start_ns;
 		replay.snapshot = snapshot_new();
 		replay.running = g_hash_table_new(NULL, NULL);
 		is_read = replay_blocks(&replay);

@@ -13,8 +13,12 @@ struct source {
 	char host[TEXT_SIZE], kernel[TEXT_SIZE];
 	u64 start_ns, end_ns; /* of the part that is in the range; equal if there is none */
 	u64 events, lost;
-	bool is_complete, is_excerpt;
-	bool covers_lost; /* the figures are the kernel's totals, which include lost events */
+	u64 skipped_bytes; /* of the file, which are damaged or cut short */
+	u64 gaps, gap_ns,
+		gap_start_ns; /* runs of skipped blocks before whole ones; the first's start */
+	bool has_end, is_complete, is_excerpt;
+	bool is_unchecked; /* some figures are from blocks that no checksum covers */
+	bool covers_lost;  /* the figures are the kernel's totals, which include lost events */
 };
 
 /* Each call may be NULL. */
@@ -29,7 +33,8 @@ struct replay_client {
 
 /*
  * Adds the file's processes, with their totals and their host, to `snapshot`. If it fails it has
- * said why. A file that was cut short is no failure. If range_needs_end(), it must be seekable.
+ * said why. A file that is damaged or cut short is no failure. If range_needs_end(), it must be
+ * seekable.
  */
 bool replay_file(FILE *file, const char *path, const struct range *range,
 		 const struct replay_client *client, struct snapshot *snapshot,

@@ -8,6 +8,9 @@
 
 /* Larger blocks get the fastest level, to keep up with a busy target. */
 #define SMALL_BLOCK_BYTES 8192
+/* Damage can spoil the rest of its gzip member, and each member must spell out the tables again. */
+#define MEMBER_BYTES 32768
+#define MEMBER_BLOCKS 20
 
 struct writer {
 	piece_handler *handler;
@@ -43,6 +46,7 @@ static void writer_compress(z_stream *zlib, const GByteArray *packed, bool ends_
 	deflateParams(zlib, packed->len <= SMALL_BLOCK_BYTES ? Z_DEFAULT_COMPRESSION : Z_BEST_SPEED,
 		      Z_DEFAULT_STRATEGY);
 	g_string_append_len(out, (char *)buffer, sizeof(buffer) - zlib->avail_out);
+	ends_member |= zlib->total_out >= MEMBER_BYTES || packed->len >= MEMBER_BYTES;
 	zlib->next_in = packed->data;
 	zlib->avail_in = packed->len;
 	do {
@@ -107,6 +111,7 @@ void writer_append_header(const struct writer *writer, GString *out)
 	header.kernel = system.release;
 	header.start_ns = writer->start_ns;
 	header.is_excerpt = writer->for_excerpts;
+	header.has_checksums = true;
 	writer_append_member(out, &header.base);
 }
 
@@ -121,9 +126,11 @@ void writer_append_trailer(const struct writer *writer, GString *out)
 static void writer_emit(struct writer *writer)
 {
 	const Recording__Block block = writer->block;
+	bool ends_member =
+		writer->for_excerpts || block.is_last || (block.sequence + 1) % MEMBER_BLOCKS == 0;
 
 	builder_pack(writer->builder, block, g_byte_array_set_size(writer->packed, 0));
-	writer_compress(&writer->zlib, writer->packed, writer->for_excerpts || block.is_last,
+	writer_compress(&writer->zlib, writer->packed, ends_member,
 			g_string_truncate(writer->compressed, 0));
 	recording__block__init(&writer->block);
 	writer->block.sequence = block.sequence + 1;

@@ -103,20 +103,50 @@ static bool analysis_on_advanced(void *context, u64 offset)
 	return !client->advanced || client->advanced(client->context, offset);
 }
 
+char *analysis_caveat(const struct source *source)
+{
+	GString *out;
+
+	if (source->is_complete && !source->skipped_bytes)
+		return NULL;
+	out = g_string_new(source->is_complete ? "holds all its figures" : "is incomplete");
+	if (source->skipped_bytes)
+		g_string_append_printf(out, ": skipped %s, damaged%s",
+				       units_bytes((double)source->skipped_bytes).text,
+				       source->has_end ? "" : " or cut short");
+	else
+		g_string_append(out, ": it is still being written, or was cut short");
+	if (source->gaps && !source->gap_ns)
+		g_string_append(out, ". The figures lack its start");
+	else if (source->gaps)
+		g_string_append_printf(out, ". The figures lack %s in %s from %s on",
+				       units_duration((double)source->gap_ns).text,
+				       units_counted(source->gaps, "gap", "gaps").text,
+				       units_clock(source->gap_start_ns).text);
+	if (!source->start_ns)
+		g_string_append(out, ". No block of it could be shown");
+	else if (!source->has_end)
+		g_string_append_printf(
+			out, ". %s end after %s", source->gaps ? "They" : "The figures",
+			units_duration((double)(source->end_ns - source->start_ns)).text);
+	if (source->is_unchecked)
+		g_string_append(out, ". No checksum covers them, since an older gcbpf wrote it");
+	return g_string_free(out, false);
+}
+
 static bool analysis_replay(struct reading_pass *pass, FILE *file, const char *path)
 {
 	const struct replay_client client = {pass, analysis_on_event, analysis_on_tally,
 					     analysis_on_advanced};
 	struct analysis *analysis = pass->analysis;
+	g_autofree char *caveat = NULL;
 	struct source source;
 
 	if (!replay_file(file, path, &analysis->range, &client, analysis->snapshot, &source))
 		return false;
 	g_array_append_val(analysis->sources, source);
-	if (!source.is_complete)
-		say_error("%s is incomplete: it is still being written, or was cut short; it holds "
-			  "%s",
-			  path, units_duration((double)(source.end_ns - source.start_ns)).text);
+	if ((caveat = analysis_caveat(&source)))
+		say_error("%s %s", path, caveat);
 	return true;
 }
 
@@ -292,20 +322,29 @@ double analysis_utilisation(const struct analysis *analysis, const struct proces
 	return worst;
 }
 
-double analysis_rate(const struct analysis *analysis, const struct process *process,
-		     double (*rate)(const struct process *))
+struct rates analysis_rates(const struct analysis *analysis, const struct process *process)
 {
-	double sum = 0, weights = 0;
+	/* Sums over those that tell both rates, or failing that over those that tell one. */
+	struct rates both = {0}, either = {0}, either_ns = {0};
+	double both_ns = 0;
 
 	if (process != analysis->merged)
-		return rate(process);
+		return history_rates(process);
 	array_for_each(struct process, member, analysis->snapshot->processes) {
-		double own = rate(member), weight = (double)member->total.observed_ns;
+		struct rates own = history_rates(member);
+		double ns = (double)member->total.observed_ns;
+		bool has_both = !isnan(own.allocated + own.reclaimed);
+		struct rates *sums = has_both ? &both : &either;
 
-		sum += isnan(own) ? 0 : own * weight;
-		weights += isnan(own) ? 0 : weight;
+		sums->allocated += fmax(own.allocated * ns, 0);
+		sums->reclaimed += fmax(own.reclaimed * ns, 0);
+		both_ns += has_both ? ns : 0;
+		either_ns.allocated += isnan(own.allocated) ? 0 : ns;
+		either_ns.reclaimed += isnan(own.reclaimed) ? 0 : ns;
 	}
-	return weights > 0 ? sum / weights : NAN;
+	return both_ns > 0 ? (struct rates){both.allocated / both_ns, both.reclaimed / both_ns}
+			   : (struct rates){either.allocated / either_ns.allocated,
+					    either.reclaimed / either_ns.reclaimed};
 }
 
 GPtrArray *analysis_ranked(const struct analysis *analysis)

@@ -34,11 +34,13 @@ bool analysis_peek(struct analysis *analysis, char *const *paths, guint count, u
 
 void analysis_release(struct analysis *analysis);
 
+/* What the file lacks, to follow its name: "is incomplete: ...". NULL if nothing; to be freed. */
+char *analysis_caveat(const struct source *source);
+
 /* As in model/history.h. For `merged` they are the worst process's, and the mean of the rates. */
 double analysis_utilisation(const struct analysis *analysis, const struct process *process,
 			    int window);
-double analysis_rate(const struct analysis *analysis, const struct process *process,
-		     double (*rate)(const struct process *));
+struct rates analysis_rates(const struct analysis *analysis, const struct process *process);
 
 /* The processes, those with the most pause time first. */
 GPtrArray *analysis_ranked(const struct analysis *analysis);

@@ -39,7 +39,8 @@ static bool comparison_has_gap(const struct comparison *comparison, enum side si
 {
 	const struct source *source = comparison_source(comparison, side);
 
-	return !source->is_complete || (source->lost && !source->covers_lost);
+	return !source->is_complete || (source->lost && !source->covers_lost) ||
+	       figures_are_unreliable(comparison_figures(comparison, side));
 }
 
 static bool comparison_has_gaps(const struct comparison *comparison)
@@ -143,8 +144,8 @@ static void comparison_append_metrics(GString *out, const struct style *style,
 			   analysis_utilisation(before, before->merged, WINDOW_100_MS),
 			   analysis_utilisation(after, after->merged, WINDOW_100_MS), "");
 	comparison_add_row(table, "allocated", summary_rate,
-			   analysis_rate(before, before->merged, history_allocation_rate),
-			   analysis_rate(after, after->merged, history_allocation_rate), "");
+			   analysis_rates(before, before->merged).allocated,
+			   analysis_rates(after, after->merged).allocated, "");
 	table_append(out, style, table);
 }
 
@@ -275,7 +276,11 @@ static void comparison_append_gaps(GString *out, const struct comparison *compar
 			continue;
 		g_string_append_printf(out, "%s%s ",
 				       out->len ? " " : "Cannot tell: ", source->name);
-		if (source->is_complete)
+		if (figures_are_unreliable(comparison_figures(comparison, side)))
+			g_string_append(
+				out,
+				"has so many unmatched events that its figures cannot be trusted.");
+		else if (source->is_complete)
 			g_string_append_printf(out, "lost %s events, which these figures lack.",
 					       units_count(source->lost).text);
 		else

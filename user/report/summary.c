@@ -30,8 +30,16 @@ struct quantity summary_share(double fraction)
 	return share;
 }
 
+static char *summary_caveat(const struct source *source)
+{
+	g_autofree char *caveat = analysis_caveat(source);
+
+	return caveat ? g_strdup_printf("%s %s.", source->name, caveat) : NULL;
+}
+
 void summary_append_source(GString *out, const struct style *style, const struct source *source)
 {
+	g_autofree char *sentence = summary_caveat(source);
 	time_t start = (time_t)(source->start_ns / NS_PER_SECOND);
 	char date[64] = "nothing";
 	struct tm local;
@@ -45,9 +53,8 @@ void summary_append_source(GString *out, const struct style *style, const struct
 	if (source->lost)
 		style_append(out, style, TONE_ALERT, " · %s lost", units_count(source->lost).text);
 	g_string_append(out, source->is_excerpt ? " · flight recorder\n" : "\n");
-	if (!source->is_complete)
-		style_append_wrapped(out, style, TONE_ALERT, 2,
-				     "incomplete: these figures end where the file does");
+	if (sentence)
+		style_append_wrapped(out, style, TONE_ALERT, 2, sentence);
 }
 
 static GPtrArray *summary_rows(const struct analysis *analysis)
@@ -90,12 +97,11 @@ static void summary_append_rates(GString *out, const struct style *style,
 	TABLE_ADD(table, "rates", "allocated", "reclaimed");
 	array_for_each(struct process, process, processes) {
 		g_autofree char *title = analysis_title(analysis, process);
-		double allocated = history_allocation_rate(process),
-		       reclaimed = history_reclaim_rate(process);
+		struct rates rates = history_rates(process);
 
-		if (!isnan(allocated) || !isnan(reclaimed))
-			TABLE_ADD(table, title, summary_rate(allocated).text,
-				  summary_rate(reclaimed).text);
+		if (!isnan(rates.allocated) || !isnan(rates.reclaimed))
+			TABLE_ADD(table, title, summary_rate(rates.allocated).text,
+				  summary_rate(rates.reclaimed).text);
 	}
 	table_append(out, style, table);
 }
@@ -149,6 +155,7 @@ static void summary_add_history(json_object *object, const struct analysis *anal
 				const struct process *process)
 {
 	json_object *windows = process->tells_pauses ? json_put_array(object, "mmu") : NULL;
+	struct rates rates = analysis_rates(analysis, process);
 
 	for (int i = 0; windows && i < MMU_WINDOWS; i++) {
 		double utilisation = analysis_utilisation(analysis, process, i);
@@ -161,10 +168,8 @@ static void summary_add_history(json_object *object, const struct analysis *anal
 		summary_put_real(item, "utilisation", utilisation);
 		json_object_array_add(windows, item);
 	}
-	summary_put_real(object, "allocated_bytes_per_second",
-			 analysis_rate(analysis, process, history_allocation_rate));
-	summary_put_real(object, "reclaimed_bytes_per_second",
-			 analysis_rate(analysis, process, history_reclaim_rate));
+	summary_put_real(object, "allocated_bytes_per_second", rates.allocated);
+	summary_put_real(object, "reclaimed_bytes_per_second", rates.reclaimed);
 }
 
 json_object *summary_json_of_process(const struct analysis *analysis, const struct process *process)
@@ -193,6 +198,7 @@ void summary_put_sources(json_object *object, const struct analysis *analysis)
 
 	for (guint i = 0; i < analysis->sources->len; i++) {
 		const struct source *source = &g_array_index(analysis->sources, struct source, i);
+		g_autofree char *caveat = summary_caveat(source);
 		json_object *item = json_object_new_object();
 
 		json_put_text(item, "file", source->name);
@@ -203,15 +209,17 @@ void summary_put_sources(json_object *object, const struct analysis *analysis)
 		json_put_number(item, "elapsed_ns", source->end_ns - source->start_ns);
 		json_put_number(item, "events", source->events);
 		json_put_number(item, "lost", source->lost);
-		json_object_object_add(item, "incomplete",
-				       json_object_new_boolean(!source->is_complete));
-		json_object_object_add(item, "excerpt",
-				       json_object_new_boolean(source->is_excerpt));
+		json_put_boolean(item, "incomplete", !source->is_complete);
+		json_put_boolean(item, "excerpt", source->is_excerpt);
+		json_put_boolean(item, "unchecked", source->is_unchecked);
+		json_put_number(item, "skipped_bytes", source->skipped_bytes);
+		json_put_number(item, "skipped_ns", source->gap_ns);
+		json_put_text(item, "caveat", caveat);
 		json_object_array_add(list, item);
 		is_complete &= source->is_complete;
 	}
 	if (!is_complete)
-		json_object_object_add(object, "incomplete", json_object_new_boolean(true));
+		json_put_boolean(object, "incomplete", true);
 }
 
 json_object *summary_json(const struct analysis *analysis)

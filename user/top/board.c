@@ -197,6 +197,16 @@ static void board_append_sparkline(GString *out, const struct trend *trend, int 
 					     : " ");
 }
 
+const char *board_footnote(const GArray *standings)
+{
+	for (guint i = 0; i < standings->len; i++)
+		if (figures_are_unreliable(
+			    &g_array_index(standings, struct standing, i).process->total))
+			return "! its figures cannot be trusted: many begins or ends had no "
+			       "partner";
+	return NULL;
+}
+
 #define COLUMN_RUNTIME ORDERS
 
 /* A negative width aligns right. On a narrow screen, those with the highest rank go first. */
@@ -241,7 +251,8 @@ static char *board_cell(const struct board *board, const struct column *column,
 		return g_strconcat(column->shows != (int)board->order ? "" : (rises ? "▴" : "▾"),
 				   column->title, NULL);
 	if (column->shows == ORDER_COMMAND)
-		return g_strdup(standing->process->comm);
+		return g_strconcat(figures_are_unreliable(&standing->process->total) ? "! " : "",
+				   standing->process->comm, NULL);
 	if (column->shows == COLUMN_RUNTIME)
 		return g_strdup(standing->process->runtime);
 	return g_strdup(board_figure(column->shows, standing->values[column->shows]).text);

@@ -45,6 +45,9 @@ void board_take(struct board *board, const struct snapshot *snapshot);
 /* A GArray of struct standing, valid until the snapshot changes. Totals, if it is final. */
 GArray *board_rank(const struct board *board);
 
+/* What a mark in these rows means, or NULL if there is none. */
+const char *board_footnote(const GArray *standings);
+
 /* One line of at most `columns`, with no newline. A NULL standing gives the heading. */
 char *board_line(const struct board *board, const struct standing *standing, int columns);
 

@@ -65,13 +65,16 @@ static void browser_draw_table(struct browser *browser)
 	g_autofree char *heading = board_line(board, NULL, COLS);
 	g_autofree char *message = terminal_last_message(browser->terminal);
 	g_autofree char *prompt = g_strdup_printf("filter: %s_", board->filter->str);
-	int room = MAX(browser_room() - !!*message, 1), count = (int)standings->len;
+	const char *footnote = board_footnote(standings);
+	int room = MAX(browser_room() - !!*message - !!footnote, 1), count = (int)standings->len;
 
 	browser_find_cursor(browser, standings);
 	browser->first_row = CLAMP(MIN(browser->first_row, MAX(count - room, 0)),
 				   browser->cursor - room + 1, browser->cursor);
 	browser_draw_summary(browser, standings->len);
 	browser_put(1, A_UNDERLINE, heading);
+	if (footnote)
+		browser_put(LINES - 2 - !!*message, A_BOLD, footnote);
 	if (*message)
 		browser_put(LINES - 2, A_NORMAL, message);
 	browser_put(LINES - 1, browser->is_typing ? A_BOLD : A_DIM,

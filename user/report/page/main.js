@@ -9,10 +9,11 @@ const SPAN_TITLES = {pause: "Pauses", concurrent: "Concurrent work", stall: "Sta
 
 function warnings(view) {
   return [
-    ...data.recordings.filter(source => source.incomplete).map(source =>
-      `${source.file} is incomplete: these figures end where the file does.`),
+    view.unreliable,
+    ...data.recordings.map(source => source.caveat),
     data.lost > 0 && `${count(data.lost)} events were lost, and are missing from the time charts.`,
-    view.unmatched > 0 && `${count(view.unmatched)} unmatched begins or ends were left out.`,
+    view.unmatched > 0 && !view.unreliable &&
+      `${count(view.unmatched)} unmatched begins or ends were left out.`,
     view.too_deep > 0 && `${count(view.too_deep)} spans were nested too deep to show.`,
     view.unobserved_ns > 0 &&
       `${duration(view.unobserved_ns)} went unobserved before gcbpf could attach.`,
