@@ -8,6 +8,7 @@ from support.processes import Processes
 # test is taken to compare times, and runs with nothing beside it.
 SIDE_BY_SIDE = """
     e2e/test_cli e2e/test_counters e2e/test_header e2e/test_hooks_missing e2e/test_output
+    e2e/test_churn e2e/test_damage e2e/test_figures
     e2e/test_page e2e/test_report e2e/test_untraceable fleet/test_clients fleet/test_serve
     fleet/test_top hardening/test_kill packaging/ unit/
 """.split()

@@ -131,12 +131,10 @@ def test_rates_from_heap_sizes_are_right_or_absent(run, path, collector, has_rat
     for key in ("allocated_bytes_per_second", "reclaimed_bytes_per_second"):
         assert (key in process) == has_rates
     if has_rates:
-        first, *_, last = [event for event in events(path)
-                           if event["kind"] == "pause" and "heap_before" in event]
-        seconds = (last["start_unix_ns"] - first["start_unix_ns"]) / 1e9
-        # Thirty rounds of 400,000 arrays, less what the first pause found.
-        assert process["allocated_bytes_per_second"] * seconds == pytest.approx(
-            30 * 400_000 * 128 - first["heap_before"], rel=0.05)
+        # Thirty rounds of 400,000 arrays, of which the program keeps under 1%.
+        for key in ("allocated_bytes_per_second", "reclaimed_bytes_per_second"):
+            assert process[key] * process["observed_ns"] / 1e9 == pytest.approx(
+                30 * 400_000 * 128, rel=0.05)
 
 
 def test_a_few_full_pauses_give_a_concurrent_collector_no_rates(run, path):

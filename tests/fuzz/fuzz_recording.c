@@ -71,11 +71,11 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	if (read_into(&comparison.analyses[BEFORE], bytes)) {
 		summary_append(out, &style, &comparison.analyses[BEFORE]);
 		page_append(out, &comparison.analyses[BEFORE]);
-		g_free(json_line(summary_json(&comparison.analyses[BEFORE])));
+		json_append_line(out, summary_json(&comparison.analyses[BEFORE]));
 		if (read_into(&comparison.analyses[AFTER], bytes)) {
 			comparison_judge(&comparison);
 			comparison_append(out, &style, &comparison);
-			g_free(json_line(comparison_json(&comparison)));
+			json_append_line(out, comparison_json(&comparison));
 		}
 	}
 	listing_finish(streams.text);

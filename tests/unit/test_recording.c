@@ -1,4 +1,5 @@
 /* Random events go through the writer and come back from the reader as they were. */
+#include <json-c/json_tokener.h>
 #include <setjmp.h>
 #include <stdarg.h>
 
@@ -120,6 +121,14 @@ static void on_event(void *listing, const struct gc_event *event)
 	listing_take(listing, event);
 }
 
+static json_object *parsed(const struct snapshot *snapshot)
+{
+	g_autoptr(GString) line = g_string_new(NULL);
+
+	json_append_snapshot(line, snapshot);
+	return json_tokener_parse(line->str);
+}
+
 static void round_trip(u64 lost)
 {
 	g_autoptr(GString) written = g_string_new(NULL), read = g_string_new(NULL),
@@ -155,8 +164,8 @@ static void round_trip(u64 lost)
 	replayed->final = true;
 	replayed->lost = source.lost;
 	replayed->elapsed_ns = source.end_ns - source.start_ns;
-	expected = json_of_snapshot(live);
-	found = json_of_snapshot(replayed);
+	expected = parsed(live);
+	found = parsed(replayed);
 	assert_true(json_object_equal(found, expected));
 	json_object_put(expected);
 	json_object_put(found);

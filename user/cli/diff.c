@@ -105,7 +105,7 @@ static int diff_show(struct diff *diff)
 	sink_open(&sink, NULL, SINK_SPARES_ALL);
 	style = style_for(sink.fd);
 	if (diff->json)
-		summary_append_json(sink.pending, comparison_json(comparison));
+		json_append_line(sink.pending, comparison_json(comparison));
 	else
 		comparison_append(sink.pending, &style, comparison);
 	sink_flush(&sink);

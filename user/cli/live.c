@@ -47,9 +47,7 @@ static void live_on_tick(void *context, const struct snapshot *snapshot)
 	GString *out = live->sink.pending;
 
 	if (live->json) {
-		g_autofree char *line = json_render_snapshot(snapshot);
-
-		g_string_append(out, line);
+		json_append_snapshot(out, snapshot);
 	} else if (snapshot->final) {
 		if (live->redraws)
 			screen_erase(&live->screen, out);
@@ -119,9 +117,10 @@ static int live_run(int argc, char **argv)
 	const struct argp argp = {options, live_parse, "SCOPE", help,
 				  .children =
 					  (struct argp_child[]){{.argp = &options_tracing}, {0}}};
-	struct live live = {.config.keep_exited = SNAPSHOT_EXITED_KEPT};
+	struct live live = {0};
 
 	command_parse(&argp, argc, argv, &live);
+	live.config.keep_exited = live.json ? SNAPSHOT_EXITED_KEPT : SNAPSHOT_EXITED_SHOWN;
 	if (!sink_open(&live.sink, live.path, SINK_SPARES_RECORDINGS))
 		return tracing_abandon(&live.config);
 	return tracing_run(&live.config,

@@ -9,8 +9,6 @@
 #include "output/view.h"
 #include "resolve/hook.h"
 
-#define EXITED_KEPT 256
-
 enum {
 	OPTION_JSON = OPTION_OWN,
 	OPTION_MIN,
@@ -25,7 +23,6 @@ struct log {
 	struct tracer *tracer;
 	struct sink sink;
 	struct style style;
-	struct cycle_log *cycles;
 };
 
 static void log_append_pause(const struct log *log, const struct process *process,
@@ -34,9 +31,7 @@ static void log_append_pause(const struct log *log, const struct process *proces
 	GString *out = log->sink.pending;
 
 	if (log->json) {
-		g_autofree char *line = json_render_pause(process, pause);
-
-		g_string_append(out, line);
+		json_append_pause(out, process, pause);
 		return;
 	}
 	g_string_append_printf(out, "%s  ", snapshot_title(process).text);
@@ -55,8 +50,10 @@ static void log_on_event(void *context, const struct gc_event *event)
 
 	if (!log->tracer)
 		return;
-	if (log->cycles)
-		cycle_log_take(log->cycles, log->sink.pending, event);
+	if (log->by_cycle)
+		cycle_log_take(
+			&(struct cycle_log){&log->style, log->json, log->config.min_pause_ns},
+			log->sink.pending, event);
 	else if (event->span.pause->type == SPAN_PAUSE || log->other_stops)
 		log_append_pause(log, event->process, event->span.pause);
 	sink_offer(&log->sink, start);
@@ -98,12 +95,9 @@ static void log_on_tick(void *context, const struct snapshot *snapshot)
 	struct log *log = context;
 
 	log_flush(log);
-	array_for_each(struct process, process, snapshot->processes) {
+	array_for_each(struct process, process, snapshot->processes)
 		if (snapshot->final)
 			log_say_totals(process);
-		else if (process->exited && log->cycles)
-			cycle_log_forget(log->cycles, process);
-	}
 	if (snapshot->recent_lost && !snapshot->final)
 		say_error("%s events were lost here; --min keeps the volume down",
 			  units_count(snapshot->recent_lost).text);
@@ -115,8 +109,6 @@ static bool log_on_started(void *context, struct tracer *tracer)
 
 	log->tracer = tracer;
 	log->style = style_for(log->sink.fd);
-	if (log->by_cycle)
-		log->cycles = cycle_log_new(&log->style, log->json, log->config.min_pause_ns);
 	return sink_flush(&log->sink);
 }
 
@@ -168,8 +160,7 @@ static int log_run(int argc, char **argv)
 				  "  sudo gcbpf log --cycles -- ./my-runtime script",
 				  .children =
 					  (struct argp_child[]){{.argp = &options_tracing}, {0}}};
-	struct log log = {.config.keep_exited = EXITED_KEPT};
-	int status;
+	struct log log = {.config.keep_exited = SNAPSHOT_EXITED_SHOWN};
 
 	command_parse(&argp, argc, argv, &log);
 	log.config.streams = log.by_cycle ? STREAM_SPANS : STREAM_PAUSES;
@@ -177,12 +168,10 @@ static int log_run(int argc, char **argv)
 	log.config.classes = CLASS_SPANS | (log.config.classes & CLASS_DETAIL);
 	if (!sink_open(&log.sink, log.path, SINK_SPARES_RECORDINGS))
 		return tracing_abandon(&log.config);
-	status = tracing_run(
+	return tracing_run(
 		&log.config,
 		&(struct tracer_client){&log, log_on_started, log_on_event, log_flush, log_on_tick},
 		&log.sink);
-	g_clear_pointer(&log.cycles, cycle_log_free);
-	return status;
 }
 
 static const struct command log_command = {"log", 1, "a line for each pause", log_run};

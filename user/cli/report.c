@@ -103,7 +103,7 @@ static bool report_summarise(struct report *report)
 	if (report->html)
 		page_append(report->sink.pending, &report->analysis);
 	else if (report->json)
-		summary_append_json(report->sink.pending, summary_json(&report->analysis));
+		json_append_line(report->sink.pending, summary_json(&report->analysis));
 	else
 		summary_append(report->sink.pending, &style, &report->analysis);
 	return true;

@@ -10,7 +10,6 @@
 #include "output/style.h"
 #include "top/browser.h"
 
-#define EXITED_KEPT 256
 #define PIPE_COLUMNS 100 /* room for every column */
 #define RETRY_US 20000
 #define ORDER_NAMES "share, rate, p99, max, heap, pid or command"
@@ -148,7 +147,7 @@ static int top_run(int argc, char **argv)
 		"  sudo gcbpf top --all\n"
 		"  sudo gcbpf top --cgroup /sys/fs/cgroup/system.slice --sort p99",
 		.children = (struct argp_child[]){{.argp = &options_tracing}, {0}}};
-	struct top top = {.config = {.quiet = true, .keep_exited = EXITED_KEPT}};
+	struct top top = {.config = {.quiet = true, .keep_exited = SNAPSHOT_EXITED_SHOWN}};
 	int status;
 
 	board_init(&top.board);

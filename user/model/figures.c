@@ -9,10 +9,15 @@
 
 #define PAYLOAD_SIZE(member) sizeof(((struct entry *)0)->member)
 
-static const size_t payload_sizes[TABLES] = {
-	PAYLOAD_SIZE(cycles), PAYLOAD_SIZE(count), PAYLOAD_SIZE(type),
-	PAYLOAD_SIZE(memory), PAYLOAD_SIZE(value),
-};
+size_t figures_payload_size(enum table table)
+{
+	static const size_t sizes[TABLES] = {
+		PAYLOAD_SIZE(cycles), PAYLOAD_SIZE(count), PAYLOAD_SIZE(type),
+		PAYLOAD_SIZE(memory), PAYLOAD_SIZE(value),
+	};
+
+	return sizes[table];
+}
 
 void figures_init(struct figures *figures)
 {
@@ -55,7 +60,7 @@ struct entry *figures_entry(struct figures *figures, enum table table, const cha
 	if (g_hash_table_size(figures->tables[table]) >= TABLE_LIMIT &&
 	    strcmp(name, OTHER_NAME) != 0)
 		return figures_entry(figures, table, OTHER_NAME);
-	entry = g_malloc0(offsetof(struct entry, count) + payload_sizes[table]);
+	entry = g_malloc0(offsetof(struct entry, count) + figures_payload_size(table));
 	entry->name = g_strdup(name);
 	g_hash_table_insert(figures->tables[table], entry->name, entry);
 	return entry;
@@ -139,7 +144,7 @@ static void figures_merge_table(struct figures *into, GHashTable *from, enum tab
 		else if (table == TABLE_VALUES)
 			figures_add_values(into, sum->name, entry->value.count, &entry->value.last);
 		else
-			figures_add_words(&sum->count, &entry->count, payload_sizes[table]);
+			figures_add_words(&sum->count, &entry->count, figures_payload_size(table));
 	}
 }
 

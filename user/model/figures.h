@@ -100,6 +100,9 @@ void figures_empty(struct figures *figures);
 /* `from` is taken to be the later of the two. */
 void figures_merge(struct figures *into, const struct figures *from);
 
+/* Of what follows the name in an entry. */
+size_t figures_payload_size(enum table table);
+
 /* These find or add. */
 struct entry *figures_entry(struct figures *figures, enum table table, const char *name);
 struct sizes *figures_sizes(struct figures *figures);

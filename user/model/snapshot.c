@@ -3,7 +3,11 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "model/archive.h"
 #include "model/history.h"
+
+/* Of one process. Any more have lost their ends. */
+#define OPEN_CYCLES_LIMIT 64
 
 static void snapshot_free_process(void *data)
 {
@@ -12,6 +16,7 @@ static void snapshot_free_process(void *data)
 	figures_release(&process->recent);
 	figures_release(&process->total);
 	g_clear_pointer(&process->history, history_free);
+	g_clear_pointer(&process->by_cycle, g_hash_table_unref);
 	g_free(process->comm);
 	g_free(process->runtime);
 	g_free(process->description);
@@ -31,6 +36,7 @@ struct snapshot *snapshot_new(void)
 void snapshot_free(struct snapshot *snapshot)
 {
 	g_ptr_array_unref(snapshot->processes);
+	g_queue_clear_full(&snapshot->archive, (GDestroyNotify)g_bytes_unref);
 	g_free(snapshot);
 }
 
@@ -49,6 +55,40 @@ struct process *snapshot_add_process(struct snapshot *snapshot, u32 pid, const c
 	figures_init(&process->total);
 	g_ptr_array_add(snapshot->processes, process);
 	return process;
+}
+
+static void snapshot_free_cycle(void *figures)
+{
+	figures_release(figures);
+	g_free(figures);
+}
+
+static gboolean snapshot_is_open_cycle(void *cycle, void *figures, void *context)
+{
+	(void)figures, (void)context;
+	return cycle != NULL;
+}
+
+struct figures *snapshot_cycle(struct process *process, u32 cycle)
+{
+	struct figures *figures;
+
+	if (!process->by_cycle)
+		process->by_cycle = g_hash_table_new_full(NULL, NULL, NULL, snapshot_free_cycle);
+	figures = g_hash_table_lookup(process->by_cycle, GUINT_TO_POINTER(cycle));
+	if (figures)
+		return figures;
+	if (cycle && g_hash_table_size(process->by_cycle) > OPEN_CYCLES_LIMIT)
+		g_hash_table_foreach_remove(process->by_cycle, snapshot_is_open_cycle, NULL);
+	figures = g_new(struct figures, 1);
+	figures_init(figures);
+	g_hash_table_insert(process->by_cycle, GUINT_TO_POINTER(cycle), figures);
+	return figures;
+}
+
+void snapshot_forget_cycle(struct process *process, u32 cycle)
+{
+	g_hash_table_remove(process->by_cycle, GUINT_TO_POINTER(cycle));
 }
 
 struct title snapshot_title(const struct process *process)
@@ -96,9 +136,12 @@ void snapshot_open_interval(struct snapshot *snapshot)
 	array_for_each(struct process, process, snapshot->processes) {
 		figures_empty(&process->recent);
 		process->is_past = process->exited;
+		if (process->exited)
+			g_clear_pointer(&process->by_cycle, g_hash_table_unref);
 		process->past_unobserved_ns = process->unobserved_ns;
 	}
 	snapshot->recent_ns = snapshot->recent_lost = 0;
+	snapshot->archived_recently = 0;
 }
 
 static struct process *snapshot_remainder(struct snapshot *snapshot, const struct process *like)
@@ -136,10 +179,12 @@ void snapshot_remove_processes(struct snapshot *snapshot,
 
 static int snapshot_compare_exits(const void *left, const void *right)
 {
-	u64 a = (*(struct process *const *)left)->seen_until_ns,
-	    b = (*(struct process *const *)right)->seen_until_ns;
+	const struct process *a = *(struct process *const *)left,
+			     *b = *(struct process *const *)right;
 
-	return (a > b) - (a < b);
+	if (a->is_past != b->is_past)
+		return b->is_past - a->is_past;
+	return (a->seen_until_ns > b->seen_until_ns) - (a->seen_until_ns < b->seen_until_ns);
 }
 
 static bool snapshot_is_among(const struct process *process, void *set)
@@ -147,27 +192,84 @@ static bool snapshot_is_among(const struct process *process, void *set)
 	return g_hash_table_contains(set, process);
 }
 
-void snapshot_forget_exited(struct snapshot *snapshot, guint keep)
+/* `is_recent` if its `recent` is of the current interval, and not of one that has been closed. */
+static void snapshot_sum(struct snapshot *snapshot, const struct process *process, bool is_recent)
+{
+	struct process *remainder = snapshot_remainder(snapshot, process);
+
+	figures_merge(&remainder->total, &process->total);
+	figures_merge(is_recent ? &remainder->recent : &remainder->total, &process->recent);
+	remainder->is_past &= !is_recent;
+}
+
+static void snapshot_archive(struct snapshot *snapshot, const struct process *process, guint most)
+{
+	g_autoptr(GBytes) oldest = NULL;
+	struct process *unpacked;
+
+	g_queue_push_tail(&snapshot->archive, archive_pack(process));
+	snapshot->archived_recently += !process->is_past;
+	if (snapshot->archive.length <= most)
+		return;
+	oldest = g_queue_pop_head(&snapshot->archive);
+	unpacked = archive_unpack(oldest);
+	snapshot_sum(snapshot, unpacked, snapshot->archived_recently > most);
+	snapshot->archived_recently = MIN(snapshot->archived_recently, most);
+	snapshot_free_process(unpacked);
+}
+
+static void snapshot_thin_exited(struct snapshot *snapshot, guint unpacked, guint archived)
 {
 	g_autoptr(GPtrArray) exited = g_ptr_array_new();
 	g_autoptr(GHashTable) forgotten = NULL;
-	struct process *remainder = NULL;
 
 	array_for_each(struct process, process, snapshot->processes)
 		if (process->exited && process->pid)
 			g_ptr_array_add(exited, process);
-	if (exited->len <= keep)
+	if (exited->len <= unpacked)
 		return;
 	g_ptr_array_sort(exited, snapshot_compare_exits);
-	g_ptr_array_set_size(exited, (gint)(exited->len - keep));
+	g_ptr_array_set_size(exited, (gint)(exited->len - unpacked));
 	forgotten = g_hash_table_new(NULL, NULL);
 	array_for_each(struct process, process, exited) {
 		g_hash_table_add(forgotten, process);
-		if (!keep)
-			continue;
-		if (!remainder || strcmp(remainder->runtime, process->runtime) != 0)
-			remainder = snapshot_remainder(snapshot, process);
-		figures_merge(&remainder->total, &process->total);
+		if (archived)
+			snapshot_archive(snapshot, process, archived);
+		else if (unpacked)
+			snapshot_sum(snapshot, process, !process->is_past);
 	}
 	snapshot_remove_processes(snapshot, snapshot_is_among, forgotten);
+}
+
+void snapshot_forget_exited(struct snapshot *snapshot, guint keep)
+{
+	guint unpacked = MIN(keep, SNAPSHOT_EXITED_SHOWN);
+
+	snapshot_thin_exited(snapshot, unpacked, keep - unpacked);
+}
+
+void snapshot_sum_exited(struct snapshot *snapshot, guint keep)
+{
+	snapshot_thin_exited(snapshot, keep, 0);
+}
+
+void snapshot_each_process(const struct snapshot *snapshot,
+			   void (*call)(void *context, const struct process *process),
+			   void *context)
+{
+	guint left = snapshot->archive.length;
+
+	for (const GList *link = snapshot->archive.head; link; link = link->next, left--) {
+		struct process *process;
+
+		if (!snapshot->final && left > snapshot->archived_recently)
+			continue;
+		process = archive_unpack(link->data);
+		figures_merge(&process->total, &process->recent);
+		call(context, process);
+		snapshot_free_process(process);
+	}
+	array_for_each(struct process, process, snapshot->processes)
+		if (snapshot->final || !process->is_past)
+			call(context, process);
 }

@@ -4,7 +4,8 @@
 
 #include "model/figures.h"
 
-/* Exited processes that keep their own figures in the totals and in reports. */
+/* Exited processes that keep their own figures: in text, and in JSON and reports. */
+#define SNAPSHOT_EXITED_SHOWN 100
 #define SNAPSHOT_EXITED_KEPT 4096
 
 /* One runtime in one process. Its strings are clean, and its own. */
@@ -28,6 +29,7 @@ struct process {
 	struct figures recent;	 /* of the current interval */
 	struct figures total;	 /* of the intervals that have been closed */
 	struct history *history; /* only from a recording, and NULL until it has an event */
+	GHashTable *by_cycle;	 /* for snapshot_cycle(), or NULL */
 };
 
 struct snapshot {
@@ -39,6 +41,8 @@ struct snapshot {
 	u64 attach_failures;
 	u32 untraced; /* live processes with a runtime that cannot be traced */
 	GPtrArray *processes;
+	GQueue archive; /* of GBytes: exited processes that are not among those, oldest first */
+	guint archived_recently; /* at its end, which exited in the current interval */
 };
 
 struct snapshot *snapshot_new(void);
@@ -47,6 +51,10 @@ void snapshot_free(struct snapshot *snapshot);
 /* It belongs to the snapshot. */
 struct process *snapshot_add_process(struct snapshot *snapshot, u32 pid, const char *comm,
 				     const char *runtime, const char *description);
+
+/* The figures of a cycle that has not ended. Those of cycle 0 are the process's so far. */
+struct figures *snapshot_cycle(struct process *process, u32 cycle);
+void snapshot_forget_cycle(struct process *process, u32 cycle);
 
 /* Frees those for which `is_unwanted` holds, and keeps the order of the rest. */
 void snapshot_remove_processes(struct snapshot *snapshot,
@@ -71,8 +79,16 @@ void snapshot_open_interval(struct snapshot *snapshot);
 
 /*
  * Of the processes that have exited, leaves only the `keep` that did so last. With `keep` above 0,
- * the others' totals go to an entry for their runtime with the PID 0.
+ * the others' figures go to an entry for their runtime with the PID 0, and that can be done in the
+ * middle of an interval. The first also moves all but SNAPSHOT_EXITED_SHOWN to the archive.
  */
 void snapshot_forget_exited(struct snapshot *snapshot, guint keep);
+void snapshot_sum_exited(struct snapshot *snapshot, guint keep);
+
+/* Those of a closed interval, or all if it is final, the archive's included. Each lasts one call.
+ */
+void snapshot_each_process(const struct snapshot *snapshot,
+			   void (*call)(void *context, const struct process *process),
+			   void *context);
 
 #endif

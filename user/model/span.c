@@ -101,11 +101,16 @@ static bool span_is_empty(const struct span *span)
 	return !span->stats.count;
 }
 
-void span_merge(struct span *into, const struct span *from)
+void span_add_sums(struct span *into, const struct span *from)
 {
 	stats_merge(&into->stats, &from->stats);
 	into->child_ns += from->child_ns;
 	into->cpu_ns += from->cpu_ns;
+}
+
+void span_merge(struct span *into, const struct span *from)
+{
+	span_add_sums(into, from);
 	array_for_each(struct span, child, from->children)
 		if (!span_is_empty(child))
 			span_merge(span_child(into, child->type, child->name), child);

@@ -35,7 +35,11 @@ struct span *span_child(struct span *parent, enum span_type type, const char *na
 struct span *span_like(struct span *root, struct span *model);
 
 void span_add(struct span *span, u64 duration_ns, u64 child_ns, u64 cpu_ns);
+
+/* The first takes the span alone, and the second its descendants too. */
+void span_add_sums(struct span *into, const struct span *from);
 void span_merge(struct span *into, const struct span *from);
+
 void span_empty(struct span *span);
 
 static inline u64 span_self_ns(const struct span *span)

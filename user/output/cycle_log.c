@@ -6,83 +6,6 @@
 #include "output/table.h"
 #include "output/view.h"
 
-/* Of one process. Any more have lost their ends. */
-#define OPEN_CYCLES_LIMIT 64
-
-struct running_totals {
-	struct figures total;
-	GHashTable *open; /* cycle numbers to struct figures */
-};
-
-struct cycle_log {
-	struct style style;
-	bool json;
-	u64 min_ns;
-	GHashTable *totals; /* by process */
-};
-
-static void cycle_log_free_figures(void *figures)
-{
-	figures_release(figures);
-	g_free(figures);
-}
-
-static void cycle_log_free_totals(void *data)
-{
-	struct running_totals *totals = data;
-
-	figures_release(&totals->total);
-	g_hash_table_unref(totals->open);
-	g_free(totals);
-}
-
-struct cycle_log *cycle_log_new(const struct style *style, bool json, u64 min_ns)
-{
-	struct cycle_log log = {*style, json, min_ns,
-				g_hash_table_new_full(NULL, NULL, NULL, cycle_log_free_totals)};
-
-	return g_memdup2(&log, sizeof(log));
-}
-
-void cycle_log_free(struct cycle_log *log)
-{
-	g_hash_table_unref(log->totals);
-	g_free(log);
-}
-
-void cycle_log_forget(struct cycle_log *log, const struct process *process)
-{
-	g_hash_table_remove(log->totals, process);
-}
-
-static struct running_totals *cycle_log_totals(struct cycle_log *log, struct process *process)
-{
-	struct running_totals *totals = g_hash_table_lookup(log->totals, process);
-
-	if (totals)
-		return totals;
-	totals = g_new(struct running_totals, 1);
-	figures_init(&totals->total);
-	totals->open = g_hash_table_new_full(NULL, NULL, NULL, cycle_log_free_figures);
-	g_hash_table_insert(log->totals, process, totals);
-	return totals;
-}
-
-static struct figures *cycle_log_figures(struct running_totals *totals, u32 cycle)
-{
-	struct figures *figures =
-		cycle ? g_hash_table_lookup(totals->open, GUINT_TO_POINTER(cycle)) : &totals->total;
-
-	if (figures)
-		return figures;
-	if (g_hash_table_size(totals->open) >= OPEN_CYCLES_LIMIT)
-		g_hash_table_remove_all(totals->open);
-	figures = g_new(struct figures, 1);
-	figures_init(figures);
-	g_hash_table_insert(totals->open, GUINT_TO_POINTER(cycle), figures);
-	return figures;
-}
-
 static void cycle_log_append_text(const struct cycle_log *log, GString *out,
 				  const struct gc_event *cycle, const struct figures *figures,
 				  struct figures *total)
@@ -91,7 +14,7 @@ static void cycle_log_append_text(const struct cycle_log *log, GString *out,
 	g_autoptr(GPtrArray) counts = figures_entries(figures, TABLE_COUNTS);
 	g_autoptr(GPtrArray) table = table_new();
 
-	style_append(out, &log->style, TONE_STRONG, "%s  %s  cycle %u: %s",
+	style_append(out, log->style, TONE_STRONG, "%s  %s  cycle %u: %s",
 		     units_clock(cycle->start_ns).text, snapshot_title(cycle->process).text,
 		     cycle->cycle, cycle->name);
 	if (*cycle->collection.cause)
@@ -114,10 +37,10 @@ static void cycle_log_append_text(const struct cycle_log *log, GString *out,
 		TABLE_ADD(table, name, view_count(count->count).text,
 			  view_count(figures_entry(total, TABLE_COUNTS, count->name)->count).text);
 	}
-	table_append(out, &log->style, table);
+	table_append(out, log->style, table);
 	g_string_append_c(out, '\n');
 	if (figures->longest[0])
-		view_append_why(out, &log->style, figures->longest[0], 2);
+		view_append_why(out, log->style, figures->longest[0], 2);
 }
 
 static void cycle_log_append_json(GString *out, const struct gc_event *cycle,
@@ -126,7 +49,6 @@ static void cycle_log_append_json(GString *out, const struct gc_event *cycle,
 	g_autoptr(GPtrArray) spans = span_flatten(figures->spans);
 	g_autoptr(GPtrArray) counts = figures_entries(figures, TABLE_COUNTS);
 	json_object *object = json_object_new_object(), *items;
-	g_autofree char *line = NULL;
 
 	json_add_identity(object, cycle->process);
 	json_put_number(object, "cycle", cycle->cycle);
@@ -151,23 +73,22 @@ static void cycle_log_append_json(GString *out, const struct gc_event *cycle,
 		json_put_signed(item, "total",
 				(s64)figures_entry(total, TABLE_COUNTS, count->name)->count);
 	}
-	line = json_line(object);
-	g_string_append(out, line);
+	json_append_line(out, object);
 }
 
-void cycle_log_take(struct cycle_log *log, GString *out, const struct gc_event *event)
+void cycle_log_take(const struct cycle_log *log, GString *out, const struct gc_event *event)
 {
-	struct running_totals *totals = cycle_log_totals(log, event->process);
-	struct figures *figures = cycle_log_figures(totals, event->cycle);
+	struct figures *total = snapshot_cycle(event->process, 0);
+	struct figures *figures = snapshot_cycle(event->process, event->cycle);
 
 	if (event->kind != EVENT_CYCLE) {
 		event_accumulate(event, figures);
 	} else if (event->cycle) {
-		figures_merge(&totals->total, figures);
+		figures_merge(total, figures);
 		if (event->duration_ns >= log->min_ns && log->json)
-			cycle_log_append_json(out, event, figures, &totals->total);
+			cycle_log_append_json(out, event, figures, total);
 		else if (event->duration_ns >= log->min_ns)
-			cycle_log_append_text(log, out, event, figures, &totals->total);
-		g_hash_table_remove(totals->open, GUINT_TO_POINTER(event->cycle));
+			cycle_log_append_text(log, out, event, figures, total);
+		snapshot_forget_cycle(event->process, event->cycle);
 	}
 }

@@ -60,15 +60,18 @@ static void json_append_pair(json_object *array, u64 first, u64 second)
 	json_append(pair, json_object_new_uint64(second));
 }
 
-char *json_line(json_object *object)
+void json_append_object(GString *out, json_object *object)
 {
-	char *line = g_strconcat(
-		json_object_to_json_string_ext(object, JSON_C_TO_STRING_PLAIN |
-							       JSON_C_TO_STRING_NOSLASHESCAPE),
-		"\n", NULL);
-
+	g_string_append(out,
+			json_object_to_json_string_ext(
+				object, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE));
 	json_object_put(object);
-	return line;
+}
+
+void json_append_line(GString *out, json_object *object)
+{
+	json_append_object(out, object);
+	g_string_append_c(out, '\n');
 }
 
 static void json_add_stats(json_object *object, const struct stats *stats)
@@ -372,15 +375,15 @@ void json_add_identity(json_object *object, const struct process *process)
 	json_put_text(object, "host", process->host);
 }
 
-char *json_render_pause(const struct process *process, const struct pause *pause)
+void json_append_pause(GString *out, const struct process *process, const struct pause *pause)
 {
 	json_object *object = json_of_pause(pause);
 
 	json_add_identity(object, process);
-	return json_line(object);
+	json_append_line(out, object);
 }
 
-static json_object *json_of_process(const struct process *process, bool final)
+json_object *json_of_process(const struct process *process, bool final)
 {
 	const struct figures *figures = final ? &process->total : &process->recent;
 	json_object *object = json_object_new_object(), *item;
@@ -434,7 +437,7 @@ static json_object *json_of_process(const struct process *process, bool final)
 
 json_object *json_of_snapshot(const struct snapshot *snapshot)
 {
-	json_object *object = json_object_new_object(), *processes;
+	json_object *object = json_object_new_object();
 
 	json_put_number(object, "version", JSON_VERSION);
 	json_put_boolean(object, "final", snapshot->final);
@@ -442,14 +445,29 @@ json_object *json_of_snapshot(const struct snapshot *snapshot)
 	if (!snapshot->final)
 		json_put_number(object, "interval_ns", snapshot->recent_ns);
 	json_put_number(object, "lost", snapshot->final ? snapshot->lost : snapshot->recent_lost);
-	processes = json_put_array(object, "processes");
-	array_for_each(struct process, process, snapshot->processes)
-		if (snapshot->final || !process->is_past)
-			json_append(processes, json_of_process(process, snapshot->final));
 	return object;
 }
 
-char *json_render_snapshot(const struct snapshot *snapshot)
+struct process_list {
+	GString *out;
+	bool final, has_any;
+};
+
+static void json_append_process(void *context, const struct process *process)
 {
-	return json_line(json_of_snapshot(snapshot));
+	struct process_list *list = context;
+
+	g_string_append(list->out, list->has_any ? "," : "");
+	json_append_object(list->out, json_of_process(process, list->final));
+	list->has_any = true;
+}
+
+/* A process at a time, since json-c's objects take ten times the room of their text. */
+void json_append_snapshot(GString *out, const struct snapshot *snapshot)
+{
+	json_append_object(out, json_of_snapshot(snapshot));
+	g_string_append(g_string_truncate(out, out->len - strlen("}")), ",\"processes\":[");
+	snapshot_each_process(snapshot, json_append_process,
+			      &(struct process_list){out, snapshot->final});
+	g_string_append(out, "]}\n");
 }

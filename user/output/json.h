@@ -1,4 +1,4 @@
-/* The JSON of docs/json.md. Each function returns one line, with its newline, to be freed. */
+/* The JSON of docs/json.md. */
 #ifndef OUTPUT_JSON_H
 #define OUTPUT_JSON_H
 
@@ -6,12 +6,13 @@
 
 #include "model/snapshot.h"
 
-/* The totals if the snapshot is final, and otherwise the last interval. */
-char *json_render_snapshot(const struct snapshot *snapshot);
-char *json_render_pause(const struct process *process, const struct pause *pause);
+/* Each appends one line. It has the totals if the snapshot is final, or else the last interval. */
+void json_append_snapshot(GString *out, const struct snapshot *snapshot);
+void json_append_pause(GString *out, const struct process *process, const struct pause *pause);
 
 /* Parts, for the outputs that build on them. */
-json_object *json_of_snapshot(const struct snapshot *snapshot);
+json_object *json_of_snapshot(const struct snapshot *snapshot); /* without its processes */
+json_object *json_of_process(const struct process *process, bool final);
 json_object *json_of_pause(const struct pause *pause);
 json_object *json_of_reading(const struct reading *reading);
 void json_put_number(json_object *object, const char *key, u64 number);
@@ -24,7 +25,8 @@ json_object *json_append_span(json_object *array, const struct span *span);
 json_object *json_put_object(json_object *object, const char *key);
 json_object *json_put_array(json_object *object, const char *key);
 
-/* Takes over the object. */
-char *json_line(json_object *object);
+/* These take over the object. The second adds a newline. */
+void json_append_object(GString *out, json_object *object);
+void json_append_line(GString *out, json_object *object);
 
 #endif

@@ -173,7 +173,7 @@ static void replay_forget(struct replay *replay, bool is_over)
 {
 	g_hash_table_foreach_remove(replay->running, replay_has_exited, NULL);
 	snapshot_remove_processes(replay->snapshot, replay_is_out_of_range, &is_over);
-	snapshot_forget_exited(replay->snapshot, SNAPSHOT_EXITED_KEPT);
+	snapshot_sum_exited(replay->snapshot, SNAPSHOT_EXITED_KEPT);
 	replay->exits = 0;
 }
 

@@ -78,10 +78,8 @@ static json_object *chrome_new_event(const char *phase, const char *name, u32 pi
 
 static void chrome_append(struct chrome *chrome, json_object *object)
 {
-	g_autofree char *line = g_strchomp(json_line(object));
-
 	g_string_append(chrome->out, chrome->has_events ? ",\n" : "\n");
-	g_string_append(chrome->out, line);
+	json_append_object(chrome->out, object);
 	chrome->has_events = true;
 }
 

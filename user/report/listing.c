@@ -129,7 +129,6 @@ static void listing_details(GString *out, const struct gc_event *event)
 static void listing_append_json(GString *out, const struct gc_event *event)
 {
 	json_object *object = detail_json(event);
-	g_autofree char *line = NULL;
 
 	json_put_text(object, "kind", detail_kind(event));
 	json_put_text(object, "name", detail_name(event));
@@ -147,8 +146,7 @@ static void listing_append_json(GString *out, const struct gc_event *event)
 	json_add_identity(object, event->process);
 	json_put_number(object, "tid", event->tid);
 	json_put_text(object, "thread", event->thread);
-	line = json_line(object);
-	g_string_append(out, line);
+	json_append_line(out, object);
 }
 
 /* A heading names the thread of the lines beneath it. */

@@ -165,7 +165,7 @@ static json_object *page_view(const struct analysis *analysis, const struct proc
 	return view;
 }
 
-static char *page_data(const struct analysis *analysis)
+static json_object *page_data(const struct analysis *analysis)
 {
 	g_autoptr(GPtrArray) ranked = analysis_ranked(analysis);
 	json_object *data = json_object_new_object(), *views = json_put_array(data, "views");
@@ -182,17 +182,19 @@ static char *page_data(const struct analysis *analysis)
 	for (guint i = 0; i < shown; i++)
 		json_object_array_add(
 			views, page_view(analysis, ranked->pdata[i], DOTS_OF_MEMBERS / shown));
-	return json_line(data);
+	return data;
 }
 
 void page_append(GString *out, const struct analysis *analysis)
 {
-	g_autofree char *json = page_data(analysis);
-	/* No name may end the element that holds the data. */
-	g_auto(GStrv) pieces = g_strsplit(json, "<", 0);
-	g_autofree char *data = g_strjoinv("\\u003c", pieces);
-	g_auto(GStrv) parts = g_strsplit(page_html, "/*GAP*/", 0);
+	g_autoptr(GString) data = g_string_new(NULL);
+	g_auto(GStrv) parts = g_strsplit(page_html, "/*GAP*/", 0), pieces = NULL;
+	g_autofree char *escaped = NULL;
 
-	g_string_append_printf(out, "%s%s%s%s%s%s%s", parts[0], page_style, parts[1], data,
+	json_append_line(data, page_data(analysis));
+	/* No name may end the element that holds the data. */
+	pieces = g_strsplit(data->str, "<", 0);
+	escaped = g_strjoinv("\\u003c", pieces);
+	g_string_append_printf(out, "%s%s%s%s%s%s%s", parts[0], page_style, parts[1], escaped,
 			       parts[2], page_script, parts[3]);
 }

@@ -133,13 +133,6 @@ void summary_append(GString *out, const struct style *style, const struct analys
 	summary_append_rates(out, style, analysis);
 }
 
-void summary_append_json(GString *out, json_object *object)
-{
-	g_autofree char *line = json_line(object);
-
-	g_string_append(out, line);
-}
-
 void summary_put_real(json_object *object, const char *key, double number)
 {
 	char text[G_ASCII_DTOSTR_BUF_SIZE];
@@ -174,14 +167,8 @@ static void summary_add_history(json_object *object, const struct analysis *anal
 
 json_object *summary_json_of_process(const struct analysis *analysis, const struct process *process)
 {
-	g_autoptr(GPtrArray) only = g_ptr_array_new();
-	json_object *whole, *object;
+	json_object *object = json_of_process(process, true);
 
-	g_ptr_array_add(only, (void *)process);
-	whole = json_of_snapshot(&(struct snapshot){.final = true, .processes = only});
-	object = json_object_get(
-		json_object_array_get_idx(json_object_object_get(whole, "processes"), 0));
-	json_object_put(whole);
 	summary_add_history(object, analysis, process);
 	if (process == analysis->merged) {
 		json_object_object_del(object, "pid");
@@ -225,12 +212,11 @@ void summary_put_sources(json_object *object, const struct analysis *analysis)
 json_object *summary_json(const struct analysis *analysis)
 {
 	json_object *object = json_of_snapshot(analysis->snapshot);
-	json_object *items = json_object_object_get(object, "processes");
+	json_object *items = json_put_array(object, "processes");
 	const GPtrArray *processes = analysis->snapshot->processes;
 
-	for (guint i = 0; i < processes->len; i++)
-		summary_add_history(json_object_array_get_idx(items, i), analysis,
-				    processes->pdata[i]);
+	array_for_each(struct process, process, processes)
+		json_object_array_add(items, summary_json_of_process(analysis, process));
 	if (processes->len > 1)
 		json_object_object_add(object, "merged",
 				       summary_json_of_process(analysis, analysis->merged));

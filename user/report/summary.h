@@ -17,9 +17,6 @@ json_object *summary_json_of_process(const struct analysis *analysis,
 				     const struct process *process);
 void summary_put_sources(json_object *object, const struct analysis *analysis);
 
-/* As one line. It takes over the object. */
-void summary_append_json(GString *out, json_object *object);
-
 /* Left out if it is NAN. */
 void summary_put_real(json_object *object, const char *key, double number);
 
