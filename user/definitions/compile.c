@@ -260,12 +260,19 @@ static void compile_check_argument(const struct compilation *job, const struct t
 {
 	const int number = (int)term->value.number;
 	g_autofree char *origin = NULL;
+	const char *clone;
 
-	if (term->value.source != FROM_ARGUMENT || lookup_has_argument(job->planner, where, number))
+	if (term->value.source != FROM_ARGUMENT)
 		return;
 	origin = definition_origin(job->definition, term->line);
-	say_error("%s%s has no arg%d that gcbpf can read; give another operand", origin,
-		  where->text, number);
+	clone = lookup_clone(job->planner, where);
+	if (!lookup_has_argument(job->planner, where, number))
+		say_error("%s%s has no arg%d that gcbpf can read; give another operand", origin,
+			  where->text, number);
+	else if (clone)
+		say_error("%sarg%d is unknown in %s, where the compiler may have dropped or moved "
+			  "arguments; give a register or a global",
+			  origin, number, clone);
 }
 
 /* A `when` that cannot be read never holds, which would look like a collector at rest. */

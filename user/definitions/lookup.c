@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "definitions/golang.h"
+#include "resolve/locate.h"
 #include "resolve/registers.h"
+#include "resolve/suffix.h"
 #include "resolve/usdt.h"
 
 struct lookup {
@@ -24,6 +26,17 @@ bool lookup_has(const struct planner *planner, const struct where *where)
 		if (g_array_index(symbols, struct symbol, i).type == STT_FUNC)
 			return true;
 	return golang_has(planner->image, where->name);
+}
+
+const char *lookup_clone(const struct planner *planner, const struct where *where)
+{
+	g_autoptr(GArray) functions = locate_functions(planner->image, where->name);
+
+	for (guint i = 0; i < functions->len; i++)
+		if (suffix_parse(g_array_index(functions, struct symbol, i).name).kind >=
+		    SUFFIX_CLONE)
+			return g_array_index(functions, struct symbol, i).name;
+	return NULL;
 }
 
 bool lookup_has_argument(const struct planner *planner, const struct where *where, int number)
@@ -46,7 +59,7 @@ static void lookup_visit(void *context, const struct symbol *symbol)
 {
 	const struct lookup *lookup = context;
 
-	if (symbol->type == lookup->type && !strstr(symbol->name, ".cold"))
+	if (symbol->type == lookup->type && suffix_parse(symbol->name).kind != SUFFIX_FRAGMENT)
 		nearest_consider(lookup->nearest, lookup->wanted, symbol->name);
 }
 

@@ -13,4 +13,7 @@ bool lookup_has_argument(const struct planner *planner, const struct where *wher
 void lookup_functions(const struct planner *planner, const char *wanted, struct nearest *nearest);
 void lookup_variables(const struct planner *planner, const char *wanted, struct nearest *nearest);
 
+/* The name of a copy of the function in which the compiler may have moved arguments, or NULL. */
+const char *lookup_clone(const struct planner *planner, const struct where *where);
+
 #endif

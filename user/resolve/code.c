@@ -49,7 +49,7 @@ bool code_is_emulated(const struct image *image, u64 address)
 	       g_array_index(code, struct decoded, 0).is_emulated;
 }
 
-static bool code_in_section(const struct image *image, const char *name, u64 address)
+bool code_in_section(const struct image *image, const char *name, u64 address)
 {
 	struct section section;
 

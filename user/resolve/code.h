@@ -18,6 +18,7 @@
 GArray *code_decode(const struct image *image, u64 address, u64 size);
 
 bool code_is_emulated(const struct image *image, u64 address);
+bool code_in_section(const struct image *image, const char *name, u64 address);
 bool code_in_plt(const struct image *image, u64 address);
 
 /* As code_decode(), followed by the function's fragments, such as its .cold part. */

@@ -83,26 +83,40 @@ static bool locate_names(const struct decoded *instruction, u64 address)
 }
 
 /* Code that is not position-independent has addresses as constants. */
-static void locate_add_constant_uses(const struct image *image, u32 address, GArray *uses)
+static bool locate_add_constant_uses(const struct image *image, const struct segment *segment,
+				     u32 address, GArray *uses)
 {
-	struct section text;
-	const u8 *at;
+	const u8 *start = image_bytes(image, segment->address, segment->size), *at = start;
 
-	if (!image_section(image, ".text", &text))
-		return;
-	at = text.bytes;
-	for (int tries = 0; tries < MOST_CONSTANTS; tries++, at++) {
-		struct function function;
+	for (int tries = 0; start && tries < MOST_CONSTANTS; tries++, at++) {
+		g_autoptr(GArray) code = NULL;
+		const struct decoded *use;
+		struct function part;
 
-		at = memmem(at, text.bytes + text.size - at, &address, sizeof(address));
+		at = memmem(at, start + segment->size - at, &address, sizeof(address));
 		if (!at)
-			return;
-		if (unwind_function_at(image, text.address + (at - text.bytes), &function) &&
-		    locate_uses(image, &function, address))
-			g_array_append_vals(uses, &(struct decoded){.address = function.address},
-					    1);
+			return true;
+		if (!unwind_function_at(image, segment->address + (at - start), &part))
+			continue;
+		code = code_decode(image, part.address, part.size);
+		use = code_at(code, segment->address + (at - start));
+		if (use && locate_names(use, address))
+			g_array_append_val(uses, *use);
 	}
-	g_array_set_size(uses, 0);
+	return !start;
+}
+
+/* BOLT keeps the old copy of a function, and may write a jump to the new one over its start. */
+static bool locate_is_replaced(const struct image *image, u64 address)
+{
+	const u8 jump = 0xe9, *first;
+	struct function part;
+
+	if (!code_in_section(image, ".bolt.org.text", address) ||
+	    !unwind_function_at(image, address, &part))
+		return false;
+	first = image_bytes(image, part.address, 1);
+	return first && *first == jump;
 }
 
 static bool locate_is_called(const struct image *image, u64 address)
@@ -151,14 +165,20 @@ static bool locate_holder(const struct image *image, u64 address, struct functio
 static u32 locate_users_of(const struct image *image, u64 address, struct function *users, u32 most)
 {
 	g_autoptr(GArray) uses = code_uses_of(image, address);
+	const bool may_be_constant = !uses->len && address && address <= G_MAXINT32;
+	const struct segments *segments = image_segments(image);
 	struct function user;
 	u32 count = 0;
 
-	if (!uses->len && address && address <= G_MAXINT32)
-		locate_add_constant_uses(image, address, uses);
+	for (u32 i = 0; may_be_constant && i < segments->count; i++)
+		if (segments->items[i].executable &&
+		    !locate_add_constant_uses(image, &segments->items[i], address, uses))
+			return 0;
 	code_for_each(use, uses) {
 		u32 known = 0;
 
+		if (locate_is_replaced(image, use->address))
+			continue;
 		if (!locate_holder(image, use->address, &user))
 			return 0;
 		while (known < count && users[known].address != user.address)
@@ -220,6 +240,31 @@ const char *locate_argument(const struct image *image, u64 function, int among, 
 		}
 	}
 	return registers_argument_name(found);
+}
+
+const struct decoded *locate_use(const struct image *image, const GArray *code, const char *text)
+{
+	const u64 address = locate_string(image, text);
+
+	code_for_each(instruction, code)
+		if (address && locate_names(instruction, address))
+			return instruction;
+	return NULL;
+}
+
+GArray *locate_calls(const struct image *image, const GArray *code, const char *name)
+{
+	GArray *calls = code_calls_of_import(image, name);
+	struct function callee = {0};
+
+	for (guint i = calls->len; i-- > 0;)
+		if (!code_at(code, g_array_index(calls, struct decoded, i).address))
+			g_array_remove_index(calls, i);
+	locate_symbol(image, name, &callee);
+	code_for_each(call, code)
+		if (callee.address && call->target == callee.address)
+			g_array_append_val(calls, *call);
+	return calls;
 }
 
 bool locate_uses(const struct image *image, const struct function *function, u64 address)

@@ -40,6 +40,12 @@ const char *locate_argument(const struct image *image, u64 function, int among, 
 /* Whether a function calls an address or names it in an operand. */
 bool locate_uses(const struct image *image, const struct function *function, u64 address);
 
+/* The first instruction that uses the string which holds `text`, or NULL. */
+const struct decoded *locate_use(const struct image *image, const GArray *code, const char *text);
+
+/* The instructions that call a function by its name, directly or through the loader's tables. */
+GArray *locate_calls(const struct image *image, const GArray *code, const char *name);
+
 /* Where to probe the return from the caller's first call of `callee`, or 0. */
 u64 locate_after_call(const struct image *image, const struct function *caller, u64 callee);
 

@@ -56,7 +56,11 @@ static struct operand operand_of_source(struct planner *planner, const struct va
 		if (place->usdt_arguments)
 			return usdt_argument(planner->image, place->usdt_arguments,
 					     (int)value->number);
-		return operand_at(registers_argument((int)value->number), 0);
+		if (!place->clone)
+			return operand_at(registers_argument((int)value->number), 0);
+		planner_note_unavailable(planner, "an argument", "%s may have lost or moved it",
+					 place->clone);
+		return unreadable;
 	case FROM_RESULT:
 		return place->is_tail_call ? unreadable : operand_at(registers_result(), 0);
 	case FROM_REGISTER:

@@ -5,20 +5,30 @@
  * From 3.13 the collector's function also chooses the generation, and may return with nothing done.
  * So the probes go where it tells gc.callbacks of "start" and "stop", which it does with or without
  * callbacks, and only for a real collection.
+ *
+ * The callbacks themselves are stalls. Their probes, like the one in the log of gc.DEBUG_STATS, are
+ * on paths that other programs never take.
  */
 #include <string.h>
 
 #include "model/span.h"
 #include "resolve/emulated.h"
+#include "resolve/locate.h"
 #include "resolve/planner.h"
 #include "resolve/registers.h"
 
 #define MOST_CALLERS 8
+#define MOST_COPIES 4
+#define LOG_MESSAGE "gc: collecting generation %d...\n"
+#define CALLBACK_INFO "{sisnsn" /* the format of a callback's argument */
+#define TAG_CALLBACK 1
+#define OLDEST_GENERATION 2
 #define STATS_COLLECTED 24 /* in struct gc_generation_stats */
-#define GENERATION(number) ARG(number, .size = 4, LABELS(generations))
+#define AS_GENERATION .size = 4, LABELS(generations)
 #define COLLECTING SLOT_THREAD_VARIABLE
 #define ITS_GENERATION (SLOT_THREAD_VARIABLE + 1)
 #define IN_ITS_STOP (SLOT_THREAD_VARIABLE + 2)
+#define IS_STARTING (SLOT_THREAD_VARIABLE + 3)
 #define ITS_STOPS 2
 
 static const char *const generations[] = {"generation 0", "generation 1", "generation 2"};
@@ -34,25 +44,21 @@ static bool cpython_recognise(const struct planner *planner)
 	return image_exports(planner->image, "PyGC_Collect");
 }
 
-/* In a stripped file: the function that has this debugging message, perhaps in its .cold part. */
-static struct function cpython_locate_collector(const struct image *image)
+/* The collector's function and its clones. Without a symbol, they are known by what they log. */
+static u32 cpython_find_functions(const struct image *image, u32 minor, struct function *functions)
 {
-	static const char message[] = "gc: collecting generation %d...\n";
-	g_autoptr(GArray) uses = code_uses_of(image, image_find(image, message, sizeof(message)));
-	g_autoptr(GArray) code = NULL;
-	struct function part, whole;
+	g_autoptr(GArray) symbols = locate_functions(image, "gc_collect_main");
 
-	if (uses->len != 1 ||
-	    !unwind_function_at(image, g_array_index(uses, struct decoded, 0).address, &part))
-		return (struct function){0};
-	if (!part.is_fragment)
-		return part;
-	code = code_decode(image, part.address, part.size);
-	code_for_each(jump, code)
-		if (jump->flow == FLOW_JUMP && unwind_function_at(image, jump->target, &whole) &&
-		    !whole.is_fragment)
-			return whole;
-	return (struct function){0};
+	if (!symbols->len && minor >= 14 && locate_symbol(image, "_PyGC_Collect", functions))
+		return 1;
+	if (!symbols->len || symbols->len > MOST_COPIES)
+		return locate_users(image, LOG_MESSAGE, functions, MOST_COPIES);
+	for (guint i = 0; i < symbols->len; i++) {
+		const struct symbol *symbol = &g_array_index(symbols, struct symbol, i);
+
+		functions[i] = (struct function){symbol->address, symbol->size};
+	}
+	return symbols->len;
 }
 
 /* The only call whose second argument is `phase`. */
@@ -78,20 +84,15 @@ static const struct decoded *cpython_find_callback(const struct image *image, co
 	return found;
 }
 
-static struct collector cpython_find_collector(const struct image *image, u32 version)
+static struct collector cpython_find_collector(const struct image *image, struct function function,
+					       u32 version)
 {
 	const u32 minor = version >> 16 & 0xff, micro = version >> 8 & 0xff;
 	const bool is_incremental = minor == 14 && micro < 5;
-	struct collector collector = {.collected = UNKNOWN};
+	struct collector collector = {function, .collected = UNKNOWN};
 	const struct decoded *start, *stop;
 	g_autoptr(GArray) code = NULL;
-	struct symbol symbol;
 
-	if (image_symbol(image, "gc_collect_main", &symbol) ||
-	    (minor >= 14 && image_symbol(image, "_PyGC_Collect", &symbol)))
-		collector.function = (struct function){symbol.address, symbol.size};
-	else
-		collector.function = cpython_locate_collector(image);
 	if (minor < 13)
 		return collector;
 	code = code_function(image, collector.function.address, collector.function.size);
@@ -108,11 +109,25 @@ static struct collector cpython_find_collector(const struct image *image, u32 ve
 	return collector;
 }
 
+/* The probe gc__start follows the first lines of the log, whose writing can block. */
+static void cpython_plan_log(struct planner *planner, const struct function *function)
+{
+	g_autoptr(GArray) code = code_function(planner->image, function->address, function->size);
+	const struct decoded *use = locate_use(planner->image, code, LOG_MESSAGE);
+	const struct hook hook = {"pause begins, if it is logged",
+				  .address = use ? emulated_forward(code, use, 0) : 0,
+				  .found_as = "the log of gc.DEBUG_STATS",
+				  .steps = {BEGIN(SPAN_PAUSE, UNKNOWN)}};
+
+	planner_add(planner, &hook, 1);
+}
+
 static bool cpython_plan_probes(struct planner *planner)
 {
 	const struct hook probes[] = {
 		{"pause begins, generation", .usdt = "python:gc__start",
-		 .steps = {BEGIN(SPAN_PAUSE, GENERATION(0)), COLLECTION()}},
+		 .steps = {WHEN(IS_CLOSED(SPAN_PAUSE), BEGIN(SPAN_PAUSE, UNKNOWN)),
+			   RENAME(SPAN_PAUSE, ARG(0, AS_GENERATION)), COLLECTION()}},
 		{"pause ends, objects collected", .usdt = "python:gc__done",
 		 .steps = {COUNT(TEXT("collected"), ARG(0)), END(SPAN_PAUSE)}},
 	};
@@ -120,18 +135,61 @@ static bool cpython_plan_probes(struct planner *planner)
 	return planner_has_probe(planner, probes->usdt) && PLANNER_ADD(planner, probes);
 }
 
-static bool cpython_plan_callbacks(struct planner *planner, const struct collector *collector)
+static bool cpython_plan_phases(struct planner *planner, const struct collector *collector)
 {
 	const struct hook hooks[] = {
 		{"pause begins, generation", .address = collector->start,
 		 .found_as = "the collector's \"start\" callback",
-		 .steps = {BEGIN(SPAN_PAUSE, GENERATION(2)), COLLECTION()}},
+		 .steps = {SET(IS_STARTING, CONSTANT(true)), SET(ITS_GENERATION, ARG(2)),
+			   BEGIN(SPAN_PAUSE, ARG(2, AS_GENERATION))}},
 		{"pause ends, objects collected", .address = collector->stop,
 		 .found_as = "the collector's \"stop\" callback",
-		 .steps = {COUNT(TEXT("collected"), collector->collected), END(SPAN_PAUSE)}},
+		 .steps = {SET(IS_STARTING, CONSTANT(false)),
+			   WHEN(IS_OPEN(SPAN_PAUSE), COLLECTION()),
+			   COUNT(TEXT("collected"), collector->collected), END(SPAN_PAUSE)}},
 	};
 
 	return collector->start && PLANNER_ADD(planner, hooks);
+}
+
+/* A pause that began before the "start" callbacks begins again after each. */
+static void cpython_plan_callback(struct planner *planner, const GArray *code, u64 call)
+{
+	const struct hook_step is_starting = EQUAL(VARIABLE(IS_STARTING), CONSTANT(true));
+	const struct hook hooks[] = {
+		{"callback begins", .address = call, .found_as = "call of one of gc.callbacks",
+		 .steps = {WHEN(is_starting, DISCARD(SPAN_PAUSE)),
+			   WHEN(IS_CLOSED(SPAN_PAUSE),
+				WHEN(IS_CLOSED(SPAN_STALL),
+				     BEGIN(SPAN_STALL, TEXT("callback"), .tag = TAG_CALLBACK)))}},
+		{"callback ends", .address = emulated_after_call(code, code_at(code, call), 0),
+		 .found_as = "return from one of gc.callbacks",
+		 .steps = {END(SPAN_STALL, .tag = TAG_CALLBACK, .flags = STEP_OPTIONAL),
+			   WHEN(is_starting,
+				BEGIN(SPAN_PAUSE, VARIABLE(ITS_GENERATION, AS_GENERATION)))}},
+	};
+
+	PLANNER_ADD(planner, hooks);
+}
+
+/* `invoker` is invoke_gc_callback(), or has it inlined for "start" and "stop". */
+static void cpython_plan_callbacks(struct planner *planner, const struct function *invoker)
+{
+	static const char *const callees[] = {"PyObject_Vectorcall", "PyObject_CallFunction",
+					      "_PyObject_CallFunction_SizeT"};
+	g_autoptr(GArray) code = code_function(planner->image, invoker->address, invoker->size);
+	g_autoptr(GArray) calls = g_array_new(false, false, sizeof(struct decoded));
+
+	for (size_t i = 0; i < G_N_ELEMENTS(callees); i++) {
+		g_autoptr(GArray) some = locate_calls(planner->image, code, callees[i]);
+
+		g_array_append_vals(calls, some->data, some->len);
+	}
+	if (!calls->len || calls->len > 2)
+		cpython_plan_callback(planner, code, 0);
+	else
+		code_for_each(call, calls)
+			cpython_plan_callback(planner, code, call->address);
 }
 
 /* Where each call of the function comes back, which is cheaper to probe than its return. */
@@ -147,15 +205,28 @@ static size_t cpython_find_returns(const struct image *image, u64 function, u64 
 		if (count == MOST_CALLERS || !unwind_function_at(image, use->address, &caller))
 			return 0;
 		code = code_function(image, caller.address, caller.size);
-		addresses[count] = 0;
-		code_for_each(call, code)
-			if (call->address == use->address)
-				addresses[count] = emulated_after_call(
-					code, call, STATE_REGISTER(registers_result()));
+		addresses[count] = emulated_after_call(code, code_at(code, use->address),
+						       STATE_REGISTER(registers_result()));
 		if (!addresses[count++])
 			return 0;
 	}
 	return count;
+}
+
+/*
+ * The generation is the first argument up to 3.7, and then the second, unless the compiler has
+ * dropped the first. Every version has a caller that asks for the oldest, which shows its place.
+ */
+static struct value cpython_find_generation(struct planner *planner, u64 function)
+{
+	const char *place = locate_argument(planner->image, function, 2, OLDEST_GENERATION);
+
+	if (place)
+		return REG(place, AS_GENERATION);
+	if (image_symbol(planner->image, "gc_collect_main", NULL))
+		return ARG(1, AS_GENERATION);
+	planner_note_unavailable(planner, "generation", "no caller shows which argument it is");
+	return UNKNOWN;
 }
 
 static bool cpython_plan_function(struct planner *planner, struct function function, u32 minor)
@@ -166,7 +237,8 @@ static bool cpython_plan_function(struct planner *planner, struct function funct
 	struct hook hooks[1 + MOST_CALLERS] = {
 		{"pause begins, generation", .address = function.address, .size = function.size,
 		 .found_as = "the collector's function",
-		 .steps = {BEGIN(SPAN_PAUSE, GENERATION(1), .flags = count ? 0 : STEP_REENTRANT),
+		 .steps = {BEGIN(SPAN_PAUSE, cpython_find_generation(planner, function.address),
+				 .flags = count ? 0 : STEP_REENTRANT),
 			   COLLECTION()}},
 		{"pause ends, objects collected", .address = function.address,
 		 .size = function.size, .found_as = "the collector's function", .at_returns = true,
@@ -215,7 +287,7 @@ static bool cpython_plan_own_stops(struct planner *planner, struct function func
 
 static bool cpython_plan_free_threaded(struct planner *planner, const struct collector *collector)
 {
-	const struct value generation = VARIABLE(ITS_GENERATION, .size = 4, LABELS(generations));
+	const struct value generation = VARIABLE(ITS_GENERATION, AS_GENERATION);
 	const bool knows_stops = cpython_plan_own_stops(planner, collector->function);
 	const struct value is_pause = VARIABLE(knows_stops ? IN_ITS_STOP : COLLECTING);
 	const struct hook hooks[] = {
@@ -246,26 +318,45 @@ static bool cpython_plan_free_threaded(struct planner *planner, const struct col
 	return PLANNER_ADD(planner, hooks);
 }
 
+static bool cpython_plan_collector(struct planner *planner, struct function function, u32 version,
+				   bool is_free_threaded)
+{
+	const struct collector collector =
+		cpython_find_collector(planner->image, function, version);
+
+	if (collector.start && collector.collected.source == FROM_UNKNOWN)
+		planner_note_unavailable(planner, "objects collected", UNCHECKED_LAYOUT);
+	if (is_free_threaded)
+		return cpython_plan_free_threaded(planner, &collector);
+	return cpython_plan_phases(planner, &collector) ||
+	       cpython_plan_function(planner, function, version >> 16 & 0xff);
+}
+
 static void cpython_plan(struct planner *planner)
 {
 	const bool is_free_threaded = image_exports(planner->image, "_Py_MergeZeroLocalRefcount");
-	struct collector collector;
-	u32 version = 0, minor;
+	struct function functions[MOST_COPIES];
+	bool has_probes, is_found;
+	u32 version = 0, count;
 
 	if (image_read_u32(planner->image, "Py_Version", &version))
 		planner_set_version(planner, "%u.%u%s", version >> 24, version >> 16 & 0xff,
 				    is_free_threaded ? ", free-threaded" : "");
-	if (!is_free_threaded && cpython_plan_probes(planner))
-		return;
-	minor = version >> 16 & 0xff;
-	collector = cpython_find_collector(planner->image, version);
-	if (is_free_threaded ? !cpython_plan_free_threaded(planner, &collector)
-			     : !cpython_plan_callbacks(planner, &collector) &&
-				       !cpython_plan_function(planner, collector.function, minor))
+	has_probes = !is_free_threaded && cpython_plan_probes(planner);
+	count = cpython_find_functions(planner->image, version >> 16 & 0xff, functions);
+	is_found = has_probes || count == 1 || (count && !is_free_threaded);
+	for (u32 i = 0; is_found && i < count; i++)
+		if (has_probes)
+			cpython_plan_log(planner, &functions[i]);
+		else
+			is_found = cpython_plan_collector(planner, functions[i], version,
+							  is_free_threaded);
+	if (!is_found)
 		planner_refuse(planner, "its collector cannot be found in this build; install its "
 					"debug symbols, or build it --with-dtrace");
-	else if (collector.start && collector.collected.source == FROM_UNKNOWN)
-		planner_note_unavailable(planner, "objects collected", UNCHECKED_LAYOUT);
+	count = is_found ? locate_users(planner->image, CALLBACK_INFO, functions, MOST_COPIES) : 0;
+	for (u32 i = 0; i < count; i++)
+		cpython_plan_callbacks(planner, &functions[i]);
 }
 
 static const struct runtime cpython = {

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "resolve/code.h"
+#include "resolve/locate.h"
 #include "resolve/planner.h"
 #include "resolve/registers.h"
 
@@ -202,19 +202,12 @@ static void ruby_plan_probes(struct planner *planner, const struct layout *layou
 }
 
 /* Where the function's call of WRAPPER comes back to, or 0. */
-static u64 ruby_find_wrapped_barrier(const struct image *image, const struct symbol *caller,
-				     const GArray *code)
+static u64 ruby_find_wrapped_barrier(const struct image *image, const GArray *code)
 {
-	g_autoptr(GArray) calls = code_calls_of_import(image, WRAPPER);
-	const struct decoded *found = NULL;
-	struct symbol wrapper;
+	g_autoptr(GArray) calls = locate_calls(image, code, WRAPPER);
+	const struct decoded *call = (struct decoded *)calls->data;
 
-	if (image_symbol(image, WRAPPER, &wrapper))
-		found = code_first_call(code, wrapper.address);
-	code_for_each(call, calls)
-		if (!found && call->address - caller->address < caller->size)
-			found = call;
-	return found && found->flow == FLOW_CALL ? found->address + found->size : 0;
+	return calls->len && call->flow == FLOW_CALL ? call->address + call->size : 0;
 }
 
 /* These functions often return at once. They have work to do if they call the barrier. */
@@ -232,7 +225,7 @@ static struct hook ruby_at_barrier(const struct image *image, const char *functi
 	code = code_function(image, caller.address, caller.size);
 	call = code_first_call(code, barrier.address);
 	hook.address = call ? call->address : 0;
-	comes_back = call ? 0 : ruby_find_wrapped_barrier(image, &caller, code);
+	comes_back = call ? 0 : ruby_find_wrapped_barrier(image, code);
 	if (!comes_back)
 		return hook;
 	/* The call may be indirect, which is slow to probe. So the wrapper is, for this caller. */
