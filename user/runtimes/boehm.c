@@ -1,77 +1,155 @@
 /*
- * The Boehm-Demers-Weiser collector. It marks with the world stopped. Then the allocating thread
- * alone queues finalizers and starts the sweep, which is a stall.
+ * The Boehm-Demers-Weiser collector. It marks with the world stopped. Before and after that, the
+ * allocating thread works alone and writes most of the log, and those are stalls.
  */
 #include "model/span.h"
 #include "resolve/locate.h"
 #include "resolve/planner.h"
+
+#define MOST_RESTARTS 4
+
+enum {
+	NUMBER_BEFORE = SLOT_THREAD_VARIABLE,
+	HAS_MARKED, /* an incremental collection may run out of time instead */
+	PROGRESS,
+};
+
+/* Of GC_try_to_collect_inner, which holds all of a collection that is not incremental. */
+enum {
+	OUTSIDE,
+	ENTERED,
+	HAS_STOPPED
+};
 
 static bool boehm_recognise(const struct planner *planner)
 {
 	return image_symbol(planner->image, "GC_gcollect", NULL);
 }
 
-/* GC_stop_world has no symbol in a stripped build, but only these two call it. */
-static u64 boehm_locate_stopped(const struct image *image, const struct function *mark)
+/* A function with no symbol is known as the one that only `mark` and its exported wrapper call. */
+static u64 boehm_locate_callee(const struct image *image, const GArray *mark, const char *name)
 {
+	g_autofree char *wrapper = g_strconcat(name, "_external", NULL);
 	g_autoptr(GArray) code = NULL;
-	struct function external;
+	struct function function;
 
-	if (!locate_symbol(image, "GC_stop_world_external", &external))
+	if (locate_symbol(image, name, &function) && code_first_call(mark, function.address))
+		return function.address;
+	if (!locate_symbol(image, wrapper, &function))
 		return 0;
-	code = code_decode(image, external.address, external.size);
+	code = code_function(image, function.address, function.size);
 	code_for_each(call, code) {
 		g_autoptr(GArray) uses = NULL;
+		bool is_shared = false;
 
-		if (call->flow != FLOW_CALL || !locate_uses(image, mark, call->target))
+		if (call->flow != FLOW_CALL || !code_first_call(mark, call->target))
 			continue;
 		uses = code_uses_of(image, call->target);
-		return uses->len == 2 ? locate_after_call(image, mark, call->target) : 0;
+		code_for_each(use, uses)
+			is_shared |= !code_at(mark, use->address) && !code_at(code, use->address);
+		if (uses->len && !is_shared)
+			return call->target;
 	}
 	return 0;
 }
 
-static bool boehm_add(struct planner *planner, struct function mark, struct function finish)
+/* A program that names this variable has the only live copy of it. */
+static struct value boehm_collection_number(const struct image *image)
 {
-	const struct hook pause[] = {
-		{"pause begins", LOCATED(mark, "GC_stopped_mark"),
-		 .steps = {BEGIN(SPAN_PAUSE, TEXT("mark"))}},
-		{"time to safepoint", .address = boehm_locate_stopped(planner->image, &mark),
-		 .found_as = "located call of GC_stop_world", .optional = true,
-		 .steps = {STOPPED(STOPPING_NAME)}},
-		/* In incremental mode it may run out of time, and then it returns false. */
-		{"pause ends", LOCATED(mark, "GC_stopped_mark"), .at_returns = true,
-		 .steps = {WHEN(DIFFERENT(RESULT(.size = 1), CONSTANT(0)), COLLECTION()),
-			   END(SPAN_PAUSE)}},
-	};
-	const struct hook stall[] = {
-		{"stall begins", LOCATED(finish, "GC_finish_collection"),
-		 .steps = {BEGIN(SPAN_STALL, TEXT("finalize and start sweep"))}},
-		{"stall ends", LOCATED(finish, "GC_finish_collection"), .at_returns = true,
-		 .steps = {END(SPAN_STALL)}},
-	};
+	const u64 slot = image_import_slot(image, "GC_gc_no");
 
-	if (!PLANNER_ADD(planner, pause))
-		return false;
-	PLANNER_ADD(planner, stall);
-	return true;
+	return slot ? ADDRESS(slot, FIELD(0, 0)) : GLOBAL("GC_gc_no", FIELD(0));
+}
+
+/* From the call that stops the world to the one that restarts it, or else all of the function. */
+static bool boehm_add_pause(struct planner *planner, struct function mark, bool has_stall)
+{
+	g_autoptr(GArray) code = code_function(planner->image, mark.address, mark.size);
+	const u64 stop = boehm_locate_callee(planner->image, code, "GC_stop_world");
+	const u64 restart = boehm_locate_callee(planner->image, code, "GC_start_world");
+	const struct value number = boehm_collection_number(planner->image);
+	struct hook hooks[2 + MOST_RESTARTS] = {
+		{"pause begins", LOCATED(mark, "GC_stopped_mark"),
+		 .steps = {END(SPAN_STALL, .flags = STEP_OPTIONAL), SET(NUMBER_BEFORE, number),
+			   WHEN(EQUAL(VARIABLE(PROGRESS), CONSTANT(ENTERED)),
+				SET(PROGRESS, CONSTANT(HAS_STOPPED))),
+			   BEGIN(SPAN_PAUSE, TEXT("mark"))}},
+		{"time to safepoint", .address = locate_after_call(planner->image, &mark, stop),
+		 .found_as = "return from GC_stop_world", .optional = true,
+		 .steps = {STOPPED(STOPPING_NAME)}},
+		{"pause ends", LOCATED(mark, "GC_stopped_mark"), .at_returns = true,
+		 .steps = {SET(HAS_MARKED, CONSTANT(true)),
+			   WHEN(EQUAL(number, VARIABLE(NUMBER_BEFORE)),
+				SET(HAS_MARKED, CONSTANT(false))),
+			   WHEN(EQUAL(VARIABLE(HAS_MARKED), CONSTANT(true)), COLLECTION()),
+			   END(SPAN_PAUSE),
+			   WHEN(PLANNED(has_stall),
+				WHEN(EQUAL(VARIABLE(HAS_MARKED), CONSTANT(true)),
+				     BEGIN(SPAN_STALL, TEXT("finalize and start sweep"))))}},
+	};
+	size_t count = 2;
+
+	if (!stop || !restart) {
+		if (stop || image_symbol(planner->image, "GC_pthread_create", NULL))
+			planner_note_unavailable(planner, "the pause without its log",
+						 "the calls of GC_start_world were not found");
+		return planner_add(planner, hooks, count + 1);
+	}
+	hooks[0].address = code_first_call(code, stop)->address;
+	hooks[0].found_as = "call of GC_stop_world";
+	hooks[2].found_as = "call of GC_start_world";
+	hooks[0].size = hooks[2].size = hooks[2].at_returns = 0;
+	code_for_each(call, code) {
+		if (call->target != restart)
+			continue;
+		if (count == G_N_ELEMENTS(hooks))
+			return false;
+		hooks[count] = hooks[2];
+		hooks[count++].address = call->address;
+	}
+	return planner_add(planner, hooks, count);
+}
+
+static bool boehm_add(struct planner *planner, struct function collect, struct function mark,
+		      struct function finish)
+{
+	const struct hook whole[] = {
+		{"stall begins", LOCATED(collect, "GC_try_to_collect_inner"),
+		 .steps = {SET(PROGRESS, CONSTANT(ENTERED)),
+			   BEGIN(SPAN_STALL, TEXT("clear marks"))}},
+		{"stall ends", LOCATED(collect, "GC_try_to_collect_inner"), .at_returns = true,
+		 .steps = {WHEN(EQUAL(VARIABLE(PROGRESS), CONSTANT(ENTERED)), DISCARD(SPAN_STALL)),
+			   SET(PROGRESS, CONSTANT(OUTSIDE)),
+			   END(SPAN_STALL, .flags = STEP_OPTIONAL)}},
+	};
+	const struct hook incremental = {
+		"stall ends, if incremental", LOCATED(finish, "GC_finish_collection"),
+		.at_returns = true,
+		.steps = {WHEN(EQUAL(VARIABLE(PROGRESS), CONSTANT(OUTSIDE)),
+			       END(SPAN_STALL, .flags = STEP_OPTIONAL))}};
+
+	PLANNER_ADD(planner, whole);
+	return boehm_add_pause(planner, mark, planner_add(planner, &incremental, 1));
 }
 
 static void boehm_plan(struct planner *planner)
 {
 	const struct image *image = planner->image;
-	struct function mark = {0}, finish = {0};
+	struct function collect = {0}, mark = {0}, finish = {0};
 	s64 version;
 
 	if (locate_returned_constant(image, "GC_get_version", &version))
 		planner_set_version(planner, "%u.%u", (u8)(version >> 16), (u8)(version >> 8));
+	if (!locate_symbol(image, "GC_try_to_collect_inner", &collect))
+		locate_by_strings(image, "Initiating full world-stop collection!",
+				  "Complete collection took", &collect);
 	if (!locate_symbol(image, "GC_stopped_mark", &mark))
 		locate_by_strings(image, "--> Marking for collection #",
 				  "World-stopped marking took", &mark);
 	if (!locate_symbol(image, "GC_finish_collection", &finish))
 		locate_by_strings(image, "Finalize and initiate sweep took",
 				  "In-use heap: ", &finish);
-	if (!boehm_add(planner, mark, finish))
+	if (!boehm_add(planner, collect, mark, finish))
 		planner_refuse(planner,
 			       "it is stripped, and GC_stopped_mark could not be confirmed "
 			       "in it; install its debug symbols");

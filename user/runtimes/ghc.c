@@ -1,6 +1,6 @@
 /*
- * GHC. A pause ends where the runtime reports it to its own statistics, which also gives the
- * generation. Programs are often stripped, and then that function is found by what it prints.
+ * GHC. A pause ends once the runtime has reported it to its own statistics, which write the log of
+ * +RTS -S with the world stopped. In a stripped program, that function is found by what it prints.
  */
 #include "model/span.h"
 #include "resolve/locate.h"
@@ -27,6 +27,18 @@ static bool ghc_locate(const struct image *image, struct function *collect, stru
 	       locate_only_caller(image, report, collect);
 }
 
+static struct hook ghc_at_end(const struct image *image, const struct function *collect,
+			      const struct function *report)
+{
+	const u64 address = locate_after_call(image, collect, report->address);
+
+	if (!address)
+		return (struct hook){"pause ends", LOCATED(*report, "stat_endGC"),
+				     .at_returns = true, .steps = {END(SPAN_PAUSE)}};
+	return (struct hook){"pause ends", .address = address, .found_as = "return from stat_endGC",
+			     .steps = {END(SPAN_PAUSE)}};
+}
+
 static bool ghc_add(struct planner *planner, struct function collect, struct function report)
 {
 	static const char *const generations[] = {"generation 0", "generation 1", "generation 2",
@@ -38,9 +50,10 @@ static bool ghc_add(struct planner *planner, struct function collect, struct fun
 		{"pause begins", LOCATED(collect, "GarbageCollect"),
 		 .steps = {STOPPED(STOPPING_NAME),
 			   WHEN(IS_CLOSED(SPAN_PAUSE), BEGIN(SPAN_PAUSE, UNKNOWN))}},
-		{"pause ends, generation", LOCATED(report, "stat_endGC"),
+		{"generation, words copied", LOCATED(report, "stat_endGC"),
 		 .steps = {RENAME(SPAN_PAUSE, ARG(5, .size = 4, LABELS(generations))), COLLECTION(),
-			   COUNT(TEXT("words copied"), ARG(3)), END(SPAN_PAUSE)}},
+			   COUNT(TEXT("words copied"), ARG(3))}},
+		ghc_at_end(planner->image, &collect, &report),
 	};
 
 	return PLANNER_ADD(planner, hooks);

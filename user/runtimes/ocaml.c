@@ -7,6 +7,7 @@
 #include "resolve/registers.h"
 #include "resolve/tail.h"
 
+#define MINOR "caml_empty_minor_heap"
 #define SLICE "caml_major_collection_slice"
 #define STOP_THE_WORLD "caml_try_run_on_all_domains_with_spin_work"
 
@@ -22,11 +23,11 @@ static bool ocaml_recognise(const struct planner *planner)
 }
 
 /*
- * A function of OCaml 4 ends by testing for its timing hook, and that branch is ten times as cheap
- * to probe as the return. The hook stays on the returns unless there is exactly one such test.
+ * A function of OCaml 4 tests for its timing hooks outside its log, and such a branch is ten times
+ * as cheap to probe as a return. The hook stays where it is unless there is exactly one test.
  */
-static struct hook ocaml_end_at_test(const struct image *image, struct hook hook,
-				     const char *global)
+static struct hook ocaml_at_test(const struct image *image, struct hook hook, const char *name,
+				 const char *global)
 {
 	const struct decoded *test = NULL;
 	g_autoptr(GArray) code = NULL;
@@ -34,7 +35,7 @@ static struct hook ocaml_end_at_test(const struct image *image, struct hook hook
 	struct symbol symbol;
 	int tests = 0;
 
-	if (!locate_symbol(image, hook.symbol, &function) || !image_symbol(image, global, &symbol))
+	if (!locate_symbol(image, name, &function) || !image_symbol(image, global, &symbol))
 		return hook;
 	code = code_function(image, function.address, function.size);
 	code_for_each(instruction, code) {
@@ -54,20 +55,21 @@ static struct hook ocaml_end_at_test(const struct image *image, struct hook hook
 
 static bool ocaml_add_4(struct planner *planner)
 {
-	const struct hook minor_end = {"minor ends", .symbol = "caml_empty_minor_heap",
-				       .at_returns = true,
+	/* Only a collection that finds the heap in use calls this. */
+	const struct hook minor_begin = {
+		"minor begins", .symbol = "caml_oldify_local_roots",
+		.steps = {BEGIN(SPAN_PAUSE, TEXT("minor"), .flags = STEP_NESTS),
+			  COLLECTION(.a = TEXT("minor"))}};
+	const struct hook minor_end = {"minor ends", .symbol = MINOR, .at_returns = true,
 				       .steps = {END(SPAN_PAUSE, .flags = STEP_OPTIONAL)}};
 	const struct hook slice_end = {"major slice ends", .symbol = SLICE, .at_returns = true,
 				       .steps = {END(SPAN_STALL)}};
 	const struct hook hooks[] = {
-		/* caml_empty_minor_heap calls this first, unless the heap is empty already. */
-		{"minor begins", .symbol = "caml_oldify_local_roots",
-		 .steps = {BEGIN(SPAN_PAUSE, TEXT("minor"), .flags = STEP_NESTS),
-			   COLLECTION(.a = TEXT("minor"))}},
-		ocaml_end_at_test(planner->image, minor_end, "caml_minor_gc_end_hook"),
+		ocaml_at_test(planner->image, minor_begin, MINOR, "caml_minor_gc_begin_hook"),
+		ocaml_at_test(planner->image, minor_end, MINOR, "caml_minor_gc_end_hook"),
 		{"major slice begins", .symbol = SLICE,
 		 .steps = {BEGIN(SPAN_STALL, TEXT("major slice"))}},
-		ocaml_end_at_test(planner->image, slice_end, "caml_major_slice_end_hook"),
+		ocaml_at_test(planner->image, slice_end, SLICE, "caml_major_slice_end_hook"),
 		{"major cycles", .symbol = "caml_darken_all_roots_start", .optional = true,
 		 .steps = {COLLECTION(.a = TEXT("major"))}},
 	};
