@@ -20,7 +20,6 @@ import contextlib
 import dataclasses
 import importlib
 import json
-import operator
 import os
 import re
 import statistics
@@ -54,10 +53,6 @@ class Account:
                    pauses_ns)
 
 
-class TotalsDiffer(AssertionError):
-    pass
-
-
 def answer_as_account(answer, folder):
     details = json.loads(answer)
     if "pauses_ns" in details:
@@ -72,6 +67,12 @@ def new_text(log):
     text = log.read_text()
     mark.write_text(str(len(text)))
     return text[start:]
+
+
+def stderr_piped(command, *more):
+    """A Build's `piped`, for a runtime that logs to stderr when it is given `more` words."""
+    return lambda folder: ["sh", "-c", 'exec "$@" 2>"$0"', folder / "gc.pipe", *command(folder),
+                           *more]
 
 
 def stripped(path):
@@ -93,8 +94,6 @@ class Build:
     wide: bool = False
     ci: bool = False  # whether CI runs it, although it is wide
     bench: bool = False  # whether `make bench` measures it
-    measured: Callable = operator.itemgetter("pauses")  # the part of gcbpf's JSON to compare
-    strict: bool = False  # False: only totals are compared, by `measured`
     piped: Callable = None  # like `command`, with the GC log going into gc.pipe
     # Where the runtime times another stretch than the pause: (gcbpf's JSON with its "events",
     # Account) -> the lengths to compare with the account's each_ns.
@@ -251,20 +250,6 @@ def assert_felt(run, build, process, preemption):
     assert_gaps_are_seen(
         list(filter(build.stops_watcher, events(process, "pause", "stall", "other_stop"))), gaps,
         preemption)
-
-
-def assert_agrees(stats, count, total_ns):
-    """For builds that are not strict: the count is exact, and the total within 5% or 10 us each."""
-    assert stats["count"] == count > 0
-    if abs(stats["sum_ns"] - total_ns) > max(0.05 * total_ns, 10_000 * count):
-        raise TotalsDiffer(f"gcbpf has {stats['sum_ns'] / 1e6:.3f} ms in {count}, "
-                           f"and the runtime {total_ns / 1e6:.3f} ms")
-
-
-def total(stats):
-    """The count and sum of several spans, for assert_agrees()."""
-    stats = list(stats)
-    return {key: sum(item[key] for item in stats) for key in ("count", "sum_ns")}
 
 
 def cycles(process):

@@ -1,12 +1,12 @@
 """CPython against gc.callbacks."""
-from collections import Counter
 from pathlib import Path
 
-from conformance.harness import WORKLOADS, Account, Build, answer_as_account, stripped, total
+from conformance.harness import (WORKLOADS, Account, Build, answer_as_account, edges, events,
+                                 stderr_piped, stripped)
 from support.build import c_program
 from support.conda import environment
 from support.paths import PYTHON
-from support.processes import counts, spans
+from support.processes import counts
 
 
 def conda(version):
@@ -24,24 +24,28 @@ def embedding(library):
 
 
 def generations(account):
-    return Counter(f"generation {number}" for number in account.details["generations"])
+    return {f"generation {number}": count
+            for number, count in enumerate(account.details["generations"]) if count}
 
 
 def check(process, account):
     assert counts(process) == generations(account)
     assert process["counts"]["collected"] == account.details["collected"] > 0
     assert process["cycles"] == account.pauses
+    assert counts(process, "stall") == {"callback": 2 * account.pauses}
 
 
 def two_stops_each(answer, folder):
     account = answer_as_account(answer, folder)
-    return Account(2 * account.pauses, account.pause_ns, account.details)
+    return Account(2 * account.pauses, account.pause_ns, account.details, account.median_ns,
+                   account.each_ns)
 
 
-def stops_and_stalls(process):
-    """A free-threaded build times only the whole collection, which is both of these."""
-    whole = total([process["pauses"], *spans(process, "stall").values()])
-    return {"count": process["pauses"]["count"], "sum_ns": whole["sum_ns"]}
+def whole_collections(process, account):
+    """A free-threaded build times only the whole collection: its two stops and three stalls."""
+    spans = [event for event in events(process, "pause", "stall") if event["name"] != "callback"]
+    spans.sort(key=edges)
+    return [sum(span["duration_ns"] for span in spans[at:at + 5]) for at in range(0, len(spans), 5)]
 
 
 def check_free_threaded(process, account):
@@ -49,30 +53,32 @@ def check_free_threaded(process, account):
         assert counts(process)[name] == 2 * collections
         assert counts(process)[f"{name}/time to safepoint"] == 2 * collections
     assert process["counts"]["collected"] == account.details["collected"] > 0
-    assert process["cycles"] == len(account.details["generations"])
+    assert process["cycles"] == sum(account.details["generations"])
 
 
-def build(name, words, **options):
-    return Build(f"cpython-{name}", "cpython", words, 16, **{"check": check, **options})
+def build(name, words, logs=False, **options):
+    return Build(f"cpython-{name}", "cpython", words, 24,
+                 piped=stderr_piped(words, "log") if logs else None, **{"check": check, **options})
 
 
 def conda_builds(version):
     def python():
         return conda(version) / "bin/python3"
     return [
-        build(version, command(python), wide=True),
+        build(version, command(python), logs=True, wide=True, ci=version == "3.14"),
         build(f"{version}-stripped", command(lambda: stripped(python()), lambda: conda(version)),
               wide=True),
     ]
 
 
 BUILDS = [
-    build("3.11-debian", command(lambda: PYTHON), bench=True),
+    build("3.11-debian", command(lambda: PYTHON), logs=True, bench=True),
     build("3.11-debian-libpython",
           command(lambda: embedding(next(Path("/usr/lib").glob("*/libpython3.11.so.1.0"))))),
     build("3.12-libpython", command(lambda: embedding(conda("3.12") / "lib/libpython3.12.so"),
                                     lambda: conda("3.12")), wide=True),
-    *(each for version in ("3.12", "3.13", "3.14", "3.15") for each in conda_builds(version)),
+    *(each for version in ("3.8", "3.12", "3.13", "3.14", "3.15")
+      for each in conda_builds(version)),
     build("3.14-free-threaded", command(lambda: conda("3.14t") / "bin/python3"), wide=True,
-          account=two_stops_each, measured=stops_and_stalls, check=check_free_threaded),
+          account=two_stops_each, comparable=whole_collections, check=check_free_threaded),
 ]

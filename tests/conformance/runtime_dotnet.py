@@ -77,6 +77,6 @@ BUILDS = [
     Build(f"dotnet-{version}-{mode}", "dotnet", partial(command, version), 16,
           check=partial(check, mode.endswith("background")), environment=ENVIRONMENT | settings,
           piped=partial(with_a_logging_profiler, version) if "background" in mode else None,
-          strict=True, wide=True, ci=(version, mode) == (8, "background"),
+          wide=True, ci=(version, mode) == (8, "background"),
           bench=(version, mode) == (10, "background"))
     for version in (8, 10) for mode, settings in MODES.items()]

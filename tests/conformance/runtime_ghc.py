@@ -1,13 +1,14 @@
 """GHC against the figures that it gives to gcDoneHook."""
 from functools import partial
 
-from conformance.harness import WORKLOADS, Build
+from conformance.harness import WORKLOADS, Build, stderr_piped
 from support.build import built
 from support.processes import counts
 
-SOURCES = [WORKLOADS / "Maps.hs", WORKLOADS / "ghc_main.c"]
+SOURCES = [WORKLOADS / "Maps.hs", WORKLOADS / "ghc_main.c", WORKLOADS / "timing.h"]
 # ghc writes the object of a C file beside it, so it is given copies.
-COMPILE = 'cd "$(dirname "$0")" && cp "$1" "$2" . && shift 2 && ghc "$@" Maps.hs ghc_main.c -o "$0"'
+COMPILE = ('cd "$(dirname "$0")" && cp "$1" "$2" "$3" . && shift 3 && '
+           'ghc "$@" Maps.hs ghc_main.c -o "$0"')
 
 
 def command(flags, options, folder):
@@ -25,14 +26,15 @@ def check(is_threaded, process, account):
     assert process["counts"]["words copied"] * 8 == account.details["copied_bytes"]
 
 
-def build(name, flags=(), options=(), **more):
-    return Build(f"ghc-9.0{name}", "ghc", partial(command, flags, options), 60,
-                 check=partial(check, "-threaded" in flags), **more)
+def build(name, flags=(), options=(), logs=False, **more):
+    words = partial(command, flags, options)
+    return Build(f"ghc-9.0{name}", "ghc", words, 30, check=partial(check, "-threaded" in flags),
+                 piped=stderr_piped(words, "-S") if logs else None, **more)
 
 
 BUILDS = [
-    build("", bench=True),
+    build("", logs=True, bench=True),
     build("-stripped", ["-optl-s"]),
     build("-dynamic", ["-dynamic"]),
-    build("-threaded", ["-threaded"], ["-N2", "-I0", "-A8m"]),
+    build("-threaded", ["-threaded"], ["-N2", "-I0", "-A8m"], logs=True),
 ]

@@ -101,7 +101,7 @@ def check_assists(process, account):
 
 def build(version, variant, suffix="", **options):
     return Build(f"go-{version}-{variant}{suffix}", "go", command(version, variant), 20, account,
-                 strict=True, comparable=mean_pauses,
+                 comparable=mean_pauses,
                  ci=(version, variant) == ("1.26", "pie"),
                  piped=command(version, variant, "gc.pipe") if variant == "pie" else None,
                  **{"check": check, "wide": version != "1.19", **options})

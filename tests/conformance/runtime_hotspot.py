@@ -160,7 +160,7 @@ def build(version, collector, start=java, suffix="", **options):
                      logs=BLOCKED[collector])
     return Build(f"hotspot-{version}-{collector}{suffix}", "hotspot", command, 10, account,
                  piped=piped if collector in BLOCKED else None,
-                 strict=True, ci=(version, collector) == (25, "g1"),
+                 ci=(version, collector) == (25, "g1"),
                  **{"check": CHECKS[collector], "wide": version != 17, **options})
 
 

@@ -1,8 +1,7 @@
 """Lua with symbols, against a clock around its collector."""
 from functools import partial
 
-from conformance.harness import WORKLOADS, Build
-from conformance.stalls import assert_stalls_agree
+from conformance.harness import WORKLOADS, Build, assert_spans_agree
 from support.build import c_program
 
 # Lua calls its collector for each of these allocations, and the collector declines.
@@ -15,7 +14,11 @@ def command(chunks, folder):
                       "-l:liblua5.4.a", "-lm"), *chunks]
 
 
-BUILDS = [Build(f"lua-5.4-{name}", "lua", partial(command, chunks), 8, check=assert_stalls_agree)
+def check(process, account):
+    assert_spans_agree(process, "stall", account.details["stalls_ns"])
+
+
+BUILDS = [Build(f"lua-5.4-{name}", "lua", partial(command, chunks), 8, check=check)
           for name, chunks in [
               ("symbols", []), ("stopped", [STOPPED, FINALIZER]),
               ("generational", ["collectgarbage('generational')", STOPPED, FINALIZER])]]

@@ -57,7 +57,7 @@ def main_threads_pauses(process, account):
 
 
 def build(name, version, *arguments, **options):
-    return Build(name, "node", command(version, *arguments), 20, account, check, strict=True,
+    return Build(name, "node", command(version, *arguments), 20, account, check,
                  comparable=main_threads_pauses if arguments else None,
                  stops_watcher=on_the_main_thread, **options)
 

@@ -8,6 +8,6 @@ def check(process, account):
 
 
 BUILDS = [
-    Build("php-8.2-debian", "php", lambda folder: ["php", "-n", WORKLOADS / "rings.php"], 100,
+    Build("php-8.2-debian", "php", lambda folder: ["php", "-n", WORKLOADS / "rings.php"], 30,
           check=check, bench=True),
 ]

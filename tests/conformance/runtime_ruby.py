@@ -1,8 +1,8 @@
-"""Ruby against GC.total_time, GC.stat, and its own event for entering the collector."""
+"""Ruby against its own events for entering and leaving the collector, GC.total_time and GC.stat."""
 from functools import partial
 from pathlib import Path
 
-from conformance.harness import WORKLOADS, Build, cycles
+from conformance.harness import WORKLOADS, Account, Build, answer_as_account, cycles
 from support.build import c_program
 from support.conda import environment
 from support.processes import counts, spans
@@ -40,19 +40,18 @@ def check_unnamed(process, account):
     assert process["cycles"] == counts(process)["collection"] == collections
 
 
-def on_a_cpu(process):
-    """Ruby counts CPU time, which leaves out what a busy machine adds to a pause."""
-    return {"count": process["pauses"]["count"],
-            "sum_ns": process["pauses"]["sum_ns"] - process["explain"]["waiting_ns"]}
+def by_total_time(answer, folder):
+    """Up to 3.2 its events lie inside its readings of the CPU clock, and those time each pause."""
+    details = answer_as_account(answer, folder).details
+    return Account.of_each(details["each_cpu_ns"], details)
 
 
 def build(name, root, check=check, **options):
-    return Build(name, "ruby", command(root), 30, check=check, options=("--explain",),
-                 measured=on_a_cpu, **options)
+    return Build(name, "ruby", command(root), 10, check=check, **options)
 
 
 BUILDS = [
-    build("ruby-3.1-debian", debian, bench=True),
+    build("ruby-3.1-debian", debian, account=by_total_time, bench=True),
     build("ruby-3.4", partial(conda, "3.4"), check_unnamed, wide=True),
-    build("ruby-4.0", conda, wide=True),
+    build("ruby-4.0", conda, wide=True, ci=True),
 ]

@@ -1,5 +1,4 @@
 """Every build against its own account and its program's gaps. -s prints how well each agrees."""
-import contextlib
 import statistics
 
 import pytest
@@ -21,7 +20,7 @@ def assert_counted(build, process, account):
     assert process["pauses"]["count"] == account.pauses > 0
 
 
-@each_build(build for build in harness.builds() if build.strict)
+@each_build(harness.builds())
 def test_agrees_with_the_runtime_and_the_program(run, build):
     """One batch is recorded, and one aggregated in the kernel as by default."""
     target = build.start_watched(run)
@@ -55,20 +54,3 @@ def test_agrees_with_the_program_when_the_log_blocks(run, build):
         assert_counted(build, process, account)
         harness.assert_felt(run, build, process, preemption)
         harness.finish(target)
-
-
-def compare_totals(run, build):
-    process, account = harness.measure(run, build)
-    assert process["runtime"] == build.runtime
-    assert process["unmatched"] == 0
-    harness.assert_agrees(build.measured(process), account.pauses, account.pause_ns)
-    if build.check:
-        build.check(process, account)
-
-
-@each_build(build for build in harness.builds() if not build.strict)
-def test_totals_agree_with_the_runtime(run, build):
-    for _ in range(4):
-        with contextlib.suppress(harness.TotalsDiffer):
-            return compare_totals(run, build)
-    compare_totals(run, build)

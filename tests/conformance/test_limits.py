@@ -177,7 +177,7 @@ def test_a_stripped_ruby_4_has_all_of_the_time(run):
         "env", f"LD_PRELOAD={library}", *runtime_ruby.command(runtime_ruby.conda)(folder)], 10)
     process, account = measure(run, build)
     assert process["pauses"]["count"] >= account.pauses
-    assert process["pauses"]["sum_ns"] >= 0.95 * account.pause_ns
+    assert process["pauses"]["sum_ns"] >= 0.95 * account.details["cpu_ns"]
     assert "mark and sweep are a pause each" in listing(run, build.start(run))
     assert "GC.measure_total_time" in run.trace("-p", build.start(run).pid).stop().err
 

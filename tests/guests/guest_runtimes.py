@@ -10,5 +10,5 @@ BUILDS = {build.name: build for build in builds()}
                                   "ruby-3.1-debian"])
 def test_every_pause_is_counted(run, name):
     process, account = measure(run, BUILDS[name])
-    assert BUILDS[name].measured(process)["count"] == account.pauses > 0
+    assert process["pauses"]["count"] == account.pauses > 0
     assert process["unmatched"] == 0

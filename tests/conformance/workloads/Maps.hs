@@ -1,12 +1,15 @@
--- Updates a map. The account is kept by ghc_main.c, in the runtime's own callback.
+-- Updates a map. The account and the gaps are kept by ghc_main.c.
 module Maps where
 
 import Control.Exception (evaluate)
-import Data.List (foldl')
+import Control.Monad (foldM_, when)
 import qualified Data.Map.Strict as Map
 
 foreign export ccall work :: Int -> IO ()
+foreign import ccall unsafe tick :: IO ()
 
 work :: Int -> IO ()
-work rounds = () <$ evaluate (foldl' add Map.empty [1 .. rounds * 10000])
-  where add kept i = Map.insert (i * 7919 `mod` 50021) (toInteger i) kept
+work rounds = foldM_ add Map.empty [1 .. rounds * 10000]
+  where add kept i = do
+          when (i `mod` 16 == 0) tick
+          evaluate (Map.insert (i * 7919 `mod` 50021) (toInteger i) kept)

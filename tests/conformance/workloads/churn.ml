@@ -1,9 +1,14 @@
-(* The work of the OCaml workloads. *)
-let work rounds =
+(* The work of the OCaml workloads. ocaml_gaps.c keeps the gaps. *)
+external tick : unit -> unit = "gaps_tick" [@@noalloc]
+external write_gaps : unit -> unit = "gaps_write" [@@noalloc]
+
+let work ?(tick = tick) rounds =
   let kept = Array.make 5000 [] in
   for i = 0 to (rounds * 5000) - 1 do
+    if i mod 8 = 0 then tick ();
     kept.(i mod 5000) <- List.init 40 float_of_int
-  done
+  done;
+  tick ()
 
 let serve answer =
   print_endline "ready";

@@ -1,44 +1,66 @@
-"""Makes reference cycles, and times each collection with gc.callbacks."""
+"""Makes reference cycles. With "log" as its argument, it logs each collection to stderr.
+
+With $GAPS it times each collection by gc.callbacks. That clock also holds four traps and the calls
+of the callbacks, so the collections are made long. Otherwise it keeps the defaults, as most
+programs do, and takes its longest gaps for the collections that gc.get_stats() counts.
+"""
 import gc
 import json
+import os
 import sys
 import time
 
-clock = time.perf_counter_ns
-starts, ends, generations, collected = [], [], [], []
+clock = time.monotonic_ns
+gaps, callbacks = [], []
 
 
 def note(phase, info):
-    if phase == "start":
-        starts.append(clock())
-    else:
-        ends.append(clock())
-        generations.append(info["generation"])
-        collected.append(info["collected"])
+    callbacks.append(clock())
 
 
 def work(rounds):
-    kept = []
+    kept, last = [], clock()
     for number in range(rounds):
-        for _ in range(20000):
+        for left in range(20000, -1, -1):
             ring = [{"name": str(number) * 3, "score": sum(range(40))}]
             ring.append(ring)
             kept.append(ring)
+            if not left and number % 8 == 7:
+                gc.collect()
+            now = clock()
+            if now - last > 10_000:
+                gaps.append(last)
+                gaps.append(now)
+            last = now
         del kept[:-60000]
-        if number % 8 == 7:
-            gc.collect()
+
+
+def lengths(edges):
+    return [end - start for start, end in zip(edges[::2], edges[1::2])]
+
+
+def change(key, before):
+    return [new[key] - old[key] for old, new in zip(before, gc.get_stats())]
 
 
 gc.disable()
-gc.callbacks.append(note)
+if "GAPS" in os.environ:
+    gc.callbacks.append(note)
+    gc.set_threshold(80000, 3, 1)
 print("ready", flush=True)
 for line in sys.stdin:
+    before = gc.get_stats()
+    gc.set_debug(gc.DEBUG_STATS if "log" in sys.argv else 0)
     gc.enable()
     work(int(line))
     gc.disable()
-    pauses = sorted(end - start for start, end in zip(starts, ends))
-    print(json.dumps({"pauses": len(pauses), "pause_ns": sum(pauses),
-                      "median_ns": pauses[len(pauses) // 2] if pauses else None,
-                      "generations": generations, "collected": sum(collected)}), flush=True)
-    for notes in (starts, ends, generations, collected):
-        notes.clear()
+    gc.set_debug(0)
+    generations = change("collections", before)
+    if "GAPS" in os.environ:
+        with open(os.environ["GAPS"], "w") as file:
+            file.writelines(f"{start} {end}\n" for start, end in zip(gaps[::2], gaps[1::2]))
+    pauses = lengths(callbacks) or sorted(lengths(gaps), reverse=True)[:sum(generations)]
+    print(json.dumps({"pauses_ns": pauses, "generations": generations,
+                      "collected": sum(change("collected", before))}), flush=True)
+    gaps.clear()
+    callbacks.clear()

@@ -1,19 +1,25 @@
 /* The main program of Maps.hs. It keeps GHC's account from gcDoneHook. */
 #include <Rts.h>
-#include <stdio.h>
-#include <stdlib.h>
+
+#include "timing.h"
 
 void work(HsInt rounds);
+void tick(void);
 
-static long by_generation[2], pause_ns, copied_bytes;
+static struct series pauses;
+static long by_generation[2], copied_bytes;
+
+void tick(void)
+{
+	timing_tick();
+}
 
 static void on_done(const struct GCDetails_ *details)
 {
 	by_generation[details->gen]++;
-	pause_ns += details->elapsed_ns;
-	/* Without threads, this field has no meaning. */
-	if (rtsSupportsBoundThreads())
-		pause_ns += details->sync_elapsed_ns;
+	/* Without threads, the second field has no meaning. */
+	timing_add(&pauses, details->elapsed_ns +
+				    (rtsSupportsBoundThreads() ? details->sync_elapsed_ns : 0));
 	copied_bytes += (long)details->copied_bytes;
 }
 
@@ -28,11 +34,13 @@ int main(int argc, char **argv)
 	setlinebuf(stdout);
 	puts("ready");
 	while (fgets(line, sizeof(line), stdin)) {
-		by_generation[0] = by_generation[1] = pause_ns = copied_bytes = 0;
+		by_generation[0] = by_generation[1] = copied_bytes = 0;
+		tick();
 		work(strtol(line, NULL, 10));
-		printf("{\"pauses\": %ld, \"pause_ns\": %ld, \"generations\": [%ld, %ld], "
-		       "\"copied_bytes\": %ld}\n",
-		       by_generation[0] + by_generation[1], pause_ns, by_generation[0],
+		tick();
+		timing_write_gaps();
+		timing_print("{", "pauses_ns", &pauses);
+		printf(", \"generations\": [%ld, %ld], \"copied_bytes\": %ld}\n", by_generation[0],
 		       by_generation[1], copied_bytes);
 	}
 	hs_exit();

@@ -4,6 +4,7 @@
 (define library (dynamic-link (cadr (command-line))))
 (define (procedure name) (pointer->procedure void (dynamic-func name library) '()))
 (define account-start (procedure "account_start"))
+(define account-tick (procedure "account_tick"))
 (define account-print (procedure "account_print"))
 (define kept (make-vector 200 #f))
 
@@ -15,6 +16,7 @@
     (account-start)
     (gc-enable)
     (do ((i 0 (1+ i))) ((= i (* rounds 200)))
+      (account-tick)
       (vector-set! kept (modulo i 200) (iota 2000)))
     (gc-disable)
     (account-print)

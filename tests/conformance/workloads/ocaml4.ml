@@ -8,7 +8,6 @@ let () =
   Churn.serve (fun rounds ->
       start ();
       Churn.work rounds;
-      Gc.minor ();
-      Gc.minor ();
-      timed_major ();
+      List.iter (fun collect -> collect (); Churn.tick ()) [ Gc.minor; Gc.minor; timed_major ];
+      Churn.write_gaps ();
       print ())

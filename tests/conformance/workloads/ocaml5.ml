@@ -1,7 +1,8 @@
 (* OCaml 5, with as many domains as its argument says. The account is from Runtime_events. *)
 open Runtime_events
 
-let pauses = ref 0 and pause_ns = ref 0 and minors = ref 0
+(* When each pause ended, and its length. *)
+let pauses = ref [] and minors = ref 0
 
 (* For each domain: when it began to lead, and what it has done since. *)
 let led_from = Array.make 128 0 and did = Array.make 128 []
@@ -16,8 +17,7 @@ let runtime_begin domain time = function
 (* A leader that does none of those only asks for slices, and stops no one. *)
 let runtime_end domain time = function
   | EV_STW_LEADER when did.(domain) <> [] ->
-      incr pauses;
-      pause_ns := !pause_ns + ns time - led_from.(domain);
+      pauses := (ns time, ns time - led_from.(domain)) :: !pauses;
       if did.(domain) = [ EV_MINOR ] then incr minors
   | _ -> ()
 
@@ -28,11 +28,20 @@ let () =
   let lost_events _ _ = failwith "events were lost" in
   let callbacks = Callbacks.create ~runtime_begin ~runtime_end ~lost_events () in
   Churn.serve (fun rounds ->
-      let others = List.init (domains - 1) (fun _ -> Domain.spawn (fun () -> Churn.work rounds)) in
+      let finished = Atomic.make 1 in
+      let other () = Churn.work ~tick:ignore rounds; Atomic.incr finished in
+      let others = List.init (domains - 1) (fun _ -> Domain.spawn other) in
       Churn.work rounds;
+      while Atomic.get finished < domains do Churn.tick () done;
       List.iter Domain.join others;
+      Churn.tick ();
       Gc.major ();
-      (* Reading allocates, and so may collect. *)
+      Churn.tick ();
+      Churn.write_gaps ();
+      (* Reading allocates, and so may collect. What follows it fits in the minor heap. *)
+      Gc.minor ();
       while read_poll cursor callbacks None > 0 do () done;
-      Printf.printf "{\"pauses\": %d, \"pause_ns\": %d, \"minors\": %d}\n" !pauses !pause_ns !minors;
-      List.iter (fun count -> count := 0) [ pauses; pause_ns; minors ])
+      let lengths = List.map (fun (_, ns) -> string_of_int ns) (List.sort compare !pauses) in
+      Printf.printf "{\"pauses_ns\": [%s], \"minors\": %d}\n" (String.concat ", " lengths) !minors;
+      pauses := [];
+      minors := 0)

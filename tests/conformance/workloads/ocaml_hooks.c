@@ -4,12 +4,11 @@
 #include <caml/major_gc.h>
 #include <caml/mlvalues.h>
 #include <caml/signals.h>
-#include <stdio.h>
 
 #include "timing.h"
 
-static struct tally minors, majors, slices;
-static long start_ns;
+static struct series pauses, slices;
+static long start_ns, minors;
 
 value account_start(value unit);
 value account_major(value unit);
@@ -22,12 +21,13 @@ static void on_begin(void)
 
 static void on_minor_end(void)
 {
-	timing_add(&minors, start_ns);
+	timing_add_since(&pauses, start_ns);
+	minors++;
 }
 
 static void on_slice_end(void)
 {
-	timing_add(&slices, start_ns);
+	timing_add_since(&slices, start_ns);
 }
 
 value account_start(value unit)
@@ -35,7 +35,7 @@ value account_start(value unit)
 	caml_minor_gc_begin_hook = caml_major_slice_begin_hook = on_begin;
 	caml_minor_gc_end_hook = on_minor_end;
 	caml_major_slice_end_hook = on_slice_end;
-	minors = majors = slices = (struct tally){0};
+	minors = pauses.count = slices.count = 0;
 	return unit;
 }
 
@@ -44,20 +44,19 @@ value account_major(value unit)
 {
 	on_begin();
 	caml_finish_major_cycle();
-	timing_add(&majors, start_ns);
+	timing_add_since(&pauses, start_ns);
 	on_begin();
 	caml_compact_heap(-1);
-	timing_add(&majors, start_ns);
+	timing_add_since(&pauses, start_ns);
 	return unit;
 }
 
 value account_print(value unit)
 {
 	caml_process_pending_actions(); /* or a slice would run after the answer */
-	printf("{\"pauses\": %ld, \"pause_ns\": %ld, \"minors\": %ld, \"stalls\": %ld, "
-	       "\"stall_ns\": %ld}\n",
-	       minors.count + majors.count, minors.sum_ns + majors.sum_ns, minors.count,
-	       slices.count, slices.sum_ns);
+	timing_print("{", "pauses_ns", &pauses);
+	timing_print(", ", "stalls_ns", &slices);
+	printf(", \"minors\": %ld}\n", minors);
 	fflush(stdout);
 	return unit;
 }
