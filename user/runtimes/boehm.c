@@ -128,6 +128,8 @@ static bool boehm_add(struct planner *planner, struct function collect, struct f
 		.steps = {WHEN(EQUAL(VARIABLE(PROGRESS), CONSTANT(OUTSIDE)),
 			       END(SPAN_STALL, .flags = STEP_OPTIONAL))}};
 
+	if (!mark.address)
+		return false;
 	PLANNER_ADD(planner, whole);
 	return boehm_add_pause(planner, mark, planner_add(planner, &incremental, 1));
 }
