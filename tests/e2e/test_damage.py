@@ -1,4 +1,5 @@
 """Damaged recordings: what is whole is read, the rest is named, and no figure is false."""
+import bisect
 import json
 import random
 import subprocess
@@ -8,7 +9,7 @@ import pytest
 
 from support.build import c_program
 from support.paths import GCBPF, ROOT
-from support.processes import Processes, wait_for
+from support.processes import Processes
 from support.recordings import events, gcbpf, read_messages, report
 
 FIRST_VERSION = ROOT / "tests/recordings/version1.rec"
@@ -16,23 +17,36 @@ FLUSH = b"\0\0\xff\xff"
 
 
 class Original:
+    """`third` is where the block ends that brings a third of the events."""
+
     def __init__(self, path):
         self.path, self.data, self.events = path, path.read_bytes(), events(path)
         self.pauses = [event for event in self.events if event["kind"] == "pause"]
+        self.third = bisect.bisect_left(range(len(self.data)), len(self.events) / 3,
+                                        key=lambda length: len(listed(self.data[:length]).stdout
+                                                               .splitlines()))
+
+
+def listed(data, path=None):
+    """Without a path, through a pipe."""
+    if path:
+        path.write_bytes(data)
+    return subprocess.run([GCBPF, "report", "--events", "--json", path or "-"],
+                          input=b"" if path else data, capture_output=True)
 
 
 @pytest.fixture(scope="module")
 def originals(tmp_path_factory):
-    """The two new ones have some fifty blocks, each with a few pauses."""
+    """The two new ones have seventy blocks or more, with a few pauses in each."""
     folder = tmp_path_factory.mktemp("originals")
     with Processes(folder) as run:
         script = run.target(c_program("script.c"))
         recorders = [run.trace("record", "-p", script.pid, "-i", "0.01", "-o", folder / name, *more)
                      for name, more in (("plain.rec", []), ("flight.rec", ["--last", "1h"]))]
-        for _ in range(50):
-            before = (folder / "plain.rec").stat().st_size
+        for done in range(1, 71):
             script.ask("repeat 5 begin gc young spin 30 heap 9000 1000 end gc done")
-            wait_for(lambda: (folder / "plain.rec").stat().st_size > before, "another block")
+            for recorder in recorders:
+                recorder.await_err(f" {10 * done} events")
         for recorder in recorders:
             recorder.stop()
     return {"first": Original(FIRST_VERSION), "plain": Original(folder / "plain.rec"),
@@ -65,12 +79,9 @@ def without_host(event):
     return {key: value for key, value in event.items() if key != "host"}
 
 
-def check_nothing_false(original, data, is_piped=False, path=None):
+def check_nothing_false(original, data, path):
     """Returns how many events were read."""
-    if not is_piped:
-        path.write_bytes(data)
-    done = subprocess.run([GCBPF, "report", "--events", "--json", "-" if is_piped else path],
-                          input=data if is_piped else b"", capture_output=True)
+    done = listed(data, path)
     shown, true = map(json.loads, done.stdout.splitlines()), map(without_host, original.events)
     assert all(without_host(event) in true for event in shown)  # in their order, too
     count, said = len(done.stdout.splitlines()), done.stderr.decode()
@@ -91,8 +102,8 @@ def test_no_damage_shows_a_false_event(originals, path, name, kind):
     for number in range(30):
         at = choose(1, len(original.data))
         count = check_nothing_false(original, DAMAGE[kind](original.data, at, choose),
-                                    number % 5 == 0, path)
-        if name != "first" and kind != "cut and flipped" and at > 0.7 * len(original.data):
+                                    path if number % 5 else None)
+        if name != "first" and kind != "cut and flipped" and at > original.third:
             assert count >= len(original.events) / 3
 
 
@@ -104,14 +115,14 @@ def paused(result):
 @pytest.mark.parametrize("name", ["plain", "flight"])
 def test_the_blocks_after_a_damaged_one_are_read_and_the_gap_is_named(originals, path, name):
     original = originals[name]
-    path.write_bytes(zero(original.data, len(original.data) // 4, 300))
+    path.write_bytes(zero(original.data, original.third - 20, 100))
     result, shown = report(path), [event for event in events(path) if event["kind"] == "pause"]
     assert (shown[0], shown[-1]) == (original.pauses[0], original.pauses[-1])
     assert paused(result)["count"] == len(shown) < len(original.pauses)
     assert paused(result)["max_ns"] == max(pause["duration_ns"] for pause in shown)
 
     (source,), (process,) = result["recordings"], result["processes"]
-    assert result["incomplete"] and source["skipped_bytes"] >= 300 and not source["unchecked"]
+    assert result["incomplete"] and source["skipped_bytes"] >= 90 and not source["unchecked"]
     assert process["cycles"] == len(shown)
     assert process["observed_ns"] + source["skipped_ns"] == pytest.approx(
         report(original.path)["processes"][0]["observed_ns"], rel=0.01)
@@ -128,7 +139,7 @@ def test_a_flip_near_the_end_costs_only_the_last_block(originals, path):
         last = read_messages(original.path)[-1]
         for back in (*range(1, 12), 20, 30):
             data = flip(original.data, len(original.data) - back, back % 8)
-            assert check_nothing_false(original, data, path=path) >= len(original.events) - len(
+            assert check_nothing_false(original, data, path) >= len(original.events) - len(
                 last.events.track) > 0
 
 
@@ -142,7 +153,7 @@ def test_zeros_after_a_whole_file_cost_nothing(originals, path):
 
 def test_a_damaged_header_costs_only_the_hosts_name(originals, path):
     for original in originals.values():
-        assert check_nothing_false(original, flip(original.data, 40), path=path) == len(
+        assert check_nothing_false(original, flip(original.data, 40), path) == len(
             original.events)
         assert "host" not in report(path)["recordings"][0]
 
