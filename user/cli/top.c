@@ -29,21 +29,21 @@ struct top {
 
 static void top_print(struct top *top, const struct snapshot *snapshot)
 {
-	g_autoptr(GArray) standings = board_rank(&top->board);
+	g_autoptr(GArray) rows = board_rank(&top->board);
 	int columns = isatty(top->sink.fd) ? style_for(top->sink.fd).columns : PIPE_COLUMNS;
 	GString *out = top->sink.pending;
 
 	g_string_append_printf(out, "%s %s\n", snapshot->final ? "Totals of" : "After",
 			       units_duration((double)snapshot->elapsed_ns).text);
-	for (guint i = 0; i <= standings->len; i++) {
+	for (guint i = 0; i <= rows->len; i++) {
 		g_autofree char *line = board_line(
-			&top->board, i ? &g_array_index(standings, struct standing, i - 1) : NULL,
+			&top->board, i ? &g_array_index(rows, struct board_row, i - 1) : NULL,
 			columns);
 
 		g_string_append_printf(out, "%s\n", line);
 	}
-	if (board_footnote(standings))
-		g_string_append_printf(out, "%s\n", board_footnote(standings));
+	if (board_footnote(rows))
+		g_string_append_printf(out, "%s\n", board_footnote(rows));
 	g_string_append(out, snapshot->final ? "" : "\n");
 	if (!snapshot->final)
 		sink_offer(&top->sink, 0);

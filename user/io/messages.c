@@ -12,7 +12,7 @@ static struct spool *spool;
 static pid_t owner; /* a forked child has no thread to write for it */
 static u64 left_out;
 
-static void messages_own_up(void)
+static void messages_say_left_out(void)
 {
 	g_autofree char *line = NULL;
 
@@ -32,7 +32,7 @@ static ssize_t messages_write(void *cookie, const char *data, size_t bytes)
 	} else if (spool_backlog(spool) >= SPOOL_MOST_BYTES) {
 		left_out++;
 	} else {
-		messages_own_up();
+		messages_say_left_out();
 		spool_add(spool, data, bytes);
 	}
 	return (ssize_t)bytes;
@@ -42,7 +42,7 @@ static void messages_finish(void)
 {
 	if (getpid() != owner)
 		return;
-	messages_own_up();
+	messages_say_left_out();
 	spool_finish(spool);
 }
 

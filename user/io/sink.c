@@ -103,7 +103,7 @@ bool sink_is_full(const struct sink *sink)
 	return sink_backlog(sink) >= SPOOL_FULL_BYTES;
 }
 
-static void sink_own_up(struct sink *sink)
+static void sink_say_left_out(struct sink *sink)
 {
 	if (sink->left_out)
 		say_error("%s entries were left out of the output while its reader was behind; the "
@@ -127,7 +127,7 @@ bool sink_flush(struct sink *sink)
 					 : spool_write_now(sink->fd, pending->str, pending->len));
 	g_string_truncate(sink->pending, 0);
 	if (sink->left_out && !sink_is_behind(sink))
-		sink_own_up(sink);
+		sink_say_left_out(sink);
 	return !sink->is_closed;
 }
 
@@ -149,7 +149,7 @@ bool sink_close(struct sink *sink)
 		sink_flush(sink);
 	else if (sink->is_new)
 		unlink(sink->path);
-	sink_own_up(sink);
+	sink_say_left_out(sink);
 	if (sink->spool && !sink->is_closed)
 		sink_check(sink, spool_finish(sink->spool));
 	/* A spool keeps its descriptor, which stderr may share. */

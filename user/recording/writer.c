@@ -9,8 +9,8 @@
 /* Larger blocks get the fastest level, to keep up with a busy target. */
 #define SMALL_BLOCK_BYTES 8192
 /* Damage can spoil the rest of its gzip member, and each member must spell out the tables again. */
-#define MEMBER_BYTES 32768
-#define MEMBER_BLOCKS 20
+#define MEMBER_BYTES 8192
+#define MEMBER_BLOCKS 10
 
 struct writer {
 	piece_handler *handler;

@@ -193,8 +193,8 @@ static void analysis_begin(struct analysis *analysis)
 	analysis->snapshot = snapshot_new();
 	analysis->snapshot->final = true;
 	analysis->sources = g_array_new(false, false, sizeof(struct source));
-	analysis->keeper = snapshot_new();
-	analysis->merged = snapshot_add_process(analysis->keeper, 0, "all", "", "");
+	analysis->merged_owner = snapshot_new();
+	analysis->merged = snapshot_add_process(analysis->merged_owner, 0, "all", "", "");
 	analysis->pauses = analysis->wants_timelines ? scatter_new() : NULL;
 }
 
@@ -304,7 +304,7 @@ bool analysis_read_stream(struct analysis *analysis, FILE *file, const char *nam
 void analysis_release(struct analysis *analysis)
 {
 	g_clear_pointer(&analysis->snapshot, snapshot_free);
-	g_clear_pointer(&analysis->keeper, snapshot_free);
+	g_clear_pointer(&analysis->merged_owner, snapshot_free);
 	g_clear_pointer(&analysis->sources, g_array_unref);
 	g_clear_pointer(&analysis->pipes, g_ptr_array_unref);
 	g_clear_pointer(&analysis->pauses, scatter_free);

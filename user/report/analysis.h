@@ -15,9 +15,9 @@ struct analysis {
 	struct snapshot *snapshot;
 	GArray *sources; /* of struct source */
 	u64 end_ns;
-	struct process *merged;	 /* all processes together */
-	struct snapshot *keeper; /* of `merged` */
-	struct scatter *pauses;	 /* of all processes, if timelines are wanted */
+	struct process *merged;	       /* all processes together */
+	struct snapshot *merged_owner; /* of `merged` */
+	struct scatter *pauses;	       /* of all processes, if timelines are wanted */
 	guint timelines;
 	GPtrArray *pipes; /* for each path, the FILE of a pipe that was peeked at, or NULL */
 };

@@ -86,7 +86,7 @@ static bool board_matches(const struct process *process, const char *folded_filt
 
 static int board_compare(const void *left, const void *right, void *context)
 {
-	const struct standing *a = left, *b = right;
+	const struct board_row *a = left, *b = right;
 	const struct board *board = context;
 	enum order order = board->order;
 	int by_pid = (a->process->pid > b->process->pid) - (a->process->pid < b->process->pid);
@@ -112,48 +112,48 @@ static struct sample board_window(const struct trend *trend)
 	return sum;
 }
 
-static struct standing board_standing(const struct process *process, const struct trend *trend,
-				      struct sample span)
+static struct board_row board_make_row(const struct process *process, const struct trend *trend,
+				       struct sample span)
 {
 	double seconds = process->tells_pauses ? (double)span.observed_ns / NS_PER_SECOND : 0;
 	u64 heap = process->total.heap_after;
-	struct standing standing = {process, trend};
+	struct board_row row = {process, trend};
 
-	standing.values[ORDER_SHARE] =
+	row.values[ORDER_SHARE] =
 		seconds > 0 ? (double)span.paused_ns / (double)span.observed_ns : UNKNOWN;
-	standing.values[ORDER_RATE] = seconds > 0 ? (double)span.pauses / seconds : UNKNOWN;
-	standing.values[ORDER_P99] = trend->p99_ns;
-	standing.values[ORDER_MAX] = trend->max_ns;
-	standing.values[ORDER_HEAP] = heap == HEAP_UNKNOWN ? UNKNOWN : (double)heap;
-	standing.values[ORDER_PID] = process->pid ? process->pid : UNKNOWN;
-	return standing;
+	row.values[ORDER_RATE] = seconds > 0 ? (double)span.pauses / seconds : UNKNOWN;
+	row.values[ORDER_P99] = trend->p99_ns;
+	row.values[ORDER_MAX] = trend->max_ns;
+	row.values[ORDER_HEAP] = heap == HEAP_UNKNOWN ? UNKNOWN : (double)heap;
+	row.values[ORDER_PID] = process->pid ? process->pid : UNKNOWN;
+	return row;
 }
 
 GArray *board_rank(const struct board *board)
 {
-	GArray *standings = g_array_new(false, false, sizeof(struct standing));
+	GArray *rows = g_array_new(false, false, sizeof(struct board_row));
 	g_autofree char *clean = text_clean(board->filter->str, G_MAXSIZE);
 	g_autofree char *filter = g_utf8_casefold(clean, -1);
 
 	if (!board->snapshot)
-		return standings;
+		return rows;
 	array_for_each(struct process, process, board->snapshot->processes) {
 		const struct trend *trend =
 			g_hash_table_lookup(board->trends, GSIZE_TO_POINTER(process->id));
 		bool final = board->snapshot->final;
-		struct standing standing;
+		struct board_row row;
 		struct sample span;
 
 		if (!trend || (!final && !process->pid) ||
 		    (*filter && !board_matches(process, filter)))
 			continue;
 		span = final ? trend->total : board_window(trend);
-		standing = board_standing(process, trend, span);
+		row = board_make_row(process, trend, span);
 		if (span.observed_ns || span.pauses || !process->exited)
-			g_array_append_val(standings, standing);
+			g_array_append_val(rows, row);
 	}
-	g_array_sort_with_data(standings, board_compare, (void *)board);
-	return standings;
+	g_array_sort_with_data(rows, board_compare, (void *)board);
+	return rows;
 }
 
 static struct quantity board_figure(enum order order, double value)
@@ -197,11 +197,11 @@ static void board_append_sparkline(GString *out, const struct trend *trend, int 
 					     : " ");
 }
 
-const char *board_footnote(const GArray *standings)
+const char *board_footnote(const GArray *rows)
 {
-	for (guint i = 0; i < standings->len; i++)
+	for (guint i = 0; i < rows->len; i++)
 		if (figures_are_unreliable(
-			    &g_array_index(standings, struct standing, i).process->total))
+			    &g_array_index(rows, struct board_row, i).process->total))
 			return "! its figures cannot be trusted: many begins or ends had no "
 			       "partner";
 	return NULL;
@@ -243,22 +243,22 @@ static int board_width(const struct board *board, int rank)
 }
 
 static char *board_cell(const struct board *board, const struct column *column,
-			const struct standing *standing)
+			const struct board_row *row)
 {
 	bool rises = (board->order >= ORDER_PID) != board->is_reversed;
 
-	if (!standing)
+	if (!row)
 		return g_strconcat(column->shows != (int)board->order ? "" : (rises ? "▴" : "▾"),
 				   column->title, NULL);
 	if (column->shows == ORDER_COMMAND)
-		return g_strconcat(figures_are_unreliable(&standing->process->total) ? "! " : "",
-				   standing->process->comm, NULL);
+		return g_strconcat(figures_are_unreliable(&row->process->total) ? "! " : "",
+				   row->process->comm, NULL);
 	if (column->shows == COLUMN_RUNTIME)
-		return g_strdup(standing->process->runtime);
-	return g_strdup(board_figure(column->shows, standing->values[column->shows]).text);
+		return g_strdup(row->process->runtime);
+	return g_strdup(board_figure(column->shows, row->values[column->shows]).text);
 }
 
-char *board_line(const struct board *board, const struct standing *standing, int columns)
+char *board_line(const struct board *board, const struct board_row *row, int columns)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
 	GString *cut = g_string_new(NULL);
@@ -269,7 +269,7 @@ char *board_line(const struct board *board, const struct standing *standing, int
 	spare = columns - board_width(board, rank);
 	for (const struct column *column = layout; column < layout + G_N_ELEMENTS(layout);
 	     column++) {
-		g_autofree char *cell = board_cell(board, column, standing);
+		g_autofree char *cell = board_cell(board, column, row);
 		int width = column->width;
 
 		if (column->shows == ORDER_COMMAND && spare < 0)
@@ -280,11 +280,11 @@ char *board_line(const struct board *board, const struct standing *standing, int
 		g_string_append_c(line, ' ');
 	}
 	if (board_shows_trend(board, rank)) {
-		g_string_append(line, standing ? " " : " HISTORY");
-		if (standing && standing->process->exited)
+		g_string_append(line, row ? " " : " HISTORY");
+		if (row && row->process->exited)
 			g_string_append(line, "exited");
-		else if (standing)
-			board_append_sparkline(line, standing->trend,
+		else if (row)
+			board_append_sparkline(line, row->trend,
 					       MIN(NARROWEST_SPARKLINE + spare, BOARD_HISTORY));
 	}
 	text_append_column(cut, g_strchomp(line->str), columns);

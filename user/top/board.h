@@ -19,7 +19,7 @@ enum order {
 	ORDERS,
 };
 
-struct standing {
+struct board_row {
 	const struct process *process;
 	const struct trend *trend;
 	double values[ORDER_COMMAND]; /* negative if unknown */
@@ -42,13 +42,13 @@ const char *board_order_name(enum order order);
 /* Adds the interval that has just closed. The snapshot must outlive the other calls. */
 void board_take(struct board *board, const struct snapshot *snapshot);
 
-/* A GArray of struct standing, valid until the snapshot changes. Totals, if it is final. */
+/* A GArray of struct board_row, valid until the snapshot changes. Totals, if it is final. */
 GArray *board_rank(const struct board *board);
 
 /* What a mark in these rows means, or NULL if there is none. */
-const char *board_footnote(const GArray *standings);
+const char *board_footnote(const GArray *rows);
 
-/* One line of at most `columns`, with no newline. A NULL standing gives the heading. */
-char *board_line(const struct board *board, const struct standing *standing, int columns);
+/* One line of at most `columns`, with no newline. A NULL row gives the heading. */
+char *board_line(const struct board *board, const struct board_row *row, int columns);
 
 #endif

@@ -32,12 +32,12 @@ static int browser_room(void)
 }
 
 /* The cursor follows its process as the order changes. */
-static void browser_find_cursor(struct browser *browser, const GArray *standings)
+static void browser_find_cursor(struct browser *browser, const GArray *ranked)
 {
-	for (guint i = 0; i < standings->len; i++)
-		if (g_array_index(standings, struct standing, i).process->id == browser->chosen)
+	for (guint i = 0; i < ranked->len; i++)
+		if (g_array_index(ranked, struct board_row, i).process->id == browser->chosen)
 			browser->cursor = (int)i;
-	browser->cursor = MAX(MIN(browser->cursor, (int)standings->len - 1), 0);
+	browser->cursor = MAX(MIN(browser->cursor, (int)ranked->len - 1), 0);
 }
 
 static void browser_draw_summary(const struct browser *browser, guint shown)
@@ -61,17 +61,17 @@ static void browser_draw_summary(const struct browser *browser, guint shown)
 static void browser_draw_table(struct browser *browser)
 {
 	const struct board *board = browser->board;
-	g_autoptr(GArray) standings = board_rank(board);
+	g_autoptr(GArray) ranked = board_rank(board);
 	g_autofree char *heading = board_line(board, NULL, COLS);
 	g_autofree char *message = terminal_last_message(browser->terminal);
 	g_autofree char *prompt = g_strdup_printf("filter: %s_", board->filter->str);
-	const char *footnote = board_footnote(standings);
-	int room = MAX(browser_room() - !!*message - !!footnote, 1), count = (int)standings->len;
+	const char *footnote = board_footnote(ranked);
+	int room = MAX(browser_room() - !!*message - !!footnote, 1), count = (int)ranked->len;
 
-	browser_find_cursor(browser, standings);
+	browser_find_cursor(browser, ranked);
 	browser->first_row = CLAMP(MIN(browser->first_row, MAX(count - room, 0)),
 				   browser->cursor - room + 1, browser->cursor);
-	browser_draw_summary(browser, standings->len);
+	browser_draw_summary(browser, ranked->len);
 	browser_put(1, A_UNDERLINE, heading);
 	if (footnote)
 		browser_put(LINES - 2 - !!*message, A_BOLD, footnote);
@@ -87,7 +87,7 @@ static void browser_draw_table(struct browser *browser)
 					       : "waiting for a runtime");
 	for (int row = browser->first_row; row < MIN(count, browser->first_row + room); row++) {
 		g_autofree char *line =
-			board_line(board, &g_array_index(standings, struct standing, row), COLS);
+			board_line(board, &g_array_index(ranked, struct board_row, row), COLS);
 
 		browser_put(TOP_LINES + row - browser->first_row,
 			    row == browser->cursor ? A_REVERSE : A_NORMAL, line);
@@ -130,13 +130,13 @@ void browser_draw(struct browser *browser)
 /* False if there is no row to choose. */
 static bool browser_move(struct browser *browser, int rows)
 {
-	g_autoptr(GArray) standings = board_rank(browser->board);
+	g_autoptr(GArray) ranked = board_rank(browser->board);
 
-	if (!standings->len)
+	if (!ranked->len)
 		return false;
-	browser_find_cursor(browser, standings);
-	browser->cursor = CLAMP(browser->cursor + rows, 0, (int)standings->len - 1);
-	browser->chosen = g_array_index(standings, struct standing, browser->cursor).process->id;
+	browser_find_cursor(browser, ranked);
+	browser->cursor = CLAMP(browser->cursor + rows, 0, (int)ranked->len - 1);
+	browser->chosen = g_array_index(ranked, struct board_row, browser->cursor).process->id;
 	return true;
 }
 
