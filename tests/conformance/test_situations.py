@@ -137,11 +137,23 @@ def test_marking_within_a_node_pause_is_not_concurrent(run, version):
     assert counts(process, "concurrent") == {}
 
 
+def node_with_callbacks(version, **environment):
+    addon = c_program(WORKLOADS / "slow_callbacks.c", "-shared", "-fPIC", name="slow.node")
+    return Build("node", "node", runtime_node.command(version, options=["-r", addon]), 0,
+                 runtime_node.account, environment=environment)
+
+
+def test_a_collection_from_a_node_callback_has_its_own_pause_and_cause(run):
+    process, account = measure(run, node_with_callbacks(None, COLLECT_AGAIN="1"))
+    assert (process["pauses"]["count"], process["unmatched"]) == (account.pauses, 0)
+    assert cycles(process) == {("mark-compact", "testing"): 1,
+                               ("mark-compact", "low memory notification"): account.pauses - 1}
+    assert counts(process)["mark-compact/mark"] == account.pauses
+
+
 @pytest.mark.parametrize("version", [None, *map(wide, (18, 26))])
 def test_nodes_gc_callbacks_are_within_the_pause(run, version):
-    addon = c_program(WORKLOADS / "slow_callbacks.c", "-shared", "-fPIC", name="slow.node")
-    build = Build("node", "node", runtime_node.command(version, options=["-r", addon]), 0,
-                  runtime_node.account)
+    build = node_with_callbacks(version)
     process, account, preemption = harness.record(run, build, build.start_watched(run))
     assert process["pauses"]["count"] == account.pauses > 0
     assert process["pauses"]["min_ns"] >= 60e6

@@ -2,7 +2,8 @@
  * Node.js. Each worker has a heap of its own, and pauses alone, on its own thread.
  *
  * A pause is a call of Heap::CollectGarbage. What V8 itself times leaves out the callbacks around
- * the collection and the writing of --trace-gc, in which no JavaScript runs either.
+ * the collection and the writing of --trace-gc, in which no JavaScript runs either. A callback can
+ * call it again. Then each collection has a pause, and one ends where the next begins.
  */
 #include "resolve/planner.h"
 
@@ -16,6 +17,8 @@
  */
 #define STOPPED_HEAP (SLOT_PROCESS_VARIABLE + 2)
 #define OWN_HEAP SLOT_THREAD_VARIABLE
+#define DEPTH (SLOT_THREAD_VARIABLE + 1) /* of calls of Heap::CollectGarbage */
+#define HAS_COLLECTED (SLOT_THREAD_VARIABLE + 2)
 #define MARKER_HEAP 8 /* in ConcurrentMarking */
 #define MARK_COMPACT 1
 
@@ -123,11 +126,16 @@ static void node_plan(struct planner *planner)
 	const s32 heap = release ? release->heap_before : 0;
 	const struct hook pauses[] = {
 		{"pause begins", .symbol = COLLECT,
-		 .steps = {BEGIN(SPAN_PAUSE, UNKNOWN, .flags = STEP_REENTRANT)}},
+		 .steps = {WHEN(IS_CLOSED(SPAN_PAUSE), BEGIN(SPAN_PAUSE, UNKNOWN),
+				SET(DEPTH, CONSTANT(0)), SET(HAS_COLLECTED, CONSTANT(0))),
+			   SET(DEPTH, VARIABLE(DEPTH), .b = CONSTANT(1))}},
 		{"collector, cause", .symbol = V8("4Heap24PerformGarbageCollectionE*"),
 		 .optional = true,
-		 .steps = {RENAME(SPAN_PAUSE, ARG(1, .size = 4, LABELS(collectors))),
-			   WHEN(IS_OPEN(SPAN_PAUSE),
+		 .steps = {WHEN(IS_OPEN(SPAN_PAUSE),
+				WHEN(EQUAL(VARIABLE(HAS_COLLECTED), CONSTANT(true)),
+				     END(SPAN_PAUSE), BEGIN(SPAN_PAUSE, UNKNOWN)),
+				SET(HAS_COLLECTED, CONSTANT(true)),
+				RENAME(SPAN_PAUSE, ARG(1, .size = 4, LABELS(collectors))),
 				COLLECTION(.b = ARG(2, .size = 4, LABELS(causes)))),
 			   WHEN(EQUAL(ARG(1, .size = 4), CONSTANT(MARK_COMPACT)),
 				SET(OWN_HEAP, ARG(0)), SET(STOPPED_HEAP, ARG(0)))}},
@@ -137,7 +145,9 @@ static void node_plan(struct planner *planner)
 				heap ? ARG(0, FIELD(heap + 8)) : UNKNOWN),
 			   WHEN(EQUAL(VARIABLE(STOPPED_HEAP), VARIABLE(OWN_HEAP)),
 				SET(STOPPED_HEAP, CONSTANT(0)))}},
-		{"pause ends", .symbol = COLLECT, .at_returns = true, .steps = {END(SPAN_PAUSE)}},
+		{"pause ends", .symbol = COLLECT, .at_returns = true,
+		 .steps = {SET(DEPTH, VARIABLE(DEPTH), .b = CONSTANT(-1)),
+			   WHEN(LESS(VARIABLE(DEPTH), CONSTANT(1)), END(SPAN_PAUSE))}},
 	};
 
 	if (!PLANNER_ADD(planner, pauses)) {
