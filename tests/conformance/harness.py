@@ -99,6 +99,7 @@ class Build:
     # Account) -> the lengths to compare with the account's each_ns.
     comparable: Callable = None
     stops_watcher: Callable = lambda pause: True  # whether the thread with the gaps must feel it
+    ends_after_waking: bool = False  # then the woken threads may preempt the end of most pauses
 
     def start(self, run, command=None, **environment):
         for mark in run.folder.glob("*.read"):
@@ -218,7 +219,7 @@ def overlap(one, other):
     return max(0, min(one[1], other[1]) - max(one[0], other[0]))
 
 
-def assert_within_gaps(pauses, gaps, preemption):
+def assert_within_gaps(pauses, gaps, preemption, ends_after_waking):
     """No pause is longer than the gap around it. Threads still run in its time to safepoint, and
     the thread that ends it can be preempted by those that it has woken."""
     shares = []
@@ -228,9 +229,10 @@ def assert_within_gaps(pauses, gaps, preemption):
         gap_ns = max((gap[1] - gap[0] for gap in gaps if gap[0] < end and start < gap[1]),
                      default=SHORTEST_GAP_NS)
         excess = end - start - gap_ns
-        assert excess <= LONG_NS + preemption.at_most_ns(start, end), (
+        preempted = preemption.at_most_ns(start, end)
+        assert excess <= LONG_NS + preempted, (
             f"the program stood still for only {gap_ns} ns of {pause}")
-        shares.append(excess / tolerance_ns(gap_ns))
+        shares.append((excess - preempted * ends_after_waking) / tolerance_ns(gap_ns))
     assert statistics.median(shares) <= 1, "most pauses are longer than the gaps around them"
 
 
@@ -246,7 +248,8 @@ def assert_gaps_are_seen(stops, gaps, preemption):
 
 def assert_felt(run, build, process, preemption):
     gaps = read_gaps(run.folder)
-    assert_within_gaps(filter(build.stops_watcher, events(process, "pause")), gaps, preemption)
+    assert_within_gaps(filter(build.stops_watcher, events(process, "pause")), gaps, preemption,
+                       build.ends_after_waking)
     assert_gaps_are_seen(
         list(filter(build.stops_watcher, events(process, "pause", "stall", "other_stop"))), gaps,
         preemption)

@@ -104,6 +104,7 @@ def build(version, variant, suffix="", **options):
                  comparable=mean_pauses,
                  ci=(version, variant) == ("1.26", "pie"),
                  piped=command(version, variant, "gc.pipe") if variant == "pie" else None,
+                 ends_after_waking=True,
                  **{"check": check, "wide": version != "1.19", **options})
 
 

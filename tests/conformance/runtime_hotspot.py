@@ -161,6 +161,7 @@ def build(version, collector, start=java, suffix="", **options):
     return Build(f"hotspot-{version}-{collector}{suffix}", "hotspot", command, 10, account,
                  piped=piped if collector in BLOCKED else None,
                  ci=(version, collector) == (25, "g1"),
+                 ends_after_waking=True,
                  **{"check": CHECKS[collector], "wide": version != 17, **options})
 
 
