@@ -1,4 +1,4 @@
-"""The words of --explain credit nobody with more than their part, by the targets' own accounts."""
+"""The words of --explain credit nobody with more than their part, by the kernel's own accounts."""
 import contextlib
 import os
 import re
@@ -57,20 +57,21 @@ def waited_ns(target):
 
 
 def crowded_pause(run, names, enter=()):
-    """A pause waits while one program runs for 90 ms and another for 60. Returns the explanation,
+    """A pause waits while one program runs for 180 ms and another for 120. Returns the explanation,
     the first one's PID, and each one's percentage of the wait."""
     victim, first, second = (real_time(run, name, priority, enter)
                              for name, priority in zip(("victim", *names), (1, 3, 2)))
     with recording(run, victim.inner_pid, prefix=enter) as explain:
         victim.ask("begin pause crowded")
-        before_ns = waited_ns(victim)
+        before = [waited_ns(target) for target in (first, second, victim)]
         with holding_the_cpu():
+            first.say("spin 180000")
+            second.say("spin 120000")
             victim.say("end pause")
-            first.say("pause timed 90000")
-            second.say("pause timed 60000")
         victim.hear()
-        shares = [100 * int(target.hear()) / (waited_ns(victim) - before_ns)
-                  for target in (first, second)]
+        # Each waited for as long as those before it had the CPU.
+        waits = [waited_ns(target) - ns for target, ns in zip((first, second, victim), before)]
+        shares = [100 * (later - earlier) / waits[-1] for earlier, later in zip(waits, waits[1:])]
         victim.finish()
     return explain, first.inner_pid, shares
 
