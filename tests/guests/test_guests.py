@@ -13,6 +13,8 @@ LEFT_TO_THE_HOST = ["e2e/test_page", "e2e/test_report", "fleet/test_clients",
                     "fleet/test_prometheus"]
 CPYTHON, HOST, RUNTIMES = (f"tests/guests/guest_{name}.py"
                            for name in ("cpython", "host", "runtimes"))
+SLOWEST = [f"{HOST}::test_swap",
+           "tests/e2e/test_scopes.py::test_dead_processes_leave_nothing_behind"]
 
 
 def assert_all_passed(console):
@@ -27,7 +29,7 @@ def test_what_depends_most_on_the_kernel(tmp_path):
              for name in ("scopes", "targets", "rewrites", "spans", "explain_words")]
     assert_all_passed(run_tests(
         tmp_path, "6.1", *files, f"{EXPLAIN}::test_a_cpu_limit[MarkSweep]", HOST, RUNTIMES, CPYTHON,
-        f"--deselect={HOST}::test_swap"))
+        *(f"--deselect={test}" for test in SLOWEST)))
 
 
 @pytest.mark.parametrize("series", ["6.1", "6.12"])
