@@ -29,6 +29,7 @@ def traced(run):
 
 
 @pytest.mark.parametrize("flags", [(), ("-O0",), ("-fcf-protection", "-no-pie")], ids=str)
+@pytest.mark.timed
 def test_a_function_with_its_tail_call(traced, flags):
     process = traced(["--hook", "toy_collect"], "collect 10", "sweep 5",
                      flags=(*flags, LONG_PAUSES))
@@ -57,6 +58,7 @@ def test_a_tail_call_that_cannot_be_followed_is_said(traced):
     ("toy_mark", "toy_sweep%return", "collect 20"),
     ("toy_probed", "toy:gc__done", "probed 20"),
 ])
+@pytest.mark.timed
 def test_a_begin_and_an_end(traced, begin, end, line):
     process = traced(["--begin", begin, "--end", end], line, flags=[LONG_PAUSES])
     assert counts(process) == {begin: 20}
@@ -257,6 +259,7 @@ def test_wrong_usage_gets_one_line(run, options, said):
 @pytest.mark.parametrize("options", [
     ("--begin", "python:gc__start", "--end", "python:gc__done"), ("--hook", "PyGC_Collect")],
     ids=["overlapping", "around"])
+@pytest.mark.timed
 def test_hooks_and_a_built_in_runtime_do_not_disturb_each_other(run, options):
     target = run.target(PYTHON, "-c", "import ctypes, gc; gc.set_threshold(0); print('ready')\n"
                         "while True: input(); ctypes.pythonapi.PyGC_Collect(); print()",
@@ -274,6 +277,7 @@ def test_hooks_and_a_built_in_runtime_do_not_disturb_each_other(run, options):
         first["pauses"]["sum_ns"], rel=0.02)
 
 
+@pytest.mark.timed
 def test_an_entry_and_a_return_that_share_a_probe(run):
     target = run.target(c_program("straight.c", "-O0"))
     tracer = run.trace("-p", target.pid, "--json", "--hook", "straight")

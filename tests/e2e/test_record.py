@@ -41,6 +41,7 @@ def without_times(value):
             for key, item in value.items()}
 
 
+@pytest.mark.timed
 def test_report_gives_the_figures_of_the_live_view(run, script, path):
     live = run.trace("-p", script.pid, "--json")
     recorder = run.trace("record", "-p", script.pid, "-o", path)
@@ -55,6 +56,7 @@ def test_report_gives_the_figures_of_the_live_view(run, script, path):
     assert "Recorded" in recorder.err and "lost 0" in recorder.err
 
 
+@pytest.mark.timed
 def test_the_events_add_up_to_the_kernels_own_sums(run, path):
     program = c_program(ROOT / "probes/examples/concurrent.c")
     run.gcbpf("record", "--explain", "-o", path, "--", program, "-n", 1_000_000).finish()
@@ -121,6 +123,7 @@ def test_a_brief_process_is_placed_where_it_ran(run, path):
 
 @pytest.mark.parametrize("collector, has_rates", [
     ("Z", False), ("Shenandoah", False), ("G1", True)])
+@pytest.mark.timed
 def test_rates_from_heap_sizes_are_right_or_absent(run, path, collector, has_rates):
     java = run.target(*hotspot.java(17, run.folder, f"-XX:+Use{collector}GC"))
     recorder = run.trace("record", "-p", java.pid, "-o", path)
@@ -153,6 +156,7 @@ def test_the_listing_folds_repeats(run, path):
     assert len(gcbpf("report", "--unfolded", path).stdout.splitlines()) == 1 + 4098
 
 
+@pytest.mark.timed
 def test_the_documented_program_reads_the_file(run, path):
     run.gcbpf("record", "-o", path, "--", c_program("script.c"),
               *"repeat 20000 begin gc young begin phase mark spin 20 end phase end gc done".split()
@@ -229,6 +233,7 @@ def test_it_shows_its_progress(run, script, path):
     assert "written · 0 lost" in recorder.stop().err
 
 
+@pytest.mark.timed
 def test_the_flight_recorder_writes_after_a_long_pause_and_on_a_signal(run, script, path):
     recorder = run.trace("record", "-p", script.pid, "-o", path, "-i", "0.1", "--last", "1s",
                          "--trigger", "500ms")
@@ -283,6 +288,7 @@ def test_a_dump_that_cannot_be_opened_is_not_used_up(run, script, tmp_path, retr
     assert events(folder / "gc.2.rec")[0]["name"] == "second"
 
 
+@pytest.mark.timed
 def test_the_flight_recorder_keeps_within_its_memory(run, path):
     run.gcbpf("record", "--memory", 1, "-o", path, "--", c_program("script.c"),
               *"repeat 150000 begin gc young# end gc count n 1 done".split(),
