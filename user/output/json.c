@@ -114,13 +114,16 @@ static void json_append_path(json_object *path, const struct span *span)
 	json_append(path, json_object_new_string(span->name));
 }
 
+json_object *json_add_span(json_object *object, const struct span *span)
+{
+	json_put_text(object, "type", span_type_name(span->type));
+	json_append_path(json_put_array(object, "path"), span);
+	return object;
+}
+
 json_object *json_append_span(json_object *array, const struct span *span)
 {
-	json_object *item = json_append(array, json_object_new_object());
-
-	json_put_text(item, "type", span_type_name(span->type));
-	json_append_path(json_put_array(item, "path"), span);
-	return item;
+	return json_append(array, json_add_span(json_object_new_object(), span));
 }
 
 static void json_add_spans(json_object *object, const struct figures *figures)

@@ -21,6 +21,7 @@ void json_put_boolean(json_object *object, const char *key, bool value);
 void json_put_text(json_object *object, const char *key, const char *text);
 void json_put_heap(json_object *object, const char *key, u64 bytes);
 void json_add_identity(json_object *object, const struct process *process);
+json_object *json_add_span(json_object *object, const struct span *span);
 json_object *json_append_span(json_object *array, const struct span *span);
 json_object *json_put_object(json_object *object, const char *key);
 json_object *json_put_array(json_object *object, const char *key);

@@ -8,10 +8,6 @@
 #define BLOCK_EVENTS 16384
 #define BLOCK_BYTES (1 << 20) /* in memory, beside the columns */
 
-struct track_key {
-	u32 kind, process, tid, thread, what, cause;
-};
-
 /* A repeated field whose items are found by a key. */
 struct index {
 	GPtrArray *items;
@@ -32,17 +28,18 @@ struct builder {
 
 static guint builder_hash_track(const void *data)
 {
-	const struct track_key *key = data;
+	const Recording__Track *track = data;
+	guint hash = (track->tid * 31 + track->process) * 31 + track->thread;
 
-	return ((((key->tid * 31 + key->process) * 31 + key->thread) * 31 + key->cause) * 8191 +
-		key->what) *
-		       8 +
-	       key->kind;
+	return ((hash * 31 + track->cause) * 8191 + track->what) * 8 + track->kind;
 }
 
 static gboolean builder_same_track(const void *left, const void *right)
 {
-	return !memcmp(left, right, sizeof(struct track_key));
+	const Recording__Track *a = left, *b = right;
+
+	return a->kind == b->kind && a->process == b->process && a->tid == b->tid &&
+	       a->thread == b->thread && a->what == b->what && a->cause == b->cause;
 }
 
 struct builder *builder_new(void)
@@ -86,22 +83,21 @@ void builder_free(struct builder *builder)
 	g_free(builder);
 }
 
-static void *builder_own(struct builder *builder, void *memory, size_t bytes)
-{
-	g_ptr_array_add(builder->owned, memory);
-	builder->owned_bytes += bytes;
-	return memory;
-}
-
 void *builder_copy(struct builder *builder, const void *data, size_t bytes)
 {
-	return builder_own(builder, g_memdup2(data, bytes), bytes);
+	void *copy = g_memdup2(data, bytes);
+
+	g_ptr_array_add(builder->owned, copy);
+	builder->owned_bytes += bytes;
+	return copy;
 }
 
 void *builder_message(struct builder *builder, const ProtobufCMessageDescriptor *type)
 {
-	void *message = builder_own(builder, g_malloc(type->sizeof_message), type->sizeof_message);
+	void *message = g_malloc(type->sizeof_message);
 
+	g_ptr_array_add(builder->owned, message);
+	builder->owned_bytes += type->sizeof_message;
 	protobuf_c_message_init(type, message);
 	return message;
 }
@@ -177,21 +173,15 @@ u32 builder_path(struct builder *builder, struct process *process, const struct 
 	return builder_enter(&builder->paths, span, item);
 }
 
-static u32 builder_track(struct builder *builder, const struct track_key *key)
+static u32 builder_track(struct builder *builder, const Recording__Track *key)
 {
 	Recording__Track *item;
 	u32 place;
 
 	if (builder_find(&builder->tracks, key, &place))
 		return place;
-	item = builder_message(builder, &recording__track__descriptor);
-	item->kind = key->kind;
-	item->process = key->process;
-	item->tid = key->tid;
-	item->thread = key->thread;
-	item->what = key->what;
-	item->cause = key->cause;
-	return builder_enter(&builder->tracks, builder_copy(builder, key, sizeof(*key)), item);
+	item = builder_copy(builder, key, sizeof(*key));
+	return builder_enter(&builder->tracks, item, item);
 }
 
 Recording__Value *builder_value(struct builder *builder, const struct reading *reading)
@@ -286,7 +276,7 @@ static void builder_put_size(struct builder *builder, enum column column, u64 by
 }
 
 static void builder_add_span(struct builder *builder, const struct gc_event *event,
-			     struct track_key *key)
+			     Recording__Track *key)
 {
 	const struct pause *pause = event->span.pause;
 
@@ -308,7 +298,8 @@ static void builder_add_span(struct builder *builder, const struct gc_event *eve
 
 void builder_add_event(struct builder *builder, const struct gc_event *event)
 {
-	struct track_key key = {
+	Recording__Track key = {
+		PROTOBUF_C_MESSAGE_INIT(&recording__track__descriptor),
 		.process = builder_process(builder, event->process),
 		.tid = event->tid,
 		.thread = builder_string(builder, event->thread),

@@ -134,15 +134,8 @@ static void listing_append_json(GString *out, const struct gc_event *event)
 	json_put_text(object, "name", detail_name(event));
 	json_put_number(object, "start_unix_ns", event->start_ns);
 	json_put_number(object, "duration_ns", event->duration_ns);
-	if (event->kind == EVENT_SPAN) {
-		json_object *holder = json_object_new_array();
-		json_object *span = json_append_span(holder, event->span.node);
-
-		json_put_text(object, "type", span_type_name(event->span.node->type));
-		json_object_object_add(object, "path",
-				       json_object_get(json_object_object_get(span, "path")));
-		json_object_put(holder);
-	}
+	if (event->kind == EVENT_SPAN)
+		json_add_span(object, event->span.node);
 	json_add_identity(object, event->process);
 	json_put_number(object, "tid", event->tid);
 	json_put_text(object, "thread", event->thread);
