@@ -96,11 +96,14 @@ def test_every_query_of_the_dashboard_and_every_rule_has_data(fleet, kind):
 
     def has_data(query):
         values = [float(series["value"][1]) for series in prometheus.query(query)]
-        if values and all(map(math.isfinite, values)):
-            return True
-        fleet.script.ask(EVERYTHING)
-        return False
+        return values and all(map(math.isfinite, values))
 
+    # A rate needs a series to be scraped, and then to grow.
+    allocations = prometheus.number("sum(gcbpf_allocations_total)") or 0
+    for more in (1, 2):
+        fleet.script.ask(EVERYTHING)
+        for server in (fleet.native, fleet.classic):
+            await_count(server, "sum(gcbpf_allocations_total)", allocations + more)
     for query in queries:
         for variable in labels:
             query = query.replace(f"${variable['name']}", variable["allValue"])

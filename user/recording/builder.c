@@ -242,7 +242,8 @@ static void builder_add_explanation(struct builder *builder, const struct pause 
 	item->syscalls = builder_ranking(builder, &from->syscalls, &item->n_syscalls);
 	item->rivals = builder_ranking(builder, &from->competitors, &item->n_rivals);
 	item->late_threads = builder_ranking(builder, &from->late_threads, &item->n_late_threads);
-	item->rival_tasks = builder_tasks(builder, &from->competitors, &item->n_rival_tasks);
+	item->competitor_tasks =
+		builder_tasks(builder, &from->competitors, &item->n_competitor_tasks);
 	item->late_tasks = builder_tasks(builder, &from->late_threads, &item->n_late_tasks);
 	item->fault_io_ns = from->fault_io_ns;
 	item->stack = builder_string(builder, pause->stack);

@@ -108,7 +108,7 @@ static void restore_explanation(const struct restore *restore, const Recording__
 	restore_ranking(restore, item->syscalls, item->n_syscalls, &into->syscalls);
 	restore_ranking(restore, item->rivals, item->n_rivals, &into->competitors);
 	restore_ranking(restore, item->late_threads, item->n_late_threads, &into->late_threads);
-	restore_tasks(item->rival_tasks, item->n_rival_tasks, &into->competitors);
+	restore_tasks(item->competitor_tasks, item->n_competitor_tasks, &into->competitors);
 	restore_tasks(item->late_tasks, item->n_late_tasks, &into->late_threads);
 	into->fault_io_ns = MIN(item->fault_io_ns, into->ns[ACTIVITY_FAULT]);
 	restore_copy(pause->stack, sizeof(pause->stack), restore->strings[item->stack]);
