@@ -60,11 +60,12 @@ static void make_span(struct trip *trip, struct gc_event *event, struct pause *p
 	g_strlcpy(pause->thread, event->thread, sizeof(pause->thread));
 	g_strlcpy(pause->cause, random_name(trip), sizeof(pause->cause));
 	if (g_rand_boolean(trip->random)) {
-		struct ranked competitor = {"", 5, {3, 1 + random_number(trip, 20)}};
+		struct ranked competitor = {"", 5, {.ns = 3}};
 
 		pause->explanation =
 			(struct explanation){1, {random_number(trip, 30), 5}, .threads = 2};
-		g_strlcpy(competitor.name, random_name(trip), NAME_SIZE);
+		/* One PID for a name, since which of several is kept depends on the intervals. */
+		competitor.task.id = g_strlcpy(competitor.name, random_name(trip), NAME_SIZE);
 		explain_rank(&pause->explanation.competitors, competitor);
 	}
 	figures_add_pause(&event->process->recent, pause);
