@@ -3,6 +3,7 @@
 #include "blind.h"
 #include "goroutine.h"
 #include "lifecycle.h"
+#include "relay.h"
 #include "shortcut.h"
 #include "values.h"
 

@@ -2,7 +2,7 @@
 /*
  * Following the processes of the scope through fork, exec, dlopen and exit.
  *
- * A command that gcbpf started is also "held": stopped by a signal whenever it has new code, until
+ * The command that gcbpf started is also "held": stopped by a signal when it has new code, until
  * user space has hooked that code. This is what makes its first collection visible.
  */
 #ifndef GCBPF_BPF_LIFECYCLE_H
@@ -11,18 +11,22 @@
 #include "registry.h"
 #include "scheduler.h"
 
-/* A shell or su that gave the process its own group would take a stop for the user's Ctrl-Z. */
-static __always_inline u8 lifecycle_hold_flag(struct task_struct *task)
+/*
+ * Only while nobody but gcbpf can tell. Another thread's wait would be interrupted, a child could
+ * look, and SIGCONT can be handled or left pending. The signal that it is to get if gcbpf dies is
+ * what keeps it from staying stopped then, and a change of its user clears that.
+ */
+static __always_inline u8 lifecycle_hold_flag(struct task_struct *task, u32 pid)
 {
 	struct task_struct *parent = task->real_parent;
-	u32 parent_pid;
 
-	if (!settings.hold || stopped)
+	if (pid != settings.command_pid || stopped || task->pdeath_signal != SIGCONT ||
+	    identity_pid(parent) != settings.own_pid || (parent->signal->flags & SIGNAL_GROUP_EXIT))
 		return 0;
-	parent_pid = identity_pid(parent);
-	if (bpf_map_lookup_elem(&members, &parent_pid) &&
-	    BPF_CORE_READ(task, signal, pids[PIDTYPE_PGID]) !=
-		    BPF_CORE_READ(parent, signal, pids[PIDTYPE_PGID]))
+	if (task->signal->live.counter > 1 ||
+	    BPF_CORE_READ(task, children.next) != &task->children ||
+	    BPF_CORE_READ(task, sighand, action[SIGCONT - 1].sa.sa_handler) ||
+	    (BPF_CORE_READ(task, blocked.sig[0]) >> (SIGCONT - 1) & 1))
 		return 0;
 	return MESSAGE_HELD;
 }
@@ -51,8 +55,8 @@ VERIFIED_ONCE int lifecycle_loaded(u64 identity)
 	member->executable_pages = pages;
 	if (!changed)
 		return 0;
-	/* Once its runtime is hooked, no library is worth interrupting its threads for. */
-	return send_notice(NOTICE_LOADED, member->has_hooks ? 0 : lifecycle_hold_flag(task),
+	/* Once its runtime is hooked, no library is worth holding it for. */
+	return send_notice(NOTICE_LOADED, member->has_hooks ? 0 : lifecycle_hold_flag(task, pid),
 			   identity, 0);
 }
 
@@ -62,7 +66,6 @@ static __always_inline int lifecycle_inherit(struct task_struct *parent, struct 
 	struct registry_list *list;
 	struct member *member, inherited;
 	u32 parent_pid, pid;
-	u8 flags;
 
 	parent_pid = identity_pid(parent);
 	member = bpf_map_lookup_elem(&members, &parent_pid);
@@ -70,8 +73,6 @@ static __always_inline int lifecycle_inherit(struct task_struct *parent, struct 
 		return 0;
 	pid = identity_pid(child);
 	__builtin_memcpy(&inherited, member, sizeof(inherited));
-	flags = shares_mm ? MESSAGE_SHARES_MM : lifecycle_perf_flag(child);
-	inherited.hold_at_first_fault = settings.hold && !flags;
 	if (bpf_map_update_elem(&members, &pid, &inherited, BPF_ANY)) {
 		state_count_lost();
 		return 0;
@@ -79,7 +80,8 @@ static __always_inline int lifecycle_inherit(struct task_struct *parent, struct 
 	list = shares_mm ? NULL : bpf_map_lookup_elem(&registries, &parent_pid);
 	if (list)
 		bpf_map_update_elem(&registries, &pid, list, BPF_ANY);
-	return send_notice(NOTICE_FORK, flags, identity_of(child, pid), parent_pid);
+	return send_notice(NOTICE_FORK, shares_mm ? MESSAGE_SHARES_MM : 0, identity_of(child, pid),
+			   parent_pid);
 }
 
 static __always_inline int lifecycle_moved(struct task_struct *task)
@@ -106,24 +108,6 @@ int on_fork(u64 *args)
 	return 0;
 }
 
-/*
- * A program can signal only the current task, and no tracepoint runs in a new child. But a child
- * takes a page fault before its first instruction, and only the command inherits this perf event.
- */
-SEC("perf_event")
-int on_command_fault(void *context)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	u32 pid = identity_pid(task);
-	struct member *member = bpf_map_lookup_elem(&members, &pid);
-
-	if (!member || !member->hold_at_first_fault)
-		return 0;
-	member->hold_at_first_fault = false;
-	send_notice(NOTICE_LOADED, lifecycle_hold_flag(task), identity_of(task, pid), 0);
-	return 0;
-}
-
 /* Raw, so that it loads on a kernel that lacks the tracepoint. */
 SEC("raw_tp/sched_prepare_exec")
 int before_exec(void *context)
@@ -145,7 +129,7 @@ int on_exec(u64 *args)
 	__builtin_memset(member, 0, sizeof(*member));
 	bpf_map_delete_elem(&registries, &pid);
 	state_forget(task);
-	return send_notice(NOTICE_EXEC, lifecycle_hold_flag(task) | lifecycle_perf_flag(task),
+	return send_notice(NOTICE_EXEC, lifecycle_hold_flag(task, pid) | lifecycle_perf_flag(task),
 			   identity_of(task, pid), (int)args[1] != task->pid);
 }
 
@@ -209,7 +193,6 @@ int on_process_exit(u64 *args)
 	/* Before Linux 6.16 the memory is gone by now, and this finds nothing. */
 	registry_fold_all(identity);
 	bpf_map_delete_elem(&registries, &pid);
-	bpf_map_delete_elem(&held, &pid);
 	return send_notice(NOTICE_EXIT, 0, identity, 0);
 }
 

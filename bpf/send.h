@@ -56,13 +56,11 @@ static __always_inline struct notice *send_reserve_notice(u8 kind, u64 identity,
 VERIFIED_ONCE int send_notice(u8 kind, u8 flags, u64 identity, u64 detail)
 {
 	struct notice *notice = send_reserve_notice(kind, identity, detail);
-	u32 pid = identity >> IDENTITY_PID_SHIFT;
 
 	if (!notice)
 		return 0;
 	/* Stop last of all: a process must never be left stopped without gcbpf knowing. */
-	if ((flags & MESSAGE_HELD) &&
-	    (bpf_map_update_elem(&held, &pid, &pid, BPF_ANY) || bpf_send_signal(SIGSTOP)))
+	if ((flags & MESSAGE_HELD) && bpf_send_signal(SIGSTOP))
 		flags &= ~MESSAGE_HELD;
 	notice->head.flags = flags;
 	bpf_ringbuf_submit(notice, BPF_RB_FORCE_WAKEUP);

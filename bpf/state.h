@@ -151,7 +151,6 @@ TASK_STORAGE(defined_threads, struct thread);
 TASK_STORAGE(processes, struct process); /* on the thread group's leader */
 SIZED_MAP(instructions, BPF_MAP_TYPE_ARRAY, u32, union instruction);
 SIZED_MAP(members, BPF_MAP_TYPE_HASH, u32, struct member);
-SIZED_MAP(held, BPF_MAP_TYPE_HASH, u32, u32);
 SIZED_MAP(registries, BPF_MAP_TYPE_HASH, u32, struct registry_list);
 
 struct {

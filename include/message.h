@@ -39,7 +39,7 @@ enum message_flag {
 	MESSAGE_NESTED_PAUSE = 1 << 3,
 	MESSAGE_ABANDONED = 1 << 4, /* outer closed */
 	MESSAGE_EXPLAINED = 1 << 5, /* pause */
-	MESSAGE_NO_PERF = 1 << 7,   /* fork, exec: the task is left with no perf event */
+	MESSAGE_NO_PERF = 1 << 7,   /* exec: the task is left with no perf event */
 };
 
 struct message {
@@ -130,11 +130,11 @@ enum stream {
 };
 
 #define LONGEST_PAUSES 5
+#define SIGNALS 65
 
 /* An entry for each process in the scope, by PID. */
 struct member {
 	u64 executable_pages; /* when it last reported its mappings */
-	u32 hold_at_first_fault;
 	u32 is_dying;
 	bool has_hooks;
 };
@@ -146,7 +146,8 @@ struct settings {
 	u64 wake_at_bytes; /* of unread events */
 	u32 streams;
 	u32 rows;
-	bool hold, watch_cgroups;
+	u32 own_pid, command_pid; /* the second is 0 without `--` */
+	bool watch_cgroups;
 	bool explain, omits_stacks;
 	bool count_hits;
 };

@@ -53,9 +53,7 @@ struct pid {
 struct signal_struct {
 	atomic_t live;
 	unsigned int flags;
-	struct pid *pids[4];
 };
-#define PIDTYPE_PGID 2
 
 struct sigaction {
 	void *sa_handler;
@@ -63,6 +61,14 @@ struct sigaction {
 
 struct k_sigaction {
 	struct sigaction sa;
+};
+
+struct sighand_struct {
+	struct k_sigaction action[64];
+};
+
+struct list_head {
+	struct list_head *next;
 };
 
 /* It came with the change that put this tracepoint before the end of a process's memory. */
@@ -131,12 +137,19 @@ struct task_struct {
 	int tgid;
 	struct task_struct *real_parent;
 	struct task_struct *group_leader;
+	struct list_head children;
+	int pdeath_signal;
+	unsigned long nvcsw;
 	struct pid *thread_pid;
 	u64 start_time;
 	unsigned long min_flt;
 	unsigned long maj_flt;
 	char comm[COMM_SIZE];
 	struct signal_struct *signal;
+	struct sighand_struct *sighand;
+	struct {
+		unsigned long sig[1];
+	} blocked;
 	struct capture_control *capture_control;
 	struct css_set *cgroups;
 	struct perf_event_context *perf_event_ctxp;
@@ -155,9 +168,11 @@ struct task_struct___two_contexts {
 #define TASK_STOPPED_OR_TRACED 0x0000000c
 #define TASK_DEAD 0x00000080
 #define TASK_FROZEN 0x00008000 /* by the freezer of cgroup v1, from Linux 6.1 */
+#define SIGNAL_GROUP_EXIT 0x00000004
 #define SIGNAL_UNKILLABLE 0x00000040
 #define SIGKILL 9
 #define SIGCHLD 17
+#define SIGCONT 18
 #define SIGSTOP 19
 #define SIGURG 23
 #define SIGWINCH 28

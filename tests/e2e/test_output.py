@@ -62,7 +62,7 @@ def terminal():
 
 def forking(marker):
     """Once it has a line on stdin, it starts twenty programs, makes the marker and waits."""
-    return ["--", "sh", "-c", 'read go; for i in $(seq 20); do "$0" pause p 1 sleep 20000; done; '
+    return ["--", "sh", "-c", 'read go; for i in $(seq 20); do "$0" sleep 20000 pause p 1; done; '
             'touch "$1"; exec sleep 600', c_program("script.c"), marker]
 
 
@@ -72,8 +72,9 @@ def test_a_write_error_detaches_and_waits_for_the_command(run, tmp_path, argumen
     marker, said = tmp_path / "finished", tmp_path / "said"
     with open("/dev/full", "w") as full, said.open("w") as err:
         tracer = start(run, *arguments, "--", "sh", "-c",
-                       '"$0" pause p 1 sleep 300000; read go; touch "$1"', c_program("script.c"),
-                       marker, stdin=subprocess.PIPE, stdout=full, stderr=err)
+                       '"$0" repeat 6000 pause p 1 sleep 10000 done & read go; kill $!; touch "$1"',
+                       c_program("script.c"), marker,
+                       stdin=subprocess.PIPE, stdout=full, stderr=err)
     wait_for(lambda: "No space left" in said.read_text(), "the error")
     with pytest.raises(subprocess.TimeoutExpired):
         tracer.wait(1)

@@ -114,8 +114,10 @@ def test_values_come_back_and_chunks_only_when_asked_for(run, path):
 
 def test_a_brief_process_is_placed_where_it_ran(run, path):
     """Its one event comes first, so only the file can say when it ended."""
-    run.gcbpf("record", "-o", path, "--", "sh", "-c", 'sleep 0.1; "$@"; sleep 0.1', "sh",
-              c_program("script.c"), *"pause young 1 alloc 8 sleep 100000".split()).finish()
+    tracer = run.gcbpf("record", "-o", path, "--", "sh", "-c", 'sleep 0.1; "$0"; sleep 0.1',
+                       c_program("script.c"), stdin=subprocess.PIPE)
+    tracer.await_err("Attached")
+    tracer.communicate(b"pause young 1 alloc 8 sleep 100000\n")
     (pause,), (whole,) = events(path), report(path)["recordings"]
     after = only_process(path, "--from", f"{pause['start_unix_ns'] - whole['start_unix_ns']}ns")
     assert after["pauses"]["count"] == 1 and after["observed_ns"] >= 10**8

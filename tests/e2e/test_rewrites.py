@@ -1,6 +1,6 @@
 """Files that are written in place. Old probes in new code would crash it."""
-import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -8,10 +8,9 @@ import pytest
 
 from e2e.test_scopes import all_counts, await_traced
 from support.build import c_program
-from support.kernel import bpf_objects, is_patched
+from support.kernel import is_patched, links_of_keeper
+from support.paths import PYTHON
 from support.processes import PATIENCE, counts, wait_for
-
-WITHOUT_LEASES = ("setpriv", "--bounding-set", "-lease", "--inh-caps", "-lease")
 
 
 @pytest.fixture
@@ -25,10 +24,6 @@ def plugin(*flags):
 
 def overwrite(path, source):
     subprocess.run(["cp", source, path], check=True, timeout=PATIENCE)
-
-
-def links(tracer):
-    return {number for kind, number in bpf_objects(tracer.pid) if kind == "link"}
 
 
 def start_traced(run, tracer, *command):
@@ -77,18 +72,57 @@ def test_a_program_is_replaced_between_two_execs(run, private):
     tracer.stop()
 
 
-@pytest.mark.parametrize("writer", ['touch "$0"', ': >>"$0"'])
-def test_a_mapped_library_that_is_only_opened_is_hooked_again(run, tmp_path, writer):
+def load_plugin(run, tmp_path):
     library = shutil.copy(plugin(), tmp_path / "lib.so")
     target = run.target(c_program("late.c"), library)
     target.ask("load")
-    tracer = run.trace("-p", target.pid, "--json", "-i", 0.05)
-    target.ask("run")
-    subprocess.run(["sh", "-c", writer, library], check=True, timeout=PATIENCE)
+    return library, target, run.trace("-p", target.pid, "--json", "-i", 0.05)
+
+
+def await_intervals(tracer, count=3):
+    seen = len(tracer.lines)
+    wait_for(lambda: len(tracer.lines) >= seen + count, "a few intervals")
+
+
+def await_gap(tracer):
     wait_for(lambda: any(process["unobserved_ns"] for line in tracer.lines
                          for process in line["processes"]), "the gap to be stated")
+
+
+@pytest.mark.parametrize("writer", ['touch "$0"', ': >>"$0"'])
+def test_a_mapped_library_that_is_only_opened_keeps_its_probes(run, tmp_path, writer):
+    library, target, tracer = load_plugin(run, tmp_path)
+    subprocess.run(["sh", "-c", writer, library], check=True, timeout=PATIENCE)
+    target.ask("run")
+    await_intervals(tracer)
     target.ask("run")
     assert counts(tracer.stop().process) == {"plugin": 2}
+    assert tracer.process["unobserved_ns"] == 0
+
+
+def test_a_mapped_library_that_is_appended_to_is_hooked_again(run, tmp_path):
+    library, target, tracer = load_plugin(run, tmp_path)
+    target.ask("run")
+    subprocess.run(["sh", "-c", 'echo >>"$0"', library], check=True, timeout=PATIENCE)
+    await_gap(tracer)
+    target.ask("run")
+    assert counts(tracer.stop().process) == {"plugin": 2}
+
+
+def test_no_pause_spans_the_time_that_a_rewritten_file_had_no_probes(run, tmp_path):
+    library = shutil.copy(c_program("script.c", "-shared", "-fPIC", "-Dmain=script"),
+                          tmp_path / "lib.so")
+    target = run.target(PYTHON, "-c", f"import ctypes; ctypes.CDLL('{library}').script(1, None)")
+    tracer = run.trace("-p", target.pid, "--json", "-i", 0.05)
+    target.ask("begin pause across")
+    tracer.send_signal(signal.SIGSTOP)
+    subprocess.run(["sh", "-c", 'echo >>"$0"; cat "$0" >/dev/null', library], timeout=PATIENCE)
+    target.ask("end pause begin pause across")
+    tracer.send_signal(signal.SIGCONT)
+    await_gap(tracer)
+    target.ask("end pause pause after 0")
+    (process,) = (each for each in tracer.stop().totals["processes"] if each["runtime"] == "gcbpf")
+    assert counts(process) == {"after": 1} and process["unmatched"] == 2
 
 
 def test_a_mapped_library_that_overlayfs_copies_up_is_never_a_silent_zero(run, tmp_path):
@@ -107,43 +141,44 @@ def test_a_mapped_library_that_overlayfs_copies_up_is_never_a_silent_zero(run, t
     assert counts(tracer.stop().process) == {"plugin": 1}
 
 
-def test_a_writer_that_will_not_wait_succeeds_when_it_tries_again(run, private):
-    tracer = run.trace("--exe", private, "--json")
-    wait_for(lambda: not subprocess.run(["truncate", "-s", "0", private]).returncode, "truncate")
-    overwrite(private, c_program("script.c", "-O0"))
-    start_traced(run, tracer, private).ask("pause p 0")
-    assert all_counts(tracer.stop()) == [{"p": 1}]
+def test_exe_follows_its_path_to_a_file_that_is_renamed_over_it(run, private, tmp_path):
+    tracer = run.trace("--exe", private, "--json", "-i", 0.05)
+    old = start_traced(run, tracer, private)
+    Path(shutil.copy(c_program("script.c", "-O0"), tmp_path / "new")).rename(private)
+    new = start_traced(run, tracer, private)
+    wait_for(lambda: is_patched(new.pid), "the new file's probes")
+    old.ask("pause old 0")
+    new.ask("pause new 0")
+    subprocess.run([private, "pause", "brief", "0"], check=True)
+    assert all_counts(tracer.stop()) == [{"brief": 1}, {"new": 1}, {"old": 1}]
 
 
-def test_without_a_lease_no_probe_outlives_its_process(run, private):
-    os.chown(private, 1234, 1234)
-    tracer = run.trace("--exe", private, "--json", "-i", 0.05, prefix=WITHOUT_LEASES)
-    for level in ("-O0", "-O1"):
-        overwrite(private, c_program("script.c", level))
-        target = start_traced(run, tracer, private)
-        assert target.ask(f"pause {level} 0")
-        target.finish()
-    assert all_counts(tracer.stop()) == [{"-O0": 1}, {"-O1": 1}]
-    assert "traced late" in tracer.err and "CAP_LEASE" in tracer.err
+def test_exe_follows_a_link_that_is_turned_to_another_release(run, private, tmp_path):
+    current, staged = tmp_path / "current", tmp_path / "staged"
+    current.symlink_to(private)
+    tracer = run.trace("--exe", current, "--json", "-i", 0.05)
+    staged.symlink_to(shutil.copy(c_program("script.c", "-O0"), tmp_path / "next"))
+    staged.rename(current)
+    start_traced(run, tracer, current).ask("pause next 0")
+    assert all_counts(tracer.stop()) == [{"next": 1}]
 
 
 @pytest.mark.parametrize("scope", ["-p", "--exe"])
-def test_without_a_lease_no_probe_outlives_dlclose(run, tmp_path, scope):
-    library = shutil.copy(plugin(), tmp_path / "lib.so")
-    os.chown(library, 1234, 1234)
+def test_no_probe_outlives_dlclose_where_writes_cannot_be_watched(run, tmp_path, scope):
+    library = Path(shutil.copy(plugin(), tmp_path / "lib.so"))
     host = shutil.copy(c_program("reloading.c"), tmp_path / "host")
     target = run.target(host, library)
-    tracer = run.trace(scope, target.pid if scope == "-p" else host, "--json", "-i", 0.05,
-                       prefix=WITHOUT_LEASES)
-    before = links(tracer)
-    for level in ("-O0", "-O1"):
-        overwrite(library, plugin(level))
-        target.ask("load")
-        seen = wait_for(lambda: links(tracer) != before and len(tracer.lines) + 1, "the probes")
-        wait_for(lambda: len(tracer.lines) > seen, "an interval")
-        assert target.ask("run") == target.ask("unload") == "ok"
-        seen = wait_for(lambda: links(tracer) == before and len(tracer.lines) + 1, "them to go")
-        wait_for(lambda: len(tracer.lines) > seen, "an interval")
+    tracer = run.trace(scope, target.pid if scope == "-p" else host, "--json", "-i", 0.05)
+    before = links_of_keeper(tracer.pid)
+    with library.open("ab"):
+        for level in ("-O0", "-O1"):
+            overwrite(library, plugin(level))
+            target.ask("load")
+            wait_for(lambda: links_of_keeper(tracer.pid) != before, "the probes")
+            await_intervals(tracer, 2)
+            assert target.ask("run") == target.ask("unload") == "ok"
+            wait_for(lambda: links_of_keeper(tracer.pid) == before, "them to go")
+            await_intervals(tracer, 2)
     assert counts(tracer.stop().process) == {"plugin": 2}
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.build import c_program
-from support.kernel import Cgroup, is_patched, map_entries
+from support.kernel import Cgroup, is_patched, lasting_descriptors, map_entries
 from support.processes import counts, wait_for
 
 
@@ -101,6 +101,32 @@ def test_cgroup_follows_processes_in_and_out(run, hierarchy):
         assert all_counts(tracer.stop()) == [{"born": 1}, {"inside": 1}, {"present": 1}]
 
 
+def test_no_pause_spans_a_stay_outside_the_cgroup(run):
+    target = run.target(c_program("script.c"))
+    with Cgroup("unified") as group:
+        group.add(target.pid)
+        tracer = run.trace("--cgroup", group.path, "--json", "-i", 0.05)
+        target.ask("begin pause across begin cycle c begin_for concurrent 1 keyed")
+        group.remove(target.pid)
+        wait_for(lambda: not is_patched(target.pid), "its probes to go")
+        target.ask("end pause end cycle end_for concurrent 1")
+        target.ask("begin pause across begin cycle c begin_for concurrent 1 keyed")
+        wait_for(lambda: tracer.lines and not tracer.lines[-1]["processes"], "it to be let go")
+        group.add(target.pid)
+        wait_for(lambda: tracer.lines[-1]["processes"], "it to be traced again")
+        target.ask("end pause end cycle end_for concurrent 1 pause after 0")
+        _, again = tracer.stop().totals["processes"]
+    assert [span["path"] for span in again["spans"]] == [["after"]]
+    assert (again["cycles"], again["unmatched"]) == (0, 6)
+
+
+def test_exe_says_why_a_file_with_no_runtime_shows_nothing(run, tmp_path):
+    plain = shutil.copy("/usr/bin/sleep", tmp_path)
+    run.target(plain, 60, ready=None)
+    said = run.gcbpf("--exe", plain, "-d", 0.1).finish().err
+    assert "has no known runtime itself" in said and "gcbpf.h or --hook adds" in said
+
+
 def test_cgroup_follows_children_that_are_cloned_in_and_out(run):
     with Cgroup("unified") as group:
         inside, outside = (run.target(c_program("born_into.c")) for _ in range(2))
@@ -175,7 +201,7 @@ def test_dead_processes_leave_nothing_behind(run, private):
                         private, str(processes)], check=True)
         seen = len(tracer.lines)
         wait_for(lambda: len(tracer.lines) > seen + 3, "a few intervals")
-        return len(list(Path(f"/proc/{tracer.pid}/fd").iterdir())), map_entries(tracer.pid)
+        return lasting_descriptors(tracer.pid), map_entries(tracer.pid)
 
     tracer = run.trace("--exe", private, "--json", "-i", 0.05)
     baseline = churn(5)

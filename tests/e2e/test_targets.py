@@ -74,11 +74,21 @@ def test_a_target_in_a_pid_namespace_has_the_users_number(run):
 
 
 def test_gcbpf_in_a_pid_namespace_tells_a_reused_pid_apart(run):
-    script = 'for n in 1 2; do echo 499 >/proc/sys/kernel/ns_last_pid; "$0" pause run$n 0; done'
-    tracer = run.gcbpf("--json", "--", "sh", "-c", script, c_program("script.c"), prefix=NAMESPACE)
-    processes = tracer.finish().totals["processes"]
-    assert [counts(process) for process in processes] == [{"run1": 1}, {"run2": 1}]
-    assert {process["pid"] for process in processes} <= set(range(500, 510))
+    # gcbpf's own threads and children take numbers too.
+    script = """
+        mkfifo "$1/go"; exec 3<>"$1/go"
+        for n in 1 2; do
+            until [ "${pid:-}" = 500 ]; do
+                [ -z "${pid:-}" ] || { kill $pid; wait $pid; }
+                echo 499 >/proc/sys/kernel/ns_last_pid; "$0" <&3 >/dev/null & pid=$!
+            done
+            until [ $(grep -c "Attached to script 500" "$1"/*.err) = $n ]; do sleep 0.01; done
+            echo "pause run$n 0 exit" >&3; wait $pid; pid=
+        done"""
+    tracer = run.gcbpf("--json", "--", "sh", "-c", script, c_program("script.c"), run.folder,
+                       prefix=NAMESPACE)
+    assert [counts(process) for process in tracer.finish().totals["processes"]
+            if process["pid"] == 500] == [{"run1": 1}, {"run2": 1}]
 
 
 def test_a_reused_pid_is_not_traced(run):
@@ -149,7 +159,7 @@ def test_follows_a_forked_worker_and_leaves_it_clean(run):
 
 
 @pytest.mark.parametrize("wrapper", [
-    '"$@"', 'exec "$@"', '("$@") &', 'timeout 50 env "$@"', 'runuser -u root -- "$@"'])
+    'exec "$@"', 'exec env "$@"', 'exec nice "$(echo "$1")" $2 $3 $4'])
 def test_a_command_is_traced_from_its_first_pause(run, wrapper):
     tracer = run.gcbpf("--json", "--", "sh", "-c", wrapper, "sh", c_program("script.c"),
                        "pause", "first", 0).finish()
@@ -157,18 +167,32 @@ def test_a_command_is_traced_from_its_first_pause(run, wrapper):
     assert tracer.process["unobserved_ns"] == 0
 
 
-def test_a_commands_forked_children_are_traced_from_their_first_pause(run):
-    script = """if 1:
-        import gc, os
-        gc.disable()
+@pytest.mark.parametrize("wrapper", [
+    '"$@"; :', '("$@" <&3) &', 'timeout 50 env "$@"', 'runuser -u root -- "$@"'])
+def test_a_commands_descendant_is_traced_late_and_the_time_is_stated(run, wrapper):
+    tracer = run.gcbpf("--json", "--", "sh", "-c", "exec 3<&0; " + wrapper, "sh",
+                       c_program("script.c"), stdin=subprocess.PIPE, bufsize=0)
+    tracer.await_err("went unobserved")
+    tracer.stdin.write(b"pause p 0\n")
+    tracer.stdin.close()
+    assert counts(tracer.finish().process) == {"p": 1}
+    assert tracer.process["unobserved_ns"] > 0
+
+
+@pytest.mark.parametrize("child", ["os._exit(0)", "os.execv(sys.argv[1], ['script', 'spin', '0'])"],
+                         ids=["fork", "exec"])
+def test_each_brief_child_is_traced_or_counted_as_missed(run, child):
+    script = f"""if 1:
+        import os, sys
         for _ in range(20):
             if not os.fork():
-                gc.collect(1)
-                os._exit(0)
-        for _ in range(20):
+                os.setpgid(0, 0)
+                {child}
             os.wait()"""
-    processes = run.gcbpf("--json", "--", PYTHON, "-c", script).finish().totals["processes"]
-    assert [counts(process) for process in processes[1:]] == [{"generation 1": 1}] * 20
+    tracer = run.gcbpf("--json", "--", PYTHON, "-c", script, c_program("script.c")).finish()
+    missed = tracer.totals.get("missed_processes", 0)
+    assert len(by_pid(tracer)) - 1 + missed == 20
+    assert (f"Missed {missed} process" in tracer.err) == bool(missed)
 
 
 def test_a_program_that_execs_itself_is_counted_once(run):
@@ -184,22 +208,27 @@ def test_a_program_that_execs_itself_is_counted_once(run):
 
 
 def test_a_program_that_execs_itself_from_another_thread_is_still_traced(run):
-    tracer = run.gcbpf("--json", "--", PYTHON, "-c", f"""if 1:
+    tracer = run.gcbpf("--json", "-i", 0.05, "--", PYTHON, "-c", f"""if 1:
         import os, sys, threading
-        command = [sys.executable, "-c", {COLLECTS!r}]
-        threading.Thread(target=os.execv, args=(sys.executable, command)).start()""").finish()
-    assert 50 <= counts(tracer.process).get("generation 1", 0) < 55
+        command = [sys.executable, "-c", "import os; os.read(0, 1); " + {COLLECTS!r}]
+        threading.Thread(target=os.execv, args=(sys.executable, command)).start()""",
+                       stdin=subprocess.PIPE)
+    wait_for(lambda: any(process["unobserved_ns"] for line in tracer.lines
+                         for process in line["processes"]), "the gap to be stated")
+    tracer.stdin.close()
+    assert 50 <= counts(tracer.finish().process)["generation 1"] < 55
 
 
 def test_a_command_and_its_workers_are_traced_after_a_setuid_program(run, tmp_path):
     setuid = shutil.copy("/usr/bin/env", tmp_path)
     os.chown(setuid, 65534, 65534)
     os.chmod(setuid, 0o4755)
-    forks = f"import os; child = os.fork(); {COLLECTS}; child and os.wait()"
-    tracer = run.gcbpf("--json", "--", PYTHON, "-c", "import os, sys; os.execv(sys.argv[1], "
-                       "sys.argv[1:])", setuid, PYTHON, "-c", forks).finish()
-    parent, worker = (counts(process) for process in tracer.totals["processes"])
-    assert 50 <= parent.get("generation 1", 0) < 55 and worker["generation 1"] == 50
+    forks = f"import os; child = os.fork(); os.read(0, 1); {COLLECTS}; child and os.wait()"
+    tracer = run.gcbpf("--json", "--", setuid, PYTHON, "-c", forks, stdin=subprocess.PIPE)
+    wait_for(lambda: tracer.err.count("Attached to python3") == 2, "both to be traced")
+    tracer.stdin.close()
+    parent, worker = sorted(by_pid(tracer.finish()).items())
+    assert 50 <= parent[1]["generation 1"] < 55 and worker[1]["generation 1"] == 50
 
 
 def test_a_command_has_its_own_user_streams_and_status():

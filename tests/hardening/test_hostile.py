@@ -3,11 +3,12 @@ import os
 import re
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 from support.build import c_program
 from support.injection import repeatedly
-from support.kernel import Cgroup
+from support.kernel import Cgroup, is_patched
 from support.paths import JDK
 from support.processes import counts, wait_for
 
@@ -125,18 +126,21 @@ def test_a_file_system_that_stops_answering_once_its_file_is_hooked(run, tmp_pat
     server, mounted = mount_copies(run, tmp_path)
     target = run.target(c_program("late.c"), mounted / "0")
     target.ask("load")
+    target.ask("run")
     try:
         with Cgroup("pids") as group:
             group.add(target.pid)
             tracer = run.trace("--cgroup", group.path, "--json", "-i", 0.05)
             assert "1 with a runtime" in tracer.err
             server.send_signal(signal.SIGSTOP)
+            target.ask("run")
             assert_still_tracing(run, tracer, group)
     finally:
         server.kill()
+    assert counts(of(tracer, target)) == {"plugin": 1}
 
 
-def test_many_leases_leave_room_to_inspect_the_next_file(run, tmp_path):
+def test_many_hooked_files_leave_room_to_inspect_the_next_file(run, tmp_path):
     plugin = c_program("plugin.c", "-shared", "-fPIC")
     copies = [shutil.copy(plugin, tmp_path / f"{copy}.so") for copy in range(200)]
     target = run.target(c_program("script.c"),
@@ -146,6 +150,47 @@ def test_many_leases_leave_room_to_inspect_the_next_file(run, tmp_path):
         tracer = run.trace("--cgroup", group.path, "--json", "-i", 0.05)
         assert_still_tracing(run, tracer, group)
     assert "cannot" not in tracer.err
+
+
+def test_the_stacks_of_threads_leave_room_to_inspect_a_file(run):
+    target = run.target(c_program("script.c"))
+    tracer = run.trace("-p", target.pid, "--json", prefix=("prlimit", f"--stack={1 << 30}"))
+    target.ask("pause p 0")
+    assert counts(tracer.stop().process) == {"p": 1}
+
+
+def test_a_flood_of_notices_does_not_starve_the_others(run):
+    with Cgroup("pids") as group:
+        flooder = run.target(c_program("hostile.c"))
+        group.add(flooder.pid)
+        tracer = run.trace("--cgroup", group.path, "--json", "-i", 0.05, prefix=("nice",))
+        flooder.say("flood")
+        assert_still_tracing(run, tracer, group)
+        flooder.kill()
+
+
+def test_a_containers_debug_file_puts_no_probe_in_its_neighbours(run, tmp_path):
+    """Such a file could name the middle of an instruction."""
+    original, program = c_program("shared_site.c", "-Wl,--build-id"), tmp_path / "program"
+    subprocess.run(["strip", "-o", program, original], check=True)
+    build_id = re.search(r"Build ID: (\w+)", subprocess.check_output(["readelf", "-n", original],
+                                                                     text=True))[1]
+    debug_file = tmp_path / f"lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug"
+    debug_file.parent.mkdir(parents=True)
+    subprocess.run(["objcopy", "--only-keep-debug", original, debug_file], check=True)
+    inside = run.target("unshare", "-m", "sh", "-c",
+                        'mount -t overlay debug -o "lowerdir=$0:/usr/lib" /usr/lib && exec "$1"',
+                        tmp_path / "lib", program)
+    neighbour = run.target(program)
+    with Cgroup("pids") as group:
+        group.add(inside.pid)
+        tracer = run.trace("--cgroup", group.path, "--hook", "collect", "--json", "-i", 0.05)
+        group.add(neighbour.pid)
+        seen = len(tracer.lines)
+        wait_for(lambda: len(tracer.lines) > seen + 10, "time to hook the neighbour")
+        assert is_patched(inside.pid) and not is_patched(neighbour.pid)
+        assert inside.ask() and neighbour.ask()
+        assert counts(tracer.stop().process) == {"collect": 1}
 
 
 def test_a_seccomp_filter_is_not_tripped(run):

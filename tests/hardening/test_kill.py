@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from support.build import c_program, go_program, java_classes
+from support.build import go_program, java_classes
 from support.injection import repeatedly
-from support.kernel import bpf_objects, bpftool, is_patched
+from support.kernel import bpf_objects, bpftool, is_patched, keeper_of
 from support.paths import JDK, PROGRAMS, PYTHON
 from support.processes import wait_for
 
@@ -28,6 +28,7 @@ def kill(tracer):
     objects = set()
     with contextlib.suppress(ProcessLookupError, FileNotFoundError):
         objects = bpf_objects(tracer.pid)
+        objects |= bpf_objects(keeper_of(tracer.pid) or tracer.pid)
     tracer.kill()
     return objects
 
@@ -71,9 +72,8 @@ def test_a_command_is_never_left_stopped(run, tmp_path):
     for attempt in range(10):
         done = tmp_path / f"done{attempt}"
         # Nearly all of this loop's time goes in being held. The shell gives gcbpf its own group.
-        tracer = run.trace("--", "sh", "-c",
-                           'for i in $(seq 100); do "$0" pause p 0; done; : >"$1"',
-                           c_program("script.c"), done,
+        again = 'if [ $2 = 0 ]; then : >"$1"; else exec sh -c "$0" "$0" "$1" $(($2 - 1)); fi'
+        tracer = run.trace("--", "sh", "-c", again, again, done, 200,
                            prefix=("bash", "-c", 'set -m; "$@" & wait -f; sleep 60', "bash"))
         (pid,) = Path(f"/proc/{tracer.pid}/task/{tracer.pid}/children").read_text().split()
         time.sleep(generator.uniform(0, 0.05))

@@ -1,6 +1,5 @@
 """The systemd unit's settings. test_fresh.py runs it under systemd itself."""
 import re
-from pathlib import Path
 
 import pytest
 
@@ -23,7 +22,7 @@ def test_systemd_accepts_it_and_finds_it_confined(tmp_path):
 
 
 def traces_another_user(run, capabilities):
-    """Whether `serve --all`, not as root, leases and sees a private program of another user."""
+    """Whether `serve --all`, not as root, sees a private program of another user."""
     allowed = "-all" + "".join(f",+{name[4:].lower()}" for name in capabilities)
     shell('install -m 700 -o 1234 "$1" private; install "$2" gcbpf; chmod 755 .',
           c_program("script.c"), GCBPF, cwd=run.folder)
@@ -41,9 +40,7 @@ def traces_another_user(run, capabilities):
         return False
     target.ask("repeat 5 pause young 100 alloc 8 done")
     scrape = Scrape(request(re.search(r"http://(\S+)/", said)[1], "/metrics").body.decode())
-    lease = rf"LEASE .*:{(run.folder / 'private').stat().st_ino} "
-    return (re.search(lease, Path("/proc/locks").read_text()) and
-            scrape.sum("pause_seconds_count") == scrape.sum("allocations_total") == 5 and
+    return (scrape.sum("pause_seconds_count") == scrape.sum("allocations_total") == 5 and
             scrape.sum("explained_seconds_total") > 0)
 
 

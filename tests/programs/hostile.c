@@ -1,7 +1,7 @@
 /*
  * A target that lies. It maps argv[1] as code, if given. Then for each line of stdin it does one
- * thing and says "ok": "names" uses names that would steer a terminal, and "scribble" fills its
- * counters with noise.
+ * thing and says "ok": "names" uses names that would steer a terminal, "scribble" fills its
+ * counters with noise, and "flood" says for ever that its counters have started.
  */
 #include <fcntl.h>
 #include <stdio.h>
@@ -56,6 +56,9 @@ int main(int argc, char **argv)
 	while (fgets(line, sizeof(line), stdin)) {
 		if (!strcmp(line, "names\n"))
 			use_names();
+		else if (!strcmp(line, "flood\n"))
+			for (;;)
+				GCBPF_PROBE1_("registry_open", &gcbpf_shared_.registry.summary);
 		else
 			scribble();
 		puts("ok");

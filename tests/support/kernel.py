@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -61,6 +62,27 @@ def bpf_objects(pid):
         with contextlib.suppress(FileNotFoundError):
             found.update(re.findall(r"^(map|prog|link)_id:\s*(\d+)", info.read_text(), re.M))
     return found
+
+
+def keeper_of(pid):
+    """The process that holds gcbpf's probes, or None."""
+    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            if Path(f"/proc/{child}/comm").read_text() == "gc-probes\n":
+                return int(child)
+    return None
+
+
+def links_of_keeper(pid):
+    return {number for kind, number in bpf_objects(keeper_of(pid)) if kind == "link"}
+
+
+def lasting_descriptors(pid):
+    """Of gcbpf and its keeper. A connection, or a file being read, may be open for a moment."""
+    def count():
+        time.sleep(0.03)
+        return sum(len(os.listdir(f"/proc/{each}/fd")) for each in (pid, keeper_of(pid)))
+    return min(count() for _ in range(10))
 
 
 def bpftool(*arguments):

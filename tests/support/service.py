@@ -4,7 +4,7 @@ import re
 import time
 from pathlib import Path
 
-from support.kernel import map_entries
+from support.kernel import lasting_descriptors, map_entries
 
 Use = collections.namedtuple("Use", "megabytes descriptors map_entries")
 
@@ -15,10 +15,5 @@ def settled_use(server):
         time.sleep(0.3)
         server.scrape()
     pid = server.tracer.pid
-    # The last scrape's connection, or a file being read, may be open for a moment.
-    descriptors = []
-    for _ in range(10):
-        time.sleep(0.1)
-        descriptors.append(len(list(Path(f"/proc/{pid}/fd").iterdir())))
     private = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return Use(int(private[1]) / 1024, min(descriptors), map_entries(pid))
+    return Use(int(private[1]) / 1024, lasting_descriptors(pid), map_entries(pid))

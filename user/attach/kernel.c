@@ -3,7 +3,9 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "attach/feature.h"
@@ -15,7 +17,8 @@ struct kernel {
 	struct gcbpf *object;
 	bool has_uprobe_multi;
 	int active_rows;
-	int rows[2]; /* the first is the one being filled */
+	int rows[2];
+	bool active; /* which of those is being filled */
 	u8 *instruction_is_used;
 	u32 instructions;
 };
@@ -43,7 +46,7 @@ static void *kernel_activate_rows(void *data)
 	const struct kernel *kernel = data;
 	u32 only = 0;
 
-	if (bpf_map_update_elem(kernel->active_rows, &only, &kernel->rows[0], BPF_ANY))
+	if (bpf_map_update_elem(kernel->active_rows, &only, &kernel->rows[kernel->active], BPF_ANY))
 		g_error("cannot swap the kernel's maps: %s", g_strerror(errno));
 	return NULL;
 }
@@ -99,11 +102,6 @@ bool kernel_has_uprobe_multi(const struct kernel *kernel)
 const struct bpf_program *kernel_hook_handler(const struct kernel *kernel)
 {
 	return kernel->object->progs.on_hook;
-}
-
-const struct bpf_program *kernel_fault_handler(const struct kernel *kernel)
-{
-	return kernel->object->progs.on_command_fault;
 }
 
 int kernel_store_instructions(struct kernel *kernel, const union instruction *code, u32 length)
@@ -176,9 +174,24 @@ void kernel_set_registries(struct kernel *kernel, u32 pid, const struct registry
 		bpf_map_delete_elem(registries, &pid);
 }
 
-int kernel_held_map(const struct kernel *kernel)
+u32 kernel_take_owed_signals(struct kernel *kernel, int number)
 {
-	return bpf_map__fd(kernel->object->maps.held);
+	return __atomic_exchange_n(&kernel->object->bss->signals_owed[number], 0, __ATOMIC_RELAXED);
+}
+
+void kernel_hide_maps_from_children(void)
+{
+	g_autofree char *maps = NULL;
+	g_auto(GStrv) lines = g_strsplit(
+		g_file_get_contents("/proc/self/maps", &maps, NULL, NULL) ? maps : "", "\n", 0);
+
+	for (char **line = lines; *line; line++) {
+		char *rest;
+		u64 start = strtoull(*line, &rest, 16);
+
+		if (g_str_has_suffix(*line, "anon_inode:bpf-map"))
+			madvise((void *)start, strtoull(rest + 1, NULL, 16) - start, MADV_DONTFORK);
+	}
 }
 
 int kernel_notice_ring(const struct kernel *kernel)
@@ -193,10 +206,7 @@ int kernel_event_ring(const struct kernel *kernel)
 
 void kernel_swap_rows(struct kernel *kernel)
 {
-	int filled = kernel->rows[0];
-
-	kernel->rows[0] = kernel->rows[1];
-	kernel->rows[1] = filled;
+	kernel->active = !kernel->active;
 	kernel->object->bss->rows_in_epoch = 0;
 	kernel->object->bss->epoch++;
 	kernel_activate_rows(kernel);
@@ -214,10 +224,10 @@ void kernel_drain_rows(struct kernel *kernel, row_visitor *visit, void *context)
 
 		g_array_set_size(keys, total + room);
 		g_array_set_size(rows, total + room);
-		error = bpf_map_lookup_and_delete_batch(kernel->rows[1], &cursor, &cursor,
-							&g_array_index(keys, struct row_key, total),
-							&g_array_index(rows, union row, total),
-							&count, NULL);
+		error = bpf_map_lookup_and_delete_batch(
+			kernel->rows[!kernel->active], &cursor, &cursor,
+			&g_array_index(keys, struct row_key, total),
+			&g_array_index(rows, union row, total), &count, NULL);
 		total += !error || error == -ENOENT ? count : 0;
 		room *= 2;
 	} while (!error || error == -ENOSPC);

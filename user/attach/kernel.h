@@ -19,7 +19,6 @@ void kernel_stop(struct kernel *kernel);
 
 bool kernel_has_uprobe_multi(const struct kernel *kernel);
 const struct bpf_program *kernel_hook_handler(const struct kernel *kernel);
-const struct bpf_program *kernel_fault_handler(const struct kernel *kernel);
 
 /* Returns the index of the first, or a negative errno. */
 int kernel_store_instructions(struct kernel *kernel, const union instruction *code, u32 length);
@@ -32,11 +31,16 @@ void kernel_remove_member(struct kernel *kernel, u32 pid);
 void kernel_stop_holding_for_libraries(struct kernel *kernel, u32 pid);
 void kernel_set_registries(struct kernel *kernel, u32 pid, const struct registry_list *list);
 
-int kernel_held_map(const struct kernel *kernel);
+/* How often gcbpf has got a signal that its command has not; see bpf/relay.h. */
+u32 kernel_take_owed_signals(struct kernel *kernel, int number);
+
+/* Once the rings are mapped: a child that reads a file must not be able to write to any map. */
+void kernel_hide_maps_from_children(void);
+
 int kernel_notice_ring(const struct kernel *kernel);
 int kernel_event_ring(const struct kernel *kernel);
 
-/* Gives BPF the other map of rows, and returns once no program can still be in this one. */
+/* Gives BPF the other map of rows, and returns once no program is in this one. For a worker. */
 void kernel_swap_rows(struct kernel *kernel);
 
 /* Empties the map that was swapped out. `visit` sees all names before any other row. */

@@ -2,9 +2,6 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <linux/perf_event.h>
-#include <stdio.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "attach/uprobe_multi.h"
@@ -12,98 +9,60 @@
 /* The kernel's own ENOTSUPP, which the C library has no name for. */
 #define KERNEL_NOT_SUPPORTED 524
 
-/* Removals that wait at the same time share one RCU grace period. */
-#define CLOSING_THREADS 128
-
-struct link {
-	int multi;
-	struct bpf_link *single;
-	struct link *next;
-};
-
-static GThreadPool *closers;
-
-static void link_close(void *data, void *unused)
+struct link *link_free(struct link *link)
 {
-	struct link *link = data;
+	struct link *next = link->next;
 
-	(void)unused;
 	if (link->single)
 		bpf_link__destroy(link->single);
 	else
 		close(link->multi);
 	g_free(link);
+	return next;
 }
 
-void link_free(struct link *link)
+static int link_attach_multi(const struct bpf_program *handler, const char *path, u32 pid,
+			     const struct probe *probes, u32 count, struct link **links)
 {
-	if (!closers)
-		closers = g_thread_pool_new(link_close, NULL, CLOSING_THREADS, false, NULL);
-	while (link) {
-		struct link *next = link->next;
+	g_autofree u64 *offsets = g_new(u64, count);
+	g_autofree u64 *semaphores = g_new(u64, count);
+	g_autofree u64 *cookies = g_new(u64, count);
+	struct link link = {0};
 
-		g_thread_pool_push(closers, link, NULL);
-		link = next;
+	for (u32 i = 0; i < count; i++) {
+		offsets[i] = probes[i].offset;
+		semaphores[i] = probes[i].semaphore_offset;
+		cookies[i] = probes[i].cookie;
 	}
+	link.multi = uprobe_multi_create(
+		bpf_program__fd(handler),
+		&(struct uprobe_multi){path, offsets, semaphores, cookies, count, (int)pid});
+	if (link.multi < 0)
+		return -link.multi;
+	*links = g_memdup2(&link, sizeof(link));
+	return 0;
 }
 
-void link_wait_until_freed(void)
+int link_attach(const struct kernel *kernel, const char *path, u32 pid, const struct probe *probes,
+		u32 count, struct link **links)
 {
-	if (closers)
-		g_thread_pool_free(g_steal_pointer(&closers), false, true);
-}
+	const struct bpf_program *handler = kernel_hook_handler(kernel);
 
-static struct link *link_new_multi(const struct bpf_program *handler, const struct program *program,
-				   const char *path, int pid)
-{
-	const struct uprobe_multi probe = {
-		path,
-		program->offsets,
-		program->semaphore_offsets,
-		program->cookies,
-		program->sites,
-		pid,
-	};
-	struct link link = {.multi = uprobe_multi_create(bpf_program__fd(handler), &probe)};
-
-	if (link.multi >= 0)
-		return g_memdup2(&link, sizeof(link));
-	errno = -link.multi;
-	return NULL;
-}
-
-static struct link *link_new_singles(const struct bpf_program *handler,
-				     const struct program *program, const char *path, int pid)
-{
-	struct link *first = NULL;
-
-	for (u32 i = 0; i < program->sites; i++) {
-		LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = program->cookies[i],
-			    .ref_ctr_offset = program->semaphore_offsets[i]);
-		struct link link = {.next = first};
-
-		link.single = bpf_program__attach_uprobe_opts(handler, pid ? pid : -1, path,
-							      program->offsets[i], &options);
-		if (!link.single) {
-			int error = errno;
-
-			link_free(first);
-			errno = error;
-			return NULL;
-		}
-		first = g_memdup2(&link, sizeof(link));
-	}
-	return first;
-}
-
-struct link *link_new(const struct kernel *kernel, const struct program *program, int fd, int pid)
-{
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	*links = NULL;
 	if (kernel_has_uprobe_multi(kernel))
-		return link_new_multi(kernel_hook_handler(kernel), program, path, pid);
-	return link_new_singles(kernel_hook_handler(kernel), program, path, pid);
+		return link_attach_multi(handler, path, pid, probes, count, links);
+	for (const struct probe *probe = probes; probe < probes + count; probe++) {
+		LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = probe->cookie,
+			    .ref_ctr_offset = probe->semaphore_offset);
+		struct link link = {.next = *links};
+
+		link.single = bpf_program__attach_uprobe_opts(handler, pid ? (int)pid : -1, path,
+							      probe->offset, &options);
+		if (!link.single)
+			return errno;
+		*links = g_memdup2(&link, sizeof(link));
+	}
+	return 0;
 }
 
 const char *link_describe_error(int error)
@@ -114,28 +73,4 @@ const char *link_describe_error(int error)
 		return "the kernel refuses one of its probes, as it does while another tracer has "
 		       "that probe with a different semaphore";
 	return g_strerror(error);
-}
-
-struct link *link_new_faults(const struct kernel *kernel, int pid)
-{
-	struct perf_event_attr faults = {
-		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(faults),
-		.config = PERF_COUNT_SW_PAGE_FAULTS,
-		.sample_period = 1,
-		.inherit = true,
-	};
-	int event = (int)syscall(SYS_perf_event_open, &faults, pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-	struct link link = {0};
-	int error;
-
-	if (event < 0)
-		return NULL;
-	link.single = bpf_program__attach_perf_event(kernel_fault_handler(kernel), event);
-	if (link.single)
-		return g_memdup2(&link, sizeof(link));
-	error = errno;
-	close(event);
-	errno = error;
-	return NULL;
 }

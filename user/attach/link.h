@@ -1,21 +1,26 @@
-/* The probes of one file, attached for one process or for all; or a watch on page faults. */
+/* The probes of one file, attached for one process or for all. These calls block; see keeper.h. */
 #ifndef ATTACH_LINK_H
 #define ATTACH_LINK_H
 
 #include "attach/kernel.h"
-#include "attach/program.h"
 
-struct link;
+struct probe {
+	u64 offset, semaphore_offset, cookie;
+};
 
-/* `fd` may be O_PATH, and `pid` 0 means every process. NULL and errno if it fails. */
-struct link *link_new(const struct kernel *kernel, const struct program *program, int fd, int pid);
+/* Without uprobe_multi there is one for each probe. */
+struct link {
+	int multi;
+	struct bpf_link *single;
+	struct link *next;
+};
+
+/* `pid` 0 means every process. Returns 0 or an errno, and leaves in `links` what is to be freed. */
+int link_attach(const struct kernel *kernel, const char *path, u32 pid, const struct probe *probes,
+		u32 count, struct link **links);
 const char *link_describe_error(int error);
 
-/* Reports the first page fault of each process that `pid` or its descendants fork from now on. */
-struct link *link_new_faults(const struct kernel *kernel, int pid);
-
-/* The kernel takes tens of milliseconds to remove a probe, so this happens on other threads. */
-void link_free(struct link *link);
-void link_wait_until_freed(void);
+/* Frees one, which takes tens of milliseconds, and returns the next. */
+struct link *link_free(struct link *link);
 
 #endif

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "attach/feature.h"
 #include "attach/uprobe_multi.h"
@@ -38,7 +39,6 @@ static void load_configure(struct gcbpf *object, const struct kernel_config *con
 		{object->maps.goroutines, runtime_has_added() ? GOROUTINES : 1},
 		{object->maps.members, config->processes},
 		{object->maps.registries, config->processes},
-		{object->maps.held, settings.hold ? config->processes : 1},
 		{object->maps.notices, config->notice_bytes},
 		{object->maps.events, config->event_bytes},
 		{object->maps.task_accounts, explain ? watches : 1},
@@ -48,13 +48,14 @@ static void load_configure(struct gcbpf *object, const struct kernel_config *con
 	for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++)
 		bpf_map__set_max_entries(sizes[i].map, sizes[i].entries);
 	settings.pid_namespace = feature_pid_namespace();
+	settings.own_pid = getpid();
 	settings.count_hits = getenv("GCBPF_DEBUG") != NULL;
 	settings.wake_at_bytes = config->event_bytes / 8;
 	object->rodata->settings = settings;
 
 	bpf_program__set_autoload(object->progs.on_switch, explain);
 	bpf_program__set_autoload(object->progs.on_waking, explain);
-	bpf_program__set_autoload(object->progs.on_command_fault, settings.hold);
+	bpf_program__set_autoload(object->progs.on_signal_sent, settings.command_pid);
 	bpf_program__set_autoload(object->progs.on_cgroup_move, settings.watch_cgroups);
 	bpf_program__set_autoload(object->progs.find_real_inode, config->find_inodes);
 	bpf_program__set_autoattach(object->progs.find_real_inode, false);

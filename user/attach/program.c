@@ -4,21 +4,6 @@
 
 #include "resolve/runtime.h"
 
-/* The one stretch of read-only segments that a file starts with. */
-static void program_find_constants(const struct segments *segments, struct site *site)
-{
-	for (u32 i = 0; i < segments->count && !segments->items[i].writable; i++) {
-		const struct segment *segment = &segments->items[i];
-
-		/* Something else can be mapped in a gap of more than the largest page. */
-		if (i && segment->address - site->static_end > 0x10000)
-			break;
-		if (!i)
-			site->static_begin = segment->address;
-		site->static_end = MIN(segment->address + segment->size, NAME_ADDRESS_MASK);
-	}
-}
-
 static bool program_reads_process(const struct operand *operand)
 {
 	return operand->form >= FORM_NUMBER && operand->base >= SLOT_PROCESS_VARIABLE;
@@ -69,45 +54,38 @@ static int program_attach_order(const struct plan_site *site)
 struct program *program_new(struct kernel *kernel, const struct plan *plan, u16 file)
 {
 	g_autoptr(GArray) code = g_array_new(false, true, sizeof(union instruction));
-	struct program *program = g_new0(struct program, 1);
-	struct site common = {.file = file};
+	g_autofree struct program *program =
+		g_malloc0(sizeof(*program) + plan->site_count * sizeof(struct probe));
+	const struct site common = {.static_begin = plan->constants_address,
+				    .static_end = plan->constants_address + plan->constants_size,
+				    .file = file};
 	int first;
 
-	program->offsets = g_new(u64, plan->site_count);
-	program->semaphore_offsets = g_new(u64, plan->site_count);
-	program->cookies = g_new(u64, plan->site_count);
-	program_find_constants(&plan->segments, &common);
 	for (int order = 0; order <= 2; order++) {
-		for (u32 i = 0; i < plan->site_count; i++) {
-			if (program_attach_order(&plan->sites[i]) != order)
+		for (const struct plan_site *site = plan->sites;
+		     site < plan->sites + plan->site_count; site++) {
+			if (program_attach_order(site) != order)
 				continue;
-			program->offsets[program->sites] = plan->sites[i].offset;
-			program->semaphore_offsets[program->sites] =
-				plan->sites[i].semaphore_offset;
-			program->cookies[program->sites++] = code->len;
-			program_append_site(code, common, &plan->sites[i]);
+			program->probes[program->count++] =
+				(struct probe){site->offset, site->semaphore_offset, code->len};
+			program_append_site(code, common, site);
 		}
 	}
 	first = kernel_store_instructions(kernel, (const union instruction *)code->data, code->len);
 	if (first < 0) {
-		program_free(kernel, program);
 		errno = -first;
 		return NULL;
 	}
 	program->first = first;
 	program->length = code->len;
-	for (u32 i = 0; i < program->sites; i++)
-		program->cookies[i] += first;
-	return program;
+	for (u32 i = 0; i < program->count; i++)
+		program->probes[i].cookie += first;
+	return g_steal_pointer(&program);
 }
 
 void program_free(struct kernel *kernel, struct program *program)
 {
-	if (!program)
-		return;
-	kernel_release_instructions(kernel, program->first, program->length);
-	g_free(program->offsets);
-	g_free(program->semaphore_offsets);
-	g_free(program->cookies);
+	if (program)
+		kernel_release_instructions(kernel, program->first, program->length);
 	g_free(program);
 }

@@ -2,13 +2,13 @@
 #ifndef ATTACH_PROGRAM_H
 #define ATTACH_PROGRAM_H
 
-#include "attach/kernel.h"
+#include "attach/link.h"
 #include "resolve/plan.h"
 
 struct program {
 	u32 first, length; /* its place in the array */
-	u32 sites;
-	u64 *offsets, *semaphore_offsets, *cookies; /* of each site, in the order to attach them */
+	u32 count;
+	struct probe probes[]; /* in the order to attach them */
 };
 
 /* `file` goes into the names that its steps read. NULL and errno if it fails. */

@@ -12,7 +12,11 @@ bool ending_take(void);
 
 bool ending_was_asked(void);
 
-/* The last one taken, unless the terminal has sent it to the command too; or 0. */
-int ending_signal_for_command(void);
+/* Whether gcbpf sent itself the last one, as `top` does for its q. */
+bool ending_is_own(void);
+bool ending_is_signal(int number);
+
+/* Has gcbpf die of a signal in place of exiting, once all its output is written. */
+void ending_die_of(int number);
 
 #endif

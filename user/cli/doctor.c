@@ -5,13 +5,14 @@
 #include <unistd.h>
 
 #include "attach/feature.h"
-#include "attach/link.h"
+#include "attach/gate.h"
+#include "attach/program.h"
 #include "cli/command.h"
 #include "scope/procfs.h"
 #include "scope/sideband.h"
-#include "scope/space.h"
 
 #define PAGE_BYTES 65536
+#define OWN_FILE "/proc/self/exe"
 
 enum need {
 	NEEDED,
@@ -41,34 +42,30 @@ static void doctor_on_row(void *context, const struct row_key *key, const union 
 /* Hooks a function of this process, calls it, and looks for the result in the maps. */
 static bool doctor_try_uprobe(struct kernel *kernel)
 {
-	g_autoptr(GArray) mappings = space_code_mappings(getpid());
+	g_autofree struct mapping *mappings = NULL;
 	const u64 address = (uintptr_t)doctor_probed_function;
 	struct plan *plan = plan_new();
 	struct program *program;
-	struct link *link;
+	struct link *link = NULL;
 	bool counted = false;
-	int fd = -1;
+	u32 count;
 
-	for (guint i = 0; mappings && i < mappings->len; i++) {
-		const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
-
-		if (address >= mapping->start && address < mapping->end) {
+	procfs_read_mappings(getpid(), &mappings, &count);
+	for (const struct mapping *mapping = mappings; mapping < mappings + count; mapping++)
+		if (address >= mapping->start && address < mapping->end)
 			plan->sites[0].offset = address - mapping->start + mapping->offset;
-			fd = space_open_mapping(getpid(), mapping);
-		}
-	}
 	plan->site_count = plan->sites[0].step_count = 1;
 	plan->sites[0].steps[0].action = ACTION_COUNT;
 	program = program_new(kernel, plan, 0);
-	link = program && fd >= 0 ? link_new(kernel, program, fd, getpid()) : NULL;
+	if (program)
+		link_attach(kernel, OWN_FILE, getpid(), program->probes, program->count, &link);
 	doctor_probed_function();
-	link_free(link);
+	if (link)
+		link_free(link);
 	kernel_swap_rows(kernel);
 	kernel_drain_rows(kernel, doctor_on_row, &counted);
-	link_wait_until_freed();
 	program_free(kernel, program);
 	plan_free(plan);
-	close(fd);
 	return counted;
 }
 
@@ -82,11 +79,8 @@ static struct kernel *doctor_load(struct kernel_config config)
 static bool doctor_can_load(struct kernel_config config)
 {
 	struct kernel *kernel = doctor_load(config);
-	struct link *faults =
-		kernel && config.settings.hold ? link_new_faults(kernel, getpid()) : NULL;
-	bool works = config.settings.hold ? faults != NULL : kernel != NULL;
+	bool works = kernel;
 
-	link_free(faults);
 	g_clear_pointer(&kernel, kernel_free);
 	return works;
 }
@@ -101,6 +95,13 @@ static bool doctor_can_watch_processes(void)
 	event_base_free(loop);
 	return works && doctor_can_load((struct kernel_config){.settings.watch_cgroups = true,
 							       .find_inodes = true});
+}
+
+static bool doctor_can_gate(void)
+{
+	int gate = gate_open(OWN_FILE);
+
+	return gate >= 0 && !close(gate);
 }
 
 static bool doctor_check_needs(void)
@@ -148,9 +149,13 @@ static int doctor_run(int argc, char **argv)
 		doctor_can_load((struct kernel_config){.settings.explain = true}), FOR_SOME,
 		"--explain",
 		"the scheduler's tracepoints are needed; GCBPF_DEBUG=1 shows the kernel's log");
-	doctor_report(doctor_can_load((struct kernel_config){.settings.hold = true}), FOR_SOME,
-		      "-- COMMAND",
-		      "software perf events are needed: CONFIG_PERF_EVENTS=y and CAP_PERFMON");
+	doctor_report(doctor_can_load((struct kernel_config){.settings.command_pid = getpid()}),
+		      FOR_SOME, "-- COMMAND",
+		      "the signal tracepoints are needed; GCBPF_DEBUG=1 shows the kernel's log");
+	doctor_report(
+		doctor_can_gate(), FOR_SOME, "watching files for writes (fanotify)",
+		"--all and --exe trace new processes late; give gcbpf CAP_SYS_ADMIN, on a kernel "
+		"with CONFIG_FANOTIFY_ACCESS_PERMISSIONS=y");
 	doctor_report(doctor_can_watch_processes(), FOR_SOME, "--all, --cgroup and --exe",
 		      "system-wide perf events are needed: CONFIG_PERF_EVENTS=y and CAP_PERFMON");
 	return EXIT_SUCCESS;

@@ -4,30 +4,29 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/say.h"
 #include "cli/options.h"
 #include "cli/steps.h"
 #include "definitions/custom.h"
 #include "resolve/runtime.h"
-#include "trace/target.h"
+#include "targets/scan.h"
 
 struct listing {
 	struct event_base *loop;
 	struct files *files;
+	struct workers *workers;
+	GPtrArray *mapped; /* the files of the process being listed */
+	int error;	   /* of reading that; EINPROGRESS until it is known */
 	GString *out;
 	struct tracer_config config;
 	bool is_detailed, shows_steps;
 	u32 found, traceable, unreadable;
 };
 
-static void list_on_inspected(void *context, struct file *file)
-{
-	(void)context, (void)file;
-}
-
 static void list_await(const struct listing *listing, const struct file *file)
 {
-	while (!file->is_inspected)
+	while (file->state < FILE_READY)
 		event_base_loop(listing->loop, EVLOOP_ONCE);
 }
 
@@ -69,7 +68,7 @@ static void list_file(struct listing *listing, const struct file *file, const ch
 		list_print(listing, "%s  cannot read %s: %s", owner, file->path, file->problem);
 	for (u32 i = 0; file->plan && i < file->plan->runtime_count; i++) {
 		const struct plan_runtime *planned = &file->plan->runtimes[i];
-		g_autofree char *description = target_describe_runtime(planned);
+		g_autofree char *description = plan_describe_runtime(planned);
 
 		listing->found++;
 		listing->traceable += !*planned->problem;
@@ -81,37 +80,73 @@ static void list_file(struct listing *listing, const struct file *file, const ch
 	}
 }
 
+static void list_on_scanned(struct job *job)
+{
+	struct scan *scan = (struct scan *)job;
+	struct listing *listing = job->context;
+
+	listing->error = scan->error;
+	for (u32 i = 0; i < scan->count; i++) {
+		struct file *file = scan->fds[i] < 0
+					    ? NULL
+					    : files_get(listing->files, g_steal_fd(&scan->fds[i]),
+							&scan->mapper);
+
+		if (file && g_ptr_array_find(listing->mapped, file, NULL))
+			file_put(file);
+		else if (file)
+			g_ptr_array_add(listing->mapped, file);
+	}
+}
+
+static void list_on_overdue(struct job *job)
+{
+	((struct listing *)job->context)->error = ETIMEDOUT;
+	workers_cancel(job);
+}
+
 static void list_process(struct listing *listing, u32 pid)
 {
-	struct target *target = target_new(pid);
-	u32 found_before = listing->found;
-	struct procfs_status status = {0};
+	g_autoptr(GPtrArray) mapped = g_ptr_array_new_with_free_func((GDestroyNotify)file_put);
+	g_autofree char *comm = procfs_read_comm(pid);
 	g_autofree char *owner = NULL;
-	bool readable = procfs_read_status(pid, &status) && target_scan(target, listing->files);
+	u32 found_before = listing->found, user = 0;
 
-	listing->unreadable += !readable && procfs_is_running(pid);
-	owner = g_strdup_printf(listing->is_detailed ? "%u %s  " : "%7u  %-15s  ", pid,
-				status.comm);
-	array_for_each(struct use, use, target->uses)
-		list_file(listing, use->file, owner);
-	if (listing->is_detailed && readable && listing->found == found_before &&
+	if (!comm)
+		return;
+	listing->mapped = mapped;
+	listing->error = EINPROGRESS;
+	procfs_read_number(pid, "Uid", &user);
+	scan_start(listing->workers, (struct scan){{.done = list_on_scanned,
+						    .overdue = list_on_overdue,
+						    .owner = user,
+						    .context = listing},
+						   pid});
+	while (listing->error == EINPROGRESS)
+		event_base_loop(listing->loop, EVLOOP_ONCE);
+	if (listing->error == ETIMEDOUT)
+		say_error("cannot read %s %u: " SCAN_LOCKED, comm, pid);
+	else
+		listing->unreadable += listing->error && procfs_is_running(pid);
+	owner = g_strdup_printf(listing->is_detailed ? "%u %s  " : "%7u  %-15s  ", pid, comm);
+	array_for_each(struct file, file, mapped)
+		list_file(listing, file, owner);
+	if (listing->is_detailed && !listing->error && listing->found == found_before &&
 	    !custom_say_missing(true, ""))
-		say_error("no known runtime in %s %u; gcbpf.h or --hook adds one", status.comm,
-			  pid);
-	target_free(target);
+		say_error("no known runtime in %s %u; gcbpf.h or --hook adds one", comm, pid);
 }
 
 static void list_path(struct listing *listing, const char *path)
 {
 	int fd = open(path, O_PATH | O_CLOEXEC);
-	struct file *file = fd >= 0 ? files_get(listing->files, fd, 0) : NULL;
+	struct file *file = fd >= 0 ? files_get(listing->files, fd, &(struct mapper){0, -1}) : NULL;
 
 	if (!file) {
 		say_error("cannot read %s: %s", path, g_strerror(errno));
 		return;
 	}
 	list_file(listing, file, "");
-	files_put(file);
+	file_put(file);
 	if (!listing->found && !custom_say_missing(true, ""))
 		say_error("no known runtime in %s itself; if it loads one, list it with -p while "
 			  "it runs",
@@ -181,14 +216,15 @@ static int list_run(int argc, char **argv)
 		config->scope.kind = SCOPE_ALL;
 	if (scope_open(&config->scope)) {
 		listing.loop = event_base_new();
-		listing.files = files_new(listing.loop, config->classes,
-					  &(struct files_client){.inspected = list_on_inspected});
+		listing.files = files_new(&(struct files_config){listing.loop, config->classes});
+		listing.workers = workers_new(listing.loop, SCAN_LIMITS);
 		listing.out = g_string_new(NULL);
 		status = list_scope(&listing, &config->scope);
 		fputs(listing.out->str, stdout);
 		if (listing.is_detailed && custom_say_missing(false, ""))
 			status = EXIT_FAILURE;
 		g_string_free(listing.out, true);
+		workers_free(listing.workers);
 		files_free(listing.files);
 		event_base_free(listing.loop);
 	}

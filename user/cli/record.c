@@ -221,6 +221,7 @@ static int record_run(int argc, char **argv)
 		return tracing_abandon(&record.config);
 	}
 	signal(SIGUSR1, record_on_signal);
+	record.config.kept_signal = record.recorder.is_flight ? SIGUSR1 : 0;
 	/* The flight recorder closes and opens files as it goes. */
 	status = tracing_run(&record.config,
 			     &(struct tracer_client){&record, record_on_started, record_on_event,

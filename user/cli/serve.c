@@ -31,9 +31,9 @@ struct serve {
 	struct http *http;
 };
 
-static void serve_refresh(void *tracer)
+static void serve_refresh(void *tracer, void (*refreshed)(void *http), void *http)
 {
-	tracer_tick(tracer);
+	tracer_tick(tracer, refreshed, http);
 }
 
 static bool serve_on_started(void *context, struct tracer *tracer)

@@ -83,7 +83,7 @@ static void top_on_begun(evutil_socket_t fd, short what, void *context)
 	}
 	top->browser = (struct browser){&top->board, top->config.scope.command, top_quit};
 	if (browser_start(&top->browser, tracer_loop(top->tracer), &top->sink))
-		tracer_tick(top->tracer);
+		tracer_tick(top->tracer, NULL, NULL);
 	else
 		tracer_stop(top->tracer, true);
 }
@@ -147,7 +147,9 @@ static int top_run(int argc, char **argv)
 		"  sudo gcbpf top --all\n"
 		"  sudo gcbpf top --cgroup /sys/fs/cgroup/system.slice --sort p99",
 		.children = (struct argp_child[]){{.argp = &options_tracing}, {0}}};
-	struct top top = {.config = {.quiet = true, .keep_exited = SNAPSHOT_EXITED_SHOWN}};
+	struct top top = {.config = {.quiet = true,
+				     .kept_signal = SIGWINCH,
+				     .keep_exited = SNAPSHOT_EXITED_SHOWN}};
 	int status;
 
 	board_init(&top.board);

@@ -39,7 +39,8 @@ struct snapshot {
 	u64 elapsed_ns, recent_ns;
 	u64 lost, recent_lost;
 	u64 attach_failures;
-	u32 untraced; /* live processes with a runtime that cannot be traced */
+	u64 missed_processes; /* that may have had a runtime, and exited before they were traced */
+	u32 untraced;	      /* live processes with a runtime that cannot be traced */
 	GPtrArray *processes;
 	GQueue archive; /* of GBytes: exited processes that are not among those, oldest first */
 	guint archived_recently; /* at its end, which exited in the current interval */

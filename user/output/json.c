@@ -448,6 +448,8 @@ json_object *json_of_snapshot(const struct snapshot *snapshot)
 	if (!snapshot->final)
 		json_put_number(object, "interval_ns", snapshot->recent_ns);
 	json_put_number(object, "lost", snapshot->final ? snapshot->lost : snapshot->recent_lost);
+	if (snapshot->final && snapshot->missed_processes)
+		json_put_number(object, "missed_processes", snapshot->missed_processes);
 	return object;
 }
 

@@ -31,7 +31,7 @@ struct image {
 	char *bytes;
 	size_t size;
 	Elf *elf;
-	char *root;
+	char *debug_folder;
 	struct segments segments;
 	struct symbol_table dynamic, full;
 	u64 tls_size;
@@ -87,7 +87,7 @@ static void image_read_headers(struct image *image)
 	}
 }
 
-struct image *image_new(int fd, const char *root)
+struct image *image_new(int fd, const char *debug_folder)
 {
 	struct image *image;
 	struct stat status;
@@ -105,7 +105,7 @@ struct image *image_new(int fd, const char *root)
 	image = g_new0(struct image, 1);
 	image->bytes = bytes;
 	image->size = status.st_size;
-	image->root = g_strdup(root);
+	image->debug_folder = g_strdup(debug_folder);
 	image->elf = elf_memory(bytes, image->size);
 	if (!image->elf || gelf_getclass(image->elf) != ELFCLASS64 ||
 	    !gelf_getehdr(image->elf, &header) || header.e_machine != MACHINE ||
@@ -124,7 +124,7 @@ void image_free(struct image *image)
 	image_free(image->debug);
 	elf_end(image->elf);
 	munmap(image->bytes, image->size);
-	g_free(image->root);
+	g_free(image->debug_folder);
 	g_free(image);
 }
 
@@ -417,16 +417,15 @@ static GString *image_build_id(const struct image *image)
 	return id;
 }
 
-static struct image *image_open_debug(const char *root, const GString *id)
+static struct image *image_open_debug(const char *folder, const GString *id)
 {
-	g_autofree char *path = g_strdup_printf("%s/usr/lib/debug/.build-id/%.2s/%s.debug", root,
-						id->str, id->str + 2);
+	g_autofree char *path = g_strdup_printf("%s/%.2s/%s.debug", folder, id->str, id->str + 2);
 	g_autoptr(GString) its_id = NULL;
 	struct image *debug = NULL;
 	struct stat status;
 	int fd;
 
-	/* The target's root can link to anything, and opening a device can have effects. */
+	/* A target's folder can link to anything, and opening a device can have effects. */
 	if (stat(path, &status) || !S_ISREG(status.st_mode))
 		return NULL;
 	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
@@ -447,7 +446,7 @@ void image_load_debug_symbols(struct image *image)
 
 	if (image_has_symbols(image) || id->len <= 2)
 		return;
-	image->debug = image_open_debug(image->root, id);
-	if (!image->debug && *image->root)
-		image->debug = image_open_debug("", id);
+	image->debug = image_open_debug(IMAGE_DEBUG_FOLDER, id);
+	if (!image->debug && *image->debug_folder)
+		image->debug = image_open_debug(image->debug_folder, id);
 }

@@ -12,6 +12,7 @@
 #include "types.h"
 
 #define IMAGE_SEGMENTS 16
+#define IMAGE_DEBUG_FOLDER "/usr/lib/debug/.build-id"
 
 struct image;
 
@@ -36,8 +37,8 @@ struct section {
 	u64 address, size;
 };
 
-/* NULL unless it is a 64-bit file for this machine. `root` is where to look for debug files too. */
-struct image *image_new(int fd, const char *root);
+/* NULL unless it is a 64-bit file for this machine. `debug_folder` is a target's own, or "". */
+struct image *image_new(int fd, const char *debug_folder);
 void image_free(struct image *image);
 
 const struct segments *image_segments(const struct image *image);

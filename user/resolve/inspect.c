@@ -2,38 +2,27 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/pidfd.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
+#include <sys/vfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "resolve/planner.h"
+#include "resolve/sandbox.h"
 
-/* A child that is this slow makes room for another, so that stuck files hold up no others. */
-#define PROMPT_NS (100 * NS_PER_MS)
-#define PROMPT_CHILDREN 4
-#define CHILD_HEAP_BYTES (1UL << 30)
-
-struct inspector {
-	struct event_base *loop;
-	unsigned int classes;
-	GQueue waiting, running;
-	int prompt_children;
-};
+#define PATIENCE_NS (20 * NS_PER_SECOND)
 
 struct inspection {
-	struct inspector *inspector;
-	int fd, pid;
-	inspect_done *done;
-	void *context;
+	struct job job;
+	struct inspect_request request;
+	struct event_base *loop;
 	struct plan *plan;
-	struct event *exited;
-	int child; /* a pidfd */
-	bool is_slow, timed_out;
+	struct event *exited; /* on a pidfd */
+	int error;
 };
 
 /* The file shrank under its mapping. The plan is left incomplete, which says so. */
@@ -43,132 +32,123 @@ static void inspect_on_bus_error(int number)
 	_exit(0);
 }
 
-G_GNUC_NORETURN static void inspect_in_child(const struct inspection *job)
+static void inspect_file_system(int fd, struct plan *plan)
 {
-	const struct rlimit no_core = {0, 0};
-	char root[32] = "", path[32];
+	struct statfs system;
+	u32 type = fstatfs(fd, &system) ? FUSE_SUPER_MAGIC : system.f_type;
+
+	plan->is_on_overlay = type == OVERLAYFS_SUPER_MAGIC;
+	plan->is_remote = type == FUSE_SUPER_MAGIC || type == NFS_SUPER_MAGIC ||
+			  type == V9FS_MAGIC || type == CIFS_SUPER_MAGIC ||
+			  type == SMB2_SUPER_MAGIC || type == CEPH_SUPER_MAGIC;
+}
+
+G_GNUC_NORETURN static void inspect_in_child(const struct inspect_request *request,
+					     struct plan *plan)
+{
+	const bool has_folder = request->debug_folder >= 0 && !fchdir(request->debug_folder);
+	char path[32];
 	int fd;
 
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	setrlimit(RLIMIT_CORE, &no_core);
 	signal(SIGBUS, inspect_on_bus_error);
-#ifndef __SANITIZE_ADDRESS__
-	setrlimit(RLIMIT_DATA, &(struct rlimit){CHILD_HEAP_BYTES, CHILD_HEAP_BYTES});
-#endif
-	/* The probes must not outlive gcbpf because a stuck child has their descriptors. */
-	close_range(STDERR_FILENO + 1, job->fd - 1, 0);
-	close_range(job->fd + 1, ~0U, 0);
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", job->fd);
-	if (job->pid)
-		snprintf(root, sizeof(root), "/proc/%d/root", job->pid);
+	/* It must hold nothing of gcbpf's while it waits for the file. */
+	close_range(0, STDOUT_FILENO, 0);
+	close_range(STDERR_FILENO + 1, request->fd - 1, 0);
+	close_range(request->fd + 1, ~0U, 0);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", request->fd);
 	fd = open(path, O_RDONLY | O_NONBLOCK);
 	if (fd < 0)
 		_exit(errno);
-	planner_run(job->plan, fd, root, job->inspector->classes);
+	inspect_file_system(fd, plan);
+	if (!sandbox_enter())
+		_exit(errno);
+	planner_run(plan, fd, has_folder ? "." : "", request->classes);
 	_exit(0);
 }
 
-static void inspect_release(void *data)
+static void inspect_on_exited(evutil_socket_t fd, short what, void *job)
 {
-	struct inspection *job = data;
-
-	if (job->exited) {
-		pidfd_send_signal(job->child, SIGKILL, NULL, 0);
-		event_free(job->exited);
-		close(job->child);
-	}
-	plan_free(job->plan);
-	g_free(job);
-}
-
-static void inspect_start_waiting(struct inspector *inspector);
-
-static void inspect_report(struct inspection *job, const siginfo_t *status)
-{
-	if (job->timed_out)
-		return;
-	if (job->plan->complete)
-		job->done(job->context, g_steal_pointer(&job->plan), NULL);
-	else if (status->si_code == CLD_EXITED && status->si_status)
-		job->done(job->context, NULL, g_strerror(status->si_status));
-	else
-		job->done(job->context, NULL, "it is damaged, or changed while it was being read");
-}
-
-static void inspect_on_child(evutil_socket_t fd, short what, void *data)
-{
-	struct inspection *job = data;
-	struct inspector *inspector = job->inspector;
 	siginfo_t status = {0};
 
-	inspector->prompt_children -= !job->is_slow;
-	if (what & EV_READ) {
-		waitid(P_PIDFD, fd, &status, WEXITED);
-		g_queue_remove(&inspector->running, job);
-		inspect_report(job, &status);
-		inspect_release(job);
-	} else if (!job->is_slow) {
-		job->is_slow = true;
-		event_add(job->exited, &(struct timeval){INSPECT_SECONDS, 0});
-	} else {
-		job->timed_out = true;
-		pidfd_send_signal(fd, SIGKILL, NULL, 0);
-		event_add(job->exited, NULL);
-		job->done(job->context, NULL, "its file system did not answer in time");
-	}
-	inspect_start_waiting(inspector);
+	(void)what;
+	waitid(P_PIDFD, fd, &status, WEXITED);
+	if (status.si_code == CLD_EXITED)
+		((struct inspection *)job)->error = status.si_status;
+	workers_finish(job);
 }
 
-static void inspect_start(struct inspection *job)
+static void inspect_start(struct job *job)
 {
-	struct inspector *inspector = job->inspector;
-	struct timeval prompt = clock_timeval(PROMPT_NS);
+	struct inspection *inspection = (struct inspection *)job;
 	pid_t child;
+	int fd;
 
-	job->plan = plan_new();
+	inspection->plan = plan_new();
 	child = fork();
 	if (!child)
-		inspect_in_child(job);
-	job->child = child > 0 ? pidfd_open(child, 0) : -1;
-	if (job->child < 0) {
-		job->done(job->context, NULL, g_strerror(errno));
-		inspect_release(job);
+		inspect_in_child(&inspection->request, inspection->plan);
+	fd = child > 0 ? pidfd_open(child, 0) : -1;
+	inspection->error = fd < 0 ? errno : 0;
+	/* The child that reads another file must not be able to change this plan. */
+	madvise(inspection->plan, sizeof(struct plan), MADV_DONTFORK);
+	if (fd < 0) {
+		workers_finish(job);
 		return;
 	}
-	job->exited = event_new(inspector->loop, job->child, EV_READ, inspect_on_child, job);
-	event_add(job->exited, &prompt);
-	g_queue_push_tail(&inspector->running, job);
-	inspector->prompt_children++;
+	inspection->exited = event_new(inspection->loop, fd, EV_READ, inspect_on_exited, job);
+	event_add(inspection->exited, NULL);
 }
 
-static void inspect_start_waiting(struct inspector *inspector)
+static void inspect_report(struct job *job)
 {
-	while (inspector->prompt_children < PROMPT_CHILDREN && inspector->waiting.length)
-		inspect_start(g_queue_pop_head(&inspector->waiting));
+	struct inspection *inspection = (struct inspection *)job;
+	const struct inspect_request *request = &inspection->request;
+
+	if (inspection->error)
+		request->done(request->context, NULL, g_strerror(inspection->error));
+	else if (inspection->plan->complete && plan_is_sound(inspection->plan))
+		request->done(request->context, g_steal_pointer(&inspection->plan), NULL);
+	else
+		request->done(request->context, NULL,
+			      "it is damaged, or changed while it was being read");
 }
 
-struct inspector *inspect_new(struct event_base *loop, unsigned int classes)
+static void inspect_give_up(struct job *job)
 {
-	struct inspector *inspector = g_new0(struct inspector, 1);
+	const struct inspection *inspection = (struct inspection *)job;
 
-	inspector->loop = loop;
-	inspector->classes = classes;
-	return inspector;
+	pidfd_send_signal(event_get_fd(inspection->exited), SIGKILL, NULL, 0);
+	workers_cancel(job);
+	inspection->request.done(inspection->request.context, NULL,
+				 "its file system did not answer in time");
 }
 
-void inspect_free(struct inspector *inspector)
+static void inspect_clear(struct job *job)
 {
-	g_queue_clear_full(&inspector->waiting, inspect_release);
-	g_queue_clear_full(&inspector->running, inspect_release);
-	g_free(inspector);
+	struct inspection *inspection = (struct inspection *)job;
+
+	if (inspection->exited) {
+		int child = event_get_fd(inspection->exited);
+
+		pidfd_send_signal(child, SIGKILL, NULL, 0);
+		event_free(inspection->exited);
+		close(child);
+	}
+	plan_free(inspection->plan);
 }
 
-void inspect_file(struct inspector *inspector, int fd, int pid, inspect_done *done, void *context)
+struct workers *inspect_new_workers(struct event_base *loop)
 {
-	struct inspection *job = g_new(struct inspection, 1);
+	return workers_new(loop, (struct workers_limits){4, 32, 128, PATIENCE_NS});
+}
 
-	*job = (struct inspection){
-		.inspector = inspector, .fd = fd, .pid = pid, .done = done, .context = context};
-	g_queue_push_tail(&inspector->waiting, job);
-	inspect_start_waiting(inspector);
+void inspect_file(struct workers *workers, struct event_base *loop,
+		  const struct inspect_request *request)
+{
+	const struct inspection inspection = {{NULL, inspect_start, inspect_report, inspect_give_up,
+					       inspect_clear, request->owner},
+					      *request,
+					      loop};
+
+	workers_submit(workers, g_memdup2(&inspection, sizeof(inspection)));
 }

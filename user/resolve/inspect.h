@@ -5,22 +5,20 @@
 #ifndef RESOLVE_INSPECT_H
 #define RESOLVE_INSPECT_H
 
-#include <event2/event.h>
-
+#include "base/workers.h"
 #include "resolve/plan.h"
 
-#define INSPECT_SECONDS 20
+struct inspect_request {
+	int fd, debug_folder; /* O_PATH, and open until `done`; the second may be -1 */
+	u32 owner;
+	unsigned int classes;
+	/* Gets the plan to keep, or NULL and the reason. */
+	void (*done)(void *context, struct plan *plan, const char *problem);
+	void *context;
+};
 
-/* Gets the plan to keep, or NULL and the reason. */
-typedef void inspect_done(void *context, struct plan *plan, const char *problem);
-
-struct inspector *inspect_new(struct event_base *loop, unsigned int classes);
-void inspect_free(struct inspector *inspector);
-
-/*
- * Queues a file, given by an O_PATH descriptor that stays open until `done` has been called. `pid`
- * is a process that maps it, or 0.
- */
-void inspect_file(struct inspector *inspector, int fd, int pid, inspect_done *done, void *context);
+struct workers *inspect_new_workers(struct event_base *loop);
+void inspect_file(struct workers *workers, struct event_base *loop,
+		  const struct inspect_request *request);
 
 #endif

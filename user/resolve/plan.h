@@ -10,6 +10,7 @@
 #define PLAN_LABELS 2048
 #define PLAN_HOOKS 256
 #define PLAN_LINE 256
+#define PLAN_CONSTANTS (16U << 20)
 
 /* What a runtime's hooks can tell. The rest is unknown, which is not the same as zero. */
 enum tells {
@@ -29,6 +30,7 @@ struct plan_runtime {
 struct plan_site {
 	u64 address, offset;
 	u64 semaphore_offset;
+	u8 code[16]; /* what the probe replaces */
 	u8 runtime;
 	u8 step_count;
 	bool on_goroutine;
@@ -54,7 +56,9 @@ struct plan_hook {
 struct plan {
 	bool complete;
 	bool may_load_code; /* it can call exec or dlopen, so a runtime may yet arrive */
-	u64 registry;	    /* the address of the counters of gcbpf.h, or 0 */
+	bool is_remote;	    /* it can change without this kernel knowing */
+	bool is_on_overlay;
+	u64 registry;			/* the address of the counters of gcbpf.h, or 0 */
 	char copying_option[NAME_SIZE]; /* with it, a process would copy the probes; see copied.h */
 	struct segments segments;
 	u32 runtime_count, site_count, label_count, hook_count;
@@ -62,11 +66,22 @@ struct plan {
 	struct plan_hook hooks[PLAN_HOOKS];
 	struct plan_label labels[PLAN_LABELS];
 	struct plan_site sites[PLAN_SITES];
+	/* A copy of .rodata, if steps read names. The file may be overwritten before they do. */
+	u64 constants_address, constants_size;
+	char constants[PLAN_CONSTANTS];
 };
 
 /* Memory that a child shares. Only the pages in use take room. */
 struct plan *plan_new(void);
 void plan_free(struct plan *plan);
+
+/* Whether what a child has filled in is safe to use. */
+bool plan_is_sound(const struct plan *plan);
+
+bool plan_has_same_probes(const struct plan *a, const struct plan *b);
+
+/* Such as "HotSpot 21". The caller frees it. */
+char *plan_describe_runtime(const struct plan_runtime *planned);
 
 /* NULL if the table does not name that value. */
 const char *plan_label(const struct plan *plan, u16 table, u32 value);

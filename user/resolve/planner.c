@@ -86,6 +86,7 @@ static struct plan_site *planner_site(struct planner *planner, const struct plac
 	u64 semaphore = place->semaphore ? planner_file_offset(planner, place->semaphore) : 0;
 	struct plan *plan = planner->plan;
 	struct plan_site *site, *own = NULL;
+	const void *code;
 
 	for (site = plan->sites; site < plan->sites + plan->site_count; site++) {
 		if (site->address != place->address)
@@ -112,6 +113,9 @@ static struct plan_site *planner_site(struct planner *planner, const struct plac
 		.runtime = planner->runtime->index,
 		.on_goroutine = on_goroutine,
 	};
+	code = image_bytes(planner->image, place->address, sizeof(site->code));
+	if (code)
+		memcpy(site->code, code, sizeof(site->code));
 	return site;
 }
 
@@ -253,9 +257,38 @@ static void planner_plan_runtime(struct planner *planner, const struct runtime *
 		planner_refuse(planner, "none of the classes given to --events applies to it");
 }
 
-void planner_run(struct plan *plan, int fd, const char *root, unsigned int classes)
+static bool planner_reads_name(const struct step *step)
 {
-	struct planner planner = {.image = image_new(fd, root), .plan = plan, .classes = classes};
+	const bool has_cause =
+		step->action == ACTION_COLLECTION || step->action == ACTION_CYCLE_BEGIN;
+	const bool has_name = has_cause || step->action == ACTION_BEGIN ||
+			      step->action == ACTION_RENAME || step->action == ACTION_CAUSE ||
+			      step->action == ACTION_COUNT || step->action == ACTION_VALUE;
+
+	return (has_name && step->a.form == FORM_NUMBER) ||
+	       (has_cause && step->b.form == FORM_NUMBER);
+}
+
+static void planner_copy_constants(const struct image *image, struct plan *plan)
+{
+	struct section constants;
+	bool are_read = false;
+
+	for (u32 site = 0; site < plan->site_count; site++)
+		for (u32 step = 0; step < plan->sites[site].step_count; step++)
+			are_read |= planner_reads_name(&plan->sites[site].steps[step]);
+	if (!are_read || !image_section(image, ".rodata", &constants) ||
+	    constants.address > NAME_ADDRESS_MASK - PLAN_CONSTANTS)
+		return;
+	plan->constants_address = constants.address;
+	plan->constants_size = MIN(constants.size, PLAN_CONSTANTS - NAME_SIZE);
+	memcpy(plan->constants, constants.bytes, MIN(constants.size, PLAN_CONSTANTS - 1));
+}
+
+void planner_run(struct plan *plan, int fd, const char *debug_folder, unsigned int classes)
+{
+	struct planner planner = {
+		.image = image_new(fd, debug_folder), .plan = plan, .classes = classes};
 	const struct runtime *runtime;
 
 	if (planner.image) {
@@ -267,6 +300,7 @@ void planner_run(struct plan *plan, int fd, const char *root, unsigned int class
 		for (u8 index = 1; (planner.table = runtime = runtime_at(index)); index++)
 			if (plan->runtime_count < PLAN_RUNTIMES && runtime->recognise(&planner))
 				planner_plan_runtime(&planner, runtime, index);
+		planner_copy_constants(planner.image, plan);
 		g_array_unref(planner.probes);
 		image_free(planner.image);
 	}

@@ -17,8 +17,8 @@ struct planner {
 	GHashTable *tables_by_names; /* within one planner_add(), while the names cannot change */
 };
 
-/* Fills in a zeroed plan. `root` is the target's root folder, and `classes` is from --events. */
-void planner_run(struct plan *plan, int fd, const char *root, unsigned int classes);
+/* Fills in a zeroed plan. `debug_folder` is for image_new(), and `classes` is from --events. */
+void planner_run(struct plan *plan, int fd, const char *debug_folder, unsigned int classes);
 
 /* The rest is for runtime tables. */
 

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,6 +19,8 @@
 
 #define GRACE_MS 2000
 #define SIGNALLED_STATUS 128
+/* Time for a signal that goes to a whole cgroup, one process after another, to get there too. */
+#define RELAY_DELAY_NS (10 * NS_PER_MS)
 
 G_GNUC_NORETURN static void launch_in_child(int gate, char **command)
 {
@@ -25,7 +29,8 @@ G_GNUC_NORETURN static void launch_in_child(int gate, char **command)
 
 	if (read(gate, &go, 1) != 1)
 		_exit(EXIT_FAILURE);
-	if (invoker_become())
+	/* If gcbpf is killed while it holds the command, this lets it go on. */
+	if (invoker_become() && !prctl(PR_SET_PDEATHSIG, SIGCONT))
 		execvp(command[0], command);
 	error = errno;
 	send(gate, &error, sizeof(error), MSG_NOSIGNAL);
@@ -61,10 +66,79 @@ static const char *launch_cure(const char *program, int error)
 	return "check that it runs without gcbpf";
 }
 
-bool launch_start(struct launch *launch)
+static bool launch_is_relayed(const struct launch *launch, int number)
+{
+	static const int own[] = {SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT,
+				  SIGCHLD, SIGPIPE, SIGXCPU, SIGXFSZ, SIGSEGV, SIGBUS,
+				  SIGILL,  SIGFPE,  SIGTRAP, SIGSYS};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
+		if (number == own[i])
+			return false;
+	return number != launch->kept_signal;
+}
+
+static void launch_on_relay(evutil_socket_t fd, short what, void *context)
+{
+	const struct launch *launch = context;
+
+	(void)fd, (void)what;
+	for (int number = 1; number < SIGNALS; number++)
+		for (u32 owed = kernel_take_owed_signals(launch->kernel, number);
+		     owed && launch_is_relayed(launch, number); owed--)
+			kill(launch->pid, number);
+}
+
+void launch_relay_soon(struct launch *launch)
+{
+	const struct timeval delay = clock_timeval(RELAY_DELAY_NS);
+
+	if (launch->relay && !evtimer_pending(launch->relay, NULL))
+		event_add(launch->relay, &delay);
+}
+
+static void launch_on_signal(evutil_socket_t fd, short what, void *launch)
+{
+	struct signalfd_siginfo signal;
+
+	(void)what;
+	if (read(fd, &signal, sizeof(signal)) > 0)
+		launch_relay_soon(launch);
+}
+
+static void launch_start_relaying(struct launch *launch, struct event_base *loop)
+{
+	sigset_t relayed;
+
+	sigemptyset(&relayed);
+	for (int number = 1; number < SIGNALS; number++)
+		if (launch_is_relayed(launch, number) && !ending_is_signal(number))
+			sigaddset(&relayed, number);
+	sigprocmask(SIG_BLOCK, &relayed, NULL);
+	launch->relay = evtimer_new(loop, launch_on_relay, launch);
+	launch->signalled = event_new(loop, signalfd(-1, &relayed, SFD_CLOEXEC | SFD_NONBLOCK),
+				      EV_READ | EV_PERSIST, launch_on_signal, launch);
+	event_add(launch->signalled, NULL);
+}
+
+void launch_stop_relaying(struct launch *launch)
+{
+	int fd = launch->signalled ? event_get_fd(launch->signalled) : -1;
+
+	g_clear_pointer(&launch->relay, event_free);
+	g_clear_pointer(&launch->signalled, event_free);
+	if (fd >= 0)
+		close(fd);
+}
+
+bool launch_start(struct launch *launch, struct event_base *loop, struct kernel *kernel,
+		  int kept_signal)
 {
 	int error = 0;
 
+	launch->kernel = kernel;
+	launch->kept_signal = kept_signal;
+	launch_start_relaying(launch, loop);
 	if (send(launch->gate, "", 1, MSG_NOSIGNAL) != 1 ||
 	    read(launch->gate, &error, sizeof(error)) < 0)
 		error = errno;
@@ -74,39 +148,20 @@ bool launch_start(struct launch *launch)
 	return true;
 }
 
-bool launch_outlast(const struct launch *launch, u64 deadline_ns)
-{
-	struct pollfd ends[] = {{ending_watch(), POLLIN}, {pidfd_open(launch->pid, 0), POLLIN}};
-	bool in_time = true;
-
-	while (in_time && !ending_was_asked() && !ends[1].revents) {
-		u64 now_ns = clock_now_ns(), left_ns = deadline_ns - MIN(deadline_ns, now_ns);
-		const struct timespec left = {(time_t)(left_ns / NS_PER_SECOND),
-					      (long)(left_ns % NS_PER_SECOND)};
-
-		in_time = ppoll(ends, G_N_ELEMENTS(ends), deadline_ns ? &left : NULL, NULL);
-		ending_take();
-	}
-	close(ends[1].fd);
-	return in_time;
-}
-
-int launch_finish(struct launch *launch, int signal, bool patient)
+int launch_finish(struct launch *launch, bool terminate)
 {
 	struct pollfd exited = {.fd = pidfd_open(launch->pid, 0), .events = POLLIN};
-	sigset_t none;
 	int status;
 
-	/* While gcbpf only waits for the command, a second Ctrl-C may end it. */
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
-
 	close(launch->gate);
-	if (signal)
-		kill(launch->pid, signal);
-	poll(&exited, 1, patient ? -1 : GRACE_MS);
+	if (terminate)
+		kill(launch->pid, SIGTERM);
+	poll(&exited, 1, GRACE_MS);
 	close(exited.fd);
 	if (waitpid(launch->pid, &status, WNOHANG) != launch->pid)
 		return -1;
+	/* A shell ends its loop only if its own child died of the Ctrl-C. */
+	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
+		ending_die_of(SIGINT);
 	return WIFSIGNALED(status) ? SIGNALLED_STATUS + WTERMSIG(status) : WEXITSTATUS(status);
 }

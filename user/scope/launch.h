@@ -2,27 +2,37 @@
 #ifndef SCOPE_LAUNCH_H
 #define SCOPE_LAUNCH_H
 
-#include "types.h"
+#include <event2/event.h>
+
+#include "attach/kernel.h"
 
 struct launch {
 	int pid;
 	int gate; /* a socket: one byte lets it exec, and an errno comes back if that fails */
 	char **command;
+	struct kernel *kernel;
+	int kept_signal;
+	struct event *signalled, *relay;
 };
 
 /* Forks it, to wait at the gate. Call this before changing limits or signals, which it inherits. */
 bool launch_prepare(struct launch *launch, char **command);
 
-/* Lets it exec. Says why if it cannot. */
-bool launch_start(struct launch *launch);
+/*
+ * Lets it exec, or says why it cannot. From then on each signal that gcbpf gets and the command
+ * does not is passed on, apart from `kept_signal` and those of job control.
+ */
+bool launch_start(struct launch *launch, struct event_base *loop, struct kernel *kernel,
+		  int kept_signal);
 
-/* Waits until it exits or gcbpf is asked to end. False if the deadline, unless 0, comes first. */
-bool launch_outlast(const struct launch *launch, u64 deadline_ns);
+/* For a signal that launch.c does not watch, since it also asks gcbpf to end. */
+void launch_relay_soon(struct launch *launch);
+void launch_stop_relaying(struct launch *launch);
 
 /*
- * Sends `signal` unless that is 0, and waits for the command: for ever, or two seconds unless
- * `patient`. Returns its exit status as a shell gives it, or -1 if it still runs.
+ * With `terminate`, sends it SIGTERM and waits two seconds. Returns its exit status as a shell
+ * gives it, or -1 if it still runs.
  */
-int launch_finish(struct launch *launch, int signal, bool patient);
+int launch_finish(struct launch *launch, bool terminate);
 
 #endif

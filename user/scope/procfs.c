@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,47 +16,121 @@
 
 /* Of /proc/PID/stat, counted from the one after the name. */
 enum {
-	FIELD_STATE,
-	FIELD_PARENT,
 	FIELD_FLAGS = 6,
-	FIELD_THREADS = 17,
 	FIELD_START = 19,
 };
 
+static FILE *procfs_open(u32 pid, const char *name)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%u/%s", pid, name);
+	return fopen(path, "re");
+}
+
+char *procfs_read_sized(u32 pid, const char *name, size_t *size)
+{
+	FILE *file = procfs_open(pid, name);
+	char *text = NULL;
+	size_t room = BUFSIZ / 2;
+
+	if (!file)
+		return NULL;
+	*size = 0;
+	do {
+		text = g_realloc(text, (room *= 2) + 1);
+		*size += fread(text + *size, 1, room - *size, file);
+	} while (*size == room);
+	text[*size] = '\0';
+	fclose(file);
+	return text;
+}
+
 char *procfs_read(u32 pid, const char *name)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%u/%s", pid, name);
-	char *text;
+	size_t size;
 
-	return g_file_get_contents(path, &text, NULL, NULL) ? text : NULL;
+	return procfs_read_sized(pid, name, &size);
+}
+
+char *procfs_read_comm(u32 pid)
+{
+	size_t size;
+	char *text = procfs_read_sized(pid, "comm", &size);
+
+	if (text && size)
+		text[size - 1] = '\0';
+	return text;
+}
+
+/* A line is "start-end permissions offset device inode path". */
+static bool procfs_parse_mapping(char *line, struct mapping *mapping)
+{
+	mapping->start = strtoull(line, &line, 16);
+	mapping->end = strtoull(line + 1, &line, 16);
+	if (strnlen(line, 6) < 6 || line[3] != 'x' || line[4] != 'p')
+		return false;
+	mapping->offset = strtoull(line + 5, &line, 16);
+	line = strchr(line + 1, ' ');
+	mapping->inode = line ? strtoull(line, NULL, 10) : 0;
+	return mapping->inode;
+}
+
+bool procfs_read_mappings(u32 pid, struct mapping **mappings, u32 *count)
+{
+	FILE *maps = procfs_open(pid, "maps");
+	struct mapping mapping;
+	char *line = NULL;
+	size_t size = 0;
+
+	*mappings = NULL;
+	*count = 0;
+	if (!maps)
+		return false;
+	while (*count < PROCFS_MAPPINGS && getline(&line, &size, maps) > 0) {
+		if (!procfs_parse_mapping(line, &mapping))
+			continue;
+		*mappings = g_renew(struct mapping, *mappings, *count + 1);
+		(*mappings)[(*count)++] = mapping;
+	}
+	free(line);
+	fclose(maps);
+	return true;
+}
+
+int procfs_open_mapping(u32 pid, const struct mapping *mapping)
+{
+	char path[80];
+
+	snprintf(path, sizeof(path), "/proc/%u/map_files/%lx-%lx", pid, mapping->start,
+		 mapping->end);
+	return open(path, O_PATH | O_CLOEXEC);
 }
 
 bool procfs_read_status(u32 pid, struct procfs_status *status)
 {
 	g_autofree char *text = procfs_read(pid, "stat");
-	const char *name_end = text ? strrchr(text, ')') : NULL, *name;
+	const char *name_end = text ? strrchr(text, ')') : NULL;
 	g_auto(GStrv) fields = name_end && name_end[1] ? g_strsplit(name_end + 2, " ", 0) : NULL;
 	u64 start_ns;
 
 	if (!fields || g_strv_length(fields) <= FIELD_START)
 		return false;
-	name = text + strcspn(text, "(") + 1;
-	snprintf(status->comm, sizeof(status->comm), "%.*s", (int)(name_end - name), name);
-	status->state = *fields[FIELD_STATE];
-	status->parent = strtoul(fields[FIELD_PARENT], NULL, 10);
 	status->is_bare_fork = strtoul(fields[FIELD_FLAGS], NULL, 10) & PF_FORKNOEXEC;
-	status->threads = strtoul(fields[FIELD_THREADS], NULL, 10);
 	start_ns = strtoull(fields[FIELD_START], NULL, 10) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
 	status->age_ns = clock_read_ns(CLOCK_BOOTTIME) - start_ns;
 	return true;
 }
 
+/* A pidfd becomes readable when the last thread has exited. */
 bool procfs_is_running(u32 pid)
 {
-	struct procfs_status status;
+	struct pollfd exited = {pidfd_open((pid_t)pid, 0), POLLIN};
+	bool is_running = exited.fd >= 0 && !poll(&exited, 1, 0);
 
-	return procfs_read_status(pid, &status) &&
-	       (!strchr("ZX", status.state) || status.threads > 1);
+	if (exited.fd >= 0)
+		close(exited.fd);
+	return is_running;
 }
 
 bool procfs_read_number(u32 pid, const char *key, u32 *number)

@@ -18,12 +18,8 @@ struct scope {
 	enum scope_kind kind;
 	GArray *pids; /* of u32 */
 	char **command;
-	const char *path; /* of --exe or --cgroup */
-
-	/* From scope_open(). */
-	int exe;
-	struct file_key exe_key;
-	struct cgroup *cgroup;
+	const char *path;      /* of --exe or --cgroup */
+	struct cgroup *cgroup; /* from scope_open() */
 };
 
 /* Checks that what it names exists, and says why not. */
@@ -36,7 +32,7 @@ static inline bool scope_is_wide(const struct scope *scope)
 	return scope->kind >= SCOPE_EXE;
 }
 
-/* For a wide scope. */
+/* For a wide scope. Whether a process maps the file of --exe is not yet looked at. */
 bool scope_contains(const struct scope *scope, u32 pid);
 
 /* Those in it now, as a GArray of u32. */

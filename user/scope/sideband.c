@@ -18,13 +18,15 @@
 #define PROMPT_WAKES 50
 #define REST_NS (10 * NS_PER_MS)
 
-/* The start of a PERF_RECORD_MMAP2. Its last eight bytes are the time. */
+/* A PERF_RECORD_MMAP2. Its last eight bytes are the time. */
 struct mmap_record {
 	struct perf_event_header header;
 	u32 pid, tid;
 	u64 address, length, offset;
 	u32 major, minor;
-	u64 inode;
+	u64 inode, generation;
+	u32 protection, flags;
+	char path[];
 };
 
 struct sideband {
@@ -51,7 +53,7 @@ static enum bpf_perf_event_ret sideband_on_record(void *context, int cpu,
 		memcpy(&time_ns, (const char *)header + header->size - sizeof(time_ns),
 		       sizeof(time_ns));
 		sideband->client.mapped(sideband->client.context, record->pid, record->inode,
-					time_ns);
+					record->path, time_ns);
 	}
 	return LIBBPF_PERF_EVENT_CONT;
 }

@@ -11,7 +11,7 @@
 
 struct sideband_client {
 	void *context;
-	void (*mapped)(void *context, u32 pid, u64 inode, u64 time_ns);
+	void (*mapped)(void *context, u32 pid, u64 inode, const char *path, u64 time_ns);
 	/* After each batch. `lost` means that some records were dropped. */
 	void (*batch_done)(void *context, bool lost);
 };

@@ -22,8 +22,9 @@ struct http {
 	struct evconnlistener *listener;
 	struct clients *clients;
 	GPtrArray *waiting; /* of struct evhttp_request */
+	guint covered;	    /* how many of those came before the refresh that is under way */
 	struct event *answer, *resume;
-	u64 paid_until_ns;
+	u64 refresh_ns, paid_until_ns;
 };
 
 /* The weight that an Accept or Accept-Encoding header gives to `item` with these parameters. */
@@ -109,7 +110,8 @@ static void http_answer_waiting(struct http *http)
 {
 	GBytes *plain[FORMATS] = {0}, *packed[FORMATS] = {0};
 
-	array_for_each(struct evhttp_request, request, http->waiting) {
+	for (guint i = 0; i < http->covered; i++) {
+		struct evhttp_request *request = http->waiting->pdata[i];
 		struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
 		bool gzip = http_weight(request, "Accept-Encoding", "gzip", NULL) > 0;
 		enum format format = http_format(request);
@@ -124,25 +126,42 @@ static void http_answer_waiting(struct http *http)
 		http_reply(request, HTTP_OK, exposition_content_type(format),
 			   gzip ? packed[format] : plain[format]);
 	}
-	g_ptr_array_set_size(http->waiting, 0);
+	g_ptr_array_remove_range(http->waiting, 0, http->covered);
 	for (int format = 0; format < FORMATS; format++) {
 		g_bytes_unref(plain[format]);
 		g_bytes_unref(packed[format]);
 	}
 }
 
+static void http_schedule_answer(struct http *http)
+{
+	u64 horizon_ns = clock_now_ns() + BURST_NS;
+	struct timeval delay = clock_timeval(MAX(http->paid_until_ns, horizon_ns) - horizon_ns);
+
+	event_add(http->answer, &delay);
+}
+
+static void http_on_refreshed(void *context)
+{
+	struct http *http = context;
+
+	http_answer_waiting(http);
+	/* Capped, so that one slow refresh cannot put off the next scrape for long. */
+	http->paid_until_ns = MAX(http->paid_until_ns, http->refresh_ns) +
+			      MIN((clock_now_ns() - http->refresh_ns) * TIME_SHARE, NS_PER_SECOND);
+	if (http->waiting->len)
+		http_schedule_answer(http);
+}
+
 static void http_on_answer(evutil_socket_t fd, short what, void *context)
 {
-	u64 start_ns = clock_now_ns();
 	struct http *http = context;
 
 	(void)fd, (void)what;
+	http->refresh_ns = clock_now_ns();
+	http->covered = http->waiting->len;
 	clients_prune(http->clients);
-	http->config.refresh(http->config.context);
-	http_answer_waiting(http);
-	/* Capped, so that one slow refresh cannot put off the next scrape for long. */
-	http->paid_until_ns = MAX(http->paid_until_ns, start_ns) +
-			      MIN((clock_now_ns() - start_ns) * TIME_SHARE, NS_PER_SECOND);
+	http->config.refresh(http->config.context, http_on_refreshed, http);
 }
 
 static void http_on_request(struct evhttp_request *request, void *context)
@@ -151,13 +170,9 @@ static void http_on_request(struct evhttp_request *request, void *context)
 	struct http *http = context;
 
 	if (!g_strcmp0(path, "/metrics")) {
-		u64 horizon_ns = clock_now_ns() + BURST_NS;
-		struct timeval delay =
-			clock_timeval(MAX(http->paid_until_ns, horizon_ns) - horizon_ns);
-
 		g_ptr_array_add(http->waiting, request);
 		if (http->waiting->len == 1)
-			event_add(http->answer, &delay);
+			http_schedule_answer(http);
 	} else if (!g_strcmp0(path, "/healthz")) {
 		http_reply_text(request, HTTP_OK, "ok\n");
 	} else {

@@ -15,7 +15,8 @@ struct http_config {
 	struct event_base *loop;
 	int listener; /* becomes the server's */
 	const struct services *services;
-	void (*refresh)(void *context);
+	/* Brings `services` up to date, and later calls refreshed(http). */
+	void (*refresh)(void *context, void (*refreshed)(void *http), void *http);
 	void *context;
 };
 
@@ -23,7 +24,7 @@ struct http;
 
 struct http *http_new(const struct http_config *config);
 
-/* Not from within `refresh`. */
+/* No refresh may finish after this. */
 void http_free(struct http *http);
 
 #endif

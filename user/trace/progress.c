@@ -1,20 +1,25 @@
 #include "trace/progress.h"
 
-#include <errno.h>
+#include <string.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/say.h"
 #include "base/units.h"
 #include "definitions/custom.h"
+#include "targets/use.h"
 
 #define JUST_STARTED_NS (500 * NS_PER_MS)
 #define NAMED_ON_ONE_LINE 3
+#define MISSED_NAMES 60 /* characters */
 #define PROBLEMS_LIMIT 256
 #define CURE "`gcbpf list` shows what can be traced, and gcbpf.h or --hook adds a runtime"
 
 void progress_release(struct progress *progress)
 {
 	g_clear_pointer(&progress->problems, g_hash_table_unref);
+	if (progress->missed)
+		g_string_free(progress->missed, true);
 }
 
 /* A service would otherwise repeat itself for each process of one program. */
@@ -36,14 +41,12 @@ static void progress_say_problem(struct progress *progress, const struct target 
 
 static bool progress_just_started(const struct target *target)
 {
-	struct procfs_status status;
-
-	return procfs_read_status(target->pid, &status) && status.age_ns < JUST_STARTED_NS;
+	return clock_now_ns() - target->born_ns < JUST_STARTED_NS;
 }
 
-static enum progress_verdict progress_judge(struct progress *progress, const struct target *target)
+static enum progress_outlook progress_judge(struct progress *progress, const struct target *target)
 {
-	if (target->presences->len)
+	if (target->instances->len)
 		return PROGRESS_READY;
 	if (target->problem) {
 		progress_say_problem(progress, target);
@@ -54,7 +57,11 @@ static enum progress_verdict progress_judge(struct progress *progress, const str
 			return PROGRESS_READY;
 	if (progress_just_started(target))
 		return PROGRESS_TOO_EARLY;
-	if (!custom_say_missing(true, ""))
+	if (target->is_ending && target->state < TARGET_EXITED)
+		say_error("process %u shows no code: it is a kernel thread, or its main thread has "
+			  "exited; for the latter use --exe",
+			  target->pid);
+	else if (!custom_say_missing(true, ""))
 		say_error("no known runtime in %s %u; " CURE, target->comm, target->pid);
 	return PROGRESS_HOPELESS;
 }
@@ -66,7 +73,7 @@ static bool progress_check_exe(const struct file *exe)
 	if (exe->problem)
 		return say_error("cannot trace %s: %s", exe->path, exe->problem);
 	if (plan && !plan->site_count && *plan->runtimes->problem) {
-		g_autofree char *description = target_describe_runtime(plan->runtimes);
+		g_autofree char *description = plan_describe_runtime(plan->runtimes);
 
 		return say_error("%s: %s cannot be traced: %s", exe->path, description,
 				 plan->runtimes->problem);
@@ -106,23 +113,23 @@ static void progress_describe_scope(GString *line, const struct scope *scope,
 	g_string_append_printf(line, " (%u with a runtime so far)", count);
 }
 
-enum progress_verdict progress_check(struct progress *progress, const struct roster *roster)
+enum progress_outlook progress_check(struct progress *progress, const struct targets *targets)
 {
-	g_autoptr(GPtrArray) targets = roster_targets(roster);
+	g_autoptr(GPtrArray) list = targets_list(targets);
 	bool is_pids = progress->scope->kind == SCOPE_PIDS;
 
-	if (roster_exe(roster) && !progress_check_exe(roster_exe(roster)))
+	if (targets->exe && !progress_check_exe(targets->exe))
 		return PROGRESS_HOPELESS;
-	array_for_each(struct target, target, targets) {
-		enum progress_verdict verdict = is_pids && target->is_named
+	array_for_each(struct target, target, list) {
+		enum progress_outlook outlook = is_pids && target->is_named
 							? progress_judge(progress, target)
 							: PROGRESS_READY;
 
-		if (verdict != PROGRESS_READY)
-			return verdict;
+		if (outlook != PROGRESS_READY)
+			return outlook;
 	}
-	if ((is_pids || roster_exe(roster)) && !progress->wait && custom_is_missing()) {
-		array_for_each(struct target, target, targets)
+	if ((is_pids || targets->exe) && !progress->wait && custom_is_missing()) {
+		array_for_each(struct target, target, list)
 			if (progress_just_started(target))
 				return PROGRESS_TOO_EARLY;
 		custom_say_missing(false, "; if it is loaded later, add --wait");
@@ -131,50 +138,51 @@ enum progress_verdict progress_check(struct progress *progress, const struct ros
 	return PROGRESS_READY;
 }
 
-static void progress_say_if_late(const struct file *exe)
+static void progress_describe_exe(const struct file *exe)
 {
-	if (!exe || !exe->lease_error || !exe->plan || *exe->plan->copying_option)
-		return;
-	say("New processes are traced late, since gcbpf has no lease on %s: %s.", exe->path,
-	    exe->lease_error == EAGAIN	  ? "it is open for writing"
-	    : exe->lease_error == EACCES  ? "that needs CAP_LEASE"
-	    : exe->lease_error == EREMOTE ? "it is on FUSE or a network file system"
-					  : g_strerror(exe->lease_error));
+	if (!exe->plan)
+		say("%s has no known runtime itself; waiting for its processes to load one.",
+		    exe->path);
+	else if (!*exe->plan->copying_option && !file_shared_link(exe) && file_why_ungated(exe))
+		say("New processes are traced late, since gcbpf cannot watch %s for writes: %s.",
+		    exe->path, file_why_ungated(exe));
 }
 
-void progress_begin(struct progress *progress, const struct roster *roster,
+void progress_begin(struct progress *progress, const struct targets *targets,
 		    const struct snapshot *snapshot)
 {
-	g_autoptr(GPtrArray) targets = roster_targets(roster);
+	g_autoptr(GPtrArray) list = targets_list(targets);
 	g_autoptr(GString) line = g_string_new("Tracing ");
 	bool is_pids = progress->scope->kind == SCOPE_PIDS;
 
 	progress_describe_scope(line, progress->scope, snapshot);
-	array_for_each(struct target, target, targets)
-		if (is_pids && target->is_named && !target->presences->len)
+	array_for_each(struct target, target, list)
+		if (is_pids && target->is_named && !target->instances->len)
 			g_string_append_printf(line,
 					       ". %s %u has no known runtime yet; waiting for one",
 					       target->comm, target->pid);
 	say("%s. Ctrl-C ends.", line->str);
-	progress_say_if_late(roster_exe(roster));
+	if (targets->exe)
+		progress_describe_exe(targets->exe);
+	progress->exe_has_runtime = targets->exe && targets->exe->plan;
 	progress->has_begun = true;
-	array_for_each(struct target, target, targets)
-		progress_settled(progress, target);
+	array_for_each(struct target, target, list)
+		progress_news(progress, target);
 }
 
-void progress_hooked(struct progress *progress, const struct process *process, u64 missed_ns)
+void progress_found(struct progress *progress, const struct process *process, u64 unobserved_ns)
 {
 	progress->found_runtime = true;
 	if (!progress->has_begun || progress->quiet || scope_is_wide(progress->scope))
 		return;
-	if (missed_ns)
+	if (unobserved_ns)
 		say("Attached to %s %u (%s); its first %s went unobserved.", process->comm,
-		    process->pid, process->description, units_duration((double)missed_ns).text);
+		    process->pid, process->description, units_duration((double)unobserved_ns).text);
 	else
 		say("Attached to %s %u (%s).", process->comm, process->pid, process->description);
 }
 
-void progress_settled(struct progress *progress, const struct target *target)
+void progress_news(struct progress *progress, const struct target *target)
 {
 	if (progress->has_begun && target->caveat)
 		progress_say_once(progress, target, target->caveat);
@@ -182,13 +190,34 @@ void progress_settled(struct progress *progress, const struct target *target)
 		progress_say_problem(progress, target);
 }
 
+void progress_missed(struct progress *progress, const struct target *target)
+{
+	if (!progress->missed)
+		progress->missed = g_string_new(NULL);
+	progress->missed_ns += target->exited_ns - MIN(target->new_code_ns, target->exited_ns);
+	if (strstr(progress->missed->str, target->comm) || progress->missed->len > MISSED_NAMES)
+		return;
+	g_string_append_printf(progress->missed, "%s%s", progress->missed->len ? ", " : "",
+			       target->comm);
+	if (progress->missed->len > MISSED_NAMES)
+		g_string_append(progress->missed, ", ...");
+}
+
 bool progress_end(const struct progress *progress, const struct snapshot *snapshot)
 {
 	if (snapshot->lost)
 		say_error("%s events were lost, so the figures are incomplete",
 			  units_count(snapshot->lost).text);
+	if (snapshot->missed_processes)
+		say("Missed %s that ended before being traced, %s in all: %s.",
+		    units_counted(snapshot->missed_processes, "process", "processes").text,
+		    units_duration((double)progress->missed_ns).text, progress->missed->str);
 	if (custom_say_missing(!progress->found_runtime, ""))
 		return scope_is_wide(progress->scope);
+	if (progress->scope->kind == SCOPE_EXE && !snapshot->processes->len &&
+	    !progress->found_runtime && !progress->exe_has_runtime && !progress->said_problem)
+		say_error("no known runtime in %s, or in any process that mapped it; " CURE,
+			  progress->scope->path);
 	if (progress->found_runtime || scope_is_wide(progress->scope))
 		return true;
 	return !progress->said_problem && say_error("no known runtime was loaded; " CURE);

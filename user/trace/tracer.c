@@ -1,23 +1,18 @@
 #include "trace/tracer.h"
 
-#include <bpf/libbpf.h>
-#include <errno.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/pidfd.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "attach/feature.h"
-#include "attach/link.h"
 #include "base/clock.h"
 #include "base/ending.h"
-#include "base/say.h"
-#include "resolve/runtime.h"
 #include "scope/launch.h"
-#include "trace/collect.h"
-#include "trace/decode.h"
-#include "trace/events.h"
-#include "trace/notices.h"
+#include "targets/scan.h"
+#include "trace/drain.h"
 #include "trace/progress.h"
 
 #define KB 1024U
@@ -25,193 +20,45 @@
 
 /* A bucket in a row has 32 bits, which even a probe that does nothing cannot fill this soon. */
 #define DRAIN_NS (10 * NS_PER_SECOND)
-#define POLL_NS (50 * NS_PER_MS)
-#define SETTLING_NS (3 * NS_PER_SECOND)
-/* libbpf reads a ring until it is empty, which one busy target can put off for ever. */
-#define MESSAGES_PER_TURN 65536
+#define STARTING_POLL_NS (50 * NS_PER_MS)
+#define STARTING_NS (3 * NS_PER_SECOND)
 /* A burst of this many is cleared up at once. */
 #define MANY_EXITS 256
+#define OWNERS_SHARE 4 /* in a wide scope, a user may have one part in this of the instructions */
+
+enum phase {
+	PHASE_STARTING,
+	PHASE_TRACING,
+	PHASE_ENDING,	 /* the final tick is on its way */
+	PHASE_FOLLOWING, /* only the command is left, and gcbpf passes it signals */
+};
+
+/* What is to come of a drain. */
+struct purpose {
+	bool drains, ticks, is_final;
+	void (*ticked)(void *context);
+	void *context;
+};
 
 struct tracer {
 	struct tracer_config *config;
 	struct tracer_client client;
+	enum phase phase;
 	struct event_base *loop;
 	GPtrArray *watches; /* of struct event */
-	struct event *starting, *review, *pressure;
+	struct event *starting, *review, *next_drain;
 	struct kernel *kernel;
-	struct ring_buffer *notices, *messages;
-	struct roster *roster;
-	struct events *events;
+	struct workers *workers;
+	struct targets *targets;
+	struct drain *drain;
+	struct purpose current, next;
 	struct snapshot *snapshot;
 	struct progress progress;
 	struct launch launch;
+	int command_exit; /* a pidfd */
 	bool failed, timed_out, command_runs;
-	u32 turn_left;
-	u64 opened_ns, begun_ns, ticked_ns, drained_ns;
-	u64 lost;
-	u32 lost_notices;
+	u64 opened_ns;
 };
-
-struct event_base *tracer_loop(const struct tracer *tracer)
-{
-	return tracer->loop;
-}
-
-void tracer_stop(struct tracer *tracer, bool failed)
-{
-	tracer->failed |= failed;
-	event_base_loopbreak(tracer->loop);
-}
-
-/* Repeats each `period_ns`, unless that is 0. */
-static struct event *tracer_watch(struct tracer *tracer, int fd, u64 period_ns,
-				  event_callback_fn call)
-{
-	struct event *event =
-		event_new(tracer->loop, fd, (fd >= 0 ? EV_READ : 0) | EV_PERSIST, call, tracer);
-	struct timeval period = clock_timeval(period_ns);
-
-	g_ptr_array_add(tracer->watches, event);
-	if (fd >= 0 || period_ns)
-		event_add(event, period_ns ? &period : NULL);
-	return event;
-}
-
-static int tracer_on_notice(void *context, void *data, size_t size)
-{
-	const struct message *message = data;
-	struct tracer *tracer = context;
-
-	(void)size;
-	if (message->kind == NOTICE_ROWS_FILLING)
-		event_active(tracer->pressure, EV_TIMEOUT, 0);
-	else
-		notices_take(tracer->roster, message);
-	return 0;
-}
-
-static void tracer_read_notices(struct tracer *tracer)
-{
-	ring_buffer__consume(tracer->notices);
-	if (tracer->lost_notices == kernel_lost_notices(tracer->kernel))
-		return;
-	tracer->lost_notices = kernel_lost_notices(tracer->kernel);
-	roster_resynchronise(tracer->roster);
-}
-
-static int tracer_on_message(void *context, void *data, size_t size)
-{
-	const struct message *message = data;
-	struct tracer *tracer = context;
-
-	(void)size;
-	/* A process's first notice comes before its first event, but in the other ring. */
-	if (!roster_knows(tracer->roster, message->process))
-		tracer_read_notices(tracer);
-	events_take(tracer->events, message);
-	/* A drain takes every event that its rows include. */
-	return message->time_ns > tracer->drained_ns && !--tracer->turn_left ? -EAGAIN : 0;
-}
-
-static void tracer_read_messages(struct tracer *tracer)
-{
-	tracer->turn_left = MESSAGES_PER_TURN;
-	events_read_clock(tracer->events);
-	ring_buffer__consume(tracer->messages);
-	if (tracer->client.events_done)
-		tracer->client.events_done(tracer->client.context);
-}
-
-static void tracer_read_counters(struct tracer *tracer)
-{
-	g_autoptr(GPtrArray) targets = roster_targets(tracer->roster);
-	g_autoptr(GPtrArray) counters = g_ptr_array_new();
-	u8 header = runtime_index("gcbpf");
-
-	array_for_each(struct target, target, targets)
-		if (target->counters && !target->exited_ns)
-			g_ptr_array_add(counters, target->counters);
-	counters_read(counters);
-	tracer_read_notices(tracer);
-	array_for_each(struct target, target, targets) {
-		struct presence *presence = target_find_presence(target, header);
-
-		if (target->counters && presence)
-			counters_apply(target->counters, &presence->process->recent);
-	}
-}
-
-/* Brings every process's recent figures up to now. */
-static void tracer_drain(struct tracer *tracer)
-{
-	struct snapshot *snapshot = tracer->snapshot;
-	g_autoptr(GPtrArray) targets = NULL;
-	u64 now_ns;
-
-	tracer_read_counters(tracer);
-	tracer_read_messages(tracer);
-	targets = roster_targets(tracer->roster);
-	array_for_each(struct target, target, targets) {
-		target->is_drained = target->exited_ns;
-		array_for_each(struct presence, presence, target->presences)
-			decode_forget_paths(presence);
-	}
-	now_ns = clock_now_ns();
-	kernel_swap_rows(tracer->kernel);
-	tracer->drained_ns = clock_now_ns();
-	tracer_read_notices(tracer);
-	snapshot->recent_lost += collect_rows(tracer->kernel, tracer->roster);
-	tracer_read_messages(tracer);
-
-	g_ptr_array_unref(targets);
-	targets = roster_targets(tracer->roster);
-	array_for_each(struct target, target, targets) {
-		u64 until_ns = MAX(target->observed_until_ns,
-				   target->exited_ns ? MIN(target->exited_ns, now_ns) : now_ns);
-
-		array_for_each(struct presence, presence, target->presences) {
-			presence->process->recent.observed_ns +=
-				until_ns - target->observed_until_ns;
-			presence->process->seen_until_ns =
-				snapshot->start_ns + until_ns - tracer->opened_ns;
-			presence->process->exited = target->is_drained;
-			if (target->is_drained || snapshot->final)
-				events_close_presence(tracer->events, presence);
-		}
-		target->observed_until_ns = until_ns;
-	}
-	roster_bury(tracer->roster);
-	snapshot->recent_ns += now_ns - tracer->ticked_ns;
-	snapshot->recent_lost += kernel_lost(tracer->kernel) - tracer->lost;
-	tracer->lost = kernel_lost(tracer->kernel);
-	tracer->ticked_ns = now_ns;
-}
-
-void tracer_tick(struct tracer *tracer)
-{
-	guint before;
-	tracer_drain(tracer);
-	snapshot_close_interval(tracer->snapshot);
-	if (tracer->client.tick)
-		tracer->client.tick(tracer->client.context, tracer->snapshot);
-	snapshot_open_interval(tracer->snapshot);
-	before = tracer->snapshot->processes->len;
-	snapshot_forget_exited(tracer->snapshot, tracer->config->keep_exited);
-	/* Otherwise the largest burst of processes would set the size of the heap for good. */
-	if (before > tracer->snapshot->processes->len)
-		malloc_trim(0);
-}
-
-/* Exited processes go only at a tick, so a client that keeps none gets one early. */
-static void tracer_relieve(struct tracer *tracer)
-{
-	if (tracer->progress.has_begun && !tracer->config->keep_exited &&
-	    tracer->config->interval_ns > NS_PER_SECOND &&
-	    roster_departed(tracer->roster) >= MANY_EXITS)
-		tracer_tick(tracer);
-	else
-		tracer_drain(tracer);
-}
 
 #define CALLBACK(name, ...)                                             \
 	static void name(evutil_socket_t fd, short what, void *context) \
@@ -221,104 +68,239 @@ static void tracer_relieve(struct tracer *tracer)
 		__VA_ARGS__;                                            \
 	}
 
-CALLBACK(tracer_on_notices, tracer_read_notices(tracer))
-CALLBACK(tracer_on_messages, tracer_read_messages(tracer))
-CALLBACK(tracer_on_drain, tracer_drain(tracer))
-CALLBACK(tracer_on_pressure, tracer_relieve(tracer))
-CALLBACK(tracer_on_interval, tracer_tick(tracer))
-CALLBACK(tracer_on_duration, tracer->timed_out = true, tracer_stop(tracer, false))
+struct event_base *tracer_loop(const struct tracer *tracer)
+{
+	return tracer->loop;
+}
 
-CALLBACK(tracer_on_signal, if (ending_take()) tracer_stop(tracer, false))
+static void tracer_ask_for_drain(struct tracer *tracer, bool ticks)
+{
+	if (tracer->phase > PHASE_TRACING)
+		return;
+	tracer->next.drains = true;
+	tracer->next.ticks |= ticks;
+	event_active(tracer->next_drain, EV_TIMEOUT, 0);
+}
+
+void tracer_tick(struct tracer *tracer, void (*ticked)(void *context), void *context)
+{
+	if (ticked) {
+		tracer->next.ticked = ticked;
+		tracer->next.context = context;
+	}
+	tracer_ask_for_drain(tracer, true);
+}
+
+void tracer_stop(struct tracer *tracer, bool failed)
+{
+	tracer->failed |= failed;
+	if (tracer->phase >= PHASE_ENDING)
+		return;
+	kernel_stop(tracer->kernel);
+	targets_stop(tracer->targets);
+	tracer_ask_for_drain(tracer, false);
+	tracer->next = (struct purpose){true, tracer->phase == PHASE_TRACING, true};
+	tracer->current.ticks = false;
+	tracer->phase = PHASE_ENDING;
+}
+
+static void tracer_start_drain(struct tracer *tracer)
+{
+	if (tracer->current.drains || !tracer->next.drains)
+		return;
+	tracer->current = tracer->next;
+	tracer->next = (struct purpose){0};
+	drain_start(tracer->drain, tracer->current.is_final);
+}
+
+static void tracer_close_interval(struct tracer *tracer)
+{
+	struct snapshot *snapshot = tracer->snapshot;
+	const guint before = snapshot->processes->len;
+
+	snapshot->final = tracer->current.is_final;
+	snapshot_close_interval(snapshot);
+	if (tracer->client.tick)
+		tracer->client.tick(tracer->client.context, snapshot);
+	snapshot_open_interval(snapshot);
+	snapshot_forget_exited(snapshot, tracer->config->keep_exited);
+	/* Otherwise the largest burst of processes would set the size of the heap for good. */
+	if (before > snapshot->processes->len)
+		malloc_trim(0);
+}
+
+static void tracer_on_drained(void *context)
+{
+	struct tracer *tracer = context;
+	const struct purpose purpose = tracer->current;
+
+	if (purpose.ticks)
+		tracer_close_interval(tracer);
+	if (purpose.ticks && purpose.ticked)
+		purpose.ticked(purpose.context);
+	tracer->current = (struct purpose){0};
+	if (purpose.is_final)
+		event_base_loopbreak(tracer->loop);
+	else
+		event_active(tracer->next_drain, EV_TIMEOUT, 0);
+}
+
+static void tracer_on_duration_over(struct tracer *tracer)
+{
+	tracer->timed_out = true;
+	tracer_stop(tracer, false);
+	if (tracer->phase == PHASE_FOLLOWING)
+		event_base_loopbreak(tracer->loop);
+}
+
+/* While a command runs, it decides what a signal means. */
+static void tracer_take_signal(struct tracer *tracer)
+{
+	if (!ending_take())
+		return;
+	launch_relay_soon(&tracer->launch);
+	if (!tracer->command_runs || ending_is_own())
+		tracer_stop(tracer, false);
+}
+
+static void tracer_note_command_exit(struct tracer *tracer)
+{
+	tracer->command_runs = false;
+	ending_take();
+	if (ending_was_asked())
+		tracer_stop(tracer, false);
+	if (tracer->phase == PHASE_FOLLOWING)
+		event_base_loopbreak(tracer->loop);
+}
+
+CALLBACK(tracer_on_next_drain, tracer_start_drain(tracer))
+CALLBACK(tracer_on_drain_due, tracer_ask_for_drain(tracer, false))
+CALLBACK(tracer_on_interval, tracer_ask_for_drain(tracer, true))
+CALLBACK(tracer_on_duration, tracer_on_duration_over(tracer))
+CALLBACK(tracer_on_signal, tracer_take_signal(tracer))
+CALLBACK(tracer_on_command_exit, tracer_note_command_exit(tracer))
+
+/* A timer if `period_ns` is not 0. With neither that nor `fd`, it waits for event_active(). */
+static struct event *tracer_watch(struct tracer *tracer, int fd, short kind, u64 period_ns,
+				  event_callback_fn call)
+{
+	struct event *event = event_new(tracer->loop, fd, kind, call, tracer);
+	struct timeval period = clock_timeval(period_ns);
+
+	g_ptr_array_add(tracer->watches, event);
+	if (fd >= 0 || period_ns)
+		event_add(event, period_ns ? &period : NULL);
+	return event;
+}
+
+static bool tracer_start_command(struct tracer *tracer)
+{
+	if (!launch_start(&tracer->launch, tracer->loop, tracer->kernel,
+			  tracer->config->kept_signal))
+		return false;
+	tracer->command_runs = true;
+	tracer->command_exit = pidfd_open(tracer->launch.pid, 0);
+	tracer_watch(tracer, tracer->command_exit, EV_READ, 0, tracer_on_command_exit);
+	return true;
+}
 
 static bool tracer_begin(struct tracer *tracer)
 {
 	const struct tracer_config *config = tracer->config;
+	const enum progress_outlook outlook = progress_check(&tracer->progress, tracer->targets);
 
-	switch (progress_check(&tracer->progress, tracer->roster)) {
-	case PROGRESS_HOPELESS:
-		return false;
-	case PROGRESS_TOO_EARLY:
-		return true;
-	default:
-		event_del(tracer->starting);
-	}
+	if (outlook != PROGRESS_READY)
+		return outlook == PROGRESS_TOO_EARLY;
+	event_del(tracer->starting);
 	/* The command goes first, since the client is owed a final tick once it has started. */
-	if (tracer->launch.pid && !launch_start(&tracer->launch))
+	if (tracer->launch.pid && !tracer_start_command(tracer))
 		return false;
-	tracer->command_runs = tracer->launch.pid;
-	tracer->begun_ns = clock_now_ns();
+	/* This comes first, so that an interval that ends with it is the last one. */
+	if (config->duration_ns)
+		tracer_watch(tracer, -1, 0, config->duration_ns, tracer_on_duration);
 	if (tracer->client.started && !tracer->client.started(tracer->client.context, tracer))
 		return false;
-	progress_begin(&tracer->progress, tracer->roster, tracer->snapshot);
-	/* The duration comes first, so that an interval that ends with it is the last one. */
-	if (config->duration_ns)
-		tracer_watch(tracer, -1, config->duration_ns, tracer_on_duration);
-	tracer_watch(tracer, -1, config->interval_ns, tracer_on_interval);
+	tracer->phase = PHASE_TRACING;
+	progress_begin(&tracer->progress, tracer->targets, tracer->snapshot);
+	tracer_watch(tracer, -1, EV_PERSIST, config->interval_ns, tracer_on_interval);
 	if (config->interval_ns > DRAIN_NS)
-		tracer_watch(tracer, -1, DRAIN_NS, tracer_on_drain);
-	tracer_watch(tracer, ring_buffer__epoll_fd(tracer->messages), config->streams ? POLL_NS : 0,
-		     tracer_on_messages);
+		tracer_watch(tracer, -1, EV_PERSIST, DRAIN_NS, tracer_on_drain_due);
+	drain_follow_events(tracer->drain, config->streams);
 	return true;
 }
 
-static bool tracer_is_over(const struct tracer *tracer)
-{
-	enum scope_kind kind = tracer->config->scope.kind;
-	struct roster_count count;
-
-	if (scope_is_wide(&tracer->config->scope))
-		return false;
-	count = roster_count(tracer->roster);
-	return kind == SCOPE_COMMAND ? !count.live
-				     : !count.named && !count.with_runtime && !count.unsettled;
-}
-
-/* A file that never answers must not keep a whole host from being shown. */
-static bool tracer_is_settled(const struct tracer *tracer)
-{
-	return !roster_count(tracer->roster).unsettled ||
-	       (tracer->config->scope.kind > SCOPE_EXE &&
-		clock_now_ns() - tracer->opened_ns > SETTLING_NS);
-}
-
 /* Whether to begin, and whether to end. */
-static void tracer_on_review(evutil_socket_t fd, short what, void *context)
+static void tracer_review(struct tracer *tracer)
 {
-	struct tracer *tracer = context;
+	const enum scope_kind kind = tracer->config->scope.kind;
+	struct targets_count count;
 
-	(void)fd, (void)what;
-	if (!tracer->progress.has_begun && tracer_is_settled(tracer) && !tracer_begin(tracer))
+	if (tracer->phase != PHASE_STARTING &&
+	    (tracer->phase != PHASE_TRACING || kind >= SCOPE_EXE))
+		return;
+	count = targets_count(tracer->targets);
+	/* A file that never answers must not keep a whole host from being shown. */
+	if (tracer->phase == PHASE_STARTING &&
+	    (!count.pending ||
+	     (kind > SCOPE_EXE && clock_now_ns() - tracer->opened_ns > STARTING_NS)) &&
+	    !tracer_begin(tracer))
 		tracer_stop(tracer, true);
-	else if (tracer->progress.has_begun && tracer_is_over(tracer))
+	else if (tracer->phase == PHASE_TRACING && kind < SCOPE_EXE &&
+		 (kind == SCOPE_COMMAND ? !count.live
+					: !count.named && !count.with_runtime && !count.pending))
 		tracer_stop(tracer, false);
+}
+
+CALLBACK(tracer_on_review, tracer_review(tracer))
+
+static void tracer_on_rows_filling(void *tracer)
+{
+	tracer_ask_for_drain(tracer, false);
 }
 
 static void tracer_on_changed(void *context)
 {
 	struct tracer *tracer = context;
+	const struct tracer_config *config = tracer->config;
 
 	event_active(tracer->review, EV_TIMEOUT, 0);
-	if (tracer->roster && (roster_departed(tracer->roster) >= MANY_EXITS ||
-			       files_await_drain(roster_files(tracer->roster))))
-		event_active(tracer->pressure, EV_TIMEOUT, 0);
+	/* Exited processes go only at a tick, so a client that keeps none gets one early. */
+	if (!tracer->current.drains && g_hash_table_size(tracer->targets->departed) >= MANY_EXITS)
+		tracer_ask_for_drain(tracer, tracer->phase == PHASE_TRACING &&
+						     !config->keep_exited &&
+						     config->interval_ns > NS_PER_SECOND);
 }
 
-static void tracer_on_settled(void *context, struct target *target)
+static void tracer_on_found(void *tracer, const struct process *process, u64 unobserved_ns)
 {
-	progress_settled(&((struct tracer *)context)->progress, target);
-	tracer_on_changed(context);
+	progress_found(&((struct tracer *)tracer)->progress, process, unobserved_ns);
 }
 
-static void tracer_on_hooked(void *context, struct target *target, struct process *process,
-			     u64 missed_ns)
+static void tracer_on_news(void *tracer, const struct target *target)
 {
-	if (target->presences->len == 1 && (missed_ns || !target->new_code_ns || target->is_held))
-		target->observed_until_ns = clock_now_ns();
-	progress_hooked(&((struct tracer *)context)->progress, process, missed_ns);
+	progress_news(&((struct tracer *)tracer)->progress, target);
+}
+
+static void tracer_on_missed(void *tracer, const struct target *target)
+{
+	progress_missed(&((struct tracer *)tracer)->progress, target);
+}
+
+static void tracer_on_failed(void *tracer)
+{
+	tracer_stop(tracer, true);
+}
+
+static void tracer_on_events_done(void *context)
+{
+	const struct tracer *tracer = context;
+
+	if (tracer->client.events_done && tracer->progress.has_begun)
+		tracer->client.events_done(tracer->client.context);
 }
 
 /* Room for one process is small, so that tracing one starts quickly and takes little memory. */
-static struct kernel_config tracer_size_kernel(const struct tracer_config *config)
+static struct kernel_config tracer_size_kernel(const struct tracer_config *config, u32 command_pid)
 {
 	const struct scope *scope = &config->scope;
 	bool is_few = scope->kind == SCOPE_PIDS && scope->pids->len <= 4,
@@ -331,13 +313,13 @@ static struct kernel_config tracer_size_kernel(const struct tracer_config *confi
 				.min_pause_ns = config->min_pause_ns,
 				.streams = config->streams,
 				.rows = is_few ? 4096 : (is_wide ? 32768 : 8192),
-				.hold = scope->kind == SCOPE_COMMAND,
+				.command_pid = command_pid,
 				.watch_cgroups = scope->kind == SCOPE_CGROUP,
 				.explain = config->explain,
 				.omits_stacks = config->omits_stacks,
 			},
 		.processes = is_few ? 2048 : 16384,
-		.instructions = is_wide ? 65536 : 3 * PLAN_SITES,
+		.instructions = is_wide ? COOKIE_INDEX_MASK + 1 : 3 * PLAN_SITES,
 		.notice_bytes = is_few ? 256 * KB : 2 * MB,
 		.event_bytes = config->streams & STREAM_SPANS ? 32 * MB : event_bytes,
 		.find_inodes = scope->kind == SCOPE_ALL || scope->kind == SCOPE_EXE,
@@ -348,7 +330,7 @@ static void tracer_take_over_signals(struct tracer *tracer)
 {
 	struct rlimit files;
 
-	tracer_watch(tracer, ending_watch(), 0, tracer_on_signal);
+	tracer_watch(tracer, ending_watch(), EV_READ | EV_PERSIST, 0, tracer_on_signal);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
 	/* Each probe takes a descriptor on older kernels. */
@@ -360,62 +342,65 @@ static void tracer_take_over_signals(struct tracer *tracer)
 static bool tracer_open(struct tracer *tracer)
 {
 	struct tracer_config *config = tracer->config;
-	const struct kernel_config sizes = tracer_size_kernel(config);
+	const struct kernel_config sizes = tracer_size_kernel(config, tracer->launch.pid);
 
 	tracer_take_over_signals(tracer);
-	tracer->review = tracer_watch(tracer, -1, 0, tracer_on_review);
-	tracer->starting = tracer_watch(tracer, -1, POLL_NS, tracer_on_review);
-	tracer->pressure = tracer_watch(tracer, -1, 0, tracer_on_pressure);
+	tracer->review = tracer_watch(tracer, -1, 0, 0, tracer_on_review);
+	tracer->starting = tracer_watch(tracer, -1, EV_PERSIST, STARTING_POLL_NS, tracer_on_review);
+	tracer->next_drain = tracer_watch(tracer, -1, 0, 0, tracer_on_next_drain);
+	tracer->workers = workers_new(tracer->loop, SCAN_LIMITS);
 	tracer->kernel = kernel_new(&sizes);
 	if (!tracer->kernel)
 		return false;
-	tracer->roster = roster_new(&(struct roster_config){
-		tracer->loop, tracer->kernel, tracer->snapshot, &config->scope, config->classes,
-		tracer, tracer_on_settled, tracer_on_hooked, tracer_on_changed});
-	tracer->events = events_new(&(struct events_config){
-		tracer->kernel, tracer->roster, tracer->snapshot, config->streams,
-		config->min_pause_ns, tracer->client.event, tracer->client.context});
-	tracer->notices = ring_buffer__new(kernel_notice_ring(tracer->kernel), tracer_on_notice,
-					   tracer, NULL);
-	tracer->messages = ring_buffer__new(kernel_event_ring(tracer->kernel), tracer_on_message,
-					    tracer, NULL);
-	if (!tracer->notices || !tracer->messages)
-		return say_error("cannot map the ring buffers: %s", g_strerror(errno));
-	tracer_watch(tracer, ring_buffer__epoll_fd(tracer->notices), 0, tracer_on_notices);
-	tracer->snapshot->start_ns = clock_read_ns(CLOCK_REALTIME);
-	tracer->opened_ns = tracer->ticked_ns = clock_now_ns();
+	tracer->targets = targets_new(&(struct targets_config){
+		tracer->loop, tracer->kernel, tracer->workers, tracer->snapshot, &config->scope,
+		config->classes,
+		scope_is_wide(&config->scope) ? sizes.instructions / OWNERS_SHARE : UINT32_MAX,
+		tracer, tracer_on_found, tracer_on_news, tracer_on_missed, tracer_on_changed,
+		tracer_on_failed});
+	if (!tracer->targets)
+		return false;
+	tracer->drain = drain_new(&(struct drain_config){
+		tracer->targets,
+		{tracer->kernel, tracer->snapshot, config->streams, config->min_pause_ns,
+		 tracer->client.event, tracer->client.context},
+		tracer,
+		tracer_on_events_done,
+		tracer_on_rows_filling,
+		tracer_on_drained});
+	tracer->opened_ns = clock_now_ns();
 	tracer_on_changed(tracer);
-	return roster_start(tracer->roster, tracer->launch.pid);
+	return tracer->drain && targets_start(tracer->targets, tracer->launch.pid);
 }
 
+/* If gcbpf gave up tracing by itself, the command still runs until it ends, or until -d. */
 static void tracer_close(struct tracer *tracer)
 {
-	g_ptr_array_set_size(tracer->watches, 0);
-	g_clear_pointer(&tracer->events, events_free);
-	g_clear_pointer(&tracer->roster, roster_free);
-	ring_buffer__free(tracer->notices);
-	ring_buffer__free(tracer->messages);
-	link_wait_until_freed();
+	tracer->phase = PHASE_FOLLOWING;
+	g_clear_pointer(&tracer->drain, drain_free);
+	g_clear_pointer(&tracer->targets, targets_free);
+	workers_free(tracer->workers);
+	if (tracer->command_runs && !tracer->timed_out)
+		event_base_dispatch(tracer->loop);
+	launch_stop_relaying(&tracer->launch);
+	g_ptr_array_unref(tracer->watches);
 	g_clear_pointer(&tracer->kernel, kernel_free);
+	if (tracer->command_exit >= 0)
+		close(tracer->command_exit);
+	event_base_free(tracer->loop);
 }
 
-/* If gcbpf gave up tracing by itself, the command still runs until it ends, a signal or -d. */
 static int tracer_finish_command(struct tracer *tracer)
 {
-	u64 duration_ns = tracer->config->duration_ns;
-	int status;
+	const int status = launch_finish(&tracer->launch, tracer->timed_out);
 
-	if (tracer->command_runs && !tracer->timed_out)
-		tracer->timed_out = !launch_outlast(
-			&tracer->launch, duration_ns ? tracer->begun_ns + duration_ns : 0);
-	if (!tracer->timed_out && (!tracer->failed || tracer->command_runs)) {
-		status = launch_finish(&tracer->launch, ending_signal_for_command(), true);
-		return tracer->failed ? EXIT_FAILURE : status;
-	}
-	status = launch_finish(&tracer->launch, SIGTERM, false);
 	if (tracer->failed)
 		return EXIT_FAILURE;
-	return status < 0 || status == 128 + SIGTERM ? EXIT_SUCCESS : status;
+	/* The command was never started, or was ended by -d. */
+	if (tracer->command_exit < 0 ||
+	    (tracer->timed_out && (status < 0 || status == 128 + SIGTERM)))
+		return EXIT_SUCCESS;
+	return status;
 }
 
 int tracer_run(struct tracer_config *config, const struct tracer_client *client)
@@ -424,8 +409,9 @@ int tracer_run(struct tracer_config *config, const struct tracer_client *client)
 		.config = config,
 		.client = *client,
 		.progress = {.scope = &config->scope, .wait = config->wait, .quiet = config->quiet},
+		.command_exit = -1,
 	};
-	bool found = false;
+	bool found = true;
 
 	if (!feature_require_basics() || !scope_open(&config->scope) ||
 	    (config->scope.command && !launch_prepare(&tracer.launch, config->scope.command))) {
@@ -439,24 +425,13 @@ int tracer_run(struct tracer_config *config, const struct tracer_client *client)
 		event_base_dispatch(tracer.loop);
 	else
 		tracer.failed = true;
-	if (tracer.progress.has_begun) {
-		kernel_stop(tracer.kernel);
-		roster_stop(tracer.roster);
-		tracer.snapshot->final = true;
-		tracer_tick(&tracer);
-		found = tracer.failed || progress_end(&tracer.progress, tracer.snapshot);
-	} else if (tracer.command_runs) {
-		/* None may be held after the last release; the swap waits for that. */
-		kernel_stop(tracer.kernel);
-		kernel_swap_rows(tracer.kernel);
-	}
+	if (tracer.progress.has_begun && !tracer.failed)
+		found = progress_end(&tracer.progress, tracer.snapshot);
 	tracer_close(&tracer);
 	progress_release(&tracer.progress);
 	snapshot_free(tracer.snapshot);
-	g_ptr_array_unref(tracer.watches);
-	event_base_free(tracer.loop);
 	scope_close(&config->scope);
 	if (tracer.launch.pid)
 		return tracer_finish_command(&tracer);
-	return tracer.failed || (tracer.progress.has_begun && !found) ? EXIT_FAILURE : EXIT_SUCCESS;
+	return tracer.failed || !found ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -17,6 +17,7 @@ struct tracer_config {
 	bool omits_stacks; /* from explanations; naming them takes 5 MB */
 	bool wait;	   /* for a runtime, even in a process that cannot load one */
 	bool quiet;	   /* say nothing of each new process */
+	int kept_signal;   /* the client's own, which a command is not passed; or 0 */
 	u32 streams;	   /* enum stream */
 	u64 min_pause_ns;
 	u64 interval_ns;
@@ -44,10 +45,10 @@ int tracer_run(struct tracer_config *config, const struct tracer_client *client)
 
 struct event_base *tracer_loop(const struct tracer *tracer);
 
-/* Ends the interval now. Not to be called from `event` or `tick`. */
-void tracer_tick(struct tracer *tracer);
+/* Ends the interval. `tick` comes a little later, and then `ticked` unless that is NULL. */
+void tracer_tick(struct tracer *tracer, void (*ticked)(void *context), void *context);
 
-/* Ends tracing, with the final tick, once the current callback returns. */
+/* Ends tracing. The next tick is the final one. */
 void tracer_stop(struct tracer *tracer, bool failed);
 
 #endif

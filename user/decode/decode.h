@@ -1,0 +1,46 @@
+/* Turns the kernel side's names, paths and values into the model's. */
+#ifndef DECODE_DECODE_H
+#define DECODE_DECODE_H
+
+#include "files/files.h"
+#include "model/snapshot.h"
+
+/* One runtime in one process, and the names that the kernel side has used for it. */
+struct instance {
+	u8 runtime;
+	struct process *process;
+	bool is_announced;
+	GHashTable *names;     /* hashed names to their text */
+	GHashTable *paths;     /* hashes of paths to their struct span */
+	GHashTable *tentative; /* thread IDs to their spans that may or may not be nested */
+	GHashTable *threads;   /* IDs to names, shared with the process's other instances */
+};
+
+struct decoder {
+	struct kernel *kernel;
+	struct files *files;
+	struct instance *instance;
+	u64 identity;
+};
+
+/* `sibling` is another of the same process, or NULL. */
+struct instance *decode_new_instance(u8 runtime, struct process *process,
+				     const struct instance *sibling);
+void decode_free_instance(void *instance);
+
+/* Remembers the text of a hashed name. */
+const char *decode_learn_name(const struct decoder *decoder, u64 name, const char *raw);
+
+/* Never NULL: what cannot be read is UNKNOWN_NAME, and as a cause it is "". */
+const char *decode_name(const struct decoder *decoder, u64 name);
+const char *decode_cause(const struct decoder *decoder, u64 name);
+
+/* The span for a row's `what`. With no `row`, it is looked for in the kernel; NULL if not there. */
+struct span *decode_path(const struct decoder *decoder, u64 what, const struct span_row *row);
+
+/* Bounds their memory. Call it just before collecting rows, which bring back those in use. */
+void decode_forget_paths(struct instance *instance);
+
+void decode_value(const struct raw_value *raw, struct reading *reading);
+
+#endif

@@ -1,0 +1,231 @@
+#include "targets/use.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "resolve/runtime.h"
+#include "targets/copied.h"
+
+struct check {
+	struct job job;
+	u32 pid;
+	struct copied_code code;
+	u64 registry; /* or 0 */
+	enum copying copying;
+	struct counters_sample counted;
+};
+
+void use_close(struct use *use)
+{
+	workers_cancel(g_steal_pointer(&use->check));
+	keeper_close(use->target->targets->keeper, use->link);
+}
+
+void use_free(struct use *use)
+{
+	use_close(use);
+	g_clear_pointer(&use->link, g_rc_box_release);
+	file_put(use->file);
+	g_free(use);
+}
+
+/* `hooked_ns` is when its probes were in place. */
+static void use_announce(struct use *use, const struct plan_runtime *planned, u64 hooked_ns)
+{
+	struct target *target = use->target;
+	const struct targets_config *config = &target->targets->config;
+	const bool is_late = use->since_ns && hooked_ns > use->since_ns && !target->is_held;
+	const u64 unobserved_ns = is_late ? hooked_ns - use->since_ns : 0;
+	const bool is_first =
+		!target->instances->len ||
+		(target->instances->len == 1 && members_find_instance(target, planned->index));
+	struct process *process;
+	struct instance *instance;
+
+	/* A service manager forks, and only then moves the child and changes its user. */
+	if (use->since_ns && !members_find_instance(target, planned->index))
+		members_read_labels(target);
+	instance = members_planned_instance(target, planned);
+	process = instance->process;
+	process->unobserved_ns += unobserved_ns;
+	if (!instance->is_announced) {
+		if (is_first)
+			target->observed_until_ns = MAX(target->observed_until_ns, hooked_ns);
+		instance->is_announced = true;
+		config->found(config->context, process, unobserved_ns);
+	}
+	/* A program with the header's probes may have more of them in any library. */
+	if (target->is_held && planned->index != runtime_index("gcbpf"))
+		kernel_stop_holding_for_libraries(config->kernel, target->pid);
+}
+
+static void use_finish(struct use *use, u64 hooked_ns)
+{
+	const struct plan *plan = use->file->plan;
+
+	use->state = USE_DONE;
+	for (const struct plan_runtime *planned = plan->runtimes;
+	     planned < plan->runtimes + plan->runtime_count; planned++) {
+		g_autofree char *description = NULL;
+
+		if (runtime_at(planned->index)->is_internal) {
+			/* What the loader mapped before it was hooked went unreported. */
+			use->target->needs_scan |= !use->target->is_held;
+		} else if (*planned->problem) {
+			description = plan_describe_runtime(planned);
+			members_note_problem(use->target, "%s cannot be traced: %s", description,
+					     planned->problem);
+		} else {
+			use->target->has_own_probes |= use->link != NULL;
+			use_announce(use, planned, hooked_ns);
+		}
+	}
+}
+
+static void use_attach(struct use *use)
+{
+	const struct handle *shared = file_shared_link(use->file);
+	struct target *target = use->target;
+
+	if (shared) {
+		use_finish(use, shared->opened_ns);
+		return;
+	}
+	use->state = USE_ATTACHING;
+	use->is_gated = keeper_is(use->file->gate, HANDLE_OPEN);
+	use->link = file_attach(use->file, target->pid, target->uid, use->resumes);
+	target->may_be_missed |=
+		target->new_code_ns && scope_is_wide(target->targets->config.scope);
+}
+
+static void use_run_check(struct job *job)
+{
+	struct check *check = (struct check *)job;
+
+	check->copying = copied_check(check->pid, &check->code);
+	if (check->registry)
+		check->counted = counters_read_sample(check->pid, check->registry);
+}
+
+static void use_on_checked(struct job *job)
+{
+	struct check *check = (struct check *)job;
+	struct use *use = job->context;
+	struct target *target = use->target;
+
+	use->check = NULL;
+	use->state = check->copying == COPYING_UNDECIDED ? USE_DEFERRED : USE_DONE;
+	members_wake(target);
+	/* Being a member still, it is not a stranger who has been given the same PID. */
+	if (use->file->state != FILE_READY || target->targets->is_stopped ||
+	    !kernel_has_member(target->targets->config.kernel, target->pid)) {
+		use->state = USE_DEFERRED;
+		return;
+	}
+	if (check->registry) {
+		counters_adopt(members_counters(target), check->registry, &check->counted);
+		members_publish_registries(target);
+	}
+	if (check->copying >= COPYING_ASKED_FOR)
+		members_note_problem(
+			target,
+			"it cannot be traced: it runs its code from a copy; start it without %s",
+			check->copying == COPYING_DONE ? "moving its code to huge pages"
+						       : check->code.option);
+	else if (check->copying == COPYING_NONE)
+		use_attach(use);
+}
+
+static void use_clear_check(struct job *job)
+{
+	struct check *check = (struct check *)job;
+
+	counters_clear_sample(&check->counted);
+	g_free(check->code.offsets);
+}
+
+/* Where its registry of counters is in the process, or 0. */
+static u64 use_registry_address(const struct use *use)
+{
+	const struct plan *plan = use->file->plan;
+	u64 page = sysconf(_SC_PAGESIZE);
+
+	for (u32 i = 0; plan->registry && i < plan->segments.count; i++) {
+		const struct segment *segment = &plan->segments.items[i];
+
+		if (segment->executable && use->mapping.offset >= segment->offset / page * page &&
+		    use->mapping.offset < segment->offset + segment->size)
+			return use->mapping.start - use->mapping.offset + segment->offset -
+			       segment->address + plan->registry;
+	}
+	return 0;
+}
+
+static void use_start_check(struct use *use)
+{
+	const struct program *program = use->file->program;
+	const struct target *target = use->target;
+	struct check check = {
+		{use_run_check, NULL, use_on_checked, NULL, use_clear_check, target->uid, use},
+		target->pid,
+		{use->mapping.inode, g_new(u64, program->count), program->count},
+		use_registry_address(use)};
+
+	for (u32 i = 0; i < program->count; i++)
+		check.code.offsets[i] = program->probes[i].offset;
+	g_strlcpy(check.code.option, use->file->plan->copying_option, NAME_SIZE);
+	use->state = USE_CHECKING;
+	use->check =
+		workers_submit(target->targets->config.workers, g_memdup2(&check, sizeof(check)));
+}
+
+static void use_start(struct use *use)
+{
+	const struct file *file = use->file;
+	struct target *target = use->target;
+
+	use->state = USE_DONE;
+	if (file->problem && !target->problem)
+		members_note_problem(target, "cannot trace %s: %s", file->path, file->problem);
+	if (file->problem || !file->plan)
+		return;
+	if (!file->program)
+		use_finish(use, 0);
+	else if (use->born_ns && use->born_ns != file->version.born_ns)
+		members_note_problem(
+			target,
+			"overlayfs has put a copy in the place of %s, and the original "
+			"can no longer be probed; restart the process",
+			file->path);
+	else
+		use_start_check(use);
+}
+
+static void use_on_attached(struct use *use)
+{
+	const struct handle *link = use->link;
+
+	if (link->state == HANDLE_OPEN) {
+		use_finish(use, link->opened_ns);
+		return;
+	}
+	/* Its file is expiring, or the process is ending. */
+	use->state = USE_DEFERRED;
+	if (!link->error || link->error == ESTALE || link->error == ESRCH ||
+	    !procfs_is_running(use->target->pid))
+		return;
+	use->state = USE_DONE;
+	members_note_problem(use->target, "cannot attach to %s: %s; see `gcbpf doctor`",
+			     use->file->path, link_describe_error(link->error));
+}
+
+bool use_advance(struct use *use)
+{
+	if (use->state == USE_WAITING && use->file->state == FILE_READY) {
+		g_clear_pointer(&use->link, g_rc_box_release);
+		use_start(use);
+	}
+	if (use->state == USE_ATTACHING && !keeper_is(use->link, HANDLE_OPENING))
+		use_on_attached(use);
+	return use->state < USE_DEFERRED;
+}

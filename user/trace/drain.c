@@ -1,0 +1,285 @@
+/*
+ * A drain has three steps, and the event loop runs between them. Workers read the counters of
+ * gcbpf.h. A worker swaps the maps of rows, which waits for every running probe. Then the rows are
+ * decoded, with all the notices and events that came before the swap.
+ */
+#include "trace/drain.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/say.h"
+#include "decode/collect.h"
+#include "resolve/runtime.h"
+#include "targets/notices.h"
+
+#define POLL_NS (50 * NS_PER_MS)
+/* Counters that are later than this go into the next interval, if there is one. */
+#define COUNTERS_NS (500 * NS_PER_MS)
+#define LAST_COUNTERS_NS (2 * NS_PER_SECOND)
+/* libbpf reads a ring until it is empty, which one busy target can put off for ever. */
+#define NOTICES_PER_TURN 256
+#define EVENTS_PER_TURN 65536
+
+struct ring {
+	struct ring_buffer *buffer;
+	struct event *readable;
+	u64 needed_until_ns; /* what is older is read in this turn, whatever is left of it */
+	s64 turn_left;
+};
+
+struct drain {
+	struct drain_config config;
+	struct kernel *kernel;
+	struct snapshot *snapshot;
+	struct events *events;
+	struct ring notices, messages;
+	struct event *counters_due; /* pending while it waits for them */
+	u32 unread_counters;
+	bool is_final;
+	u64 opened_ns, started_ns, swapped_ns, drained_ns;
+	u64 lost;
+	u32 lost_notices;
+};
+
+static int drain_spend(struct ring *ring, const struct message *message)
+{
+	return --ring->turn_left <= 0 && message->time_ns > ring->needed_until_ns ? -EAGAIN : 0;
+}
+
+static void drain_read_ring(struct ring *ring, s64 budget, u64 needed_until_ns)
+{
+	ring->turn_left = budget;
+	ring->needed_until_ns = needed_until_ns;
+	ring_buffer__consume(ring->buffer);
+}
+
+static int drain_on_notice(void *context, void *data, size_t size)
+{
+	const struct message *message = data;
+	struct drain *drain = context;
+
+	(void)size;
+	if (message->kind == NOTICE_ROWS_FILLING)
+		drain->config.rows_filling(drain->config.context);
+	else
+		notices_take(drain->config.targets, message);
+	return drain_spend(&drain->notices, message);
+}
+
+static void drain_read_notices(struct drain *drain, u64 needed_until_ns)
+{
+	drain_read_ring(&drain->notices, NOTICES_PER_TURN, needed_until_ns);
+}
+
+static bool drain_find_decoder(struct drain *drain, u64 identity, struct decoder *decoder)
+{
+	struct targets *targets = drain->config.targets;
+
+	*decoder = (struct decoder){drain->kernel, targets->files,
+				    targets_instance(targets, identity), identity};
+	return decoder->instance;
+}
+
+static int drain_on_message(void *context, void *data, size_t size)
+{
+	const struct message *message = data;
+	struct drain *drain = context;
+	struct decoder decoder;
+
+	(void)size;
+	/* A process's first notice comes before its first event, but in the other ring. */
+	if (!members_identify(drain->config.targets, message->process))
+		drain_read_notices(drain, clock_now_ns());
+	if (drain_find_decoder(drain, message->process, &decoder))
+		events_take(drain->events, &decoder, message);
+	return drain_spend(&drain->messages, message);
+}
+
+static void drain_read_messages(struct drain *drain, u64 needed_until_ns)
+{
+	events_read_clock(drain->events);
+	drain_read_ring(&drain->messages, EVENTS_PER_TURN, needed_until_ns);
+	drain->config.events_done(drain->config.context);
+}
+
+static void drain_on_notices(evutil_socket_t fd, short what, void *context)
+{
+	struct drain *drain = context;
+
+	(void)fd, (void)what;
+	drain_read_notices(drain, 0);
+	/* Once the ring is empty, or a flood would have every process read again at each turn. */
+	if (drain->notices.turn_left > 0 &&
+	    drain->lost_notices != kernel_lost_notices(drain->kernel)) {
+		drain->lost_notices = kernel_lost_notices(drain->kernel);
+		targets_resynchronise(drain->config.targets);
+	}
+}
+
+static void drain_on_messages(evutil_socket_t fd, short what, void *drain)
+{
+	(void)fd, (void)what;
+	drain_read_messages(drain, 0);
+}
+
+static void drain_on_row(void *context, const struct row_key *key, const union row *row)
+{
+	struct drain *drain = context;
+	struct decoder decoder;
+
+	if (drain_find_decoder(drain, key->process, &decoder))
+		collect_row(&decoder, key->what, row);
+	else
+		drain->snapshot->recent_lost++;
+}
+
+static void drain_close_target(struct drain *drain, struct target *target)
+{
+	const bool is_over = target->state == TARGET_DRAINED;
+	const u64 until_ns = MAX(target->observed_until_ns,
+				 target->exited_ns ? MIN(target->exited_ns, drain->swapped_ns)
+						   : drain->swapped_ns);
+
+	array_for_each(struct instance, instance, target->instances) {
+		struct process *process = instance->process;
+
+		process->recent.observed_ns += until_ns - target->observed_until_ns;
+		process->seen_until_ns = drain->snapshot->start_ns + until_ns - drain->opened_ns;
+		process->exited = is_over;
+		if (is_over || drain->is_final)
+			events_close_instance(drain->events, instance);
+	}
+	target->observed_until_ns = until_ns;
+}
+
+static void drain_on_swapped(struct job *job)
+{
+	struct drain *drain = job->context;
+	struct snapshot *snapshot = drain->snapshot;
+	g_autoptr(GPtrArray) before = targets_list(drain->config.targets);
+	g_autoptr(GPtrArray) after = NULL;
+	const u64 now_ns = clock_now_ns(), lost = kernel_lost(drain->kernel);
+
+	drain_read_notices(drain, now_ns);
+	drain_read_messages(drain, now_ns);
+	array_for_each(struct target, target, before)
+		array_for_each(struct instance, instance, target->instances)
+			decode_forget_paths(instance);
+	kernel_drain_rows(drain->kernel, drain_on_row, drain);
+	after = targets_list(drain->config.targets);
+	array_for_each(struct target, target, after)
+		drain_close_target(drain, target);
+	targets_review(drain->config.targets, drain->swapped_ns);
+	snapshot->recent_ns += drain->swapped_ns - drain->drained_ns;
+	snapshot->recent_lost += lost - drain->lost;
+	drain->lost = lost;
+	drain->drained_ns = drain->swapped_ns;
+	drain->config.done(drain->config.context);
+}
+
+static void drain_swap(struct job *job)
+{
+	kernel_swap_rows(((struct drain *)job->context)->kernel);
+}
+
+static void drain_on_counters_due(evutil_socket_t fd, short what, void *context)
+{
+	struct drain *drain = context;
+	const struct job swap = {drain_swap, .done = drain_on_swapped, .owner = WORKERS_OWN_WORK,
+				 .context = drain};
+	const u8 header = runtime_index("gcbpf");
+	g_autoptr(GPtrArray) targets = NULL;
+
+	(void)fd, (void)what;
+	drain_read_notices(drain, clock_now_ns());
+	targets = targets_list(drain->config.targets);
+	array_for_each(struct target, target, targets) {
+		struct instance *instance = members_find_instance(target, header);
+
+		if (target->counters && instance)
+			counters_apply(target->counters, &instance->process->recent);
+		if (target->state == TARGET_EXITED)
+			target->state = TARGET_DRAINED;
+	}
+	drain->unread_counters = 0;
+	drain->swapped_ns = clock_now_ns();
+	workers_submit(drain->config.targets->config.workers, g_memdup2(&swap, sizeof(swap)));
+}
+
+static void drain_on_counters(void *context, u64 started_ns)
+{
+	struct drain *drain = context;
+
+	if (started_ns >= drain->started_ns && drain->unread_counters && !--drain->unread_counters)
+		event_add(drain->counters_due, &(struct timeval){0});
+}
+
+void drain_start(struct drain *drain, bool is_final)
+{
+	g_autoptr(GPtrArray) targets = targets_list(drain->config.targets);
+	struct timeval patience = clock_timeval(is_final ? LAST_COUNTERS_NS : COUNTERS_NS);
+
+	drain->is_final = is_final;
+	drain->started_ns = clock_now_ns();
+	array_for_each(struct target, target, targets)
+		if (target->counters && target->state < TARGET_EXITED)
+			drain->unread_counters += counters_read(
+				target->counters, drain->config.targets->config.workers,
+				target->uid, drain_on_counters, drain);
+	event_add(drain->counters_due, drain->unread_counters ? &patience : &(struct timeval){0});
+}
+
+static bool drain_open_ring(struct drain *drain, struct ring *ring, int map,
+			    ring_buffer_sample_fn take, event_callback_fn on_readable)
+{
+	ring->buffer = ring_buffer__new(map, take, drain, NULL);
+	if (!ring->buffer)
+		return say_error("cannot map the ring buffers: %s", g_strerror(errno));
+	ring->readable =
+		event_new(drain->config.targets->config.loop, ring_buffer__epoll_fd(ring->buffer),
+			  EV_READ | EV_PERSIST, on_readable, drain);
+	return true;
+}
+
+struct drain *drain_new(const struct drain_config *config)
+{
+	struct drain *drain = g_new(struct drain, 1);
+
+	*drain = (struct drain){*config, config->events.kernel, config->events.snapshot,
+				events_new(&config->events)};
+	drain->counters_due =
+		evtimer_new(config->targets->config.loop, drain_on_counters_due, drain);
+	drain->snapshot->start_ns = clock_read_ns(CLOCK_REALTIME);
+	drain->opened_ns = drain->drained_ns = clock_now_ns();
+	if (!drain_open_ring(drain, &drain->notices, kernel_notice_ring(drain->kernel),
+			     drain_on_notice, drain_on_notices) ||
+	    !drain_open_ring(drain, &drain->messages, kernel_event_ring(drain->kernel),
+			     drain_on_message, drain_on_messages)) {
+		drain_free(drain);
+		return NULL;
+	}
+	kernel_hide_maps_from_children();
+	event_add(drain->notices.readable, NULL);
+	return drain;
+}
+
+void drain_free(struct drain *drain)
+{
+	g_clear_pointer(&drain->notices.readable, event_free);
+	g_clear_pointer(&drain->messages.readable, event_free);
+	ring_buffer__free(drain->notices.buffer);
+	ring_buffer__free(drain->messages.buffer);
+	event_free(drain->counters_due);
+	events_free(drain->events);
+	g_free(drain);
+}
+
+void drain_follow_events(struct drain *drain, bool is_polled)
+{
+	const struct timeval period = clock_timeval(POLL_NS);
+
+	event_add(drain->messages.readable, is_polled ? &period : NULL);
+}
