@@ -2,7 +2,7 @@
 
 With $GAPS it times each collection by gc.callbacks. That clock also holds four traps and the calls
 of the callbacks, so the collections are made long. Otherwise it keeps the defaults, as most
-programs do, and takes its longest gaps for the collections that gc.get_stats() counts.
+programs do, and a collection is a gap after which the count of allocations has started afresh.
 """
 import gc
 import json
@@ -11,6 +11,7 @@ import sys
 import time
 
 clock = time.monotonic_ns
+is_watched = "GAPS" in os.environ
 gaps, callbacks = [], []
 
 
@@ -28,7 +29,7 @@ def work(rounds):
             if not left and number % 8 == 7:
                 gc.collect()
             now = clock()
-            if now - last > 10_000:
+            if now - last > 2000 and (is_watched or gc.get_count()[0] < 10):
                 gaps.append(last)
                 gaps.append(now)
             last = now
@@ -44,7 +45,7 @@ def change(key, before):
 
 
 gc.disable()
-if "GAPS" in os.environ:
+if is_watched:
     gc.callbacks.append(note)
     gc.set_threshold(80000, 3, 1)
 print("ready", flush=True)
@@ -56,7 +57,7 @@ for line in sys.stdin:
     gc.disable()
     gc.set_debug(0)
     generations = change("collections", before)
-    if "GAPS" in os.environ:
+    if is_watched:
         with open(os.environ["GAPS"], "w") as file:
             file.writelines(f"{start} {end}\n" for start, end in zip(gaps[::2], gaps[1::2]))
     pauses = lengths(callbacks) or sorted(lengths(gaps), reverse=True)[:sum(generations)]
