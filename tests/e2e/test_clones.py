@@ -9,7 +9,9 @@ from conformance.harness import WORKLOADS, stripped
 from support.build import built, c_program
 from support.processes import counts
 
-BOLT = ('bolt=/usr/lib/llvm-19/bin/llvm-bolt program=$1 && shift && '
+# BOLT cannot move the computed gotos of a position-independent interpreter.
+BOLT = ('set -f && program=$1 && shift && '
+        'bolt="/usr/lib/llvm-19/bin/llvm-bolt -skip-funcs=_PyEval_EvalFrameDefault.*,sre_ucs.*" && '
         '$bolt "$program" -instrument --instrumentation-file="$0.profile" -o "$0.counting" && '
         'echo 100 | "$0.counting" "$@" && '
         '$bolt "$program" -data "$0.profile" -o "$0" -reorder-blocks=ext-tsp -split-functions '
@@ -86,20 +88,22 @@ def test_cpython_whose_first_argument_is_the_generation(run, version, has_symbol
     assert counts(trace(run, [*command, "-c", COLLECTS]).process) == COLLECTED
 
 
-def bolted_cpython():
+def bolted_cpython(is_pie):
     """Debian's static library, without its USDT probes."""
-    library = next(Path("/usr/lib/python3.11").glob("config-*/libpython3.11.a"))
+    library = next(Path("/usr/lib/python3.11").glob(
+        f"config-*/libpython3.11{'-pic' if is_pie else ''}.a"))
     plain = built("libpython.a", [library],
                   lambda output: ["objcopy", "-R", ".note.stapsdt", library, output])
-    program = c_program(WORKLOADS / "embedded_python.c", "-no-pie", "-Wl,--emit-relocs,-E", plain,
-                        "-lm", "-lz", "-l:libexpat.so.1")
+    program = c_program(WORKLOADS / "embedded_python.c", "-pie" if is_pie else "-no-pie",
+                        "-Wl,--emit-relocs,-E", plain, "-lm", "-lz", "-l:libexpat.so.1")
     return bolted(program, "-c", "kept = [[[]] for _ in range(200000)]")
 
 
 @pytest.mark.wide
 @pytest.mark.parametrize("has_symbols", [True, False], ids=["symbols", "stripped"])
-def test_cpython_that_bolt_has_split(run, has_symbols):
-    program = bolted_cpython()
+@pytest.mark.parametrize("is_pie", [True, False], ids=["pie", "fixed"])
+def test_cpython_that_bolt_has_split(run, is_pie, has_symbols):
+    program = bolted_cpython(is_pie)
     assert "gc_collect_main.warm" in symbols(program)
     python = program if has_symbols else stripped(program)
     assert counts(trace(run, [python, "-c", COLLECTS]).process) == COLLECTED

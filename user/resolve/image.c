@@ -375,12 +375,19 @@ u64 image_import_slot(const struct image *image, const char *name)
 	return 0;
 }
 
+/* BOLT renames the section if it makes one of its own for jump tables. */
+bool image_constants(const struct image *image, struct section *section)
+{
+	return image_section(image, ".bolt.org.rodata", section) ||
+	       image_section(image, ".rodata", section);
+}
+
 u64 image_find(const struct image *image, const void *bytes, size_t size)
 {
 	struct section constants;
 	const u8 *found;
 
-	if (!image_section(image, ".rodata", &constants))
+	if (!image_constants(image, &constants))
 		return 0;
 	found = memmem(constants.bytes, constants.size, bytes, size);
 	return found ? constants.address + (found - constants.bytes) : 0;

@@ -84,6 +84,9 @@ bool image_imports(const struct image *image, const char *pattern);
 /* Where the loader puts the address of an imported function, or 0. */
 u64 image_import_slot(const struct image *image, const char *name);
 
+/* Its .rodata. */
+bool image_constants(const struct image *image, struct section *section);
+
 /* The address of the first copy of some bytes in .rodata, or 0. */
 u64 image_find(const struct image *image, const void *bytes, size_t size);
 

@@ -277,7 +277,7 @@ static void planner_copy_constants(const struct image *image, struct plan *plan)
 	for (u32 site = 0; site < plan->site_count; site++)
 		for (u32 step = 0; step < plan->sites[site].step_count; step++)
 			are_read |= planner_reads_name(&plan->sites[site].steps[step]);
-	if (!are_read || !image_section(image, ".rodata", &constants) ||
+	if (!are_read || !image_constants(image, &constants) ||
 	    constants.address > NAME_ADDRESS_MASK - PLAN_CONSTANTS)
 		return;
 	plan->constants_address = constants.address;

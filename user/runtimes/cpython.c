@@ -173,7 +173,7 @@ static void cpython_plan_callback(struct planner *planner, const GArray *code, u
 }
 
 /* `invoker` is invoke_gc_callback(), or has it inlined for "start" and "stop". */
-static void cpython_plan_callbacks(struct planner *planner, const struct function *invoker)
+static bool cpython_plan_invoker(struct planner *planner, const struct function *invoker)
 {
 	static const char *const callees[] = {"PyObject_Vectorcall", "PyObject_CallFunction",
 					      "_PyObject_CallFunction_SizeT"};
@@ -185,11 +185,24 @@ static void cpython_plan_callbacks(struct planner *planner, const struct functio
 
 		g_array_append_vals(calls, some->data, some->len);
 	}
-	if (!calls->len || calls->len > 2)
-		cpython_plan_callback(planner, code, 0);
-	else
-		code_for_each(call, calls)
-			cpython_plan_callback(planner, code, call->address);
+	if (calls->len > 2)
+		return false;
+	code_for_each(call, calls)
+		cpython_plan_callback(planner, code, call->address);
+	return calls->len;
+}
+
+/* They are known by the format of their argument, which 2.7 lacks. */
+static void cpython_plan_callbacks(struct planner *planner)
+{
+	struct function invokers[MOST_COPIES];
+	const u32 count = locate_users(planner->image, CALLBACK_INFO, invokers, MOST_COPIES);
+	bool is_found = false;
+
+	for (u32 i = 0; i < count; i++)
+		is_found |= cpython_plan_invoker(planner, &invokers[i]);
+	if (!is_found && image_find(planner->image, CALLBACK_INFO, strlen(CALLBACK_INFO)))
+		planner_note_unavailable(planner, "callbacks", "their calls were not found");
 }
 
 /* Where each call of the function comes back, which is cheaper to probe than its return. */
@@ -354,9 +367,8 @@ static void cpython_plan(struct planner *planner)
 	if (!is_found)
 		planner_refuse(planner, "its collector cannot be found in this build; install its "
 					"debug symbols, or build it --with-dtrace");
-	count = is_found ? locate_users(planner->image, CALLBACK_INFO, functions, MOST_COPIES) : 0;
-	for (u32 i = 0; i < count; i++)
-		cpython_plan_callbacks(planner, &functions[i]);
+	else
+		cpython_plan_callbacks(planner);
 }
 
 static const struct runtime cpython = {
