@@ -1,10 +1,10 @@
 #include "decode/counters.h"
 
 #include <string.h>
-#include <sys/uio.h>
 
 #include "base/clock.h"
 #include "resolve/hook.h"
+#include "resolve/sampler.h"
 
 struct source {
 	u64 address;
@@ -141,13 +141,6 @@ struct registry_list counters_list(const struct counters *counters)
 	return list;
 }
 
-static bool counters_copy(u32 pid, u64 address, void *into, size_t size)
-{
-	const struct iovec local = {into, size}, remote = {(void *)address, size};
-
-	return process_vm_readv((pid_t)pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
-}
-
 struct counters_sample counters_read_sample(u32 pid, u64 address)
 {
 	struct counters_sample sample = {0};
@@ -157,18 +150,18 @@ struct counters_sample counters_read_sample(u32 pid, u64 address)
 	bool is_whole;
 	u64 *sums;
 
-	if (!counters_copy(pid, address, &summary, sizeof(summary)) ||
+	if (!sampler_read(pid, address, &summary, sizeof(summary)) ||
 	    summary.magic != GCBPF_MAGIC || (!summary.slots_used && !summary.allocators_used))
 		return sample;
 	types = MIN(summary.types_used, GCBPF_TYPES);
 	size = GCBPF_REGISTRY_BYTES(types);
-	is_whole = counters_copy(pid, address, counters_grow(&sample.registry, size), size);
+	is_whole = sampler_read(pid, address, counters_grow(&sample.registry, size), size);
 	size = GCBPF_SLOT_BYTES(types);
 	sums = counters_grow(&sample.sums, size);
 	slot = g_malloc(size);
 	for (u32 i = 0; is_whole && i < MIN(summary.slots_used, GCBPF_SLOTS); i++) {
-		is_whole = counters_copy(pid, summary.slots + i * sizeof(struct gcbpf_slot), slot,
-					 size);
+		is_whole = sampler_read(pid, summary.slots + i * sizeof(struct gcbpf_slot), slot,
+					size);
 		for (size_t word = 0; is_whole && word < size / sizeof(u64); word++)
 			sums[word] += slot[word];
 	}

@@ -95,10 +95,10 @@ static void archive_get_figures(const u8 **in, struct figures *figures)
 	}
 }
 
-#define TEXTS(process)                                                          \
-	{                                                                       \
-		&(process)->comm, &(process)->runtime, &(process)->description, \
-			&(process)->cgroup, &(process)->host                    \
+#define TEXTS(process)                                                            \
+	{                                                                         \
+		&(process)->comm, &(process)->runtime, &(process)->description,   \
+			&(process)->cgroup, &(process)->host, &(process)->service \
 	}
 
 GBytes *archive_pack(const struct process *process)

@@ -151,6 +151,10 @@ static void figures_merge_table(struct figures *into, GHashTable *from, enum tab
 void figures_merge(struct figures *into, const struct figures *from)
 {
 	into->observed_ns += from->observed_ns;
+	into->idle_ns += from->idle_ns;
+	into->process_cpu_ns += from->process_cpu_ns;
+	into->gc_cpu_ns += from->gc_cpu_ns;
+	into->tells_gc_cpu |= from->tells_gc_cpu;
 	span_merge(into->spans, from->spans);
 	for (int table = 0; table < TABLES; table++)
 		if (from->tables[table])

@@ -18,6 +18,7 @@ static void snapshot_free_process(void *data)
 	g_clear_pointer(&process->history, history_free);
 	g_clear_pointer(&process->by_cycle, g_hash_table_unref);
 	g_free(process->comm);
+	g_free(process->service);
 	g_free(process->runtime);
 	g_free(process->description);
 	g_free(process->cgroup);

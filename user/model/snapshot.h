@@ -3,6 +3,7 @@
 #define MODEL_SNAPSHOT_H
 
 #include "model/figures.h"
+#include "model/vitals.h"
 
 /* Exited processes that keep their own figures: in text, and in JSON and reports. */
 #define SNAPSHOT_EXITED_SHOWN 100
@@ -14,13 +15,15 @@ struct process {
 	u32 pid;
 	u32 uid; /* real */
 	char *comm;
+	char *service;	   /* what it runs, such as "billing.jar"; or NULL */
 	char *runtime;	   /* "hotspot" */
 	char *description; /* "HotSpot 21" */
 	char *cgroup;	   /* its path, or NULL */
 	char *host;	   /* NULL unless several hosts are merged */
 	bool tells_pauses, tells_cycles, tells_other_stops;
 	bool live_is_absolute; /* its types have been counted from its start */
-	bool exited;
+	struct vitals vitals;
+	bool exited, was_oom_killed;
 	bool is_past;		 /* it exited before the current interval */
 	u64 unobserved_ns;	 /* for which its runtime ran before it could be hooked */
 	u64 past_unobserved_ns;	 /* what was known of that before the current interval */
@@ -61,6 +64,11 @@ void snapshot_forget_cycle(struct process *process, u32 cycle);
 void snapshot_remove_processes(struct snapshot *snapshot,
 			       bool (*is_unwanted)(const struct process *process, void *context),
 			       void *context);
+
+static inline const char *snapshot_service(const struct process *process)
+{
+	return process->service ? process->service : process->comm;
+}
 
 /* "java 4312", or "java 4312 on web-1". Returned by value, to be an argument of printf. */
 struct title {

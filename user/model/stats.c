@@ -60,21 +60,27 @@ void stats_clear(struct stats *stats)
 	*stats = (struct stats){0};
 }
 
+double stats_bucket_ns(const struct stats *stats, u32 index)
+{
+	const u32 bucket = stats->first + index;
+	const double low = (double)MAX(bucket ? bucket_upper_ns(bucket - 1) + 1 : 1, stats->min_ns);
+	const double high = (double)MIN(bucket_upper_ns(bucket), stats->max_ns);
+
+	/* The harmonic mean is equally far, in proportion, from both ends. */
+	return 2 * low * high / (low + high);
+}
+
 double stats_quantile(const struct stats *stats, double fraction)
 {
 	/* The margin keeps 0.07 * 100, which is just over 7 in binary, at rank 7. */
 	u64 rank = (u64)ceil(fraction * (double)stats->count * (1 - 1e-15)), seen = 0;
-	u32 bucket = stats->first;
-	double low, high;
+	u32 index = 0;
 
 	if (rank <= 1)
 		return (double)stats->min_ns;
 	if (rank >= stats->count)
 		return (double)stats->max_ns;
-	while ((seen += stats->counts[bucket - stats->first]) < rank)
-		bucket++;
-	low = (double)MAX(bucket ? bucket_upper_ns(bucket - 1) + 1 : 1, stats->min_ns);
-	high = (double)MIN(bucket_upper_ns(bucket), stats->max_ns);
-	/* The harmonic mean is equally far, in proportion, from both ends. */
-	return 2 * low * high / (low + high);
+	while ((seen += stats->counts[index]) < rank)
+		index++;
+	return stats_bucket_ns(stats, index);
 }

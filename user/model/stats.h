@@ -20,6 +20,9 @@ void stats_merge(struct stats *into, const struct stats *from);
 /* Frees its memory and leaves it empty. */
 void stats_clear(struct stats *stats);
 
+/* The duration that stands for counts[index], within 1.1%. */
+double stats_bucket_ns(const struct stats *stats, u32 index);
+
 /* The duration of rank ceil(fraction * count), within 1.1%. It must not be empty. */
 double stats_quantile(const struct stats *stats, double fraction);
 

@@ -9,6 +9,7 @@
 #define PLAN_SITES 4096
 #define PLAN_LABELS 2048
 #define PLAN_HOOKS 256
+#define PLAN_FACTS 64
 #define PLAN_LINE 256
 #define PLAN_CONSTANTS (16U << 20)
 
@@ -22,6 +23,7 @@ enum tells {
 struct plan_runtime {
 	u8 index; /* for runtime_at() */
 	u8 tells;
+	u64 facts[PLAN_FACTS]; /* addresses and offsets for its `sample`; see sampler.h */
 	char version[NAME_SIZE];
 	char problem[PLAN_LINE]; /* if it cannot be traced: the cause and the cure */
 	char caveat[PLAN_LINE];	 /* a setting of the target under which its hooks would be silent */

@@ -6,6 +6,7 @@
 #include "resolve/image.h"
 
 struct planner;
+struct sampler;
 
 struct runtime {
 	const char *name;  /* in JSON and in labels */
@@ -14,6 +15,7 @@ struct runtime {
 	/* Runs on every file that a target maps, so it should be quick. */
 	bool (*recognise)(const struct planner *planner);
 	void (*plan)(struct planner *planner);
+	void (*sample)(struct sampler *sampler); /* or NULL */
 };
 
 #define RUNTIME(object) REGISTER(runtime, object)

@@ -1,0 +1,89 @@
+#include "model/group.h"
+
+#include <math.h>
+
+#include "base/array.h"
+
+/* A process is idle if it has under this share of the busiest one's CPU, and of the worst one's GC.
+ */
+#define IDLE_SHARE 0.05
+
+static const struct figures *group_figures(const struct process *process, bool of_totals)
+{
+	return of_totals ? &process->total : &process->recent;
+}
+
+struct group *group_new(GPtrArray *processes, bool of_totals)
+{
+	g_autofree double *severities = g_new(double, processes->len);
+	g_autofree double *cpus = g_new(double, processes->len);
+	struct group *group = g_new0(struct group, 1);
+	double worst = -1, busiest = 0;
+
+	group->processes = g_ptr_array_ref(processes);
+	figures_init(&group->figures);
+	for (guint i = 0; i < processes->len; i++) {
+		const struct figures *figures = group_figures(processes->pdata[i], of_totals);
+		const struct cost cost = cost_of(figures);
+
+		severities[i] = cost_severity(&cost);
+		cpus[i] = (double)cost.process_cpu_ns / (double)MAX(cost.observed_ns, 1);
+		busiest = fmax(busiest, cpus[i]);
+		if (severities[i] > worst) {
+			worst = severities[i];
+			group->worst = processes->pdata[i];
+		}
+		figures_merge(&group->figures, figures);
+	}
+	for (guint i = 0; i < processes->len; i++) {
+		/* With no CPU time to go by, only one that never collected is taken to be idle. */
+		if (severities[i] >= worst * IDLE_SHARE || cpus[i] > busiest * IDLE_SHARE ||
+		    (!busiest && severities[i] > 0))
+			continue;
+		group->idle++;
+		group->figures.idle_ns +=
+			group_figures(processes->pdata[i], of_totals)->observed_ns;
+	}
+	group->cost = cost_of(&group->figures);
+	return group;
+}
+
+void group_free(struct group *group)
+{
+	figures_release(&group->figures);
+	g_ptr_array_unref(group->processes);
+	g_free(group);
+}
+
+static int group_compare(const void *left, const void *right)
+{
+	double a = cost_severity(&(*(struct group *const *)left)->cost),
+	       b = cost_severity(&(*(struct group *const *)right)->cost);
+
+	return (a < b) - (a > b);
+}
+
+GPtrArray *group_by_service(const GPtrArray *processes, bool of_totals)
+{
+	g_autoptr(GHashTable) by_name =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GPtrArray) lists =
+		g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+	GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)group_free);
+
+	array_for_each(struct process, process, processes) {
+		char *key =
+			g_strdup_printf("%s\n%s\n%s", snapshot_service(process), process->runtime,
+					process->cgroup ? process->cgroup : "");
+		GPtrArray *list = g_hash_table_lookup(by_name, key);
+
+		if (!list)
+			g_ptr_array_add(lists, list = g_ptr_array_new());
+		g_hash_table_insert(by_name, key, list);
+		g_ptr_array_add(list, process);
+	}
+	array_for_each(GPtrArray, list, lists)
+		g_ptr_array_add(groups, group_new(list, of_totals));
+	g_ptr_array_sort(groups, group_compare);
+	return groups;
+}

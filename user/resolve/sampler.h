@@ -1,0 +1,30 @@
+/*
+ * Reading what a runtime keeps about itself, at no cost to it. A runtime's `sample` is called on a
+ * worker at each drain. The memory that it reads is the target's, so every number is to be doubted.
+ */
+#ifndef RESOLVE_SAMPLER_H
+#define RESOLVE_SAMPLER_H
+
+#include "model/vitals.h"
+#include "resolve/plan.h"
+
+#define SAMPLER_STATE 2048
+
+struct sampler {
+	u32 pid;
+	u64 bias;	       /* turns an address in the runtime's file into one in the process */
+	u64 facts[PLAN_FACTS]; /* what its table found out about the file */
+	u64 variables[VARIABLES];	       /* the process variables that its hooks have set */
+	_Alignas(u64) u8 state[SAMPLER_STATE]; /* its own, from call to call; zero at first */
+
+	/* What it tells. These too are kept from call to call. */
+	struct vitals vitals;
+	bool tells_gc_cpu;
+	u64 gc_cpu_ns;	  /* so far, from any origin; it never falls */
+	u64 live_objects; /* for a runtime that cannot tell bytes; or 0 */
+};
+
+/* False unless all of it could be read. */
+bool sampler_read(u32 pid, u64 address, void *into, size_t size);
+
+#endif
