@@ -1,0 +1,120 @@
+/*
+ * /proc/PID/task lists threads from the oldest to the newest. So the search for new ones goes
+ * backwards, and stops at the first that an earlier search has seen. A call reads one small file
+ * for each thread that matches or is new, however many others there are.
+ */
+#include "resolve/threads.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+#define NAMING_NS (2 * NS_PER_SECOND) /* a thread gets its name a little after it starts */
+#define DOTS 2			      /* "." and ".." */
+#define NAME_TO_START_TIME 20	      /* fields of stat */
+#define TEXT_SIZE 512
+
+static bool threads_read(int tasks, u32 id, const char *name, char text[TEXT_SIZE])
+{
+	ssize_t size;
+	int fd;
+
+	snprintf(text, TEXT_SIZE, "%u/%s", id, name);
+	fd = openat(tasks, text, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return false;
+	size = read(fd, text, TEXT_SIZE - 1);
+	close(fd);
+	text[size > 0 ? size : 0] = 0;
+	return size > 0;
+}
+
+/* 0 if there are not so many. */
+static u32 threads_id_at(int tasks, off_t index)
+{
+	struct dirent64 entry;
+	const size_t room_for_one = offsetof(struct dirent64, d_name) + 16;
+
+	if (lseek(tasks, DOTS + index, SEEK_SET) < 0 ||
+	    getdents64(tasks, &entry, room_for_one) <= 0)
+		return 0;
+	return (u32)strtoul(entry.d_name, NULL, 10);
+}
+
+static void threads_remember(struct threads *threads, u32 id)
+{
+	for (u32 i = 0; i < threads->count; i++)
+		if (threads->items[i].id == id)
+			return;
+	if (threads->count < THREADS_MOST)
+		threads->items[threads->count++] = (struct named_thread){.id = id};
+}
+
+static void threads_search(struct threads *threads, int tasks, const char *const *patterns)
+{
+	const u64 now_ns = clock_read_ns(CLOCK_BOOTTIME);
+	const u64 tick_ns = NS_PER_SECOND / sysconf(_SC_CLK_TCK);
+	struct stat folder;
+
+	if (fstat(tasks, &folder))
+		return;
+	for (off_t i = (off_t)folder.st_nlink - DOTS; i-- > 0;) {
+		const u32 id = threads_id_at(tasks, i);
+		char text[TEXT_SIZE], *name, *field;
+
+		if (!threads_read(tasks, id, "stat", text))
+			continue;
+		name = strchr(text, '(');
+		field = strrchr(text, ')');
+		if (!name || !field)
+			continue;
+		*field = 0;
+		for (int j = 0; field && j < NAME_TO_START_TIME; j++)
+			field = strchr(field + 1, ' ');
+		if (field && strtoull(field, NULL, 10) * tick_ns + NAMING_NS < threads->searched_ns)
+			break;
+		for (const char *const *pattern = patterns; *pattern; pattern++)
+			if (!fnmatch(*pattern, name + 1, 0))
+				threads_remember(threads, id);
+	}
+	threads->searched_ns = now_ns;
+}
+
+bool threads_add_cpu(struct threads *threads, u32 pid, const char *const *patterns)
+{
+	char text[TEXT_SIZE];
+	bool has_read = false;
+	int tasks;
+
+	snprintf(text, sizeof(text), "/proc/%u/task", pid);
+	tasks = open(text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (tasks < 0)
+		return false;
+	threads_search(threads, tasks, patterns);
+	for (u32 i = threads->count; i-- > 0;) {
+		struct named_thread *thread = &threads->items[i];
+		u32 cpu_us;
+
+		if (!threads_read(tasks, thread->id, "schedstat", text)) {
+			if (errno == ENOENT)
+				*thread = threads->items[--threads->count];
+			continue;
+		}
+		/* It wraps after 71 minutes, which leaves the difference right. */
+		cpu_us = (u32)(strtoull(text, NULL, 10) / NS_PER_US);
+		threads->cpu_ns += (u64)(cpu_us - thread->cpu_us) * NS_PER_US;
+		thread->cpu_us = cpu_us;
+		has_read = true;
+	}
+	close(tasks);
+	return has_read;
+}
