@@ -3,6 +3,7 @@
 #define MODEL_SNAPSHOT_H
 
 #include "model/figures.h"
+#include "model/live.h"
 #include "model/vitals.h"
 
 /* Exited processes that keep their own figures: in text, and in JSON and reports. */
@@ -23,6 +24,7 @@ struct process {
 	bool tells_pauses, tells_cycles, tells_other_stops;
 	bool live_is_absolute; /* its types have been counted from its start */
 	struct vitals vitals;
+	struct live_record live;
 	bool exited, was_oom_killed;
 	bool is_past;		 /* it exited before the current interval */
 	u64 unobserved_ns;	 /* for which its runtime ran before it could be hooked */

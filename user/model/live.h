@@ -1,0 +1,59 @@
+/*
+ * The live heap, which is the best estimate of what survives, and its trend. It is the heap after
+ * the collections that look at all of it, or else the floor of the heap after the others.
+ */
+#ifndef MODEL_LIVE_H
+#define MODEL_LIVE_H
+
+#include "types.h"
+
+#define LIVE_POINTS 30
+
+struct process;
+
+/* From the least telling to the most. */
+enum live_source {
+	LIVE_OBJECTS, /* a count, from a runtime that cannot tell bytes */
+	LIVE_FLOOR,   /* bytes after any collection, of which old garbage may be a part */
+	LIVE_WHOLE,   /* bytes that survived a collection of the whole heap */
+};
+
+struct live_point {
+	u64 at_ns; /* since 1970 */
+	u64 amount;
+};
+
+/* The lowest amount in each slice of time. The slices double in length as the points run out. */
+struct live_series {
+	u32 count;
+	u8 source;
+	u8 slice_bits; /* a slice is 2 to the power of this, in ns */
+	struct live_point points[LIVE_POINTS];
+};
+
+/* What a process keeps. It has no pointers, and starts as zeros. */
+struct live_record {
+	struct live_series whole, partial;
+};
+
+struct live_heap {
+	bool is_known;
+	bool is_objects; /* amounts are counts of objects, not bytes */
+	bool is_floor;	 /* not from whole collections, so the truth may be lower */
+	u64 amount;
+	bool has_trend; /* false while it is too early to tell; the rest is then 0 */
+	bool is_steady;
+	double growth_per_second;  /* 0 if it is steady, and negative if it shrinks */
+	u64 seen_ns;		   /* the time that the trend was seen over */
+	struct live_point line[2]; /* the two ends of the trend, to draw it */
+};
+
+void live_add(struct live_record *record, enum live_source source, u64 at_ns, u64 amount);
+
+/* Over all the time that the process was seen for, not only its last interval. */
+struct live_heap live_heap_of(const struct process *process);
+
+/* Fills in the points behind that, oldest first, and returns how many there are. */
+u32 live_points(const struct process *process, struct live_point points[LIVE_POINTS]);
+
+#endif
