@@ -92,12 +92,37 @@ void snapshot_forget_cycle(struct process *process, u32 cycle)
 	g_hash_table_remove(process->by_cycle, GUINT_TO_POINTER(cycle));
 }
 
+struct process *snapshot_add_merged(struct snapshot *snapshot)
+{
+	struct process *merged = snapshot_add_process(snapshot, 0, "all", "", "");
+
+	merged->live_is_absolute = true;
+	return merged;
+}
+
+void snapshot_merge_process(struct process *merged, const struct process *process, bool of_totals)
+{
+	struct figures *figures = of_totals ? &merged->total : &merged->recent;
+
+	figures_merge(figures, of_totals ? &process->total : &process->recent);
+	merged->tells_pauses |= process->tells_pauses;
+	merged->tells_cycles |= process->tells_cycles;
+	merged->tells_other_stops |= process->tells_other_stops;
+	merged->live_is_absolute &= process->live_is_absolute;
+	merged->unobserved_ns += process->unobserved_ns;
+	merged->past_unobserved_ns += process->past_unobserved_ns;
+	/* The last level of one process says nothing of the others. */
+	figures->heap_before = figures->heap_after = HEAP_UNKNOWN;
+	g_clear_pointer(&figures->tables[TABLE_MEMORY], g_hash_table_unref);
+	g_clear_pointer(&figures->tables[TABLE_VALUES], g_hash_table_unref);
+}
+
 struct title snapshot_title(const struct process *process)
 {
 	struct title title;
 
-	g_snprintf(title.text, sizeof(title.text), "%s %u%s%s", process->comm, process->pid,
-		   process->host ? " on " : "", process->host ? process->host : "");
+	g_snprintf(title.text, sizeof(title.text), "%s %u%s%s", snapshot_service(process),
+		   process->pid, process->host ? " on " : "", process->host ? process->host : "");
 	return title;
 }
 

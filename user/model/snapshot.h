@@ -58,6 +58,10 @@ void snapshot_free(struct snapshot *snapshot);
 struct process *snapshot_add_process(struct snapshot *snapshot, u32 pid, const char *comm,
 				     const char *runtime, const char *description);
 
+/* One that stands for several, and what adds their totals or their current intervals to it. */
+struct process *snapshot_add_merged(struct snapshot *snapshot);
+void snapshot_merge_process(struct process *merged, const struct process *process, bool of_totals);
+
 /* The figures of a cycle that has not ended. Those of cycle 0 are the process's so far. */
 struct figures *snapshot_cycle(struct process *process, u32 cycle);
 void snapshot_forget_cycle(struct process *process, u32 cycle);

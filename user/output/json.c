@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "model/group.h"
 #include "output/explain_text.h"
 #include "output/view.h"
 
@@ -28,6 +29,23 @@ void json_put_text(json_object *object, const char *key, const char *text)
 {
 	if (text && *text)
 		json_object_object_add(object, key, json_object_new_string(text));
+}
+
+void json_put_real(json_object *object, const char *key, double number)
+{
+	char text[G_ASCII_DTOSTR_BUF_SIZE];
+
+	if (isfinite(number))
+		json_object_object_add(
+			object, key,
+			json_object_new_double_s(
+				number, g_ascii_formatd(text, sizeof(text), "%.10g", number)));
+}
+
+static void json_put_known(json_object *object, const char *key, u64 number)
+{
+	if (number)
+		json_put_number(object, key, number);
 }
 
 static json_object *json_put(json_object *object, const char *key, json_object *value)
@@ -386,6 +404,56 @@ void json_append_pause(GString *out, const struct process *process, const struct
 	json_append_line(out, object);
 }
 
+static void json_add_cost(json_object *object, const struct process *process,
+			  const struct figures *figures)
+{
+	static const char *const keys[WAITS] = {"p90_ns", "p99_ns", "p999_ns"};
+	const struct cost cost = cost_of(figures);
+	json_object *item = json_put_object(object, "cost");
+
+	if (process->tells_pauses)
+		json_put_real(item, "paused_share", cost.paused_share);
+	json_put_number(item, "stalled_ns", cost.stalled_ns);
+	if (cost.has_gc_cpu)
+		json_put_number(item, "gc_cpu_ns", cost.gc_cpu_ns);
+	if (cost.has_gc_cpu || cost.process_cpu_ns)
+		json_put_number(item, "process_cpu_ns", cost.process_cpu_ns);
+	item = process->tells_pauses ? json_put_object(item, "wait") : NULL;
+	for (int i = 0; item && i < WAITS; i++)
+		json_put_number(item, keys[i], llround(cost.wait_ns[i]));
+}
+
+static void json_add_vitals(json_object *object, const struct vitals *vitals)
+{
+	json_object *settings = vitals->setting_count ? json_put_object(object, "settings") : NULL;
+
+	for (u32 i = 0; i < vitals->setting_count; i++)
+		json_put_signed(settings, vitals->settings[i].name, vitals->settings[i].value);
+	json_put_text(object, "collector", vitals->collector);
+	json_put_known(object, "rss", vitals->rss);
+	json_put_known(object, "memory_limit", vitals->memory_limit);
+}
+
+static void json_add_heap(json_object *object, const struct process *process,
+			  const struct figures *figures)
+{
+	json_object *item = json_put_object(object, "heap");
+
+	if (figures->heap_after != HEAP_UNKNOWN) {
+		json_put_heap(item, "before", figures->heap_before);
+		json_put_heap(item, "after", figures->heap_after);
+		if (figures->heap_before != HEAP_UNKNOWN)
+			json_put_number(item, "reclaimed", figures->reclaimed_bytes);
+		if (figures->heap_before != HEAP_UNKNOWN &&
+		    figures_sizes_span_work(&process->total))
+			json_put_boolean(item, "reclaimed_is_lower_bound", true);
+	}
+	json_put_known(item, "limit", process->vitals.heap_limit);
+	json_put_text(item, "limit_setting", process->vitals.limit_setting);
+	if (!json_object_object_length(item))
+		json_object_object_del(object, "heap");
+}
+
 json_object *json_of_process(const struct process *process, bool final)
 {
 	const struct figures *figures = final ? &process->total : &process->recent;
@@ -394,7 +462,12 @@ json_object *json_of_process(const struct process *process, bool final)
 
 	json_add_identity(object, process);
 	json_put_text(object, "description", process->description);
+	json_put_text(object, "service", process->pid ? snapshot_service(process) : NULL);
 	json_put_boolean(object, "exited", process->exited);
+	if (process->was_oom_killed)
+		json_put_boolean(object, "oom_killed", true);
+	json_add_vitals(object, &process->vitals);
+	json_add_cost(object, process, figures);
 	json_put_number(object, "observed_ns", figures->observed_ns);
 	json_put_number(object, "unobserved_ns",
 			process->unobserved_ns - (final ? 0 : process->past_unobserved_ns));
@@ -416,16 +489,7 @@ json_object *json_of_process(const struct process *process, bool final)
 							  : "since_attach");
 	if (figures->sizes)
 		json_add_events(object, figures);
-	if (figures->heap_after != HEAP_UNKNOWN) {
-		item = json_put_object(object, "heap");
-		json_put_heap(item, "before", figures->heap_before);
-		json_put_heap(item, "after", figures->heap_after);
-		if (figures->heap_before != HEAP_UNKNOWN)
-			json_put_number(item, "reclaimed", figures->reclaimed_bytes);
-		if (figures->heap_before != HEAP_UNKNOWN &&
-		    figures_sizes_span_work(&process->total))
-			json_put_boolean(item, "reclaimed_is_lower_bound", true);
-	}
+	json_add_heap(object, process, figures);
 	if (figures->explanation) {
 		g_autofree char *sentence = explain_text_sentence(figures->explanation);
 
@@ -435,6 +499,16 @@ json_object *json_of_process(const struct process *process, bool final)
 	item = final ? json_put_array(object, "longest") : NULL;
 	for (int i = 0; final && i < LONGEST_PAUSES && figures->longest[i]; i++)
 		json_append(item, json_of_pause(figures->longest[i]));
+	return object;
+}
+
+json_object *json_of_merged(const struct process *merged, bool final)
+{
+	json_object *object = json_of_process(merged, final);
+
+	json_object_object_del(object, "pid");
+	json_object_object_del(object, "comm");
+	json_object_object_del(object, "exited");
 	return object;
 }
 
@@ -455,24 +529,39 @@ json_object *json_of_snapshot(const struct snapshot *snapshot)
 
 struct process_list {
 	GString *out;
-	bool final, has_any;
+	bool final;
+	guint count;
+	struct process *merged;
 };
 
 static void json_append_process(void *context, const struct process *process)
 {
 	struct process_list *list = context;
 
-	g_string_append(list->out, list->has_any ? "," : "");
+	g_string_append(list->out, list->count++ ? "," : "");
 	json_append_object(list->out, json_of_process(process, list->final));
-	list->has_any = true;
+	snapshot_merge_process(list->merged, process, list->final);
 }
 
 /* A process at a time, since json-c's objects take ten times the room of their text. */
 void json_append_snapshot(GString *out, const struct snapshot *snapshot)
 {
+	struct snapshot *owner = snapshot_new();
+	struct process_list list = {out, snapshot->final, .merged = snapshot_add_merged(owner)};
+
 	json_append_object(out, json_of_snapshot(snapshot));
 	g_string_append(g_string_truncate(out, out->len - strlen("}")), ",\"processes\":[");
-	snapshot_each_process(snapshot, json_append_process,
-			      &(struct process_list){out, snapshot->final});
-	g_string_append(out, "]}\n");
+	snapshot_each_process(snapshot, json_append_process, &list);
+	g_string_append_c(out, ']');
+	if (list.count > 1 && snapshot->processes->len) {
+		struct group *group = group_new(snapshot->processes, snapshot->final);
+
+		(snapshot->final ? &list.merged->total : &list.merged->recent)->idle_ns =
+			group->figures.idle_ns;
+		group_free(group);
+		g_string_append(out, ",\"merged\":");
+		json_append_object(out, json_of_merged(list.merged, snapshot->final));
+	}
+	g_string_append(out, "}\n");
+	snapshot_free(owner);
 }

@@ -13,10 +13,12 @@ void json_append_pause(GString *out, const struct process *process, const struct
 /* Parts, for the outputs that build on them. */
 json_object *json_of_snapshot(const struct snapshot *snapshot); /* without its processes */
 json_object *json_of_process(const struct process *process, bool final);
+json_object *json_of_merged(const struct process *merged, bool final);
 json_object *json_of_pause(const struct pause *pause);
 json_object *json_of_reading(const struct reading *reading);
 void json_put_number(json_object *object, const char *key, u64 number);
 void json_put_signed(json_object *object, const char *key, s64 number);
+void json_put_real(json_object *object, const char *key, double number); /* left out if NAN */
 void json_put_boolean(json_object *object, const char *key, bool value);
 void json_put_text(json_object *object, const char *key, const char *text);
 void json_put_heap(json_object *object, const char *key, u64 bytes);

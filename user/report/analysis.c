@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/say.h"
 #include "base/units.h"
+#include "model/group.h"
 #include "output/style.h"
 #include "recording/seekable.h"
 
@@ -194,29 +195,23 @@ static void analysis_begin(struct analysis *analysis)
 	analysis->snapshot->final = true;
 	analysis->sources = g_array_new(false, false, sizeof(struct source));
 	analysis->merged_owner = snapshot_new();
-	analysis->merged = snapshot_add_process(analysis->merged_owner, 0, "all", "", "");
+	analysis->merged = snapshot_add_merged(analysis->merged_owner);
 	analysis->pauses = analysis->wants_timelines ? scatter_new() : NULL;
 }
 
 static void analysis_merge(struct analysis *analysis, bool has_several_hosts)
 {
-	struct process *merged = analysis->merged;
-
-	merged->live_is_absolute = true;
 	array_for_each(struct process, process, analysis->snapshot->processes) {
 		if (!has_several_hosts)
 			g_clear_pointer(&process->host, g_free);
-		figures_merge(&merged->total, &process->total);
-		merged->tells_pauses |= process->tells_pauses;
-		merged->tells_cycles |= process->tells_cycles;
-		merged->tells_other_stops |= process->tells_other_stops;
-		merged->live_is_absolute &= process->live_is_absolute;
-		merged->unobserved_ns += process->unobserved_ns;
+		snapshot_merge_process(analysis->merged, process, true);
 	}
-	/* The last level of one process says nothing of the others. */
-	merged->total.heap_before = merged->total.heap_after = HEAP_UNKNOWN;
-	g_clear_pointer(&merged->total.tables[TABLE_MEMORY], g_hash_table_unref);
-	g_clear_pointer(&merged->total.tables[TABLE_VALUES], g_hash_table_unref);
+	if (analysis->snapshot->processes->len) {
+		struct group *group = group_new(analysis->snapshot->processes, true);
+
+		analysis->merged->total.idle_ns = group->figures.idle_ns;
+		group_free(group);
+	}
 }
 
 static bool analysis_end(struct analysis *analysis)
