@@ -42,8 +42,8 @@ static void archive_put_figures(GByteArray *out, const struct figures *figures)
 
 	archive_put(out, figures->sizes, sizeof(struct sizes));
 	archive_put(out, figures->explanation, sizeof(struct explanation));
-	for (int i = 0; i < LONGEST_PAUSES; i++)
-		archive_put(out, figures->longest[i], sizeof(struct pause));
+	for (int i = 0; i < LONGEST_PAUSES && figures->longest[i]; i++)
+		archive_put(out, figures->longest[i], figures_pause_size(figures->longest[i]));
 	archive_put(out, &spans->len, sizeof(guint));
 	array_for_each(struct span, span, spans) {
 		archive_put(out, span, sizeof(*span));
@@ -68,8 +68,13 @@ static void archive_get_figures(const u8 **in, struct figures *figures)
 
 	figures->sizes = archive_get(in, figures->sizes, sizeof(struct sizes));
 	figures->explanation = archive_get(in, figures->explanation, sizeof(struct explanation));
-	for (int i = 0; i < LONGEST_PAUSES; i++)
-		figures->longest[i] = archive_get(in, figures->longest[i], sizeof(struct pause));
+	for (int i = 0; i < LONGEST_PAUSES && figures->longest[i]; i++) {
+		struct pause head;
+
+		memcpy(&head, *in, offsetof(struct pause, explanation.ns));
+		figures->longest[i] =
+			archive_get(in, figures->longest[i], figures_pause_size(&head));
+	}
 	for (archive_copy(in, &count, sizeof(count)); count; count--) {
 		g_autofree char *name = NULL;
 		struct span was;

@@ -110,7 +110,7 @@ static void figures_rank_pause(struct figures *figures, const struct pause *paus
 	for (; at > 0 && (!longest[at - 1] || longest[at - 1]->duration_ns < pause->duration_ns);
 	     at--)
 		longest[at] = longest[at - 1];
-	longest[at] = g_memdup2(pause, sizeof(*pause));
+	longest[at] = g_memdup2(pause, figures_pause_size(pause));
 }
 
 void figures_add_pause(struct figures *figures, const struct pause *pause)

@@ -28,6 +28,12 @@ struct pause {
 			  */
 };
 
+/* A kept copy of a pause that was not explained ends after `explanation.pauses`. */
+static inline size_t figures_pause_size(const struct pause *pause)
+{
+	return pause->explanation.pauses ? sizeof(*pause) : offsetof(struct pause, explanation.ns);
+}
+
 /* A mark, or a value as it was last set. */
 struct reading {
 	enum value_kind kind;

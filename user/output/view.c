@@ -152,21 +152,26 @@ void view_append_pause(GString *out, const struct pause *pause)
 	view_append_heap_change(out, pause->heap_before, pause->heap_after);
 }
 
-void view_append_why(GString *out, const struct style *style, const struct pause *pause, int indent)
+static void view_append_explained(GString *out, const struct style *style,
+				  const struct pause *pause, int indent)
 {
 	g_autofree char *split = explain_text_split(&pause->explanation);
 	g_autofree char *effort = explain_text_effort(&pause->explanation);
 	g_auto(GStrv) frames = g_strsplit(pause->stack, " ", 0);
 	g_autoptr(GString) stack = g_string_new("kernel stack:");
 
-	if (!pause->explanation.pauses)
-		return;
 	style_append_wrapped(out, style, TONE_PLAIN, indent, split);
 	style_append_wrapped(out, style, TONE_FAINT, indent, effort);
 	for (int i = 0; frames[i] && i < STACK_FRAMES_SHOWN; i++)
 		g_string_append_printf(stack, "%s %s", i ? " <" : "", frames[i]);
 	if (*frames)
 		style_append_wrapped(out, style, TONE_FAINT, indent, stack->str);
+}
+
+void view_append_why(GString *out, const struct style *style, const struct pause *pause, int indent)
+{
+	if (pause->explanation.pauses)
+		view_append_explained(out, style, pause, indent);
 }
 
 static void view_append_longest(GString *out, const struct style *style,

@@ -116,13 +116,19 @@ static void tracer_start_drain(struct tracer *tracer)
 static void tracer_close_interval(struct tracer *tracer)
 {
 	struct snapshot *snapshot = tracer->snapshot;
-	const guint before = snapshot->processes->len;
 
 	snapshot->final = tracer->current.is_final;
 	snapshot_close_interval(snapshot);
 	if (tracer->client.tick)
 		tracer->client.tick(tracer->client.context, snapshot);
 	snapshot_open_interval(snapshot);
+}
+
+static void tracer_forget_exited(struct tracer *tracer)
+{
+	struct snapshot *snapshot = tracer->snapshot;
+	const guint before = snapshot->processes->len;
+
 	snapshot_forget_exited(snapshot, tracer->config->keep_exited);
 	/* Otherwise the largest burst of processes would set the size of the heap for good. */
 	if (before > snapshot->processes->len)
@@ -136,6 +142,8 @@ static void tracer_on_drained(void *context)
 
 	if (purpose.ticks)
 		tracer_close_interval(tracer);
+	if (purpose.ticks || tracer->config->keep_exited)
+		tracer_forget_exited(tracer);
 	if (purpose.ticks && purpose.ticked)
 		purpose.ticked(purpose.context);
 	tracer->current = (struct purpose){0};
