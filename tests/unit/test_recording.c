@@ -130,6 +130,31 @@ static json_object *parsed(const struct snapshot *snapshot)
 	return json_tokener_parse(line->str);
 }
 
+static void sample_at_random(struct trip *trip, struct snapshot *live, struct process *process)
+{
+	struct vitals *vitals = &process->vitals;
+
+	*vitals = (struct vitals){"G1", .heap_limit = random_number(trip, 40),
+				  .limit_setting = "-Xmx", .rss = random_number(trip, 40),
+				  .memory_limit = random_number(trip, 40)};
+	vitals_set(vitals, "-Xmx", (s64)vitals->heap_limit, SETTING_BYTES);
+	vitals_set(vitals, random_name(trip), -1, SETTING_NUMBER);
+	process->recent.process_cpu_ns = random_number(trip, 32);
+	process->recent.gc_cpu_ns = random_number(trip, 30);
+	process->recent.tells_gc_cpu = true;
+	process->exited = process->was_oom_killed = live->final;
+	live->missed_processes += random_number(trip, 4);
+}
+
+static void assert_same_samples(const struct process *found, const struct process *expected)
+{
+	assert_string_equal(found->service, expected->service);
+	assert_memory_equal(&found->vitals, &expected->vitals, sizeof(found->vitals));
+	assert_int_equal(found->total.process_cpu_ns, expected->total.process_cpu_ns);
+	assert_int_equal(found->total.gc_cpu_ns, expected->total.gc_cpu_ns);
+	assert_true(found->total.tells_gc_cpu && found->was_oom_killed);
+}
+
 static void round_trip(u64 lost)
 {
 	g_autoptr(GString) written = g_string_new(NULL), read = g_string_new(NULL),
@@ -145,6 +170,7 @@ static void round_trip(u64 lost)
 
 	trip.writer = writer_new(live->start_ns = EPOCH_NS, false, on_piece, &trip);
 	process->host = g_strdup(g_get_host_name());
+	process->service = g_strdup("billing.jar");
 	process->tells_pauses = process->tells_cycles = process->tells_other_stops = true;
 	writer_append_header(trip.writer, bytes);
 	for (int events = 20000; !live->final; events /= 30) {
@@ -155,6 +181,7 @@ static void round_trip(u64 lost)
 		live->recent_lost = lost;
 		live->recent_ns = process->recent.observed_ns = NS_PER_SECOND;
 		live->final = !events;
+		sample_at_random(&trip, live, process);
 		snapshot_close_interval(live);
 		writer_take_interval(trip.writer, live);
 		snapshot_open_interval(live);
@@ -162,6 +189,8 @@ static void round_trip(u64 lost)
 	file = fmemopen(bytes->str, bytes->len, "r");
 	assert_true(replay_file(file, "file", &(struct range){0}, &client, replayed, &source));
 	assert_true(source.is_complete && g_string_equal(read, written));
+	assert_same_samples(replayed->processes->pdata[0], process);
+	assert_int_equal(replayed->missed_processes, live->missed_processes);
 	replayed->final = true;
 	replayed->lost = source.lost;
 	replayed->elapsed_ns = source.end_ns - source.start_ns;

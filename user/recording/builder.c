@@ -150,6 +150,7 @@ u32 builder_process(struct builder *builder, struct process *process)
 	item->runtime = builder_text(builder, process->runtime);
 	item->description = builder_text(builder, process->description);
 	item->cgroup = builder_text(builder, process->cgroup);
+	item->service = builder_text(builder, process->service);
 	item->tells_pauses = process->tells_pauses;
 	item->tells_cycles = process->tells_cycles;
 	item->tells_other_stops = process->tells_other_stops;

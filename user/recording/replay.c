@@ -53,6 +53,10 @@ static struct process *replay_process(struct replay *replay, const Recording__Pr
 	}
 	if (!process->cgroup && *item->cgroup)
 		process->cgroup = text_clean(item->cgroup, PATH_MAX);
+	if (*item->service) {
+		g_free(process->service);
+		process->service = text_clean(item->service, TEXT_SIZE);
+	}
 	process->tells_pauses = item->tells_pauses;
 	process->tells_cycles = item->tells_cycles;
 	process->tells_other_stops = item->tells_other_stops;
@@ -140,6 +144,8 @@ static void replay_tally(struct replay *replay, const struct restore *restore,
 				      ? (double)(end_ns - start_ns) / (double)tally->observed_ns
 				      : 1,
 			      &process->recent);
+		if (tally->vitals)
+			restore_vitals(restore, tally->vitals, &process->vitals);
 		process->is_past = false;
 		if (replay->client->tally)
 			replay->client->tally(replay->client->context, process, start_ns);
@@ -153,6 +159,7 @@ static void replay_tally(struct replay *replay, const struct restore *restore,
 		restore_totals(restore, tally->totals, &process->total);
 	if (tally->exited) {
 		process->exited = true;
+		process->was_oom_killed = tally->was_oom_killed;
 		replay->exits++;
 	}
 }
@@ -242,8 +249,10 @@ static void replay_block(struct replay *replay, Recording__Block *block, bool fo
 		replay->tallied_until_ns = block->interval_start_ns + block->interval_ns;
 	if (block->ends_interval &&
 	    (replay_cover(replay, block->interval_start_ns, replay->tallied_until_ns) ||
-	     replay->is_whole))
+	     replay->is_whole)) {
 		replay->source->lost += block->lost;
+		replay->snapshot->missed_processes += block->missed_processes;
+	}
 	if (replay->exits >= SNAPSHOT_EXITED_KEPT / 4)
 		replay_forget(replay, false);
 	replay->sequence = block->sequence + 1;
@@ -342,6 +351,7 @@ bool replay_file(FILE *file, const char *path, const struct range *range,
 		is_read = replay_blocks(&replay);
 		replay_finish(&replay);
 		snapshot_take_processes(snapshot, replay.snapshot);
+		snapshot->missed_processes += replay.snapshot->missed_processes;
 		g_hash_table_unref(replay.running);
 		snapshot_free(replay.snapshot);
 	}

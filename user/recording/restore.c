@@ -280,6 +280,9 @@ void restore_tally(const struct restore *restore, const Recording__Tally *tally,
 	figures->heap_before = tally->heap_before - 1;
 	figures->heap_after = tally->heap_after - 1;
 	figures->reclaimed_bytes += restore_share(tally->reclaimed_bytes, share);
+	figures->process_cpu_ns += restore_share(tally->process_cpu_ns, share);
+	figures->gc_cpu_ns += restore_share(tally->gc_cpu_ns, share);
+	figures->tells_gc_cpu |= tally->tells_gc_cpu;
 	if (tally->counts_sizes)
 		figures_sizes(figures);
 	for (const u64 *triple = tally->sizes; triple && triple < tally->sizes + tally->n_sizes;
@@ -292,6 +295,25 @@ void restore_tally(const struct restore *restore, const Recording__Tally *tally,
 		size->bytes += restore_share(triple[2], share);
 	}
 	restore_rows(restore, tally->rows, tally->n_rows, share, figures);
+}
+
+void restore_vitals(const struct restore *restore, const Recording__Vitals *item,
+		    struct vitals *vitals)
+{
+	*vitals = (struct vitals){
+		.heap_limit = item->heap_limit,
+		.rss = item->rss,
+		.memory_limit = item->memory_limit,
+	};
+	restore_copy(vitals->collector, VITALS_NAME, restore->strings[item->collector]);
+	restore_copy(vitals->limit_setting, VITALS_NAME, restore->strings[item->limit_setting]);
+	for (size_t i = 0; i < MIN(item->n_settings, VITALS_SETTINGS); i++) {
+		const Recording__Setting *setting = item->settings[i];
+		char name[VITALS_NAME];
+
+		restore_copy(name, sizeof(name), restore->strings[setting->name]);
+		vitals_set(vitals, name, setting->value, MIN(setting->unit, SETTING_NUMBER));
+	}
 }
 
 void restore_totals(const struct restore *restore, const Recording__Totals *totals,

@@ -24,6 +24,9 @@ void restore_events(const struct restore *restore, u64 from_ns, u64 to_ns, event
 void restore_tally(const struct restore *restore, const Recording__Tally *tally, double share,
 		   struct figures *figures);
 
+void restore_vitals(const struct restore *restore, const Recording__Vitals *item,
+		    struct vitals *vitals);
+
 /* Replaces what the events gave. */
 void restore_totals(const struct restore *restore, const Recording__Totals *totals,
 		    struct figures *figures);

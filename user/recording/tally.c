@@ -82,6 +82,27 @@ static u64 *tally_sizes(struct builder *builder, const struct sizes *sizes, size
 	return builder_copy(builder, triples, *length * sizeof(u64));
 }
 
+static Recording__Vitals *tally_vitals(struct builder *builder, const struct vitals *vitals)
+{
+	Recording__Vitals *item = builder_message(builder, &recording__vitals__descriptor);
+	Recording__Setting *settings[VITALS_SETTINGS];
+
+	for (u32 i = 0; i < vitals->setting_count; i++) {
+		settings[i] = builder_message(builder, &recording__setting__descriptor);
+		settings[i]->name = builder_string(builder, vitals->settings[i].name);
+		settings[i]->value = vitals->settings[i].value;
+		settings[i]->unit = vitals->settings[i].unit;
+	}
+	item->n_settings = vitals->setting_count;
+	item->settings = builder_copy(builder, settings, item->n_settings * sizeof(void *));
+	item->collector = builder_string(builder, vitals->collector);
+	item->heap_limit = vitals->heap_limit;
+	item->limit_setting = builder_string(builder, vitals->limit_setting);
+	item->rss = vitals->rss;
+	item->memory_limit = vitals->memory_limit;
+	return item;
+}
+
 void tally_add(struct builder *builder, struct process *process, u64 end_ns,
 	       enum tally_totals totals)
 {
@@ -99,6 +120,11 @@ void tally_add(struct builder *builder, struct process *process, u64 end_ns,
 	tally->heap_before = recent->heap_before + 1;
 	tally->heap_after = recent->heap_after + 1;
 	tally->reclaimed_bytes = recent->reclaimed_bytes;
+	tally->process_cpu_ns = recent->process_cpu_ns;
+	tally->gc_cpu_ns = recent->gc_cpu_ns;
+	tally->tells_gc_cpu = recent->tells_gc_cpu;
+	tally->was_oom_killed = process->was_oom_killed;
+	tally->vitals = tally_vitals(builder, &process->vitals);
 	tally->counts_sizes = recent->sizes != NULL;
 	tally->sizes = tally_sizes(builder, recent->sizes, &tally->n_sizes);
 	tally->rows = tally_rows(builder, recent, true, &tally->n_rows);

@@ -131,6 +131,14 @@ static bool verify_span_total(const Recording__Block *block, const Recording__Sp
 	return has_any && verify_groups(total->counts, total->n_counts, 1, MOST_IN_BUCKET);
 }
 
+static bool verify_vitals(const Recording__Block *block, const Recording__Vitals *vitals)
+{
+	for (size_t i = 0; i < vitals->n_settings; i++)
+		if (vitals->settings[i]->name >= block->n_strings)
+			return false;
+	return MAX(vitals->collector, vitals->limit_setting) < block->n_strings;
+}
+
 static bool verify_tally(const Recording__Block *block, const Recording__Tally *tally)
 {
 	const Recording__Totals *totals = tally->totals;
@@ -138,7 +146,10 @@ static bool verify_tally(const Recording__Block *block, const Recording__Tally *
 	for (size_t i = 0; totals && i < totals->n_spans; i++)
 		if (!verify_span_total(block, totals->spans[i], tally->process))
 			return false;
-	return tally->process < block->n_processes && tally->observed_ns < FORMAT_TIME_LIMIT &&
+	return tally->process < block->n_processes &&
+	       (tally->observed_ns | tally->process_cpu_ns | tally->gc_cpu_ns) <
+		       FORMAT_TIME_LIMIT &&
+	       (!tally->vitals || verify_vitals(block, tally->vitals)) &&
 	       verify_groups(tally->sizes, tally->n_sizes, 3, GCBPF_EVENTS * GCBPF_SIZE_CLASSES) &&
 	       verify_rows(block, tally->rows, tally->n_rows, true) &&
 	       (!totals || (totals->n_spans <= block->n_paths &&

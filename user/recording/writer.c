@@ -23,6 +23,7 @@ struct writer {
 	GByteArray *packed;
 	GString *compressed;
 	u64 lost, recent_lost;
+	u64 missed_processes; /* up to the last interval */
 	/*
 	 * Events and blocks share one clock. It follows the wall clock only between intervals, and
 	 * only forwards, since a reader takes later events to be later.
@@ -191,6 +192,8 @@ void writer_take_interval(struct writer *writer, const struct snapshot *snapshot
 	writer_date_block(writer, snapshot);
 	writer->block.ends_interval = true;
 	writer->block.lost = lost;
+	writer->block.missed_processes = snapshot->missed_processes - writer->missed_processes;
+	writer->missed_processes = snapshot->missed_processes;
 	writer->block.is_last = snapshot->final && !writer->for_excerpts;
 	writer_emit(writer);
 	writer->block.end_ns += MAX(snapshot->clock_step_ns - writer->clock_step_ns, 0);
