@@ -28,12 +28,14 @@ VERIFIED_ONCE int commit_describe(struct thread *thread, const struct ended *spa
 }
 
 static __always_inline void commit_add(struct span_row *row, u32 bucket, u64 duration_ns,
-				       u64 child_ns)
+				       u64 child_ns, u64 thread_cpu_ns)
 {
 	__sync_fetch_and_add(&row->counts[bucket % BUCKETS_PER_OCTAVE], 1);
 	__sync_fetch_and_add(&row->sum_ns, duration_ns);
 	if (child_ns)
 		__sync_fetch_and_add(&row->child_ns, child_ns);
+	if (thread_cpu_ns)
+		__sync_fetch_and_add(&row->thread_cpu_ns, thread_cpu_ns);
 	rows_raise(&row->max_ns, duration_ns);
 	rows_raise(&row->inverted_min_ns, ~duration_ns);
 }
@@ -67,7 +69,7 @@ VERIFIED_ONCE u64 commit_to_row(struct thread *thread, const struct ended *span)
 	}
 	if (span->flags & MESSAGE_TENTATIVE)
 		return what;
-	commit_add(&row->span, bucket, span->duration_ns, span->child_ns);
+	commit_add(&row->span, bucket, span->duration_ns, span->child_ns, span->thread_cpu_ns);
 	if (settings.explain)
 		__sync_fetch_and_add(&row->span.cpu_ns, span->cpu_ns);
 	return what;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The program behind every hook: find the site by its cookie, and run the site's steps. */
 #include "blind.h"
+#include "cputime.h"
 #include "goroutine.h"
 #include "lifecycle.h"
 #include "relay.h"
@@ -181,6 +182,7 @@ int on_hook(u64 *registers)
 {
 	u64 now_ns = bpf_ktime_get_ns();
 	struct task_struct *task = bpf_get_current_task_btf();
+	u64 cpu_now_ns = cputime_now_ns(task, now_ns);
 	u64 cookie = bpf_get_attach_cookie(registers);
 	u32 index = cookie & COOKIE_INDEX_MASK;
 	union instruction *instruction = bpf_map_lookup_elem(&instructions, &index);
@@ -205,6 +207,7 @@ int on_hook(u64 *registers)
 		if (!thread->identity)
 			return 0;
 	}
+	thread->cpu_now_ns = cpu_now_ns;
 	hook_note_hit(thread, site, now_ns, cookie - index);
 	if (site->on_goroutine) {
 		runner = goroutine_enter(thread, registers[REGISTER_GOROUTINE]);

@@ -23,6 +23,7 @@ static __always_inline bool shortcut_begin(struct thread *thread, const struct s
 	spans_open_frame(thread, step, &stack->frames[0], NULL, SPAN_PAUSE, name);
 	stack->frames[0].top = 0;
 	stack->depth = 1;
+	stack->thread_cpu_start_ns = thread->cpu_now_ns;
 	spans_open_stop(thread);
 	return true;
 }
@@ -46,7 +47,7 @@ static __always_inline bool shortcut_end(struct thread *thread, const struct ste
 	row = rows_find(thread, rows_what(frame->path, bucket / BUCKETS_PER_OCTAVE));
 	if (!row)
 		return false;
-	commit_add(&row->span, bucket, duration_ns, frame->child_ns);
+	commit_add(&row->span, bucket, duration_ns, frame->child_ns, spans_take_cpu(thread, stack));
 	stack->depth = 0;
 	thread->stop.open = false;
 	return true;

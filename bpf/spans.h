@@ -142,6 +142,26 @@ static __always_inline void spans_open_stop(struct thread *thread)
 	};
 }
 
+/*
+ * The CPU time in the outermost span of a stack, which is ending. The open spans of other stacks
+ * give up as much of it as they overlap, so that none is counted twice.
+ */
+static __always_inline u64 spans_take_cpu(struct thread *thread, const struct stack *stack)
+{
+	const u64 duration_ns = thread->now_ns - stack->frames[0].start_ns;
+	const s64 taken_ns = (s64)(thread->cpu_now_ns - stack->thread_cpu_start_ns);
+
+	if (taken_ns <= 0)
+		return 0;
+	for (int type = 0; type < STACKS; type++) {
+		u64 *start_ns = &thread->stacks[type].thread_cpu_start_ns;
+
+		*start_ns = (s64)(thread->cpu_now_ns - *start_ns) > taken_ns ? *start_ns + taken_ns
+									     : thread->cpu_now_ns;
+	}
+	return (u64)taken_ns < duration_ns ? (u64)taken_ns : duration_ns;
+}
+
 VERIFIED_ONCE int spans_push(struct thread *thread, const struct step *step, u8 type, u64 name)
 {
 	struct frame *parent, *frame;
@@ -161,6 +181,8 @@ VERIFIED_ONCE int spans_push(struct thread *thread, const struct step *step, u8 
 	frame = spans_frame(stack, stack->depth);
 	spans_open_frame(thread, step, frame, parent, type, name);
 	frame->top = parent ? parent->top : stack->depth;
+	if (!stack->depth)
+		stack->thread_cpu_start_ns = thread->cpu_now_ns;
 	if (!stack->depth++ && spans_is_stop(type)) {
 		spans_open_stop(thread);
 		if (spans_is_explained(thread, type))
@@ -334,6 +356,8 @@ VERIFIED_ONCE int spans_pop(struct thread *thread, u8 type)
 	ended.flags = frame->flags;
 	ended.top = frame->top;
 	ended.ancestors = stack->depth - frame->top;
+	if (!stack->depth)
+		ended.thread_cpu_ns = spans_take_cpu(thread, stack);
 	if (spans_is_explained(thread, type)) {
 		u64 cpu_ns = explain_cpu_ns(thread->now_ns);
 

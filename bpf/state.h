@@ -45,6 +45,7 @@ struct frame {
 struct stack {
 	u32 depth;
 	u32 dropped_phases, dropped_spans; /* open, but past SPAN_DEPTH */
+	u64 thread_cpu_start_ns; /* of frames[0], plus what other spans have since taken */
 	struct frame frames[SPAN_DEPTH];
 };
 
@@ -64,7 +65,7 @@ struct stop {
 /* A span that has ended. Its ancestors, if it has any, are still in their stack. */
 struct ended {
 	u64 path, name;
-	u64 end_ns, duration_ns, child_ns, cpu_ns;
+	u64 end_ns, duration_ns, child_ns, cpu_ns, thread_cpu_ns;
 	u8 type;
 	u8 flags;
 	u8 top, ancestors;
@@ -73,6 +74,7 @@ struct ended {
 struct thread {
 	u64 identity; /* with the runtime of the current hit */
 	u64 now_ns;
+	u64 cpu_now_ns;	     /* by its CPU clock; a goroutine has none */
 	u64 traced_since_ns; /* the latest that a cookie has given */
 	u64 static_begin, static_end;
 	u64 longest_floor_ns; /* no shorter pause can be among the process's longest */

@@ -31,6 +31,7 @@ struct row_key {
 
 struct span_row {
 	u64 sum_ns, child_ns, cpu_ns;
+	u64 thread_cpu_ns;	     /* of the threads that ran them, and in no other row */
 	u64 inverted_min_ns, max_ns; /* inverted, so that a blank row needs no set-up */
 	u8 type;
 	u8 depth;

@@ -114,7 +114,13 @@ struct task_group {
 	struct cfs_bandwidth cfs_bandwidth;
 };
 
+struct rq {
+	u64 clock;
+	u64 clock_task;
+};
+
 struct cfs_rq {
+	struct rq *rq;
 	struct task_group *tg;
 	int throttle_count;
 	u64 throttled_clock_task_time; /* until 5.18 */
@@ -123,6 +129,8 @@ struct cfs_rq {
 };
 
 struct sched_entity {
+	u64 exec_start;
+	u64 sum_exec_runtime;
 	struct cfs_rq *cfs_rq;
 };
 

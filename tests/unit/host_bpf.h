@@ -16,6 +16,7 @@
 #define __BPF_CORE_READ_H__
 #define GCBPF_VMLINUX_H
 #define GCBPF_BPF_SEND_H
+#define GCBPF_BPF_CPUTIME_H
 #define GCBPF_BPF_EXPLAIN_H
 #define GCBPF_BPF_LIFECYCLE_H
 #define GCBPF_BPF_RELAY_H
@@ -45,7 +46,7 @@ static struct {
 	GHashTable *entries; /* of every map, by the map's address and then the key */
 	GByteArray *sent;    /* a struct pause_message for each event, whatever its kind */
 	struct task_struct *task;
-	u64 now_ns, cookie;
+	u64 now_ns, cpu_now_ns, cookie;
 } host;
 
 static GBytes *host_key(const void *map, const void *key, size_t size)
@@ -87,6 +88,7 @@ static long host_delete(const void *map, const void *key, size_t size)
 #define bpf_task_storage_delete(map, task) bpf_map_delete_elem(map, &(task)->tid)
 #define bpf_get_current_task_btf() host.task
 #define bpf_ktime_get_ns() host.now_ns
+#define cputime_now_ns(task, now_ns) host.cpu_now_ns
 #define bpf_get_attach_cookie(registers) host.cookie
 #define bpf_get_current_comm(comm, size) memset(comm, 0, size)
 #define bpf_probe_read_user_str(to, size, from) ((long)g_strlcpy((char *)(to), from, size) + 1)

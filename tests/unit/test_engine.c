@@ -212,6 +212,14 @@ static void add_blind_times(struct program *program)
 	}
 }
 
+/* A thread runs in two ticks of every four. Its clock is about to wrap around. */
+static u64 cpu_clock_ns(u64 time_ns)
+{
+	const u64 ticks = time_ns / TICK_NS;
+
+	return (ticks / 4 * 2 + MIN(ticks % 4, 2) - 50) * TICK_NS;
+}
+
 static void run_hit(const struct program *program, const struct hit *hit)
 {
 	static u64 goroutines_in_target[THREADS][2];
@@ -234,6 +242,7 @@ static void run_hit(const struct program *program, const struct hit *hit)
 	*top = STACK_TOP * (program->has_goroutines ? 1 + ticks % 5 : 1);
 	registers[REGISTER_SP] = *top - 8 - hit->depth;
 	host.now_ns = hit->time_ns;
+	host.cpu_now_ns = cpu_clock_ns(hit->time_ns);
 	host.cookie = hit->since_ns;
 	on_hook(registers);
 }
@@ -357,6 +366,47 @@ static void test_interleaved_calls_are_all_counted(void **state)
 		expect_totals(program.calls);
 		left = host_values(&goroutines);
 		EXPECT(!count_unmatched() && !left->len);
+		program_free(&program);
+	}
+}
+
+/* However a thread's spans nest and overlap, each tick that it runs in any is counted once. */
+static void test_cpu_time_is_counted_once(void **state)
+{
+	for (seed = 0; seed < SEEDS; seed++) {
+		struct program program = program_of_calls();
+		const u64 end_ns = hit_at(&program, program.hits->len - 1)->time_ns;
+		g_autoptr(GPtrArray) rows = NULL;
+		u64 cpu_ns = 0;
+
+		/* Swapping the ends of two spans makes them overlap without nesting. */
+		for (u32 i = 1; seed % 4 && i < program.hits->len; i++) {
+			struct step *one = hit_at(&program, i - 1)->steps;
+			struct step *other = hit_at(&program, i)->steps;
+			const struct step kept = *one;
+
+			if (hit_at(&program, i - 1)->runner == hit_at(&program, i)->runner &&
+			    one->action == ACTION_END && other->action == ACTION_END &&
+			    one->type != other->type && !one->b.form && !other->b.form &&
+			    one->type != SPAN_PHASE && other->type != SPAN_PHASE)
+				*one = *other, *other = kept;
+		}
+		run(&program, seed % 3 ? plain : streaming);
+		for (u64 at_ns = 0; at_ns < end_ns && !program.has_goroutines; at_ns += TICK_NS) {
+			u32 busy = 0;
+
+			item_for_each(struct call, call, program.calls)
+				if (call->start_ns <= at_ns && at_ns < call->end_ns &&
+				    !hit_at(&program, call->begin)->steps[0].b.form)
+					busy |= 1U << hit_at(&program, call->begin)->runner;
+			cpu_ns += __builtin_popcount(busy) *
+				  (cpu_clock_ns(at_ns + TICK_NS) - cpu_clock_ns(at_ns));
+		}
+		rows = host_values(rows_active());
+		for (guint i = 0; i < rows->len; i++)
+			if (((struct span_row *)rows->pdata[i])->depth)
+				cpu_ns -= ((struct span_row *)rows->pdata[i])->thread_cpu_ns;
+		EXPECT(!cpu_ns);
 		program_free(&program);
 	}
 }
@@ -561,6 +611,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_interleaved_calls_are_all_counted),
+		cmocka_unit_test(test_cpu_time_is_counted_once),
 		cmocka_unit_test(test_no_span_crosses_a_blind_time),
 		cmocka_unit_test(test_single_lost_hits_are_counted),
 		cmocka_unit_test(test_the_shortcut_changes_no_row),

@@ -1,5 +1,7 @@
 #include "decode/collect.h"
 
+#include "resolve/runtime.h"
+
 static void collect_span(const struct decoder *decoder, u64 what, const struct span_row *row)
 {
 	struct span *span = decode_path(decoder, what, row);
@@ -13,6 +15,8 @@ static void collect_span(const struct decoder *decoder, u64 what, const struct s
 		stats_add_bucket(&span->stats, first + i, row->counts[i]);
 	span->child_ns += row->child_ns;
 	span->cpu_ns += row->cpu_ns;
+	if (row->type != SPAN_OTHER_STOP && runtime_at(decoder->instance->runtime)->works_in_spans)
+		decoder->instance->process->recent.gc_cpu_ns += row->thread_cpu_ns;
 }
 
 void collect_row(const struct decoder *decoder, u64 what, const union row *row)

@@ -12,6 +12,8 @@ struct runtime {
 	const char *name;  /* in JSON and in labels */
 	const char *title; /* for people */
 	bool is_internal;  /* its hooks serve gcbpf, and it is never shown */
+	/* Its GC CPU is that of threads in its spans, plus any that `sample` tells. */
+	bool works_in_spans;
 	/* Runs on every file that a target maps, so it should be quick. */
 	bool (*recognise)(const struct planner *planner);
 	void (*plan)(struct planner *planner);

@@ -374,6 +374,7 @@ static void cpython_plan(struct planner *planner)
 static const struct runtime cpython = {
 	.name = "cpython",
 	.title = "CPython",
+	.works_in_spans = true,
 	.recognise = cpython_recognise,
 	.plan = cpython_plan,
 };

@@ -100,6 +100,7 @@ static void header_plan(struct planner *planner)
 static const struct runtime header = {
 	.name = "gcbpf",
 	.title = "gcbpf.h probes",
+	.works_in_spans = true,
 	.recognise = header_recognise,
 	.plan = header_plan,
 };

@@ -107,6 +107,7 @@ static void lua_plan(struct planner *planner)
 static const struct runtime lua = {
 	.name = "lua",
 	.title = "Lua",
+	.works_in_spans = true,
 	.recognise = lua_recognise,
 	.plan = lua_plan,
 };

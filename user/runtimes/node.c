@@ -170,6 +170,7 @@ static void node_plan(struct planner *planner)
 static const struct runtime node = {
 	.name = "node",
 	.title = "Node.js",
+	.works_in_spans = true,
 	.recognise = node_recognise,
 	.plan = node_plan,
 };

@@ -191,6 +191,7 @@ static void ocaml_plan(struct planner *planner)
 static const struct runtime ocaml = {
 	.name = "ocaml",
 	.title = "OCaml",
+	.works_in_spans = true,
 	.recognise = ocaml_recognise,
 	.plan = ocaml_plan,
 };

@@ -100,6 +100,7 @@ static void php_plan(struct planner *planner)
 static const struct runtime php = {
 	.name = "php",
 	.title = "PHP",
+	.works_in_spans = true,
 	.recognise = php_recognise,
 	.plan = php_plan,
 };

@@ -315,6 +315,7 @@ static void ruby_plan(struct planner *planner)
 static const struct runtime ruby = {
 	.name = "ruby",
 	.title = "Ruby",
+	.works_in_spans = true,
 	.recognise = ruby_recognise,
 	.plan = ruby_plan,
 };
