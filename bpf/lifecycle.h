@@ -176,6 +176,19 @@ static __always_inline int lifecycle_thread_exit(struct task_struct *task)
 	return send_notice(NOTICE_MAIN_THREAD_EXIT, 0, identity_of(task, pid), 0);
 }
 
+/* A process that was exiting anyway when memory ran out is marked too. */
+static __always_inline bool lifecycle_was_oom_killed(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, signal, oom_mm) && task->signal->group_exit_code == SIGKILL;
+}
+
+/* Of the last thread, of those that have been reaped, and of the main one, which is reaped last. */
+static __always_inline u64 lifecycle_cpu_ns(struct task_struct *task)
+{
+	return task->se.sum_exec_runtime + task->signal->sum_sched_runtime +
+	       (task->pid == task->tgid ? 0 : task->group_leader->se.sum_exec_runtime);
+}
+
 SEC("tp_btf/sched_process_exit")
 int on_process_exit(u64 *args)
 {
@@ -193,7 +206,8 @@ int on_process_exit(u64 *args)
 	/* Before Linux 6.16 the memory is gone by now, and this finds nothing. */
 	registry_fold_all(identity);
 	bpf_map_delete_elem(&registries, &pid);
-	return send_notice(NOTICE_EXIT, 0, identity, 0);
+	return send_notice(NOTICE_EXIT, lifecycle_was_oom_killed(task) ? MESSAGE_OOM_KILLED : 0,
+			   identity, lifecycle_cpu_ns(task));
 }
 
 SEC("tp_btf/cgroup_attach_task")

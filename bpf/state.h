@@ -108,19 +108,22 @@ struct open_cycle {
 
 /* A process has one for each family. */
 struct collector {
-	u64 longest_ns[LONGEST_PAUSES];
 	u64 variables[VARIABLES];
 	u64 variables_set_ns;
+	u64 longest_ns[LONGEST_PAUSES];
 	struct open_cycle open_cycles[OPEN_CYCLES];
 };
 
 struct process {
+	struct collector collectors[FAMILIES];
 	u32 rows, rows_epoch;
 	u32 cycles;
 	u32 announced;
-	struct collector collectors[FAMILIES];
 	struct keyed_span keyed[KEYED_SPANS];
 };
+
+_Static_assert(!offsetof(struct process, collectors[FAMILY_BUILT_IN].variables),
+	       "kernel_read_variables() reads them there");
 
 FIXED_AT_LOAD struct settings settings;
 

@@ -37,9 +37,10 @@ enum message_flag {
 	MESSAGE_SHARES_MM = 1 << 1, /* fork: it was a vfork */
 	MESSAGE_TENTATIVE = 1 << 2, /* span: not aggregated; see bpf/spans.h */
 	MESSAGE_NESTED_PAUSE = 1 << 3,
-	MESSAGE_ABANDONED = 1 << 4, /* outer closed */
-	MESSAGE_EXPLAINED = 1 << 5, /* pause */
-	MESSAGE_NO_PERF = 1 << 7,   /* exec: the task is left with no perf event */
+	MESSAGE_ABANDONED = 1 << 4,  /* outer closed */
+	MESSAGE_EXPLAINED = 1 << 5,  /* pause */
+	MESSAGE_OOM_KILLED = 1 << 6, /* exit */
+	MESSAGE_NO_PERF = 1 << 7,    /* exec: the task is left with no perf event */
 };
 
 struct message {
@@ -52,7 +53,10 @@ struct message {
 
 struct notice {
 	struct message head;
-	/* The parent's PID, a registry's address, or whether an exec was not the main thread's. */
+	/*
+	 * The parent's PID, a registry's address, the CPU time at an exit, or whether an exec
+	 * was not the main thread's.
+	 */
 	u64 detail;
 	char comm[COMM_SIZE];
 };

@@ -12,6 +12,7 @@ SIDE_BY_SIDE = """
     e2e/test_spans.py::test_a_pause_past_32_bits e2e/test_untraceable fleet/test_clients
     fleet/test_serve fleet/test_top hardening/test_kill packaging/ unit/
     e2e/test_neighbours e2e/test_span_cpu
+    e2e/test_vitals
 """.split()
 
 

@@ -52,6 +52,9 @@ struct pid {
 
 struct signal_struct {
 	atomic_t live;
+	int group_exit_code;
+	u64 sum_sched_runtime;
+	struct mm_struct *oom_mm;
 	unsigned int flags;
 };
 

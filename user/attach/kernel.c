@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/pidfd.h>
 #include <unistd.h>
 
 #include "attach/feature.h"
@@ -172,6 +173,19 @@ void kernel_set_registries(struct kernel *kernel, u32 pid, const struct registry
 	/* If it has exited meanwhile, nothing else would remove the entry. */
 	if (!kernel_has_member(kernel, pid))
 		bpf_map_delete_elem(registries, &pid);
+}
+
+void kernel_read_variables(struct kernel *kernel, u32 pid, u64 variables[VARIABLES])
+{
+	const struct bpf_map *map = kernel->object->maps.processes;
+	g_autofree void *process = g_malloc(bpf_map__value_size(map));
+	int key = pidfd_open((pid_t)pid, 0);
+
+	if (key < 0)
+		return;
+	if (!bpf_map_lookup_elem(bpf_map__fd(map), &key, process))
+		memcpy(variables, process, VARIABLES * sizeof(u64));
+	close(key);
 }
 
 u32 kernel_take_owed_signals(struct kernel *kernel, int number)

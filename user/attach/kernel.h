@@ -31,6 +31,9 @@ void kernel_remove_member(struct kernel *kernel, u32 pid);
 void kernel_stop_holding_for_libraries(struct kernel *kernel, u32 pid);
 void kernel_set_registries(struct kernel *kernel, u32 pid, const struct registry_list *list);
 
+/* The process variables of its built-in runtime. They are left as they are if it has none. */
+void kernel_read_variables(struct kernel *kernel, u32 pid, u64 variables[VARIABLES]);
+
 /* How often gcbpf has got a signal that its command has not; see bpf/relay.h. */
 u32 kernel_take_owed_signals(struct kernel *kernel, int number);
 

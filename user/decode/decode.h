@@ -10,6 +10,7 @@ struct instance {
 	u8 runtime;
 	struct process *process;
 	bool is_announced;
+	struct sample *sample; /* for targets/sample.c, or NULL */
 	GHashTable *names;     /* hashed names to their text */
 	GHashTable *paths;     /* hashes of paths to their struct span */
 	GHashTable *tentative; /* thread IDs to their spans that may or may not be nested */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,6 +11,8 @@
 #include "base/array.h"
 #include "base/say.h"
 #include "scope/procfs.h"
+
+#define NO_MEMORY_LIMIT (1ULL << 60)
 
 struct cgroup {
 	char **options; /* of a version 1 mount, which name its controllers; NULL for version 2 */
@@ -173,6 +176,32 @@ bool cgroup_contains(const struct cgroup *cgroup, u32 pid)
 	/* The root of a namespace is "", and what is outside it starts with "/..". */
 	return path && !strncmp(path, cgroup->path, length) &&
 	       (!path[length] || (path[length] == '/' && !cgroup_count_ups(path + length)));
+}
+
+u64 cgroup_memory_limit(u32 pid)
+{
+	g_autofree char *old = cgroup_read_path(&(struct cgroup){(char *[]){"memory", NULL}}, pid);
+	g_autofree char *path = old ? g_strdup(old) : cgroup_read_path(&(struct cgroup){0}, pid);
+	u64 lowest = NO_MEMORY_LIMIT;
+
+	if (!path || cgroup_count_ups(path))
+		return 0;
+	for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
+		g_autofree char *name = NULL;
+		char text[32];
+		FILE *file;
+
+		*end = '\0';
+		name = g_strconcat(old ? "/sys/fs/cgroup/memory" : "/sys/fs/cgroup", path,
+				   old ? "/memory.limit_in_bytes" : "/memory.max", NULL);
+		file = fopen(name, "re");
+		if (!file)
+			continue;
+		if (fgets(text, sizeof(text), file) && g_ascii_isdigit(*text))
+			lowest = MIN(lowest, strtoull(text, NULL, 10));
+		fclose(file);
+	}
+	return lowest == NO_MEMORY_LIMIT ? 0 : lowest;
 }
 
 char *cgroup_path_of(u32 pid)

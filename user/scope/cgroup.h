@@ -11,6 +11,9 @@ struct cgroup *cgroup_new(const char *folder);
 void cgroup_free(struct cgroup *cgroup);
 bool cgroup_contains(const struct cgroup *cgroup, u32 pid);
 
+/* The lowest limit on its cgroup and that one's ancestors, in bytes; or 0. For a worker. */
+u64 cgroup_memory_limit(u32 pid);
+
 /* The path that says most about who runs a process: the longest of its hierarchies'. Or NULL. */
 char *cgroup_path_of(u32 pid);
 

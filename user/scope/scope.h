@@ -7,7 +7,7 @@
 
 enum scope_kind {
 	SCOPE_NONE,
-	SCOPE_PIDS, /* and the children that they fork from now on */
+	SCOPE_PIDS, /* and their descendants */
 	SCOPE_COMMAND,
 	SCOPE_EXE,
 	SCOPE_CGROUP,

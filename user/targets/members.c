@@ -32,6 +32,7 @@ struct target *members_add(struct targets *targets, u32 pid, const struct target
 	target->instances = g_ptr_array_new_with_free_func(decode_free_instance);
 	if (parent) {
 		target->cgroup = g_strdup(parent->cgroup);
+		target->service = g_strdup(parent->service);
 		target->uid = parent->uid;
 		target->exe_inode = parent->exe_inode;
 	}
@@ -157,6 +158,10 @@ struct instance *members_planned_instance(struct target *target, const struct pl
 	if (*planned->caveat && !target->caveat)
 		target->caveat = g_strdup(planned->caveat);
 	process = instance->process;
+	if (target->service) {
+		g_free(process->service);
+		process->service = text_clean(target->service, NAME_SIZE);
+	}
 	process->tells_pauses |= !!(planned->tells & TELLS_PAUSES);
 	process->tells_cycles |= !!(planned->tells & TELLS_CYCLES);
 	process->tells_other_stops |= !!(planned->tells & TELLS_OTHER_STOPS);

@@ -21,7 +21,7 @@ struct target {
 	u32 pid, uid;
 	u64 identity; /* 0 until the kernel side has mentioned it */
 	char comm[NAME_SIZE];
-	char *cgroup;
+	char *cgroup, *service; /* or NULL */
 	u64 born_ns, observed_until_ns, exited_ns;
 	bool is_named; /* by -p, or as the command */
 	bool is_held;

@@ -3,7 +3,9 @@
 #include <signal.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "resolve/runtime.h"
+#include "targets/sample.h"
 #include "targets/target.h"
 
 /* A process that the kernel side has made a member. */
@@ -97,6 +99,14 @@ static void notices_on_registry(struct target *target, const struct message *mes
 	instance->process->live_is_absolute = counters_are_absolute(target->counters);
 }
 
+static void notices_on_exit(struct target *target, const struct notice *notice)
+{
+	array_for_each(struct instance, instance, target->instances)
+		instance->process->was_oom_killed = notice->head.flags & MESSAGE_OOM_KILLED;
+	sample_end(target, notice->detail);
+	target_depart(target, notice->head.time_ns);
+}
+
 static void notices_on_target(struct target *target, const struct message *message)
 {
 	if (message->kind >= NOTICE_REGISTRY_OPEN)
@@ -104,7 +114,7 @@ static void notices_on_target(struct target *target, const struct message *messa
 	else if (target->state >= TARGET_EXITED)
 		return;
 	else if (message->kind == NOTICE_EXIT)
-		target_depart(target, message->time_ns);
+		notices_on_exit(target, (const void *)message);
 	else if (message->kind == NOTICE_MAIN_THREAD_EXIT)
 		target_note_main_thread_exit(target);
 	else

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "targets/sample.h"
 #include "targets/scan.h"
 #include "targets/use.h"
 
@@ -25,11 +26,13 @@ void target_note_exec(struct target *target, bool links_are_dead, u64 time_ns)
 	/* Removing a probe is slow, so a file stays hooked where it can, in case it comes back. */
 	array_for_each(struct use, use, target->uses) {
 		use->mapping.start = 0;
+		use->has_moved = true;
 		use->is_gated =
 			use->is_gated && !links_are_dead && !*use->file->plan->copying_option;
 	}
 	g_clear_pointer(&target->counters, counters_free);
 	g_clear_pointer(&target->problem, g_free);
+	g_clear_pointer(&target->service, g_free);
 	target->has_execed = true;
 	target->exe_inode = exe ? exe->identity.inode : 0;
 	target->new_code_ns = 0;
@@ -259,6 +262,7 @@ void target_depart(struct target *target, u64 time_ns)
 	target->state = TARGET_EXITED;
 	target->exited_ns = time_ns;
 	workers_cancel(g_steal_pointer(&target->scan));
+	sample_end(target, 0);
 	array_for_each(struct use, use, target->uses)
 		use_close(use);
 	members_move_to_departed(target);
@@ -274,12 +278,14 @@ void target_dismiss(struct target *target)
 void target_free(struct target *target)
 {
 	workers_cancel(target->scan);
+	sample_end(target, 0);
 	array_for_each(struct use, use, target->uses)
 		use_free(use);
 	g_ptr_array_unref(target->uses);
 	g_ptr_array_unref(target->instances);
 	counters_free(target->counters);
 	g_free(target->cgroup);
+	g_free(target->service);
 	g_free(target->problem);
 	g_free(target->caveat);
 	g_free(target);

@@ -143,6 +143,26 @@ void targets_free(struct targets *targets)
 	g_free(targets);
 }
 
+/* Each is a member before its own children are looked for, so any that it forks later is told of.
+ */
+static void targets_add_descendants(struct targets *targets)
+{
+	for (bool has_added = true; has_added;) {
+		g_autoptr(GArray) pids = procfs_pids();
+
+		has_added = false;
+		for (guint i = 0; i < pids->len; i++) {
+			u32 pid = g_array_index(pids, u32, i), parent;
+
+			if (!members_find(targets, pid) &&
+			    !kernel_has_member(targets->config.kernel, pid) &&
+			    procfs_read_number(pid, "PPid", &parent) &&
+			    members_find(targets, parent))
+				has_added |= target_consider(targets, pid, 0) != NULL;
+		}
+	}
+}
+
 bool targets_start(struct targets *targets, u32 command_pid)
 {
 	const struct sideband_client client = {targets, targets_on_mapped, targets_on_batch};
@@ -173,6 +193,8 @@ bool targets_start(struct targets *targets, u32 command_pid)
 		if (target)
 			target->is_named = scope->kind == SCOPE_PIDS;
 	}
+	if (scope->kind == SCOPE_PIDS)
+		targets_add_descendants(targets);
 	return true;
 }
 

@@ -4,14 +4,18 @@
 #include <unistd.h>
 
 #include "resolve/runtime.h"
+#include "scope/service.h"
 #include "targets/copied.h"
+#include "targets/sample.h"
 
 struct check {
 	struct job job;
 	u32 pid;
 	struct copied_code code;
 	u64 registry; /* or 0 */
+	bool reads_service;
 	enum copying copying;
+	char *service;
 	struct counters_sample counted;
 };
 
@@ -27,6 +31,23 @@ void use_free(struct use *use)
 	g_clear_pointer(&use->link, g_rc_box_release);
 	file_put(use->file);
 	g_free(use);
+}
+
+/* What turns an address in its file into one in the process. */
+static u64 use_bias(const struct use *use)
+{
+	const struct plan *plan = use->file->plan;
+	u64 page = sysconf(_SC_PAGESIZE);
+
+	for (u32 i = 0; i < plan->segments.count; i++) {
+		const struct segment *segment = &plan->segments.items[i];
+
+		if (segment->executable && use->mapping.offset >= segment->offset / page * page &&
+		    use->mapping.offset < segment->offset + segment->size)
+			return use->mapping.start - use->mapping.offset + segment->offset -
+			       segment->address;
+	}
+	return 0;
 }
 
 /* `hooked_ns` is when its probes were in place. */
@@ -48,6 +69,8 @@ static void use_announce(struct use *use, const struct plan_runtime *planned, u6
 	instance = members_planned_instance(target, planned);
 	process = instance->process;
 	process->unobserved_ns += unobserved_ns;
+	if (!instance->sample || runtime_at(planned->index)->sample)
+		sample_follow(target, instance, planned, use_bias(use));
 	if (!instance->is_announced) {
 		if (is_first)
 			target->observed_until_ns = MAX(target->observed_until_ns, hooked_ns);
@@ -87,8 +110,8 @@ static void use_attach(struct use *use)
 	const struct handle *shared = file_shared_link(use->file);
 	struct target *target = use->target;
 
-	if (shared) {
-		use_finish(use, shared->opened_ns);
+	if (shared || keeper_is(use->link, HANDLE_OPEN)) {
+		use_finish(use, shared ? shared->opened_ns : 0);
 		return;
 	}
 	use->state = USE_ATTACHING;
@@ -103,6 +126,8 @@ static void use_run_check(struct job *job)
 	struct check *check = (struct check *)job;
 
 	check->copying = copied_check(check->pid, &check->code);
+	if (check->reads_service)
+		check->service = service_of(check->pid);
 	if (check->registry)
 		check->counted = counters_read_sample(check->pid, check->registry);
 }
@@ -122,6 +147,8 @@ static void use_on_checked(struct job *job)
 		use->state = USE_DEFERRED;
 		return;
 	}
+	if (!target->service)
+		target->service = g_steal_pointer(&check->service);
 	if (check->registry) {
 		counters_adopt(members_counters(target), check->registry, &check->counted);
 		members_publish_registries(target);
@@ -142,23 +169,7 @@ static void use_clear_check(struct job *job)
 
 	counters_clear_sample(&check->counted);
 	g_free(check->code.offsets);
-}
-
-/* Where its registry of counters is in the process, or 0. */
-static u64 use_registry_address(const struct use *use)
-{
-	const struct plan *plan = use->file->plan;
-	u64 page = sysconf(_SC_PAGESIZE);
-
-	for (u32 i = 0; plan->registry && i < plan->segments.count; i++) {
-		const struct segment *segment = &plan->segments.items[i];
-
-		if (segment->executable && use->mapping.offset >= segment->offset / page * page &&
-		    use->mapping.offset < segment->offset + segment->size)
-			return use->mapping.start - use->mapping.offset + segment->offset -
-			       segment->address + plan->registry;
-	}
-	return 0;
+	g_free(check->service);
 }
 
 static void use_start_check(struct use *use)
@@ -169,7 +180,8 @@ static void use_start_check(struct use *use)
 		{use_run_check, NULL, use_on_checked, NULL, use_clear_check, target->uid, use},
 		target->pid,
 		{use->mapping.inode, g_new(u64, program->count), program->count},
-		use_registry_address(use)};
+		use->file->plan->registry ? use_bias(use) + use->file->plan->registry : 0,
+		!target->service};
 
 	for (u32 i = 0; i < program->count; i++)
 		check.code.offsets[i] = program->probes[i].offset;
@@ -221,6 +233,10 @@ static void use_on_attached(struct use *use)
 
 bool use_advance(struct use *use)
 {
+	/* Its probes still hold, but its address and the process's arguments are new. */
+	if (use->has_moved && use->state == USE_DONE && keeper_is(use->link, HANDLE_OPEN))
+		use_start_check(use);
+	use->has_moved = false;
 	if (use->state == USE_WAITING && use->file->state == FILE_READY) {
 		g_clear_pointer(&use->link, g_rc_box_release);
 		use_start(use);

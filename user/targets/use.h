@@ -20,6 +20,7 @@ struct use {
 	u64 since_ns;		/* when it came, or its last probes went; 0 if before gcbpf */
 	u64 born_ns;		/* of the file that has expired beneath this mapping; or 0 */
 	bool resumes;		/* as in struct keeper_request */
+	bool has_moved;		/* it may have been mapped anew since it was hooked */
 	bool is_gated;		/* its link goes before its file can change */
 	struct job *check;
 	struct handle *link;

@@ -1,6 +1,6 @@
 /*
- * A drain has three steps, and the event loop runs between them. Workers read the counters of
- * gcbpf.h. A worker swaps the maps of rows, which waits for every running probe. Then the rows are
+ * A drain has three steps, and the event loop runs between them. Workers read each target's
+ * counters. A worker swaps the maps of rows, which waits for every running probe. Then the rows are
  * decoded, with all the notices and events that came before the swap.
  */
 #include "trace/drain.h"
@@ -14,11 +14,14 @@
 #include "decode/collect.h"
 #include "resolve/runtime.h"
 #include "targets/notices.h"
+#include "targets/sample.h"
 
 #define POLL_NS (50 * NS_PER_MS)
 /* Counters that are later than this go into the next interval, if there is one. */
 #define COUNTERS_NS (500 * NS_PER_MS)
 #define LAST_COUNTERS_NS (2 * NS_PER_SECOND)
+/* With more targets than this, their CPU and memory are read after a drain, for the next one. */
+#define AWAITED_SAMPLES 64
 /* libbpf reads a ring until it is empty, which one busy target can put off for ever. */
 #define NOTICES_PER_TURN 256
 #define EVENTS_PER_TURN 65536
@@ -39,7 +42,7 @@ struct drain {
 	struct event *counters_due; /* pending while it waits for them */
 	u32 unread_counters;
 	bool is_final;
-	u64 opened_ns, started_ns, swapped_ns, drained_ns;
+	u64 opened_ns, started_ns, swapped_ns, drained_ns, sampled_ns;
 	u64 lost;
 	u32 lost_notices;
 };
@@ -156,6 +159,15 @@ static void drain_close_target(struct drain *drain, struct target *target)
 	target->observed_until_ns = until_ns;
 }
 
+static void drain_sample_all(struct drain *drain, u64 now_ns)
+{
+	g_autoptr(GPtrArray) targets = targets_list(drain->config.targets);
+
+	drain->sampled_ns = now_ns;
+	array_for_each(struct target, target, targets)
+		sample_read(target, NULL, NULL);
+}
+
 static void drain_on_swapped(struct job *job)
 {
 	struct drain *drain = job->context;
@@ -179,6 +191,9 @@ static void drain_on_swapped(struct job *job)
 	drain->lost = lost;
 	drain->drained_ns = drain->swapped_ns;
 	drain->config.done(drain->config.context);
+	if (!drain->is_final && after->len > AWAITED_SAMPLES &&
+	    now_ns > drain->sampled_ns + NS_PER_SECOND)
+		drain_sample_all(drain, now_ns);
 }
 
 static void drain_swap(struct job *job)
@@ -225,11 +240,16 @@ void drain_start(struct drain *drain, bool is_final)
 
 	drain->is_final = is_final;
 	drain->started_ns = clock_now_ns();
-	array_for_each(struct target, target, targets)
-		if (target->counters && target->state < TARGET_EXITED)
+	array_for_each(struct target, target, targets) {
+		if (target->state >= TARGET_EXITED)
+			continue;
+		if (target->counters)
 			drain->unread_counters += counters_read(
 				target->counters, drain->config.targets->config.workers,
 				target->uid, drain_on_counters, drain);
+		if (is_final || targets->len <= AWAITED_SAMPLES)
+			drain->unread_counters += sample_read(target, drain_on_counters, drain);
+	}
 	event_add(drain->counters_due, drain->unread_counters ? &patience : &(struct timeval){0});
 }
 

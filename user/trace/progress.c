@@ -44,9 +44,20 @@ static bool progress_just_started(const struct target *target)
 	return clock_now_ns() - target->born_ns < JUST_STARTED_NS;
 }
 
+static bool progress_has_descendants(const struct target *target)
+{
+	g_autoptr(GPtrArray) list = targets_list(target->targets);
+	u32 parent;
+
+	array_for_each(struct target, other, list)
+		if (procfs_read_number(other->pid, "PPid", &parent) && parent == target->pid)
+			return true;
+	return false;
+}
+
 static enum progress_outlook progress_judge(struct progress *progress, const struct target *target)
 {
-	if (target->instances->len)
+	if (target->instances->len || (progress->found_runtime && progress_has_descendants(target)))
 		return PROGRESS_READY;
 	if (target->problem) {
 		progress_say_problem(progress, target);
@@ -96,8 +107,8 @@ static void progress_describe_scope(GString *line, const struct scope *scope,
 	}
 	if (scope->kind == SCOPE_PIDS && count && count <= NAMED_ON_ONE_LINE) {
 		array_for_each(struct process, process, snapshot->processes)
-			g_string_append_printf(line, "%s %u (%s), ", process->comm, process->pid,
-					       process->description);
+			g_string_append_printf(line, "%s %u (%s), ", snapshot_service(process),
+					       process->pid, process->description);
 		g_string_truncate(line, line->len - 2);
 		return;
 	}
@@ -108,8 +119,9 @@ static void progress_describe_scope(GString *line, const struct scope *scope,
 	else if (scope->kind == SCOPE_ALL)
 		g_string_append(line, "all processes");
 	else
-		g_string_append_printf(line, "%u process%s", scope->pids->len,
-				       scope->pids->len == 1 ? "" : "es");
+		g_string_append_printf(line, "%u process%s and %s descendants", scope->pids->len,
+				       scope->pids->len == 1 ? "" : "es",
+				       scope->pids->len == 1 ? "its" : "their");
 	g_string_append_printf(line, " (%u with a runtime so far)", count);
 }
 
@@ -157,7 +169,8 @@ void progress_begin(struct progress *progress, const struct targets *targets,
 
 	progress_describe_scope(line, progress->scope, snapshot);
 	array_for_each(struct target, target, list)
-		if (is_pids && target->is_named && !target->instances->len)
+		if (is_pids && target->is_named && !target->instances->len &&
+		    !(progress->found_runtime && progress_has_descendants(target)))
 			g_string_append_printf(line,
 					       ". %s %u has no known runtime yet; waiting for one",
 					       target->comm, target->pid);
@@ -176,10 +189,12 @@ void progress_found(struct progress *progress, const struct process *process, u6
 	if (!progress->has_begun || progress->quiet || scope_is_wide(progress->scope))
 		return;
 	if (unobserved_ns)
-		say("Attached to %s %u (%s); its first %s went unobserved.", process->comm,
-		    process->pid, process->description, units_duration((double)unobserved_ns).text);
+		say("Attached to %s %u (%s); its first %s went unobserved.",
+		    snapshot_service(process), process->pid, process->description,
+		    units_duration((double)unobserved_ns).text);
 	else
-		say("Attached to %s %u (%s).", process->comm, process->pid, process->description);
+		say("Attached to %s %u (%s).", snapshot_service(process), process->pid,
+		    process->description);
 }
 
 void progress_news(struct progress *progress, const struct target *target)
