@@ -40,9 +40,8 @@ def test_no_command_grows_with_the_processes_that_have_exited(run, tmp_path):
 
     for totals in (tracers["--json"].totals, tracers["--json -i 600"].totals,
                    report(tmp_path / "all.rec")):
-        paused = [process for process in totals["processes"] if process["pauses"]["count"]]
         assert [(process["pauses"]["count"], process["counts"], process["allocs"]["count"])
-                for process in paused] == [(PAUSES, {"freed": PAUSES}, PAUSES)] * BRIEF
+                for process in totals["processes"]] == [(PAUSES, {"freed": PAUSES}, PAUSES)] * BRIEF
     in_view = re.findall(r"^pauses ([\d,]+) ·", tracers[""].out.partition("Totals")[2], re.M)
     in_log = re.findall(r": ([\d,]+) pauses, total", tracers["log"].err)
     for counts in (in_view, in_log):

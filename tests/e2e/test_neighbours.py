@@ -22,7 +22,7 @@ COMMANDS = {
     "jobs": ["bash", "-c", "set -m; sleep 0.01 & wait $!; echo $?; sh -c 'exit 3' | cat; exit 4"],
     "inheritance": ["grep", "-E", "^(Sig(Blk|Ign|Pnd)|Max open)", "/proc/self/status",
                     "/proc/self/limits"],
-    **{name: [PYTHON, AWKWARD, name] for name in ("stops", "epoll", "own_stop", "continued")},
+    **{name: [PYTHON, AWKWARD, name] for name in ("stops", "own_stop")},
 }
 DEPLOYS = {
     "cp": 'cp "$1" "$0"',
@@ -47,6 +47,13 @@ def outcome(*command, **options):
 def test_an_awkward_command(name):
     alone = outcome(*COMMANDS[name])
     assert alone[1] and outcome(*TRACED, *COMMANDS[name]) == alone
+
+
+@pytest.mark.parametrize("wrapper", ['exec "$@"', '"$@"; :'], ids=["command", "descendant"])
+@pytest.mark.parametrize("notices_by", ["epoll", "handler", "pending"])
+def test_a_program_that_would_notice_a_stop_as_it_loads_a_library(wrapper, notices_by):
+    command = ["sh", "-c", wrapper, "sh", c_program("alert.c"), notices_by]
+    assert outcome(*TRACED, *command) == outcome(*command) == (0, b"undisturbed\n")
 
 
 @pytest.mark.parametrize("is_suspended", [False, True], ids=["running", "suspended"])

@@ -10,7 +10,7 @@ from support.build import c_program
 from support.injection import repeatedly
 from support.kernel import Cgroup, is_patched
 from support.paths import JDK
-from support.processes import counts, wait_for
+from support.processes import PATIENCE, counts, wait_for
 
 MEMORY_CAP_MB = 128
 CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -152,21 +152,14 @@ def test_many_hooked_files_leave_room_to_inspect_the_next_file(run, tmp_path):
     assert "cannot" not in tracer.err
 
 
-def test_the_stacks_of_threads_leave_room_to_inspect_a_file(run):
-    target = run.target(c_program("script.c"))
-    tracer = run.trace("-p", target.pid, "--json", prefix=("prlimit", f"--stack={1 << 30}"))
-    target.ask("pause p 0")
-    assert counts(tracer.stop().process) == {"p": 1}
-
-
 def test_a_flood_of_notices_does_not_starve_the_others(run):
-    with Cgroup("pids") as group:
-        flooder = run.target(c_program("hostile.c"))
-        group.add(flooder.pid)
-        tracer = run.trace("--cgroup", group.path, "--json", "-i", 0.05, prefix=("nice",))
-        flooder.say("flood")
-        assert_still_tracing(run, tracer, group)
-        flooder.kill()
+    flooder, honest = run.target(c_program("hostile.c")), run.target(c_program("script.c"))
+    tracer = run.trace("-p", f"{flooder.pid},{honest.pid}", "--json", "-i", 0.05)
+    flooder.say("flood")
+    seen = len(tracer.lines)
+    wait_for(lambda: len(tracer.lines) > seen + 15, "the intervals to go on", seconds=PATIENCE / 4)
+    honest.ask("pause p 0")
+    assert counts(of(tracer.stop(), honest)) == {"p": 1}
 
 
 def test_a_containers_debug_file_puts_no_probe_in_its_neighbours(run, tmp_path):

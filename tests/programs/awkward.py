@@ -1,10 +1,8 @@
 """Programs that would notice being stopped or signalled. The argument names one."""
-import ctypes
 import os
 import select
 import signal
 import sys
-import threading
 import time
 
 
@@ -18,40 +16,17 @@ def stops():
     print(seen, "stops")
 
 
-def load_libraries():
-    for name in ("libresolv.so.2", "libutil.so.1", "libanl.so.1"):
-        ctypes.CDLL(name)
-
-
-def epoll():
-    """Waits on one thread while a child of its loads libraries on another."""
-    def wait():
-        results.append(ctypes.CDLL(None).epoll_wait(idle.fileno(), event, 1, 300))
-
-    idle, event, results = select.epoll(), ctypes.create_string_buffer(16), []
-    if os.fork():
-        os.wait()
-    waiter = threading.Thread(target=wait)
-    waiter.start()
-    time.sleep(0.05)
-    load_libraries()
-    waiter.join()
-    print(results, flush=True)
-
-
 def own_stop():
-    """Stops a new child, and sees whether it stays stopped."""
-    child = os.fork() or os.execv("/bin/sleep", ["sleep", "50"])
-    os.kill(child, signal.SIGSTOP)
-    os.waitpid(child, os.WUNTRACED)
+    """Stops new children, and sees whether they stay stopped."""
+    children = []
+    for _ in range(20):
+        children.append(os.fork() or signal.pause())
+        os.kill(children[-1], signal.SIGSTOP)
+    os.waitpid(children[0], os.WUNTRACED)
     time.sleep(0.3)
-    print(os.waitpid(child, os.WCONTINUED | os.WNOHANG))
-    os.kill(child, signal.SIGKILL)
-
-
-def continued():
-    """Is a shell with a trap for SIGCONT, whose subshell starts a program."""
-    os.execlp("sh", "sh", "-c", 'trap "echo continued" CONT; (/bin/true); /bin/true; echo end')
+    for child in children:
+        print(os.waitpid(child, os.WCONTINUED | os.WNOHANG))
+        os.kill(child, signal.SIGKILL)
 
 
 def signals():

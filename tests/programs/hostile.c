@@ -1,8 +1,10 @@
 /*
  * A target that lies. It maps argv[1] as code, if given. Then for each line of stdin it does one
  * thing and says "ok": "names" uses names that would steer a terminal, "scribble" fills its
- * counters with noise, and "flood" says for ever that its counters have started.
+ * counters with noise, and "flood" makes its mappings slow to read and then loads a library for
+ * ever.
  */
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,6 +45,15 @@ static void scribble(void)
 	summary->slots_used = summary->types_used = summary->allocators_used = random();
 }
 
+static void flood(void)
+{
+	for (int i = 0; i < 20000; i++)
+		(void)!mmap(NULL, 4096, i % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS,
+			    -1, 0);
+	for (;;)
+		dlclose(dlopen("libutil.so.1", RTLD_NOW));
+}
+
 int main(int argc, char **argv)
 {
 	char line[64];
@@ -57,8 +68,7 @@ int main(int argc, char **argv)
 		if (!strcmp(line, "names\n"))
 			use_names();
 		else if (!strcmp(line, "flood\n"))
-			for (;;)
-				GCBPF_PROBE1_("registry_open", &gcbpf_shared_.registry.summary);
+			flood();
 		else
 			scribble();
 		puts("ok");

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -88,11 +89,21 @@ static void test_stuck_jobs_hold_up_only_their_owner(void **state)
 	event_base_free(loop);
 }
 
+static void *take_memory(size_t bytes)
+{
+	return mmap(NULL, bytes, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+}
+
 /* The number of the first thing that goes wrong, or 0. */
 static int try_the_sandbox(pid_t parent)
 {
-	if (!sandbox_enter())
+	/* As the stacks of threads would be. */
+	const void *inherited = take_memory(2UL << 30);
+
+	if (inherited == MAP_FAILED || !sandbox_enter())
 		return 1;
+	if (take_memory(1UL << 29) == MAP_FAILED || take_memory(1UL << 30) != MAP_FAILED)
+		return 6;
 	if (open("/etc/passwd", O_RDONLY) < 0)
 		return 2;
 	if (open("/etc/shadow", O_RDONLY) >= 0 || open("/dev/null", O_WRONLY) >= 0)

@@ -11,6 +11,7 @@
 
 struct procfs_status {
 	bool is_bare_fork; /* it has not called exec */
+	bool is_exiting;
 	u64 age_ns;
 };
 

@@ -30,6 +30,13 @@ static bool scan_is_known(const struct scan *scan, const struct mapping *mapping
 	return false;
 }
 
+static void scan_drop_mappings(struct scan *scan)
+{
+	while (scan->count)
+		if (scan->fds[--scan->count] >= 0)
+			close(scan->fds[scan->count]);
+}
+
 static void scan_run(struct job *job)
 {
 	struct scan *scan = (struct scan *)job;
@@ -53,7 +60,10 @@ static void scan_run(struct job *job)
 			scan->error = errno;
 	}
 	scan->mapper.debug_folder = scan_open_debug_folder(scan->pid);
-	if (procfs_read_status(scan->pid, &status))
+	/* Its exit may have been told of already, and it would then be taken on a second time. */
+	if (!procfs_read_status(scan->pid, &status) || status.is_exiting)
+		scan_drop_mappings(scan);
+	else
 		scan->born_ns = clock_now_ns() - MIN(status.age_ns, clock_now_ns());
 }
 
@@ -61,9 +71,7 @@ static void scan_clear(struct job *job)
 {
 	struct scan *scan = (struct scan *)job;
 
-	for (u32 i = 0; i < scan->count; i++)
-		if (scan->fds[i] >= 0)
-			close(scan->fds[i]);
+	scan_drop_mappings(scan);
 	if (scan->mapper.debug_folder >= 0)
 		close(scan->mapper.debug_folder);
 	g_free(scan->fds);
