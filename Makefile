@@ -1,5 +1,5 @@
 # `make` builds build/gcbpf and installs nothing. `make help` lists the rest. V=1 shows commands.
-VERSION := 0.2.0
+VERSION := 0.3.0
 BUILD ?= build
 CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
