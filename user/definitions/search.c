@@ -55,12 +55,11 @@ void search_note_missing(struct search *search, const struct planner *planner, c
 	pthread_mutex_unlock(&search->lock);
 }
 
+/* A child that a file has taken over can write anything here, and can keep the lock. */
 char *search_describe(struct search *search)
 {
-	char *text;
+	struct nearest nearest = search->nearest;
 
-	search_lock(search);
-	text = nearest_describe(&search->nearest);
-	pthread_mutex_unlock(&search->lock);
-	return text;
+	nearest.count = MIN(nearest.count, NEAREST_NAMES);
+	return nearest_describe(&nearest);
 }
