@@ -29,9 +29,9 @@ def compiled(version, sources, *flags, has_c):
         root / "bin/go", "build", "-o", output, *flags, *sources])
 
 
-def program(version, variant):
+def program(version, variant, source="churn.go"):
     has_c = variant.startswith("cgo")
-    sources = [WORKLOADS / "churn.go", *([WORKLOADS / "cgo.go"] if has_c else [])]
+    sources = [WORKLOADS / source, *([WORKLOADS / "cgo.go"] if has_c else [])]
     return compiled(version, sources, *VARIANTS[variant], has_c=has_c)
 
 
@@ -89,6 +89,8 @@ def check(process, account):
     assert process["heap"]["after"] >> 20 == int(last["live"])
     assert process["heap"]["before"] >> 20 == int(last["before"])
     assert process["other_stops"]["count"] == 2
+    assert process["settings"] == {"GOGC": -1, "GOMAXPROCS": account.details["processors"]}
+    assert process["cost"]["gc_cpu_ns"] > 0
     if process["description"] != "Go 1.19":
         assert process["other_stops_by_name"]["ReadMemStats"]["count"] == 2
 

@@ -10,7 +10,7 @@ from conformance.harness import (WORKLOADS, Account, Build, assert_spans_agree, 
 from support.build import java_classes
 from support.conda import environment
 from support.paths import JDK
-from support.processes import counts, wait_for
+from support.processes import counts, spans, wait_for
 
 SAFEPOINT = re.compile(r'Safepoint "(?P<name>\w+)".*Reaching safepoint: (?P<reaching>\d+) ns'
                        r"(, Cleanup: (?P<cleanup>\d+) ns)?.*Total: (?P<total>\d+) ns")
@@ -25,6 +25,7 @@ MARK = r"Concurrent (?:Mark|marking)(?: \([\w ]+\))*"
 CONCURRENT_MARK = re.compile(MARK + r" ([\d.]+)ms")
 Z_CYCLE = re.compile(r"(?:Garbage|Minor|Major) Collection \(([\w .]+(?:\(\))?)\)$", re.M)
 G1_CYCLE_EDGE = re.compile(r"Concurrent (?:Mark|Undo) Cycle")
+EVACUATE = re.compile(r"Merge Heap Roots: ([\d.]+)ms\n.* Evacuate Collection Set: ([\d.]+)ms")
 STALL = re.compile(r"Allocation Stall \(.*\) ([\d.]+)ms")
 COLLECTORS = {
     "serial": ["-XX:+UseSerialGC"],
@@ -131,6 +132,13 @@ def check_g1(process, account):
     check_stopping(process, account)
     assert counts(process)["remark"] == account.details.count('Safepoint "G1PauseRemark"')
     assert any("Mark" in path for path in counts(process, "concurrent"))
+    assert {path.split("/")[1] for path in counts(process) if path.startswith("young/")} == {
+        "time to safepoint", "pre evacuate", "evacuate", "post evacuate"}
+    ours = [span for path, span in spans(process).items() if path.endswith("/evacuate")]
+    own_ns = [1e6 * sum(map(float, parts)) for parts in EVACUATE.findall(account.details)]
+    assert sum(span["count"] for span in ours) == len(own_ns)
+    assert sum(span["sum_ns"] for span in ours) == pytest.approx(
+        sum(own_ns), rel=0.1, abs=1e5 * len(own_ns))  # each part is logged to 0.1 ms
 
 
 def check_zgc(process, account):

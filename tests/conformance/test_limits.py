@@ -81,12 +81,20 @@ def test_a_stripped_jvm_whose_end_is_not_found_ends_with_the_operation(run):
     assert (process["pauses"]["count"], process["unmatched"]) == (account.pauses, 0)
 
 
-def test_an_unchecked_jvm_has_pauses_and_no_heap(run):
+def test_an_unknown_jvm_has_the_heap_that_its_code_confirms(run):
     build = java_with(edited(LIBJVM, run.folder, b" JRE (17.", b" JRE (99."))
     process, account = measure(run, build)
     assert (process["description"], process["pauses"]["count"]) == ("HotSpot 99", account.pauses)
-    assert "heap" not in process
-    assert re.search("heap before and after +no test has checked", listing(run, build.start(run)))
+    last = runtime_hotspot.STOPPING.findall(account.details)[-1]
+    assert process["heap"]["after"] >> 20 == int(last[3])
+
+
+def test_a_jvm_whose_code_confirms_nothing_has_pauses_and_no_heap(run):
+    build = java_with(edited(LIBJVM, run.folder, b"SummaryEventSender", b"SummaryEventRender"))
+    process, account = measure(run, build)
+    assert process["pauses"]["count"] == account.pauses
+    assert "after" not in process.get("heap", {})
+    assert re.search("heap before and after +the code of this", listing(run, build.start(run)))
 
 
 def test_an_unchecked_go_has_pauses_and_no_heap(run):

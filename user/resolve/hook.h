@@ -125,6 +125,7 @@ struct hook_step {
 #else
 #define OFFSETS_ARE_CHECKED false
 #endif
+#define UNCONFIRMED_LAYOUT "the code of this build does not show where it keeps it"
 #define UNCHECKED_LAYOUT "no test has checked where this version keeps it"
 
 struct hook {

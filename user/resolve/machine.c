@@ -125,6 +125,15 @@ static bool machine_is_emulated(const u8 *code, u8 size)
 	       code[0] == 0xe8 || code[0] == 0xe9 || code[0] == 0xeb;
 }
 
+/* Comparisons are left out, since each function of Go's begins with one of its stack's limit. */
+static bool machine_is_field(const cs_insn *instruction, const x86_op_mem *memory)
+{
+	return instruction->id != X86_INS_NOP && instruction->id != X86_INS_LEA &&
+	       memory->index == X86_REG_INVALID && memory->base != X86_REG_INVALID &&
+	       memory->base != X86_REG_RIP && memory->base != X86_REG_RSP &&
+	       memory->base != X86_REG_RBP && instruction->id != X86_INS_CMP;
+}
+
 static void machine_read_operands(const cs_insn *instruction, struct decoded *decoded)
 {
 	const cs_x86 *x86 = &instruction->detail->x86;
@@ -137,6 +146,10 @@ static void machine_read_operands(const cs_insn *instruction, struct decoded *de
 			continue;
 		if (operand->mem.base == X86_REG_RIP)
 			decoded->reference = decoded->address + decoded->size + operand->mem.disp;
+		if (machine_is_field(instruction, &operand->mem)) {
+			decoded->field = (s32)operand->mem.disp;
+			decoded->field_size = operand->size;
+		}
 		decoded->checks_canary =
 			operand->mem.segment == X86_REG_FS && operand->mem.disp == CANARY_OFFSET &&
 			(id == X86_INS_SUB || id == X86_INS_XOR || id == X86_INS_CMP);

@@ -24,6 +24,8 @@ struct decoded {
 	u64 reference; /* the address that a rip-relative operand names, or 0 */
 	u64 changes;   /* STATE_ALL unless the instruction is a simple one */
 	s64 constant;
+	s32 field;     /* the offset of an operand from a pointer, other than to a stack */
+	u8 field_size; /* or 0 if it has no such operand */
 	u8 size;
 	u8 flow;
 	bool sets_constant; /* it puts `constant` in the one register that it changes */

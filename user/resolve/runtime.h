@@ -14,6 +14,7 @@ struct runtime {
 	bool is_internal;  /* its hooks serve gcbpf, and it is never shown */
 	/* Its GC CPU is that of threads in its spans, plus any that `sample` tells. */
 	bool works_in_spans;
+	bool works_mostly_elsewhere; /* then its GC CPU is unknown unless `sample` tells it */
 	/* Runs on every file that a target maps, so it should be quick. */
 	bool (*recognise)(const struct planner *planner);
 	void (*plan)(struct planner *planner);

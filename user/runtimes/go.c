@@ -12,6 +12,7 @@
 #include "resolve/emulated.h"
 #include "resolve/gotable.h"
 #include "resolve/planner.h"
+#include "runtimes/go_sampler.h"
 
 #define BUILD_INFO ".go.buildinfo"
 #define BUILD_INFO_VERSION 32 /* a length, and then text such as "go1.24.3" */
@@ -51,8 +52,9 @@ enum {
 	SET(DEPTH, REG(GO_GOROUTINE, FIELD(STACK_TOP)), .b = REG("sp"), .flags = STEP_SUBTRACT)
 #define THIS_CALL .b = REG(GO_GOROUTINE), .c = VARIABLE(DEPTH)
 
-/* Where gcControllerState has heapLive. */
-static const s32 heap_live_offsets[] = {[19] = 136, [21] = 104, [24] = 104, [26] = 104};
+#define NEWEST_KNOWN 26 /* the tests check the arguments of functions up to this version */
+#define MARKING (SLOT_PROCESS_VARIABLE + GO_MARKING_NS)
+#define ADD_TIME(offset) SET(MARKING, VARIABLE(MARKING), .b = REG(GO_ARG_0, FIELD(offset)))
 
 static const char *const causes[] = {"heap goal", "timer", "forced"};
 static const char *const reasons[] = {
@@ -170,8 +172,9 @@ static struct function go_find_restart(const struct gotable *table)
 
 static bool go_plan_hooks(struct planner *planner, const struct gotable *table, unsigned int minor)
 {
-	const bool has_known_arguments = minor >= 19 && minor < G_N_ELEMENTS(heap_live_offsets);
-	const s32 live = has_known_arguments && OFFSETS_ARE_CHECKED ? heap_live_offsets[minor] : 0;
+	const bool has_known_arguments = minor >= 19 && minor <= NEWEST_KNOWN;
+	const struct go_offsets offsets = go_sampler_plan(planner, table);
+	const s32 live = has_known_arguments ? offsets.heap_live : 0, times = offsets.times;
 	const struct function stop = gotable_function(table, "runtime.stopTheWorldWithSema");
 	const struct function cycle =
 		gotable_function(table, "runtime.(*gcControllerState).startCycle");
@@ -210,14 +213,16 @@ static bool go_plan_hooks(struct planner *planner, const struct gotable *table, 
 				CYCLE_BEGIN(TEXT("mark and sweep"),
 					    has_known_arguments ? REG(GO_ARG_3, LABELS(causes))
 								: UNKNOWN))}},
-		{"mark termination, live heap",
+		{"mark termination, live heap, GC CPU",
 		 AT(marked, "runtime.(*gcControllerState).resetLive"),
 		 .steps = {SET(STOP_KIND, CONSTANT(MARK_TERMINATION)), RETYPE(SPAN_PAUSE),
 			   RENAME(SPAN_PAUSE, TEXT("mark termination")),
 			   HEAP(live ? REG(GO_ARG_0, FIELD(live)) : UNKNOWN,
 				has_known_arguments ? REG(GO_ARG_1) : UNKNOWN),
 			   END(SPAN_CONCURRENT, .b = REG(GO_ARG_0),
-			       .flags = STEP_BEFORE_STOP | STEP_OPTIONAL)}},
+			       .flags = STEP_BEFORE_STOP | STEP_OPTIONAL),
+			   WHEN(PLANNED(times), ADD_TIME(times), ADD_TIME(times + 8),
+				ADD_TIME(times + 16), ADD_TIME(times + 24))}},
 		{"mark termination gives up", AT(restart, "closure of runtime.gcMarkDone"),
 		 .optional = true,
 		 .steps = {RETYPE(SPAN_PAUSE), RENAME(SPAN_PAUSE, TEXT("mark termination"))}},
@@ -242,9 +247,9 @@ static bool go_plan_hooks(struct planner *planner, const struct gotable *table, 
 	if (!PLANNER_ADD(planner, hooks))
 		return false;
 	if (!live)
-		planner_note_unavailable(planner,
-					 has_known_arguments ? "heap before" : "cause, heap",
-					 UNCHECKED_LAYOUT);
+		planner_note_unavailable(
+			planner, has_known_arguments ? "heap before" : "cause, heap",
+			has_known_arguments ? UNCONFIRMED_LAYOUT : UNCHECKED_LAYOUT);
 	return true;
 }
 
@@ -267,5 +272,8 @@ static const struct runtime go = {
 	.title = "Go",
 	.recognise = go_recognise,
 	.plan = go_plan,
+	.sample = go_sampler_run,
+	.works_in_spans = true,
+	.works_mostly_elsewhere = true,
 };
 RUNTIME(go);

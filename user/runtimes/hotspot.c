@@ -9,12 +9,14 @@
 #include "resolve/emulated.h"
 #include "resolve/locate.h"
 #include "resolve/planner.h"
+#include "resolve/registers.h"
+#include "runtimes/hotspot_sampler.h"
 
 #define OPERATIONS 128
 #define CAUSES 64
 #define VERSION_PREFIX " JRE ("
-#define SUMMARY_USED 32 /* in GCHeapSummary */
-#define PHASE_NAME 16	/* in ZStatPhase */
+#define SUMMARY_USED 32 /* in GCHeapSummary, after its three addresses */
+#define MOST_PHASE_CALLS 32
 #define OPERATION(...) \
 	GLOBAL("_ZN16SafepointTracing13_current_typeE", FIELD(0), .size = 4, __VA_ARGS__)
 
@@ -97,16 +99,21 @@ static bool hotspot_read_operations(const struct image *image, struct names *nam
 	return names->is_gc[0] || names->is_gc[1];
 }
 
+/* Empty if there is no such function. */
+static GArray *hotspot_decode(const struct image *image, const char *pattern)
+{
+	struct symbol function = {0};
+
+	image_symbol(image, pattern, &function);
+	return code_function(image, function.address, function.size);
+}
+
 /* GCCause::to_string() is a jump table, and each case loads a string. */
 static bool hotspot_read_causes(const struct image *image, struct names *names)
 {
-	g_autoptr(GArray) code = NULL;
-	struct symbol function;
+	g_autoptr(GArray) code = hotspot_decode(image, "_ZN7GCCause9to_stringENS_5CauseE");
 	u64 table = 0;
 
-	if (!image_symbol(image, "_ZN7GCCause9to_stringENS_5CauseE", &function))
-		return false;
-	code = code_function(image, function.address, function.size);
 	code_for_each(instruction, code)
 		table = table ? table : instruction->reference;
 	for (u64 i = 0; table && i < CAUSES; i++) {
@@ -135,20 +142,18 @@ static u32 hotspot_find_cause(const struct names *names, const char *name)
 	return number;
 }
 
-static unsigned int hotspot_read_version(struct planner *planner)
+static void hotspot_read_version(struct planner *planner)
 {
 	u64 found = image_find(planner->image, VERSION_PREFIX, strlen(VERSION_PREFIX));
 	const char *text = image_string(planner->image, found);
 	guint64 major;
 
 	if (!text)
-		return 0;
+		return;
 	text += strlen(VERSION_PREFIX);
 	major = g_ascii_strtoull(text + (g_str_has_prefix(text, "1.") ? 2 : 0), NULL, 10);
-	if (!major || major > G_MAXUINT16)
-		return 0;
-	planner_set_version(planner, "%u", (unsigned int)major);
-	return major;
+	if (major && major <= G_MAXUINT16)
+		planner_set_version(planner, "%u", (unsigned int)major);
 }
 
 /* These are added together or not at all, so that nothing begins and cannot end. */
@@ -161,6 +166,71 @@ static void hotspot_plan_span(struct planner *planner, const char *purpose, cons
 	};
 
 	PLANNER_ADD(planner, hooks);
+}
+
+/* Appends `hook` at each call of a function, except in reference processing. */
+static bool hotspot_hook_calls(const struct image *image, const char *callee, struct hook hook,
+			       GArray *hooks)
+{
+	struct symbol symbol = {0};
+	const bool exists = image_symbol(image, callee, &symbol);
+	g_autoptr(GArray) calls = code_uses_of(image, symbol.address);
+	struct function caller;
+
+	code_for_each(call, calls) {
+		if (call->flow == FLOW_NEXT || !unwind_function_at(image, call->address, &caller) ||
+		    !image_function_at(image, caller.address, &symbol))
+			return false;
+		hook.address = call->address;
+		hook.found_as = symbol.name;
+		if (!strstr(symbol.name, "RefProc"))
+			g_array_append_val(hooks, hook);
+	}
+	return exists && calls->len && calls->len <= MOST_PHASE_CALLS;
+}
+
+/* G1 reports no step of a young pause as a phase. Here each ends where the next begins. */
+static void hotspot_plan_evacuation(struct planner *planner, const char *owner)
+{
+	g_autofree char *pre = g_strdup_printf("_ZN%s27pre_evacuate_collection_setE*", owner);
+	g_autofree char *copy = g_strdup_printf("_ZN%s31evacuate_initial_collection_setE*", owner);
+	g_autofree char *post = g_strdup_printf("_ZN%s28post_evacuate_collection_setE*", owner);
+	const struct hook_step end = END(SPAN_PHASE, .flags = STEP_OPTIONAL);
+	const struct hook hooks[] = {
+		{"G1 prepares", .symbol = pre,
+		 .steps = {BEGIN(SPAN_PHASE, TEXT("pre evacuate"), .flags = STEP_OPTIONAL)}},
+		{"G1 evacuates", .symbol = copy,
+		 .steps = {end, BEGIN(SPAN_PHASE, TEXT("evacuate"), .flags = STEP_OPTIONAL)}},
+		{"G1 cleans up", .symbol = post,
+		 .steps = {end, BEGIN(SPAN_PHASE, TEXT("post evacuate"), .flags = STEP_OPTIONAL)}},
+		{"G1 has cleaned up", .symbol = post, .at_returns = true, .steps = {end}},
+	};
+
+	if (image_symbol(planner->image, copy, NULL))
+		PLANNER_ADD(planner, hooks);
+}
+
+/*
+ * Every pause reports three or four steps of reference processing, which mostly last a microsecond
+ * and are within a larger phase. Probing the other callers of the timer saves their traps.
+ */
+static void hotspot_plan_phases(struct planner *planner)
+{
+	static const char begin[] = "_ZN7GCTimer23register_gc_phase_startE*";
+	static const char end[] = "_ZN7GCTimer21register_gc_phase_endE*";
+	const struct hook begins = {"phase begins",
+				    .steps = {BEGIN(SPAN_PHASE, ARG(1), .flags = STEP_OPTIONAL)}};
+	const struct hook ends = {"phase ends", .steps = {END(SPAN_PHASE, .flags = STEP_OPTIONAL)}};
+	g_autoptr(GArray) hooks = g_array_new(false, false, sizeof(struct hook));
+
+	if (!hotspot_hook_calls(planner->image, begin, begins, hooks) ||
+	    !hotspot_hook_calls(planner->image, end, ends, hooks) ||
+	    !planner_add(planner, (struct hook *)hooks->data, hooks->len)) {
+		hotspot_plan_span(planner, "phases", begin, end, SPAN_PHASE);
+		return;
+	}
+	hotspot_plan_evacuation(planner, "15G1CollectedHeap"); /* JDK 17 */
+	hotspot_plan_evacuation(planner, "16G1YoungCollector");
 }
 
 /* An operation that begins as a young collection can turn into a full one. */
@@ -183,14 +253,31 @@ static void hotspot_plan_full_collections(struct planner *planner)
 	}
 }
 
+/* The offset of a ZStatPhase's name, which it passes to its log after the format; or 0. */
+static s32 hotspot_find_phase_name(const struct image *image, char prefix)
+{
+	g_autofree char *logs = g_strdup_printf("_ZNK10%cStatPhase7log_endE*", prefix);
+	g_autoptr(GArray) code = hotspot_decode(image, logs);
+	const struct decoded *format = locate_use(image, code, "%s (%s) %.3fms"), *name;
+
+	code_for_each(call, code) {
+		if (!format || call < format || call->flow == FLOW_NEXT)
+			continue;
+		name = code_setter(code, call, registers_argument(2));
+		return name && name->field_size == sizeof(u64) ? name->field : 0;
+	}
+	return 0;
+}
+
 /* `prefix` is Z, or X for the older ZGC that JDK 21 has as well. */
-static void hotspot_plan_stalls(struct planner *planner, char prefix, bool is_checked)
+static void hotspot_plan_stalls(struct planner *planner, char prefix)
 {
 	static const char driver_waits[] = "GC Locker Stall"; /* not an application thread */
 	g_autofree char *begin =
 		g_strdup_printf("_ZNK18%cStatCriticalPhase14register_start*", prefix);
 	g_autofree char *end = g_strdup_printf("_ZNK18%cStatCriticalPhase12register_end*", prefix);
-	const struct value name = is_checked ? ARG(0, FIELD(PHASE_NAME)) : TEXT("stall");
+	const s32 offset = hotspot_find_phase_name(planner->image, prefix);
+	const struct value name = offset ? ARG(0, FIELD(offset)) : TEXT("stall");
 	const struct hook hooks[] = {
 		{"ZGC stall begins", .symbol = begin,
 		 .steps = {WHEN(DIFFERENT(name, ADDRESS(image_find(planner->image, driver_waits,
@@ -204,10 +291,37 @@ static void hotspot_plan_stalls(struct planner *planner, char prefix, bool is_ch
 		PLANNER_ADD(planner, hooks);
 }
 
-static void hotspot_plan_cycles(struct planner *planner, struct names *names, bool is_checked)
+/* The exported tables lack GCHeapSummary. Flight Recorder's event begins by reading all of it. */
+static bool hotspot_confirms_summary(const struct image *image)
 {
-	/* report_gc_end() always calls this, and has no instruction that is cheap to probe. */
-	static const char sends_end[] = "_ZNK8GCTracer29send_garbage_collection_eventEv";
+	g_autoptr(GArray) code =
+		hotspot_decode(image, "_ZNK24GCHeapSummaryEventSender5visitEPK13GCHeapSummary");
+	const u64 expected = 1ULL << 8 | 1ULL << 16 | 1ULL << 24 | 1ULL << SUMMARY_USED;
+	u64 read = 0;
+
+	code_for_each(at, code) {
+		if (at->field_size != sizeof(u64) || !at->field)
+			continue;
+		if (at->field < 0 || at->field > SUMMARY_USED)
+			break;
+		read |= 1ULL << at->field;
+	}
+	return read == expected;
+}
+
+/* report_gc_end() has no instruction that is cheap to probe, but it leads to a function that has.
+ */
+static const char *hotspot_find_cycle_end(const struct image *image)
+{
+	static const char sends[] = "_ZNK8GCTracer29send_garbage_collection_eventEv";
+	g_autoptr(GArray) code = hotspot_decode(image, "_ZN8GCTracer18report_gc_end_implE*");
+	g_autoptr(GArray) calls = locate_calls(image, code, sends);
+
+	return calls->len ? sends : "_ZN8GCTracer13report_gc_endE*";
+}
+
+static void hotspot_plan_cycles(struct planner *planner, struct names *names)
+{
 	const bool has_causes = hotspot_read_causes(planner->image, names);
 	const struct value cause = has_causes ? ARG(1, .size = 4, LABELS(names->causes)) : UNKNOWN;
 	const struct value when = ARG(1, .size = 4), used = ARG(2, FIELD(SUMMARY_USED));
@@ -229,10 +343,7 @@ static void hotspot_plan_cycles(struct planner *planner, struct names *names, bo
 				WHEN(EQUAL(ARG(1, .size = 4), CONSTANT(locker)),
 				     RENAME(SPAN_PAUSE, TEXT("young")))),
 			   WHEN(IS_CLOSED(SPAN_PAUSE), CYCLE_BEGIN(TEXT("concurrent"), cause))}},
-		{"cycle ends",
-		 .symbol = is_checked && image_symbol(planner->image, sends_end, NULL)
-				   ? sends_end
-				   : "_ZN8GCTracer13report_gc_endE*",
+		{"cycle ends", .symbol = hotspot_find_cycle_end(planner->image),
 		 .steps = {WHEN(IS_CLOSED(SPAN_PAUSE), CYCLE_END(.flags = STEP_OPTIONAL))}},
 	};
 	const struct hook heap[] = {
@@ -245,10 +356,10 @@ static void hotspot_plan_cycles(struct planner *planner, struct names *names, bo
 	if (!has_causes)
 		planner_note_unavailable(planner, "cause",
 					 "the names cannot be read from this build");
-	if (is_checked)
+	if (hotspot_confirms_summary(planner->image))
 		PLANNER_ADD(planner, heap);
 	else
-		planner_note_unavailable(planner, heap->purpose, UNCHECKED_LAYOUT);
+		planner_note_unavailable(planner, heap->purpose, UNCONFIRMED_LAYOUT);
 }
 
 /* The return from a function's first call, or 0. */
@@ -287,7 +398,7 @@ static struct hook hotspot_find_end(const struct image *image)
 			     .steps = {END(SPAN_PAUSE, .flags = STEP_OPTIONAL)}};
 }
 
-static bool hotspot_plan_symbols(struct planner *planner, bool is_checked)
+static bool hotspot_plan_symbols(struct planner *planner)
 {
 	struct names names = {0};
 	const bool has_operations = hotspot_read_operations(planner->image, &names);
@@ -306,15 +417,14 @@ static bool hotspot_plan_symbols(struct planner *planner, bool is_checked)
 
 	if (!has_operations || !PLANNER_ADD(planner, stops))
 		return false;
-	hotspot_plan_cycles(planner, &names, is_checked);
+	hotspot_plan_cycles(planner, &names);
 	hotspot_plan_full_collections(planner);
-	hotspot_plan_span(planner, "phases", "_ZN7GCTimer23register_gc_phase_startE*",
-			  "_ZN7GCTimer21register_gc_phase_endE*", SPAN_PHASE);
+	hotspot_plan_phases(planner);
 	hotspot_plan_span(planner, "concurrent phases",
 			  "_ZN17ConcurrentGCTimer28register_gc_concurrent_startE*",
 			  "_ZN17ConcurrentGCTimer26register_gc_concurrent_endE*", SPAN_CONCURRENT);
-	hotspot_plan_stalls(planner, 'Z', is_checked);
-	hotspot_plan_stalls(planner, 'X', is_checked);
+	hotspot_plan_stalls(planner, 'Z');
+	hotspot_plan_stalls(planner, 'X');
 	return true;
 }
 
@@ -353,10 +463,9 @@ static bool hotspot_recognise(const struct planner *planner)
 
 static void hotspot_plan(struct planner *planner)
 {
-	unsigned int major = hotspot_read_version(planner);
-	bool is_checked = OFFSETS_ARE_CHECKED && (major == 17 || major == 21 || major == 25);
-
-	if (hotspot_plan_symbols(planner, is_checked) || hotspot_plan_probes(planner))
+	hotspot_read_version(planner);
+	hotspot_sampler_plan(planner);
+	if (hotspot_plan_symbols(planner) || hotspot_plan_probes(planner))
 		return;
 	if (image_has_symbols(planner->image))
 		planner_refuse(planner, "this libjvm.so has neither USDT probes nor the functions "
@@ -371,5 +480,6 @@ static const struct runtime hotspot = {
 	.title = "HotSpot",
 	.recognise = hotspot_recognise,
 	.plan = hotspot_plan,
+	.sample = hotspot_sampler_run,
 };
 RUNTIME(hotspot);

@@ -150,7 +150,9 @@ static void drain_close_target(struct drain *drain, struct target *target)
 		struct process *process = instance->process;
 
 		process->recent.observed_ns += until_ns - target->observed_until_ns;
-		process->recent.tells_gc_cpu |= runtime_at(instance->runtime)->works_in_spans;
+		process->recent.tells_gc_cpu |=
+			runtime_at(instance->runtime)->works_in_spans &&
+			!runtime_at(instance->runtime)->works_mostly_elsewhere;
 		process->seen_until_ns = drain->snapshot->start_ns + until_ns - drain->opened_ns;
 		process->exited = is_over;
 		if (is_over || drain->is_final)

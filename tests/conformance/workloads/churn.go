@@ -113,6 +113,6 @@ func main() {
 		json.NewEncoder(os.Stdout).Encode(map[string]any{
 			"pauses": pauses() - earlier, "pause_ns": after.PauseTotalNs - before.PauseTotalNs,
 			"cycles": after.NumGC - before.NumGC, "forced": after.NumForcedGC - before.NumForcedGC,
-			"paused_ns": lengths, "ends_unix_ns": ends})
+			"paused_ns": lengths, "ends_unix_ns": ends, "processors": runtime.GOMAXPROCS(0)})
 	}
 }

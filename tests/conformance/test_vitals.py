@@ -1,0 +1,142 @@
+"""GC CPU, the collector and its settings, against what HotSpot and Go say of themselves."""
+import os
+import re
+import time
+
+import pytest
+
+from conformance import runtime_go, runtime_hotspot
+from conformance.harness import WORKLOADS, stripped
+from conformance.witnesses import Preemption
+from support.build import built
+from support.conda import environment
+from support.paths import JDK
+
+MB = 1 << 20
+# In a dump, the JVM's own threads have no number after their name.
+VM_THREAD = re.compile(r'\|"(?!VM Periodic)([^"]+)" os_prio=\d+ cpu=([\d.]+)ms')
+GO_CYCLE_CPU = re.compile(r"clock, (\S+) ms cpu")
+COLLECTORS = {
+    "Serial": ["-XX:+UseSerialGC"],
+    "Parallel": ["-XX:+UseParallelGC"],
+    "G1": ["-XX:+UseG1GC"],
+    "ZGC": ["-XX:+UseZGC"],
+    "Shenandoah": ["-XX:+UseShenandoahGC"],
+    "CMS": ["-XX:+UseConcMarkSweepGC"],
+    "Generational ZGC": ["-XX:+UseZGC", "-XX:+ZGenerational"],
+    "Generational Shenandoah": ["-XX:+UseShenandoahGC", "-XX:ShenandoahGCMode=generational"],
+}
+EVERYWHERE = ["Serial", "Parallel", "G1"]
+JVMS = {
+    17: [*EVERYWHERE, "ZGC", "Shenandoah"],
+    21: [*EVERYWHERE, "ZGC", "Generational ZGC", "Shenandoah"],
+    25: [*EVERYWHERE, "Generational ZGC", "Shenandoah", "Generational Shenandoah"],
+}
+
+
+def case(is_debians, *values):
+    return pytest.param(*values, marks=[] if is_debians else [pytest.mark.wide])
+
+
+def java(run, version, *options, prefix=()):
+    source = WORKLOADS / "Accounted.java"
+    classes = built("classes", [source], lambda output: [
+        JDK / "bin/javac", "-source", "8", "-target", "8", "-Xlint:-options", "-d", output, source])
+    home = environment("jdk8", "openjdk=8") if version == 8 else runtime_hotspot.home(version)
+    return run.target(*prefix, home / "bin/java", "-XX:+UnlockExperimentalVMOptions",
+                      "-XX:-PrintWarnings", *options, "-cp", classes, "Accounted",
+                      env={**os.environ, "JAVA_HOME": str(home)})
+
+
+def gc_threads_ns(target):
+    return 1e6 * sum(float(ms) for _, ms in VM_THREAD.findall(target.ask("threads")))
+
+
+def assert_java_cpu_agrees(run, target, pid):
+    """Some GC threads poll, so the account is taken just inside the trace and just outside."""
+    before_ns = gc_threads_ns(target)
+    tracer = run.trace("-p", pid, "--json")
+    own_ns = -gc_threads_ns(target)
+    target.ask(6)
+    own_ns += gc_threads_ns(target)
+    process = tracer.stop().process
+    outer_ns = gc_threads_ns(target) - before_ns
+    print(f"\nGC CPU {process['cost']['gc_cpu_ns'] / own_ns:.1%} of {own_ns / 1e6:.0f} ms")
+    assert 0 < 0.95 * own_ns < process["cost"]["gc_cpu_ns"] < 1.05 * outer_ns
+    assert process["cost"]["gc_cpu_ns"] < process["cost"]["process_cpu_ns"]
+    return process
+
+
+# conda-forge's JDK 11 cannot be traced, and 8 has no account of its threads.
+@pytest.mark.parametrize("version, collector", [
+    case(version == 17, version, name) for version in (17, 21, 25) for name in JVMS[version]])
+def test_hotspot(run, version, collector):
+    target = java(run, version, "-Xmx96m", "-Xms32m", *COLLECTORS[collector])
+    process = assert_java_cpu_agrees(run, target, target.pid)
+    assert process["collector"] == collector
+    assert process["settings"] == {"-Xmx": 96 * MB, "-Xms": 32 * MB}
+    assert (process["heap"]["limit"], process["heap"]["limit_setting"]) == (96 * MB, "-Xmx")
+
+
+def test_a_stripped_jvm_in_its_own_pid_namespace(run):
+    library = stripped(JDK / "lib/server/libjvm.so")
+    target = java(run, 17, f"-XXaltjvm={library.parent}", "-Dsun.java.launcher.is_altjvm=true",
+                  "-XX:+UseG1GC", "-XX:-UsePerfData", "-XX:MaxRAM=1g", "-XX:MaxRAMPercentage=20",
+                  prefix=["unshare", "-pf", "--kill-child", "--mount-proc"])
+    with open(f"/proc/{target.pid}/task/{target.pid}/children") as children:
+        process = assert_java_cpu_agrees(run, target, int(children.read()))
+    limit = int(target.ask("MaxHeapSize"))
+    assert process["settings"] == {"-Xmx": limit, "-Xms": int(target.ask("InitialHeapSize")),
+                                   "MaxRAM": 1024 * MB, "MaxRAMPercentage": 20}
+    assert (process["collector"], process["heap"]["limit"], process["heap"]["limit_setting"]) == (
+        "G1", limit, "MaxRAMPercentage")
+
+
+@pytest.mark.parametrize("version, collector, limit, setting", [
+    case(version == 17, version, *rest) for version in (8, 17, 21, 25) for rest in (
+        ("CMS" if version == 8 else "Parallel", "-Xmx96m" if version == 8 else "-Xmx95m", "-Xmx"),
+        *([("Serial", "-XX:MaxRAM=1g", "MaxRAMPercentage")] if version != 17 else []))])
+def test_the_settings_of_a_jvm(run, version, collector, limit, setting):
+    """The JVM rounds 95 MB, and then calls the size its own choice."""
+    target = java(run, version, *COLLECTORS[collector], limit, "-Xms64m", "-Xmn16m",
+                  "-XX:SurvivorRatio=5", "-XX:MaxDirectMemorySize=3m")
+    tracer = run.trace("-p", target.pid, "--json")
+    target.ask(1)
+    process = tracer.stop().process
+    process["settings"].pop("MaxRAM", None)
+    assert process["settings"] == {
+        "-Xmx": int(target.ask("MaxHeapSize")), "-Xms": 64 * MB, "-Xmn": 16 * MB,
+        "SurvivorRatio": 5, "MaxDirectMemorySize": 3 * MB}
+    assert (process["collector"], process["heap"]["limit_setting"]) == (collector, setting)
+    assert 0 < process["cost"]["gc_cpu_ns"] < process["cost"]["process_cpu_ns"]
+
+
+def go_cpu_ns(answer, log):
+    """So far. 1.19 has only gctrace, which cuts each time to two digits, so half of one is added."""
+    if answer != "unknown":
+        return 1e9 * float(answer)
+    return sum(1e6 * (float(ms) + 0.5 / 10 ** len(ms.partition(".")[2]))
+               for cycle in GO_CYCLE_CPU.findall(log.read_text()) for ms in re.split("[+/]", cycle))
+
+
+@pytest.mark.parametrize("version, variant", [
+    case(version == "1.19" and variant in ("stripped", "cgo-pie"), version, variant)
+    for version in ("1.19", "1.21", "1.24", "1.26") for variant in runtime_go.VARIANTS])
+def test_go_at_its_memory_limit(run, version, variant):
+    log = run.folder / "gc.log"
+    with log.open("w") as stderr:
+        target = run.target(runtime_go.program(version, variant, "limited.go"), stderr=stderr, env={
+            "GOGC": "400", "GOMEMLIMIT": "1GiB", "GOMAXPROCS": "2", "GODEBUG": "gctrace=1"})
+    before_ns = go_cpu_ns(target.ask(1024 * MB), log)
+    tracer = run.trace("-p", target.pid, "--json")
+    with Preemption(target.pid) as preemption:
+        answer = target.ask(26 * MB)
+    process = tracer.stop().process
+    own_ns, cost = go_cpu_ns(answer, log) - before_ns, process["cost"]
+    print(f"\nGC CPU {cost['gc_cpu_ns'] / own_ns:.1%} of {own_ns / 1e6:.0f} ms")
+    # Go's account includes its markers' waiting for a CPU, and so can exceed the process's.
+    assert 0.9 * (own_ns - preemption.at_most_ns(0, time.time_ns())) < cost["gc_cpu_ns"]
+    assert 0.2 * cost["process_cpu_ns"] < cost["gc_cpu_ns"] < 1.1 * own_ns
+    assert process["collector"] == "mark and sweep"
+    assert process["settings"] == {"GOGC": 400, "GOMEMLIMIT": 26 * MB, "GOMAXPROCS": 2}
+    assert (process["heap"]["limit"], process["heap"]["limit_setting"]) == (26 * MB, "GOMEMLIMIT")

@@ -1,0 +1,327 @@
+/*
+ * HotSpot exports tables of its own types and fields for debuggers, even when stripped. They lead
+ * to its table of flags. Constructors fill in parts of them, so they are read from the process.
+ */
+#include "runtimes/hotspot_sampler.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "resolve/threads.h"
+
+#define MOST_ENTRIES 4096 /* over twice those of any table */
+#define LONGEST_NAME 32
+#define SMALL_HEAP (124 << 20) /* only MinRAMPercentage chooses less */
+
+/* In JVMFlag::_flags. The JVM becomes the origin of a size that it rounds, but keeps a high bit. */
+#define ORIGIN_MASK 0xf
+#define ORIGIN_ERGONOMIC 5
+#define WAS_ON_COMMAND_LINE (~0U << 17)
+
+/* The facts are the addresses of these. */
+enum {
+	FIELDS,
+	FIELD_STRIDE,
+	FIELD_TYPE,
+	FIELD_NAME,
+	FIELD_OFFSET,
+	FIELD_ADDRESS,
+	TYPES,
+	TYPE_STRIDE,
+	TYPE_NAME,
+	TYPE_SIZE,
+	EXPORTS
+};
+static const char *const exports[EXPORTS] = {
+	[FIELDS] = "gHotSpotVMStructs",
+	[FIELD_STRIDE] = "gHotSpotVMStructEntryArrayStride",
+	[FIELD_TYPE] = "gHotSpotVMStructEntryTypeNameOffset",
+	[FIELD_NAME] = "gHotSpotVMStructEntryFieldNameOffset",
+	[FIELD_OFFSET] = "gHotSpotVMStructEntryOffsetOffset",
+	[FIELD_ADDRESS] = "gHotSpotVMStructEntryAddressOffset",
+	[TYPES] = "gHotSpotVMTypes",
+	[TYPE_STRIDE] = "gHotSpotVMTypeEntryArrayStride",
+	[TYPE_NAME] = "gHotSpotVMTypeEntryTypeNameOffset",
+	[TYPE_SIZE] = "gHotSpotVMTypeEntrySizeOffset",
+};
+
+enum kind {
+	KIND_COLLECTOR,
+	KIND_HINT,
+	/* Settings, which are shown if the user has set them. */
+	KIND_BYTES,
+	KIND_NUMBER,
+	KIND_PERCENTAGE,
+};
+
+enum {
+	MAX_HEAP,
+	INITIAL_HEAP,
+	NEW_SIZE,
+	MAX_NEW_SIZE,
+	Z_GENERATIONAL,
+	Z_YOUNG,
+	SHENANDOAH_MODE
+};
+static const struct {
+	const char *name;
+	enum kind kind;
+	const char *collector;
+} wanted[] = {
+	[MAX_HEAP] = {"MaxHeapSize", KIND_HINT},
+	[INITIAL_HEAP] = {"InitialHeapSize", KIND_HINT},
+	[NEW_SIZE] = {"NewSize", KIND_BYTES},
+	[MAX_NEW_SIZE] = {"MaxNewSize", KIND_BYTES},
+	[Z_GENERATIONAL] = {"ZGenerational", KIND_HINT},
+	[Z_YOUNG] = {"ZYoungGCThreads", KIND_HINT},
+	[SHENANDOAH_MODE] = {"ShenandoahGCMode", KIND_HINT},
+	{"MaxRAMPercentage", KIND_PERCENTAGE},
+	{"MaxRAM", KIND_BYTES},
+	{"SoftMaxHeapSize", KIND_BYTES},
+	{"MaxDirectMemorySize", KIND_BYTES},
+	{"MaxMetaspaceSize", KIND_BYTES},
+	{"G1HeapRegionSize", KIND_BYTES},
+	{"NewRatio", KIND_NUMBER},
+	{"SurvivorRatio", KIND_NUMBER},
+	{"MaxGCPauseMillis", KIND_NUMBER},
+	{"UseParallelGC", KIND_COLLECTOR, "Parallel"},
+	{"UseConcMarkSweepGC", KIND_COLLECTOR, "CMS"},
+	{"UseG1GC", KIND_COLLECTOR, "G1"},
+	{"UseZGC", KIND_COLLECTOR, "ZGC"},
+	{"UseShenandoahGC", KIND_COLLECTOR, "Shenandoah"},
+	{"UseEpsilonGC", KIND_COLLECTOR, "Epsilon"},
+};
+#define WANTED G_N_ELEMENTS(wanted)
+
+/* The VM thread does all of Serial's work, and the serial parts of every other pause. */
+static const char *const gc_threads[] = {
+	"VM Thread",
+	"GC Thread#*",
+	"ParGC Thread#*",
+	"G1 *",
+	"CMS *",
+	"[XZ]Worker*",
+	"[XZ]Driver*",
+	"[XZ]Director",
+	"[XZ]Stat",
+	"[XZ]Unmapper",
+	"[XZ]Uncommitter*",
+	"Shenandoah *",
+	"RuntimeWorker#*",
+	"Safepoint Clean",
+	"StringDedup*",
+	"StrDedup",
+	NULL,
+};
+
+struct state {
+	struct threads threads;
+	bool has_searched;
+	struct {
+		u64 value, origin; /* addresses; 0 if this JVM has no such flag */
+	} flags[WANTED];
+};
+G_STATIC_ASSERT(sizeof(struct state) <= SAMPLER_STATE);
+
+struct flag_table {
+	u64 first, count, stride;
+	u64 name, value, origin; /* offsets in a flag */
+	u64 heap;		 /* 0 until the flags are settled */
+};
+
+struct flag {
+	union {
+		u64 bytes;
+		u32 number;
+		u8 is_on;
+		double percentage;
+	};
+	bool exists, is_set;
+};
+
+void hotspot_sampler_plan(struct planner *planner)
+{
+	struct symbol symbol;
+
+	for (int i = 0; i < EXPORTS; i++)
+		if (image_symbol(planner->image, exports[i], &symbol))
+			planner->runtime->facts[i] = symbol.address;
+}
+
+static u64 hotspot_sampler_word(u32 pid, u64 address)
+{
+	u64 word;
+
+	return sampler_read(pid, address, &word, sizeof(word)) ? word : 0;
+}
+
+/* The start of the string that a pointer at this address names. */
+static bool hotspot_sampler_name(u32 pid, u64 address, char name[LONGEST_NAME])
+{
+	const bool is_read =
+		sampler_read(pid, hotspot_sampler_word(pid, address), name, LONGEST_NAME);
+
+	name[is_read ? LONGEST_NAME - 1 : 0] = 0;
+	return is_read;
+}
+
+static bool hotspot_sampler_is_flag_type(const char *name)
+{
+	return !strcmp(name, "JVMFlag") || !strcmp(name, "Flag"); /* the second in JDK 8 */
+}
+
+static struct flag_table hotspot_sampler_find_table(const struct sampler *sampler)
+{
+	const u32 pid = sampler->pid;
+	char type[LONGEST_NAME], name[LONGEST_NAME];
+	struct flag_table table = {0};
+	u64 vm[EXPORTS];
+
+	for (int i = 0; i < EXPORTS; i++)
+		vm[i] = hotspot_sampler_word(pid, sampler->bias + sampler->facts[i]);
+	for (u64 i = 0; i < MOST_ENTRIES && !table.stride; i++) {
+		const u64 entry = vm[TYPES] + i * vm[TYPE_STRIDE];
+
+		if (!hotspot_sampler_name(pid, entry + vm[TYPE_NAME], type))
+			break;
+		if (hotspot_sampler_is_flag_type(type))
+			table.stride = hotspot_sampler_word(pid, entry + vm[TYPE_SIZE]);
+	}
+	for (u64 i = 0; i < MOST_ENTRIES && table.stride; i++) {
+		const u64 entry = vm[FIELDS] + i * vm[FIELD_STRIDE];
+		u64 offset, global;
+
+		if (!hotspot_sampler_name(pid, entry + vm[FIELD_TYPE], type))
+			break;
+		if (!hotspot_sampler_is_flag_type(type) && strcmp(type, "Universe") != 0)
+			continue;
+		hotspot_sampler_name(pid, entry + vm[FIELD_NAME], name);
+		offset = hotspot_sampler_word(pid, entry + vm[FIELD_OFFSET]);
+		global = hotspot_sampler_word(pid,
+					      hotspot_sampler_word(pid, entry + vm[FIELD_ADDRESS]));
+		if (!strcmp(name, "_collectedHeap"))
+			table.heap = global;
+		else if (!strcmp(name, "flags"))
+			table.first = global;
+		else if (!strcmp(name, "numFlags"))
+			table.count = MIN(global, MOST_ENTRIES);
+		else if (!strcmp(name, "_name"))
+			table.name = offset;
+		else if (!strcmp(name, "_addr"))
+			table.value = offset;
+		else if (!strcmp(name, "_flags"))
+			table.origin = offset;
+	}
+	return table;
+}
+
+static bool hotspot_sampler_find_flags(const struct sampler *sampler, struct state *state)
+{
+	const struct flag_table table = hotspot_sampler_find_table(sampler);
+	char name[LONGEST_NAME];
+
+	for (u64 i = 0; table.heap && i < table.count; i++) {
+		const u64 flag = table.first + i * table.stride;
+
+		hotspot_sampler_name(sampler->pid, flag + table.name, name);
+		for (size_t j = 0; j < WANTED; j++) {
+			if (strcmp(name, wanted[j].name) != 0)
+				continue;
+			state->flags[j].value =
+				hotspot_sampler_word(sampler->pid, flag + table.value);
+			state->flags[j].origin = flag + table.origin;
+		}
+	}
+	return table.heap;
+}
+
+/* Each time, since some can be changed while the JVM runs. */
+static bool hotspot_sampler_read_flags(u32 pid, const struct state *state, struct flag *flags)
+{
+	for (size_t i = 0; i < WANTED; i++) {
+		u32 origin;
+
+		flags[i] = (struct flag){.exists = state->flags[i].value};
+		if (!flags[i].exists)
+			continue;
+		if (!sampler_read(pid, state->flags[i].value, &flags[i].bytes, sizeof(u64)) ||
+		    !sampler_read(pid, state->flags[i].origin, &origin, sizeof(origin)))
+			return false;
+		flags[i].is_set =
+			(origin & WAS_ON_COMMAND_LINE) ||
+			((origin & ORIGIN_MASK) && (origin & ORIGIN_MASK) != ORIGIN_ERGONOMIC);
+	}
+	return flags[MAX_HEAP].exists;
+}
+
+static const char *hotspot_sampler_collector(u32 pid, const struct state *state,
+					     const struct flag *flags)
+{
+	const char *collector = "Serial";
+	char mode[LONGEST_NAME];
+
+	for (size_t i = 0; i < WANTED; i++)
+		if (wanted[i].kind == KIND_COLLECTOR && flags[i].is_on)
+			collector = wanted[i].collector;
+	/* JDK 21 to 23 have both kinds of ZGC. */
+	if (!strcmp(collector, "ZGC") &&
+	    (flags[Z_GENERATIONAL].exists ? flags[Z_GENERATIONAL].is_on : flags[Z_YOUNG].exists))
+		return "Generational ZGC";
+	if (!strcmp(collector, "Shenandoah") &&
+	    hotspot_sampler_name(pid, state->flags[SHENANDOAH_MODE].value, mode) &&
+	    !strcmp(mode, "generational"))
+		return "Generational Shenandoah";
+	return collector;
+}
+
+static const char *hotspot_sampler_limit_setting(const struct flag *flags)
+{
+	if (flags[MAX_HEAP].is_set)
+		return "-Xmx";
+	if (flags[INITIAL_HEAP].is_set && flags[INITIAL_HEAP].bytes == flags[MAX_HEAP].bytes)
+		return "-Xms";
+	return flags[MAX_HEAP].bytes < SMALL_HEAP ? "MinRAMPercentage" : "MaxRAMPercentage";
+}
+
+static void hotspot_sampler_tell_settings(struct vitals *vitals, struct flag *flags)
+{
+	vitals->setting_count = 0;
+	vitals_set(vitals, "-Xmx", (s64)flags[MAX_HEAP].bytes, SETTING_BYTES);
+	vitals_set(vitals, "-Xms", (s64)flags[INITIAL_HEAP].bytes, SETTING_BYTES);
+	if (flags[NEW_SIZE].is_set && flags[NEW_SIZE].bytes == flags[MAX_NEW_SIZE].bytes) {
+		vitals_set(vitals, "-Xmn", (s64)flags[NEW_SIZE].bytes, SETTING_BYTES);
+		flags[NEW_SIZE].is_set = flags[MAX_NEW_SIZE].is_set = false;
+	}
+	for (size_t i = 0; i < WANTED; i++) {
+		const struct flag *flag = &flags[i];
+
+		if (!flag->is_set)
+			continue;
+		if (wanted[i].kind == KIND_BYTES)
+			vitals_set(vitals, wanted[i].name, (s64)flag->bytes, SETTING_BYTES);
+		if (wanted[i].kind == KIND_NUMBER)
+			vitals_set(vitals, wanted[i].name, flag->number, SETTING_NUMBER);
+		if (wanted[i].kind == KIND_PERCENTAGE && flag->percentage >= 0 &&
+		    flag->percentage <= 100)
+			vitals_set(vitals, wanted[i].name, lround(flag->percentage),
+				   SETTING_NUMBER);
+	}
+	vitals->heap_limit = flags[MAX_HEAP].bytes;
+	g_strlcpy(vitals->limit_setting, hotspot_sampler_limit_setting(flags), VITALS_NAME);
+}
+
+void hotspot_sampler_run(struct sampler *sampler)
+{
+	struct state *state = (struct state *)sampler->state;
+	struct flag flags[WANTED];
+
+	sampler->tells_gc_cpu |= threads_add_cpu(&state->threads, sampler->pid, gc_threads);
+	sampler->gc_cpu_ns = state->threads.cpu_ns;
+	if (!state->has_searched)
+		state->has_searched = hotspot_sampler_find_flags(sampler, state);
+	if (!hotspot_sampler_read_flags(sampler->pid, state, flags))
+		return;
+	g_strlcpy(sampler->vitals.collector, hotspot_sampler_collector(sampler->pid, state, flags),
+		  VITALS_NAME);
+	hotspot_sampler_tell_settings(&sampler->vitals, flags);
+}

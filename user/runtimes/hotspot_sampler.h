@@ -1,0 +1,11 @@
+/* What a JVM tells of itself: its collector, the flags that size its heap, and its GC threads. */
+#ifndef RUNTIMES_HOTSPOT_SAMPLER_H
+#define RUNTIMES_HOTSPOT_SAMPLER_H
+
+#include "resolve/planner.h"
+#include "resolve/sampler.h"
+
+void hotspot_sampler_plan(struct planner *planner);
+void hotspot_sampler_run(struct sampler *sampler);
+
+#endif
