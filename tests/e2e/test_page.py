@@ -3,21 +3,23 @@ import base64
 import collections
 import json
 import random
+import re
 import shutil
 import subprocess
 
 import pytest
 
 from support.browser import Browser
-from support.build import c_program
-from support.paths import CACHE, ROOT
+from support.build import c_program, java_classes
+from support.paths import CACHE, JDK, ROOT
 from support.processes import Processes, wait_for
-from support.recordings import (block_of, gcbpf, header, made_up, only_process, report,
+from support.recordings import (block_of, events, gcbpf, header, made_up, only_process, report,
                                 write_messages)
 
 SPEEDSCOPE = "speedscope@1.25.0"
-CHARTS = ["pauses over time", "utilisation over time", "heap over time", "histogram", "percentiles",
-          "minimum mutator utilisation"]
+CHARTS = ["pauses over time", "utilisation over time", "heap over time", "histogram",
+          "histogram of time", "percentiles", "minimum mutator utilisation"]
+MS, MB = 10**6, 2**20
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +38,37 @@ def examples(tmp_path_factory):
             run.gcbpf("record", "--explain", "-o", folder / name, "--",
                       c_program(ROOT / f"probes/examples/{name}.c"), "-n", 4_000_000).finish()
     return folder
+
+
+@pytest.fixture(scope="module")
+def jvm(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("jvm")
+    with Processes(folder) as run:
+        run.gcbpf("record", "-o", folder / "jvm", "--", JDK / "bin/java", "-XX:+UseSerialGC",
+                  "-Xmx64m", "-cp", java_classes("Hoard.java"), "Hoard", 400).finish()
+    return folder / "jvm"
+
+
+@pytest.fixture(scope="module")
+def fleet(tmp_path_factory):
+    """Ten seconds of two workers, a process that stalls and was killed, and an idle one."""
+    folder = tmp_path_factory.mktemp("fleet")
+
+    def pauses(length_ms, late_ms=0):
+        return [((500 + late_ms + 1000 * i) * MS, length_ms * MS) for i in range(9)]
+    blocks = [block_of(pauses(200), 10**10, pid=1, heaps=[(488 * MB, 253 * MB)] * 9),
+              block_of(pauses(20, 400), 10**10, pid=2, heaps=[(90 * MB, 40 * MB)] * 9),
+              block_of(pauses(300, 600), 10**10, "Allocation Stall", pid=3),
+              block_of([], 10**10, pid=4)]
+    blocks[2].paths[0].type, blocks[2].tracks[0].kind = 2, 0  # a stall is a plain span
+    for column in ("safepoint_ns", "heap_before", "heap_after"):
+        blocks[2].events.ClearField(column)
+    blocks[2].tallies[0].was_oom_killed = True
+    blocks[0].tallies[0].vitals.heap_limit = 512 * MB
+    for block, service in zip(blocks, ["shop.jar", "shop.jar", "index.jar", "cron.py"]):
+        block.processes[0].service = service
+    return [write_messages(folder / f"{i}.rec", [header(), block])
+            for i, block in enumerate(blocks)]
 
 
 @pytest.fixture
@@ -65,16 +98,177 @@ def hover(browser, chart, across, down=0.5):
     return place
 
 
+def point_at(browser, chart, ms, down=0.5):
+    """Hovers over a moment of the fleet's ten seconds, and returns the place."""
+    width = browser.box(f"[data-chart='{chart}']")["width"]
+    return hover(browser, chart, (58 + (width - 72) * ms / 10_000) / width, down)
+
+
+def rows(browser, selector):
+    return browser.evaluate(f"[...document.querySelectorAll('{selector} tbody tr')]"
+                            ".map(row => [...row.cells].map(cell => cell.innerText))")
+
+
+def tiles(browser):
+    return dict(browser.evaluate("[...document.querySelectorAll('.tile')]"
+                                 ".map(tile => [0, 1].map(i => tile.children[i].innerText))"))
+
+
 def test_the_page_has_every_section_and_hovers(browser, show, examples):
     show(examples / "marksweep")
     process = only_process(examples / "marksweep")
     assert charts(browser) == CHARTS
-    assert browser.text(".tile b") == f"{process['pauses']['count']:,}"
+    assert f" in {process['pauses']['count']:,} pauses" in browser.text(".tile")
     assert "roots" in browser.text("#phases") and "pair" in browser.text("#types")
     assert " running" in browser.text("#longest .pause")
-    for chart, word in zip(CHARTS, ["mark-sweep", "%", "→", "pause", "s\n", "worst"]):
+    for chart, word in zip(CHARTS, ["mark-sweep", "%", "→", "pause", "pause time", "s\n",
+                                    "worst"]):
         hover(browser, chart, 0.6)
         assert word in browser.text("#tip")
+
+
+def test_a_jvm_leads_with_the_cost_that_the_text_gives(browser, show, jvm):
+    show(jvm)
+    text, shown = " ".join(gcbpf("report", jvm).stdout.split()), tiles(browser)
+    assert browser.evaluate("document.querySelector('main > :not(.warning)').id") == "cost"
+    assert browser.text("h1") == f"Hoard {only_process(jvm)['pid']}"
+    assert f"{shown['paused']}" in text
+    for length, name, cause, before, after in re.findall(
+            r"(.+)\n+(\w+) (\(.*\)) .* (\S+ .?B) → (\S+ .?B)", browser.text("#longest")) or [()]:
+        assert f"{length} {name} {cause} {before} -> {after}" in text
+
+
+def test_choosing_a_longest_pause_shows_its_own_phases(browser, show, jvm):
+    show(jvm)
+    longest = only_process(jvm)["longest"]
+    place = next(i for i, pause in enumerate(longest) if pause["name"] == "full")
+    start, length = longest[place]["start_unix_ns"], longest[place]["duration_ns"]
+    phases = collections.Counter()
+    for event in events(jvm):
+        if len(event.get("path", [])) > 1 and start <= event["start_unix_ns"] < start + length:
+            phases[tuple(event["path"])] += event["duration_ns"]
+    expected = [[path[-1], browser.evaluate(f"duration({ns})")]
+                for path, ns in phases.most_common(8) if ns >= length // 100]
+
+    browser.evaluate(f"document.querySelectorAll('#longest button')[{place}].focus()")
+    browser.press("Enter")
+    assert "full (System.gc())" in browser.text("#chosen h2")
+    assert browser.evaluate("bytes({heap_before}) + ' → ' + bytes({heap_after})".format(
+        **longest[place])) in browser.text("#chosen")
+    assert expected and sorted(expected) == sorted(
+        [name, time] for name, _, time, _ in rows(browser, "#chosen") if name != "the rest")
+    hover(browser, "utilisation over time", 0.52)
+    assert browser.text("#tip").startswith("0.0%")
+
+
+def test_types_and_chunks_are_those_of_the_text(browser, show, examples):
+    show(examples / "marksweep")
+    lines = [line.split() for line in gcbpf("report", examples / "marksweep").stdout.splitlines()]
+    for table in ("#types", "#chunks"):
+        shown = [" ".join(cells).split() for cells in rows(browser, table)]
+        first = lines.index(shown[0])
+        assert lines[first:first + len(shown) + 1] == [*shown, []]
+
+
+def test_several_processes_lead_with_their_table(browser, show, fleet):
+    show(*fleet)
+    assert browser.text(".warning") == "index.jar 3 was killed for memory by the kernel."
+    assert tiles(browser)["stalled"] == "2.7 s"
+    assert [cells[:4] for cells in rows(browser, "#processes")] == [
+        ["index.jar 3worstkilled for memory", "0%", "2.7 s", "0 ms"],
+        ["shop.jar 1", "18%", "–", "189 ms"], ["shop.jar 2", "1.8%", "–", "8.9 ms"],
+        ["cron.py 4", "0%", "–", "0 ms"]]
+    assert rows(browser, "#services")[1][:2] == ["shop.jar 2 processes, worst shop.jar 1", "9.9%"]
+    assert browser.box("#processes")["y"] < browser.box("#time")["y"]
+    browser.evaluate("[...document.querySelectorAll('#processes button')].pop().click()")
+    assert browser.text("#quiet").startswith("cron.py 4 did not collect in the 10 s")
+
+
+def test_hovering_names_what_is_under_the_pointer(browser, show, fleet):
+    show(*fleet)
+    for chart, ms, down, first, last in [
+            ("pauses over time", 3520, 0.8, "200 ms young", "shop.jar 1"),
+            ("pauses over time", 3910, 0.85, "20 ms young", "shop.jar 2"),
+            ("pauses over time", 4300, 0.5, "300 ms stall: Allocation Stall", "index.jar 3"),
+            ("utilisation over time", 3520, 0.8, "0.0%", "shop.jar 1"),
+            ("utilisation over time", 3910, 0.8, "0.0%", "shop.jar 2"),
+            ("utilisation over time", 3600, 0.07, "100.0%", "shop.jar 2"),
+            ("heap over time", 3910, 0.45, "488 MB → 253 MB", "shop.jar 1"),
+            ("heap over time", 3550, 0.78, "90 MB → 40 MB", "shop.jar 2")]:
+        point_at(browser, chart, ms, down)
+        lines = browser.text("#tip").splitlines()
+        assert (lines[0], lines[-1]) == (first, last), (chart, ms)
+    assert "limit 512 MB" in browser.text("#time")
+
+
+def test_a_crowded_heap_shows_only_pairs_that_happened(browser, show, tmp_path):
+    generator = random.Random(5)
+    heaps = [(size * MB, (size - 100) * MB) for size in generator.choices(range(200, 900), k=9000)]
+    show(made_up(tmp_path / "crowded.rec", [MS] * len(heaps), heaps=heaps))
+    for step in range(1, 10):
+        hover(browser, "heap over time", step / 10, generator.random())
+        before, after = map(int, re.findall(r"(\d+) MB", browser.text("#tip")))
+        assert before - after == 100
+
+
+def test_a_bar_is_as_wide_as_it_lasted_and_the_url_keeps_the_choice(browser, show, fleet):
+    def now():
+        return browser.evaluate("[document.getElementById('process').selectedOptions[0].text, "
+                                "document.querySelector('h1').innerText.toLowerCase(), "
+                                "document.getElementById('chosen').innerText.split('\\n')[0]]")
+
+    def back():
+        browser.evaluate("new Promise(done => { onpopstate = () => done(); history.back(); })")
+    show(*fleet)
+    browser.evaluate("document.querySelectorAll('#processes button')[1].click()")
+    browser.click(*point_at(browser, "pauses over time", 3600))
+    assert now() == ["shop.jar 1", "shop.jar 1", "200 ms young"]
+    assert browser.box(".span")["width"] == pytest.approx(
+        (browser.box(".chart")["width"] - 72) / 3, abs=1)
+    url = browser.evaluate("location.href")
+    assert url.endswith(f"#process=2&from={3300 * MS}&to={3900 * MS}&pause={3500 * MS}")
+    back()
+    assert now() == ["shop.jar 1", "shop.jar 1", ""]
+    back()
+    assert now() == ["all 4 processes", "all 4 processes", ""]
+
+    browser.open(url)
+    assert now() == ["shop.jar 1", "shop.jar 1", "200 ms young"]
+    browser.load("about:blank")
+    browser.evaluate("history.back()")
+    wait_for(lambda: browser.evaluate("!!document.getElementById('chosen')"), "the page")
+    assert now() == ["shop.jar 1", "shop.jar 1", "200 ms young"]
+    browser.open(url.partition("#")[0] + "#process=99&from=9&to=x&pause=<b>")
+    assert now() == ["all 4 processes", "all 4 processes", ""]
+
+
+def test_the_charts_work_by_keyboard(browser, show, fleet):
+    show(fleet[0])
+    browser.press("Tab", "Tab", "ArrowRight", "ArrowRight")
+    assert re.match(r"200 ms young\n\d+:\d+:01.500", browser.text("#tip"))
+    browser.press("Enter")
+    assert "488 MB → 253 MB" in browser.text("#chosen")
+    browser.press("-")
+    assert f"from={1000 * MS - 100 * MS}&to={2100 * MS}" in browser.evaluate("location.hash")
+    browser.press("Escape")
+    assert browser.evaluate("location.hash") == "#process=0"
+    for _ in CHARTS[1:3]:
+        browser.press("Tab", "End")
+    assert browser.text("#tip").startswith("488 MB → 253 MB")
+
+
+def test_nothing_is_cut_off_on_a_phone_or_on_paper(browser, show, jvm, fleet):
+    overflowing = """[...document.querySelectorAll('td, th, .tile, .chart > svg')].filter(node =>
+        node.scrollWidth > node.clientWidth + 1 || node.getBoundingClientRect().right > innerWidth)
+        .map(node => node.textContent)"""
+    show(jvm, *fleet, width=390, scheme="dark")
+    assert browser.evaluate(overflowing) == []
+    browser.evaluate("""matchMedia('print').addListener(({matches}) => matches && (window.printed =
+        [getComputedStyle(document.body).color, document.querySelector('.chart > svg').clientWidth,
+         document.querySelector('.chart').clientWidth]))""")
+    assert browser.pdf().startswith(b"%PDF")
+    ink, drawn, room = browser.evaluate("printed")
+    assert ink == "rgb(26, 31, 41)" and drawn == room > 390
 
 
 def test_light_dark_and_narrow(browser, show, examples):
@@ -111,7 +305,7 @@ def test_millions_of_pauses_make_a_small_page_that_keeps_its_outliers(browser, s
     for i, length in outliers.items():
         blocks[i].events.duration_ns[500] = length
     page = show(write_messages(tmp_path / "many.rec", [header(), *blocks]))
-    dots = browser.evaluate("groupsOf(4, data.views[0].dots)")
+    dots = browser.evaluate("data.views[0].dots")
     assert page.stat().st_size < 300_000 and sum(dot[2] for dot in dots) == 2_000_000
     assert [dot[1:3] for dot in dots if dot[1] > 10**8] == [[ns, 1] for ns in outliers.values()]
 
@@ -135,7 +329,7 @@ def test_names_are_never_markup(browser, show, tmp_path):
 @pytest.mark.parametrize("lengths", [[], [0], [5 * 10**7]])
 def test_next_to_nothing_still_makes_a_page(browser, show, tmp_path, lengths):
     show(made_up(tmp_path / "few.rec", lengths))
-    assert browser.text(".tile b") == str(len(lengths))
+    assert (" in 1 pause" if lengths else "app 100 did not collect") in browser.text("main > *")
 
 
 def test_the_page_says_that_a_file_is_incomplete(browser, show, tmp_path):

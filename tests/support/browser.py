@@ -69,9 +69,14 @@ class Browser:
                   deviceScaleFactor=1, mobile=False)
         self.call("Emulation.setEmulatedMedia",
                   features=[{"name": "prefers-color-scheme", "value": scheme}])
-        self.evaluate("window.isOld = true")
+        # By way of a blank page, since a URL that differs only after "#" would load nothing.
+        self.load("about:blank")
         self.problems.clear()
         self.requests.clear()
+        self.load(url)
+
+    def load(self, url):
+        self.evaluate("window.isOld = true")
         self.call("Page.navigate", url=url)
         wait_for(lambda: self.evaluate("!window.isOld && document.readyState === 'complete'"),
                  "the page to load")
@@ -87,6 +92,20 @@ class Browser:
         """`action` is "Moved", "Pressed" or "Released"."""
         self.call("Input.dispatchMouseEvent", type=f"mouse{action}", x=x, y=y,
                   button="none" if action == "Moved" else "left", clickCount=1)
+
+    def click(self, x, y):
+        for action in ("Moved", "Pressed", "Released"):
+            self.mouse(action, x, y)
+
+    def press(self, *keys):
+        for key in keys:
+            for kind in ("keyDown", "keyUp"):
+                self.call("Input.dispatchKeyEvent", type=kind, key=key,
+                          windowsVirtualKeyCode={"Tab": 9, "Enter": 13}.get(key, 0),
+                          text="\r" if (kind, key) == ("keyDown", "Enter") else "")
+
+    def pdf(self):
+        return base64.b64decode(self.call("Page.printToPDF")["data"])
 
     def screenshot(self, path):
         size = self.call("Page.getLayoutMetrics")["cssContentSize"]

@@ -69,22 +69,31 @@ static void thinning_keeps_every_count_and_each_rare_pause(void **state)
 	g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
 	struct timeline *timeline = timeline_new();
 	g_autoptr(GPtrArray) dots = NULL;
+	struct scatter *all = scatter_new();
+	struct span node = {.type = SPAN_PAUSE, .depth = 1};
+	struct process process = {.id = 1};
+	const struct pause pause = {.heap_after = HEAP_UNKNOWN};
 	u64 count = 0, rare = 0, paused_ns = 0;
 
 	(void)state;
 	for (u64 i = 0; i < 300000; i++) {
 		bool is_rare = i % 30000 < 2;
 		u64 length_ns = is_rare ? 900 * NS_PER_US : random_length(random, 1e3, 1e5);
+		struct gc_event event = {EVENT_SPAN,
+					 &process,
+					 .start_ns = EPOCH_NS + i * NS_PER_MS,
+					 .duration_ns = length_ns,
+					 .name = is_rare ? "rare" : "usual",
+					 .span = {&node, .pause = &pause}};
 
-		timeline_add_pause(timeline, EPOCH_NS + i * NS_PER_MS, length_ns,
-				   is_rare ? "rare" : "usual");
+		timeline_take(timeline, all, &event);
 		paused_ns += length_ns;
 	}
 	dots = scatter_dots(timeline->pauses, 1000);
-	assert_in_range(dots->len, 500, 1000);
+	assert_in_range(dots->len, 500, 1000 + LONGEST_PAUSES);
 	array_for_each(struct dot, dot, dots) {
 		count += dot->count;
-		rare += !strcmp(dot->label, "rare");
+		rare += !strcmp(dot->label, "rare\n");
 	}
 	assert_int_equal(count, 300000);
 	assert_int_equal(rare, 20);
@@ -92,6 +101,7 @@ static void thinning_keeps_every_count_and_each_rare_pause(void **state)
 		paused_ns -= timeline_bin(timeline, number)->paused_ns;
 	assert_int_equal(paused_ns, 0);
 	timeline_free(timeline);
+	scatter_free(all);
 }
 
 static void the_flight_recorder_keeps_enough_and_no_more(void **state)

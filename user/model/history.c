@@ -34,17 +34,10 @@ static void history_grow(struct growth *growth, u64 before)
 	growth->last_sure_bytes = growth->had_unsized_pause ? 0 : bytes;
 }
 
-static void history_take_heap(struct history *history, struct growth *growth,
-			      const struct gc_event *event, u64 before, u64 after)
+static void history_take_heap(struct growth *growth, u64 before, u64 after)
 {
-	if (after == HEAP_UNKNOWN)
+	if (before == HEAP_UNKNOWN || after == HEAP_UNKNOWN)
 		return;
-	if (history->timeline)
-		timeline_add_heap(history->timeline, event->start_ns + event->duration_ns, after);
-	if (before == HEAP_UNKNOWN)
-		return;
-	if (history->timeline)
-		timeline_add_heap(history->timeline, event->start_ns, before);
 	if (growth->has_last) {
 		history_grow(growth, before);
 	} else {
@@ -68,18 +61,14 @@ void history_take(struct history *history, const struct gc_event *event)
 	const struct pause *pause = event->kind == EVENT_SPAN ? event->span.pause : NULL;
 
 	if (event->kind == EVENT_CYCLE)
-		history_take_heap(history, &history->by_cycle, event, event->collection.heap_before,
+		history_take_heap(&history->by_cycle, event->collection.heap_before,
 				  event->collection.heap_after);
 	if (!pause || pause->type != SPAN_PAUSE)
 		return;
 	history->pauses++;
 	mmu_add(history->mmu, pause->start_ns, pause->start_ns + pause->duration_ns);
 	history->by_pause.had_unsized_pause |= pause->heap_after == HEAP_UNKNOWN;
-	history_take_heap(history, &history->by_pause, event, pause->heap_before,
-			  pause->heap_after);
-	if (history->timeline)
-		timeline_add_pause(history->timeline, pause->start_ns, pause->duration_ns,
-				   pause->name);
+	history_take_heap(&history->by_pause, pause->heap_before, pause->heap_after);
 }
 
 double history_utilisation(const struct process *process, int window)

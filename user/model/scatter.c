@@ -3,17 +3,18 @@
 #include "bucket.h"
 
 #define BUCKETS_PER_ROW 8
-#define ROWS (BUCKET_OCTAVES * BUCKETS_PER_OCTAVE / BUCKETS_PER_ROW)
+#define LENGTHS (BUCKET_OCTAVES * BUCKETS_PER_OCTAVE / BUCKETS_PER_ROW)
+#define ROWS (2 * LENGTHS) /* of pauses, then of stalls */
 
 struct row_of_dots {
 	GHashTable *dots;
-	struct dot *latest; /* the likeliest to be hit again, or NULL */
-	int shift;	    /* turns a time into a slot */
+	int shift; /* turns a time into a slot */
 };
 
 struct scatter {
 	struct row_of_dots rows[ROWS];
 	guint dots;
+	struct dot *longest[LONGEST_PAUSES]; /* in no row; longest first, and NULL past the last */
 };
 
 struct scatter *scatter_new(void)
@@ -23,56 +24,53 @@ struct scatter *scatter_new(void)
 
 static void scatter_free_dot(void *data)
 {
-	g_ref_string_release(((struct dot *)data)->label);
+	g_clear_pointer(&((struct dot *)data)->label, g_ref_string_release);
 	g_free(data);
-}
-
-static GHashTable *scatter_new_table(void)
-{
-	return g_hash_table_new_full(g_int64_hash, g_int64_equal, scatter_free_dot, NULL);
 }
 
 void scatter_free(struct scatter *scatter)
 {
 	for (int i = 0; i < ROWS; i++)
 		g_clear_pointer(&scatter->rows[i].dots, g_hash_table_unref);
+	for (int i = 0; i < LONGEST_PAUSES; i++)
+		g_clear_pointer(&scatter->longest[i], scatter_free_dot);
 	g_free(scatter);
 }
 
-static void scatter_join(struct dot *dot, u64 count, u64 start_ns, u64 duration_ns,
-			 const char *label)
+/* Of two dots in one slot the longer stays, and stands for both. Returns whether this one did. */
+static bool scatter_place(struct scatter *scatter, struct dot *dot)
 {
-	dot->count += count;
-	if (dot->label && duration_ns <= dot->duration_ns)
-		return;
-	dot->start_ns = start_ns;
-	dot->duration_ns = duration_ns;
-	if (!g_strcmp0(dot->label, label))
-		return;
-	g_clear_pointer(&dot->label, g_ref_string_release);
-	dot->label = g_ref_string_new_intern(label);
+	struct row_of_dots *row = &scatter->rows[bucket_of(dot->duration_ns) / BUCKETS_PER_ROW +
+						 (dot->type == SPAN_STALL ? LENGTHS : 0)];
+	struct dot *twin;
+
+	if (!row->dots)
+		row->dots =
+			g_hash_table_new_full(g_int64_hash, g_int64_equal, scatter_free_dot, NULL);
+	dot->slot = dot->start_ns >> row->shift;
+	twin = g_hash_table_lookup(row->dots, dot);
+	if (twin && twin->duration_ns >= dot->duration_ns) {
+		twin->count += dot->count;
+		scatter_free_dot(dot);
+		return false;
+	}
+	dot->count += twin ? twin->count : 0;
+	scatter->dots += g_hash_table_add(row->dots, dot);
+	return true;
 }
 
 static void scatter_halve(struct scatter *scatter, struct row_of_dots *row)
 {
-	g_autoptr(GHashTable) old = row->dots;
+	g_autoptr(GHashTable) old = g_steal_pointer(&row->dots);
 	GHashTableIter iterator;
-	struct dot *dot;
+	void *dot;
 
-	*row = (struct row_of_dots){scatter_new_table(), NULL, row->shift + 1};
+	row->shift++;
+	scatter->dots -= g_hash_table_size(old);
 	g_hash_table_iter_init(&iterator, old);
-	while (g_hash_table_iter_next(&iterator, (void **)&dot, NULL)) {
-		u64 slot = dot->start_ns >> row->shift;
-		struct dot *twin = g_hash_table_lookup(row->dots, &slot);
-
-		if (twin) {
-			scatter_join(twin, dot->count, dot->start_ns, dot->duration_ns, dot->label);
-			scatter->dots--;
-		} else {
-			g_hash_table_iter_steal(&iterator);
-			dot->slot = slot;
-			g_hash_table_add(row->dots, dot);
-		}
+	while (g_hash_table_iter_next(&iterator, &dot, NULL)) {
+		g_hash_table_iter_steal(&iterator);
+		scatter_place(scatter, dot);
 	}
 }
 
@@ -94,24 +92,26 @@ static void scatter_thin(struct scatter *scatter, guint most)
 	}
 }
 
-void scatter_add(struct scatter *scatter, u64 start_ns, u64 duration_ns, const char *label)
+struct dot *scatter_add(struct scatter *scatter, enum span_type type, u64 start_ns, u64 duration_ns)
 {
-	struct row_of_dots *row = &scatter->rows[bucket_of(duration_ns) / BUCKETS_PER_ROW];
-	u64 slot = start_ns >> row->shift;
+	struct dot *dot = g_new(struct dot, 1), *loose = dot;
 
-	if (!row->dots)
-		row->dots = scatter_new_table();
-	if (!row->latest || row->latest->slot != slot)
-		row->latest = g_hash_table_lookup(row->dots, &slot);
-	if (!row->latest) {
-		row->latest = g_new0(struct dot, 1);
-		row->latest->slot = slot;
-		g_hash_table_add(row->dots, row->latest);
-		scatter->dots++;
-	}
-	scatter_join(row->latest, 1, start_ns, duration_ns, label);
-	if (scatter->dots > SCATTER_DOTS)
+	*dot = (struct dot){0, 1, start_ns, duration_ns, type};
+	if (scatter->dots >= SCATTER_DOTS - LONGEST_PAUSES)
 		scatter_thin(scatter, SCATTER_DOTS * 9 / 10);
+	for (int i = 0; type == SPAN_PAUSE && loose && i < LONGEST_PAUSES; i++) {
+		struct dot *held = scatter->longest[i];
+
+		if (!held || duration_ns > held->duration_ns) {
+			scatter->longest[i] = loose;
+			loose = held;
+		}
+	}
+	if (loose == dot)
+		return scatter_place(scatter, dot) ? dot : NULL;
+	if (loose)
+		scatter_place(scatter, loose);
+	return dot;
 }
 
 static int scatter_compare(const void *left, const void *right)
@@ -128,6 +128,8 @@ GPtrArray *scatter_dots(struct scatter *scatter, guint most)
 	void *dot;
 
 	scatter_thin(scatter, most);
+	for (int i = 0; i < LONGEST_PAUSES && scatter->longest[i]; i++)
+		g_ptr_array_add(dots, scatter->longest[i]);
 	for (int i = 0; i < ROWS; i++) {
 		if (!scatter->rows[i].dots)
 			continue;

@@ -6,10 +6,7 @@
 #include "base/units.h"
 #include "output/table.h"
 
-#define TOP_TYPES 10
-
-static void heap_view_append_events(GString *out, const struct style *style,
-				    const struct figures *figures)
+GPtrArray *heap_view_events(const struct figures *figures)
 {
 	static const char *const titles[GCBPF_EVENTS] = {
 		"allocations",	"chunks new",	"chunks reused", "chunks marked",
@@ -18,7 +15,7 @@ static void heap_view_append_events(GString *out, const struct style *style,
 	double seconds = (double)MAX(figures->observed_ns, 1) / NS_PER_SECOND;
 	double fresh = (double)figures_event_total(figures, GCBPF_EVENT_CHUNK_NEW).count;
 	double reused = (double)figures_event_total(figures, GCBPF_EVENT_CHUNK_REUSED).count;
-	g_autoptr(GPtrArray) table = table_new();
+	GPtrArray *table = table_new();
 
 	TABLE_ADD(table, "", "count", "bytes", "count/s", "bytes/s", "reuse");
 	for (int event = 0; event < GCBPF_EVENTS; event++) {
@@ -33,7 +30,7 @@ static void heap_view_append_events(GString *out, const struct style *style,
 					  ? units_percent(reused, fresh + reused).text
 					  : "");
 	}
-	table_append(out, style, table);
+	return table;
 }
 
 static void heap_view_append_sizes(GString *out, const struct style *style,
@@ -86,14 +83,14 @@ static int heap_view_compare_types(const void *left, const void *right)
 	return (total[0] < total[1]) - (total[0] > total[1]);
 }
 
-static void heap_view_append_types(GString *out, const struct style *style, const char *meaning,
-				   const struct figures *figures)
+GPtrArray *heap_view_types(const struct process *process, const struct figures *figures)
 {
 	static const char *const suffixes[] = {"", "[]", " (weak)"};
 	g_autoptr(GPtrArray) types = figures_entries(figures, TABLE_TYPES);
-	g_autofree char *title = g_strdup_printf("top types (live is %s)", meaning);
-	g_autoptr(GPtrArray) table = table_new();
-	struct style top = *style;
+	const char *meaning = process->live_is_absolute ? "absolute" : "since attach";
+	g_autofree char *title = g_strdup_printf(
+		"top types (live is %s)", figures == &process->total ? meaning : "the change");
+	GPtrArray *table = table_new();
 
 	g_ptr_array_sort(types, heap_view_compare_types);
 	TABLE_ADD(table, title, "live", "live bytes", "total", "total bytes");
@@ -112,8 +109,7 @@ static void heap_view_append_types(GString *out, const struct style *style, cons
 						  : "");
 		}
 	}
-	top.most_rows = style->most_rows ? MIN(style->most_rows, TOP_TYPES) : TOP_TYPES;
-	table_append(out, &top, table);
+	return table;
 }
 
 static void heap_view_add_memory(GPtrArray *table, const char *name, const u64 *bytes)
@@ -183,14 +179,15 @@ static void heap_view_append_values(GString *out, const struct style *style,
 void heap_view_append(GString *out, const struct style *style, const struct process *process,
 		      const struct figures *figures)
 {
-	const char *meaning = process->live_is_absolute ? "absolute" : "since attach";
+	g_autoptr(GPtrArray) events = heap_view_events(figures);
+	g_autoptr(GPtrArray) types = heap_view_types(process, figures);
+	struct style top = *style;
 
-	if (figures->sizes) {
-		heap_view_append_events(out, style, figures);
+	table_append(out, style, events);
+	if (figures->sizes)
 		heap_view_append_sizes(out, style, figures);
-	}
-	heap_view_append_types(out, style, figures == &process->total ? meaning : "the change",
-			       figures);
+	top.most_rows = style->most_rows ? MIN(style->most_rows, TOP_TYPES) : TOP_TYPES;
+	table_append(out, &top, types);
 	heap_view_append_memory(out, style, figures);
 	heap_view_append_values(out, style, figures);
 }

@@ -26,8 +26,6 @@ struct reading_pass {
 	u64 total_bytes, done_bytes; /* of all the files, and of those that are finished */
 	u64 draw_at_ns;		     /* 0 for no progress bar */
 	bool has_drawn;
-	const struct span *labelled;
-	char label[sizeof(struct title) + TEXT_SIZE];
 };
 
 static struct history *analysis_history(struct analysis *analysis, struct process *process)
@@ -42,19 +40,6 @@ static struct history *analysis_history(struct analysis *analysis, struct proces
 	return history;
 }
 
-static void analysis_plot(struct reading_pass *pass, const struct gc_event *event)
-{
-	const struct process *process = event->process;
-
-	if (event->kind != EVENT_SPAN || !event->span.pause || event->span.node->type != SPAN_PAUSE)
-		return;
-	if (pass->labelled != event->span.node)
-		g_snprintf(pass->label, sizeof(pass->label), "%s\n%s", snapshot_title(process).text,
-			   event->name);
-	pass->labelled = event->span.node;
-	scatter_add(pass->analysis->pauses, event->start_ns, event->duration_ns, pass->label);
-}
-
 static void analysis_on_event(void *context, const struct gc_event *event)
 {
 	struct reading_pass *pass = context;
@@ -62,7 +47,7 @@ static void analysis_on_event(void *context, const struct gc_event *event)
 
 	history_take(analysis_history(analysis, event->process), event);
 	if (analysis->pauses)
-		analysis_plot(pass, event);
+		timeline_take(event->process->history->timeline, analysis->pauses, event);
 	if (analysis->client.event)
 		analysis->client.event(analysis->client.context, event);
 }
@@ -98,7 +83,6 @@ static bool analysis_on_advanced(void *context, u64 offset)
 	struct reading_pass *pass = context;
 	const struct replay_client *client = &pass->analysis->client;
 
-	pass->labelled = NULL; /* its process may be forgotten between blocks */
 	if (pass->draw_at_ns && clock_now_ns() >= pass->draw_at_ns)
 		analysis_draw_progress(pass, pass->done_bytes + offset);
 	return !client->advanced || client->advanced(client->context, offset);

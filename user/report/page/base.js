@@ -24,23 +24,30 @@ function colour(index) {
   return `color: var(--c${Math.min(index, COLOURS - 1)})`;
 }
 
+// As C's printf does it, with ties going to even, so that figures read as in the text report.
+function fixed(amount, decimals) {
+  const halves = amount * 2 ** (decimals + 1), isTie = Math.abs(halves % 2) === 1;
+  return (isTie ? 2 * Math.round(amount * 10 ** decimals / 2) / 10 ** decimals : amount)
+    .toFixed(decimals);
+}
+
 function scaled(amount, step, names) {
   let unit = 0;
   for (; Math.abs(amount) >= 999.5 && unit < names.length - 1; unit++)
     amount /= step;
-  return Number(amount.toFixed(Math.abs(amount) < 9.95 ? 1 : 0)) + names[unit];
+  return fixed(amount, unit > 0 && Math.abs(amount) < 9.95 ? 1 : 0) + names[unit];
 }
 
 function duration(ns) {
   if (ns >= 180 * 60e9)
-    return `${Number((ns / 3600e9).toFixed(1))} h`;
+    return `${fixed(ns / 3600e9, 1)} h`;
   if (ns >= 999.5e9)
-    return `${Math.round(ns / 60e9)} min`;
-  return scaled(ns, 1000, [" ns", " µs", " ms", " s"]);
+    return `${fixed(ns / 60e9, 0)} min`;
+  return scaled(Math.round(ns), 1000, [" ns", " µs", " ms", " s"]);
 }
 
 function bytes(amount) {
-  return scaled(amount, 1024, [" B", " kB", " MB", " GB", " TB", " PB"]);
+  return scaled(Math.round(amount), 1024, [" B", " kB", " MB", " GB", " TB", " PB"]);
 }
 
 function rough(amount) {
@@ -56,7 +63,28 @@ function plural(amount, noun) {
 }
 
 function percent(fraction) {
-  return `${Number((100 * fraction).toFixed(fraction < 0.01 ? 2 : 1))}%`;
+  const amount = 100 * fraction;
+  if (amount < 0.005)
+    return amount > 0 ? "<0.01%" : "0%";
+  return `${fixed(amount, (amount < 9.95) + (amount < 0.095))}%`;
+}
+
+function sumOf(items, measure) {
+  return items.reduce((sum, item) => sum + measure(item), 0);
+}
+
+function leastOf(items, measure) {
+  let least = Infinity, found;
+  for (const item of items) {
+    const amount = measure(item);
+    if (amount < least)
+      [least, found] = [amount, item];
+  }
+  return found;
+}
+
+function joined(parts, between = " · ") {
+  return parts.filter(Boolean).join(between);
 }
 
 // The reader's local time of day, for a time since the start.
@@ -73,20 +101,16 @@ function dateAndTime(unixNs) {
   });
 }
 
-function groupsOf(size, numbers = []) {
-  return Array.from({length: numbers.length / size},
-    (_, i) => numbers.slice(i * size, (i + 1) * size));
-}
-
-function legend(names) {
-  return html("div", {class: "legend"},
-    names.map((name, i) => html("span", {}, html("i", {style: colour(i)}), name)));
+// Each item is a name, a colour and perhaps a class.
+function legend(items) {
+  return html("div", {class: "legend"}, items.filter(Boolean).map(([name, index, kind = ""]) =>
+    html("span", {}, html("i", {style: colour(index), class: kind}), name)));
 }
 
 function table(headings, rows) {
   const row = (tag, cells) => html("tr", {}, cells.map(cell => html(tag, {}, cell)));
-  return html("div", {class: "scroll"},
-    html("table", {}, row("th", headings), rows.map(cells => row("td", cells))));
+  return html("table", {}, html("thead", {}, row("th", headings)),
+    html("tbody", {}, rows.map(cells => row("td", cells))));
 }
 
 // Each part is a fraction of the width and a colour.

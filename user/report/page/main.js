@@ -7,8 +7,46 @@ const ACTIVITIES = [
 ];
 const SPAN_TITLES = {pause: "Pauses", concurrent: "Concurrent work", stall: "Stalls"};
 
+// What the URL holds: the place of a view, a stretch of time, and the start of the chosen pause.
+let state = {};
+
+function stateOfUrl() {
+  const fields = new URLSearchParams(location.hash.slice(1));
+  const number = key => /^-?\d{1,18}$/.test(fields.get(key)) ? Number(fields.get(key)) : null;
+  const [view, from, to] = ["process", "from", "to"].map(number);
+  return {
+    view: view in data.views ? view : 0, pause: number("pause"),
+    zoom: from !== null && to !== null && to > from ? [from, to] : null,
+  };
+}
+
+function urlOf(change) {
+  const {view, zoom, pause} = {...state, ...change};
+  return `#${joined([
+    `process=${view}`, zoom && `from=${zoom[0]}&to=${zoom[1]}`, pause !== null && `pause=${pause}`,
+  ], "&")}`;
+}
+
+function go(change) {
+  if (urlOf(change) !== urlOf({}))
+    history.pushState(null, "", urlOf(change));
+  show();
+}
+
+function choosePause(span) {
+  go({pause: span.x, zoom: zoomAround(span.x + span.y / 2, 3 * span.y)});
+}
+
+function link(action, ...children) {
+  const button = html("button", {class: "link", type: "button"}, ...children);
+  button.onclick = action;
+  return button;
+}
+
 function warnings(view) {
   return [
+    ...(view.pid === undefined ? data.killed : view.oom_killed ? [view.title] : [])
+      .map(title => `${title} was killed for memory by the kernel.`),
     view.unreliable,
     ...data.recordings.map(source => source.caveat),
     data.lost > 0 && `${count(data.lost)} events were lost, and are missing from the time charts.`,
@@ -20,84 +58,181 @@ function warnings(view) {
   ].filter(Boolean).map(text => html("p", {class: "warning"}, text));
 }
 
-function pauseShare(view) {
-  return percent(view.pauses.sum_ns / Math.max(view.observed_ns, 1));
+function tiles(id, items) {
+  const shown = items.filter(Boolean);
+  return shown.length > 0 && html("div", {class: "tiles", id}, shown.map(([what, value, note]) =>
+    html("div", {class: "tile"}, html("span", {}, what), html("b", {}, value),
+      html("span", {}, note))));
 }
 
-function tiles(view) {
-  const pauses = view.pauses, some = pauses && pauses.count > 0;
+function gcCpuShare({gc_cpu_ns, process_cpu_ns}) {
+  return gc_cpu_ns !== undefined && process_cpu_ns > 0 &&
+    percent(Math.min(1, gc_cpu_ns / process_cpu_ns));
+}
+
+function waitOf({wait}) {
+  return wait.p99_ns > 0 ? duration(wait.p99_ns) : "0 ms";
+}
+
+function costTiles({cost, pauses}) {
+  const wait = cost && pauses && pauses.count > 0 && cost.wait;
+  return cost && tiles("cost", [
+    pauses && ["paused", percent(cost.paused_share),
+      `of wall time: ${duration(pauses.sum_ns)} in ${plural(pauses.count, "pause")}`],
+    cost.stalled_ns > 0 && ["stalled", duration(cost.stalled_ns), "wall time, summed over threads"],
+    "gc_cpu_ns" in cost && ["GC CPU", gcCpuShare(cost) || duration(cost.gc_cpu_ns),
+      `${gcCpuShare(cost) ? `of the process: ${duration(cost.gc_cpu_ns)} of ` +
+        `${duration(cost.process_cpu_ns)} ` : ""}CPU time`],
+    wait && ["1 request in 100 waits", waitOf(cost), joined([
+      wait.p99_ns > 0 && "or more", wait.p90_ns > 0 && `1 in 10: ${duration(wait.p90_ns)}`,
+      wait.p999_ns > 0 && `1 in 1,000: ${duration(wait.p999_ns)}`,
+    ])],
+  ]);
+}
+
+function liveAmount(live, amount = live.amount) {
+  return live.is_objects ? `${rough(amount)} objects` : bytes(amount);
+}
+
+function liveTrend(live) {
+  const growth = live.growth_per_second;
+  return joined([
+    live.is_floor && "at most",
+    live.trend.length > 0 &&
+      `${growth === 0 ? "steady" : `${growth > 0 ? "growing" : "shrinking"} ` +
+      `${liveAmount(live, Math.abs(growth))}/s`} over ${duration(live.seen_ns)}`,
+  ], "; ");
+}
+
+function memoryTiles(view) {
+  const heap = view.heap || {};
   const rate = (key, what) => key in view &&
-    [`${bytes(view[key])}/s`, view.pid === undefined ? `${what} per process` : what];
-  return html("div", {class: "tiles"}, [
-    pauses && [count(pauses.count), pauses.count === 1 ? "pause" : "pauses"],
-    some && [pauseShare(view), `paused (${duration(pauses.sum_ns)})`],
-    some && [duration(pauses.p50_ns), "median pause"],
-    some && [duration(pauses.p99_ns), "99th percentile"],
-    some && [duration(pauses.max_ns), "longest pause"],
+    [what, `${bytes(view[key])}/s`, view.pid === undefined && "by each process"];
+  return tiles("memory", [
+    view.live_heap && ["live heap", liveAmount(view.live_heap), liveTrend(view.live_heap)],
+    heap.limit && ["heap limit", bytes(heap.limit), heap.limit_setting],
+    view.rss &&
+      ["RSS", bytes(view.rss), view.memory_limit && `of ${bytes(view.memory_limit)} (cgroup)`],
     rate("allocated_bytes_per_second", "allocated"),
     rate("reclaimed_bytes_per_second", "reclaimed"),
-  ].filter(Boolean).map(([value, what]) =>
-    html("div", {class: "tile"}, html("b", {}, value), html("span", {}, what))));
+  ]);
+}
+
+function neverCollected(view) {
+  const hasWork = view.spans.length > 0 || view.cycles > 0;
+  return !hasWork && "observed_ns" in view && html("p", {class: "card verdict", id: "quiet"},
+    `${view.pid === undefined ? "No process collected" : `${view.title} did not collect`} in the ` +
+    `${duration(view.pid === undefined ? data.elapsed_ns : view.observed_ns)} that ` +
+    `${view.pid === undefined ? "were recorded" : "it was observed for"}.`);
 }
 
 function activitySplit(explain, length = 1) {
-  const whole = ACTIVITIES.reduce((sum, [key]) => sum + explain[key], 0) || 1;
+  const whole = sumOf(ACTIVITIES, ([key]) => explain[key]) || 1;
   return split(ACTIVITIES.map(([key], i) => [length * explain[key] / whole, i])
     .filter(([fraction]) => fraction > 0));
+}
+
+function activityLegend() {
+  return legend(ACTIVITIES.map(([, name], i) => [name, i]));
 }
 
 function explanation(view) {
   return view.explain && card("why", "Where the pause time went", view.why,
     view.explain.verdict && html("p", {class: "verdict"}, view.explain.verdict),
-    activitySplit(view.explain), legend(ACTIVITIES.map(([, name]) => name)));
+    activitySplit(view.explain), activityLegend());
+}
+
+function chosenPause(view) {
+  const all = [view, ...members].flatMap(spansOf).filter(span => span.x === state.pause &&
+    (view.pid === undefined || span.member === view));
+  const span = leastOf(all, one => state.zoom
+    ? Math.abs(3 * one.y - (state.zoom[1] - state.zoom[0])) : 0);
+  if (!span)
+    return [];
+  const depth = phase => phase.path.split(" > ").length - 1;
+  const rest = span.y - sumOf(span.phases.filter(phase => depth(phase) === 1), phase => phase.ns);
+  const row = (name, ns, indent, index) => [
+    html("span", {class: "name", style: `padding-left: ${indent}em`}, name),
+    split([[ns / Math.max(span.y, 1), index]]), duration(ns), percent(ns / Math.max(span.y, 1)),
+  ];
+  return [
+    html("h2", {}, `${duration(span.y)} ${spanTitle(span)}`),
+    html("p", {class: "faint"},
+      joined([clock(span.x), span.owner, heapChange(span) && `heap ${heapChange(span)}`])),
+    span.phases.length === 0 ? html("p", {class: "faint"}, "No recorded phase took 1% of it.")
+      : table(["phase", "", "time", "share"], [
+        ...span.phases.map(phase =>
+          row(phase.path.split(" > ").pop(), phase.ns, depth(phase) - 1, 0)),
+        ...rest > 0 ? [row("the rest", rest, 0, COLOURS)] : [],
+      ]),
+  ];
 }
 
 function overTime(view) {
-  const unzoom = html("button", {class: "link unzoom", type: "button"}, "Show all");
-  const isThinned = groupsOf(4, view.dots).some(dot => dot[2] > 1);
-  unzoom.onclick = () => setZoom(null);
-  return view.dots && card("time", "Pauses over time", [
-    isThinned ? "Where pauses crowd, a dot is the longest of several; a rare one keeps its own. "
-      : "A dot for each pause. ",
-    "Drag to zoom. ", unzoom,
-  ], pausesOverTime(view), utilisationOverTime(view), heapOverTime(view));
+  const spans = spansOf(view), heap = heapOverTime(view);
+  const unzoom = link(() => go({zoom: null, pause: null}), "Show all");
+  const chosen = html("div", {id: "chosen", "aria-live": "polite"});
+  unzoom.classList.add("unzoom");
+  charts.push(() => {
+    unzoom.hidden = !state.zoom;
+    chosen.replaceChildren(...chosenPause(view));
+  });
+  if (spans.length === 0)
+    return heap.length > 0 && html("section", {class: "card"}, heap, unzoom);
+  return card("time", `Pauses ${spans.some(span => span.isStall) ? "and stalls " : ""}over time`, [
+    "A bar is as wide as it lasted. ",
+    spans.some(span => span.weight > 1) &&
+      "Where they crowd, it is the longest of several; a rare one keeps its own. ",
+    html("span", {class: "controls"}, `Choose one, or drag to zoom. ${KEYS} `, unzoom),
+  ], pausesOverTime(view), chosen, utilisationOverTime(view), heap);
 }
 
 function distributions(view) {
+  const [counts, times] = histograms(view.pauses);
+  const quantiles = ["p50", "p99", "max"]
+    .map(key => `${key} ${duration(view.pauses[`${key}_ns`])}`);
   const cards = [
-    card("histogram", "Histogram", "How many pauses had each length.", histogram(view.pauses)),
-    card("percentiles", "Percentiles", "The length that this share stayed within.",
-      percentiles(view.pauses)),
+    card("histogram", "Pauses by length", "How many had each length.", counts),
+    card("times", "Time by length", "How much time those took in all.", times),
+    card("percentiles", "Percentiles of pauses", joined(quantiles), percentiles(view.pauses)),
     view.mmu && view.mmu.length > 0 && card("mmu", "Minimum mutator utilisation",
       "The worst window of each length.", minimumUtilisation(view.mmu)),
   ].filter(Boolean);
-  cards.forEach(node => node.classList.add("third"));
+  cards.forEach(node => node.classList.add("half"));
   return cards;
 }
 
-function longestPause(pause, longest) {
-  const length = pause.duration_ns / Math.max(longest, 1), explain = pause.explain;
+function longestPause(pause, view) {
+  const length = pause.duration_ns / Math.max(view.pauses.max_ns, 1), explain = pause.explain;
   const facts = [
-    clock(pause.start_unix_ns - data.start_unix_ns), pause.process,
+    clock(pause.start_ns), view.pid === undefined && ownerOf(pause.owner).owner,
     pause.thread && `thread ${pause.thread}`,
-    "heap_before" in pause && "heap_after" in pause &&
-      `${bytes(pause.heap_before)} → ${bytes(pause.heap_after)}`,
+    heapChange({before: pause.heap_before, after: pause.heap_after}),
     pause.time_to_safepoint_ns && `${duration(pause.time_to_safepoint_ns)} to reach a safepoint`,
   ];
-  return html("div", {class: "pause"}, html("b", {}, duration(pause.duration_ns)), html("div", {},
-    html("p", {}, html("b", {}, pause.name), pause.cause && ` (${pause.cause})`,
-      html("span", {class: "faint"}, ["", ...facts.filter(Boolean)].join(" · "))),
-    explain ? activitySplit(explain, length) : split([[length, COLOURS]]),
-    pause.why && html("p", {}, pause.why),
-    explain && explain.stack &&
-      html("p", {class: "stack faint"}, explain.stack.slice(0, 8).join(" < "))));
+  const node = html("div", {class: "pause"},
+    view.dots ? link(null, duration(pause.duration_ns)) : duration(pause.duration_ns),
+    html("div", {},
+      html("p", {}, html("b", {}, pause.name), pause.cause && ` (${pause.cause})`,
+        html("span", {class: "faint"}, ` · ${joined(facts)}`)),
+      explain ? activitySplit(explain, length) : split([[length, COLOURS]]),
+      pause.why && html("p", {}, pause.why),
+      explain && explain.stack &&
+        html("p", {class: "stack faint"}, explain.stack.slice(0, 8).join(" < "))));
+  node.onclick = () => {
+    if (!view.dots || String(getSelection()))
+      return;
+    choosePause({x: pause.start_ns, y: pause.duration_ns});
+    document.querySelector("#time .chart").focus({preventScroll: true});
+    document.getElementById("time").scrollIntoView();
+  };
+  return node;
 }
 
 function longestPauses(view) {
   return card("longest", "Longest pauses",
-    view.explain ? legend(ACTIVITIES.map(([, name]) => name))
-      : "Record with --explain to see why each was long.",
-    view.longest.map(pause => longestPause(pause, view.pauses.max_ns)));
+    view.explain ? activityLegend() : "Record with --explain to see why each was long.",
+    view.longest.map(pause => longestPause(pause, view)));
 }
 
 function phaseTree(view) {
@@ -105,8 +240,9 @@ function phaseTree(view) {
     const spans = view.spans.filter(span => span.type === type);
     const most = Math.max(1, ...spans.map(span => span.sum_ns));
     return spans.length > 0 && [[html("b", {}, title), ...Array(7).fill("")], ...spans.map(span => [
-      html("span", {style: `padding-left: ${span.path.length}em`, title: span.path.join(" > ")},
-        span.path[span.path.length - 1]),
+      html("span", {
+        class: "name", style: `padding-left: ${span.path.length}em`, title: span.path.join(" > "),
+      }, span.path[span.path.length - 1]),
       split([[span.self_ns / most, 0], [(span.sum_ns - span.self_ns) / most, 0, 0.3]]),
       count(span.count),
       ...["sum_ns", "self_ns", "p50_ns", "p99_ns", "max_ns"].map(key => duration(span[key])),
@@ -117,66 +253,86 @@ function phaseTree(view) {
     table(["", "", "count", "total", "self", "p50", "p99", "max"], tables.flat()));
 }
 
-function topTypes(view) {
-  const meaning = view.live === "absolute" ? "counted from the program's start"
-    : "the change while recording";
-  const types = Object.entries(view.types || {}).map(([name, {objects, arrays}]) => {
-    const sum = key => objects[key] + arrays[key];
-    return [name, ...["bytes", "count", "live_bytes", "live_count"].map(sum)];
-  }).sort((a, b) => b[1] - a[1]);
-  return types.length > 0 && card("types", "Top types", `By bytes allocated. Live is ${meaning}.`,
-    table(["", "", "allocated", "objects", "live", "live objects"],
-      types.map(([name, made, objects, live, liveObjects]) => [
-        name, split([[made / Math.max(types[0][1], 1), 0]]),
-        bytes(made), rough(objects), bytes(live), rough(liveObjects),
-      ])));
+// The cells are those of the text report.
+function textTable(id, title, [headings, ...rows] = []) {
+  return rows.length > 0 &&
+    card(id, title, headings[0], table(["", ...headings.slice(1)], rows));
 }
 
-function processes(view) {
-  const note = members().length < data.processes
-    ? `The ${members().length} of ${count(data.processes)} with the most pause time.`
-    : "Those with the most pause time first.";
-  return view.pid === undefined && card("processes", "Processes", note,
-    table(["", "runtime", "observed", "pauses", "paused", "p50", "p99", "max"],
-      members().map(member => {
-        const link = html("button", {class: "link", type: "button"}, member.title);
-        const pauses = member.pauses || {};
-        link.onclick = () => {
-          show(data.views.indexOf(member));
-          scrollTo(0, 0);
-        };
-        return [
-          link, member.description || "", duration(member.observed_ns),
-          ...member.pauses ? [count(pauses.count), pauseShare(member)] : ["–", "–"],
-          ...["p50_ns", "p99_ns", "max_ns"].map(key => key in pauses ? duration(pauses[key]) : "–"),
-        ];
-      })));
+const COLUMNS = [
+  ["paused", ({cost, pauses}) => pauses && percent(cost.paused_share)],
+  ["stalled", ({cost}) => cost.stalled_ns > 0 && duration(cost.stalled_ns)],
+  ["GC CPU", ({cost}) => gcCpuShare(cost)],
+  ["p99 wait", ({cost, pauses}) => pauses && waitOf(cost)],
+  ["max pause", ({pauses}) => pauses && pauses.count > 0 && duration(pauses.max_ns)],
+  ["live heap", ({live_heap: live}) => live && liveAmount(live)],
+  ["RSS", ({rss}) => rss && bytes(rss)],
+];
+
+function costTable(id, title, rows, total, nameOf) {
+  const columns = COLUMNS.filter(([, cell]) => rows.some(cell));
+  return card(id, title, rows.length < total
+    ? `The ${rows.length} of ${count(total)} that collection costs most.` : "Costliest first.",
+  table(["", ...columns.map(([name]) => name)],
+    rows.map(row => [nameOf(row), ...columns.map(([, cell]) => cell(row) || "–")])));
+}
+
+function memberLink(member) {
+  return link(() => {
+    go({view: data.views.indexOf(member), pause: null});
+    document.getElementById("title").focus();
+  }, member.title);
+}
+
+function processes() {
+  const hasWorst = data.services.some(service => service.worst);
+  return [
+    data.service_count > 1 && data.service_count < data.processes &&
+      costTable("services", "Services", data.services, data.service_count, service => [
+        service.title, html("span", {class: "faint"}, service.processes > 1 && joined([
+          ` ${count(service.processes)} processes`,
+          service.worst && `worst ${ownerOf(service.worst).owner}`,
+        ], ", ")),
+      ]),
+    costTable("processes", "Processes", members, data.processes, member => [
+      memberLink(member), hasWorst && member === members[0] && html("mark", {}, "worst"),
+      member.oom_killed && html("mark", {}, "killed for memory"),
+      html("span", {class: "faint"}, " ", joined([member.description, member.collector], ", ")),
+    ]),
+  ];
 }
 
 function sections(view) {
-  const hasPauses = view.pauses && view.pauses.count > 0;
-  const heap = hasPauses ? [] : heapOverTime(view);
+  const hasPauses = view.pauses && view.pauses.count > 0, quiet = neverCollected(view);
   return [
-    warnings(view), tiles(view),
-    hasPauses ? [overTime(view), ...distributions(view), explanation(view), longestPauses(view)]
-      : heap.length > 0 && html("section", {class: "card"}, heap),
-    processes(view), phaseTree(view), topTypes(view),
+    warnings(view), quiet || costTiles(view), memoryTiles(view),
+    view.pid === undefined && processes(), overTime(view),
+    hasPauses && [longestPauses(view), explanation(view), ...distributions(view)],
+    phaseTree(view), textTable("types", "Types", view.types),
+    textTable("chunks", "Allocations and chunks", view.chunks),
   ].flat().filter(Boolean);
 }
 
-function show(index) {
-  const view = data.views[index] || {title: "No runtime was traced", spans: [], pid: 0};
+function showView(view = {title: "No runtime was traced", spans: [], pid: 0}) {
   const hosts = [...new Set(data.recordings.map(source => source.host))];
-  const title = view.title[0].toUpperCase() + view.title.slice(1);
-  document.getElementById("process").value = index;
-  document.getElementById("title").textContent = view.pid === undefined ? title : view.title;
+  document.getElementById("title").textContent = view.title.replace(/^all /, "All ");
   document.title = `${view.title} · GC report`;
-  document.getElementById("subtitle").textContent = [
-    view.description, !view.host && (hosts.length > 1 ? plural(hosts.length, "host") : hosts[0]),
+  document.getElementById("subtitle").textContent = joined([
+    joined([view.description, view.collector], ", "),
+    !view.host && (hosts.length > 1 ? plural(hosts.length, "host") : hosts[0]),
     data.start_unix_ns && dateAndTime(data.start_unix_ns), duration(data.elapsed_ns),
-  ].filter(Boolean).join(" · ");
+  ]);
   charts.length = 0;
   document.getElementById("main").replaceChildren(...sections(view));
+}
+
+// A zoom leaves the elements in place, and with them the keyboard's focus.
+function show() {
+  const last = state.view;
+  state = stateOfUrl();
+  document.getElementById("process").value = state.view;
+  if (state.view !== last)
+    showView(data.views[state.view]);
   drawCharts();
 }
 
@@ -191,11 +347,13 @@ function start() {
   document.getElementById("theme").onclick = () => root.classList.toggle("dark");
   chooser.append(...data.views.map((view, i) => html("option", {value: i}, view.title)));
   chooser.hidden = data.views.length < 2;
-  chooser.onchange = () => show(Number(chooser.value));
+  chooser.onchange = () => go({view: Number(chooser.value), pause: null});
   document.getElementById("footer").textContent = `Made by gcbpf ${data.version} from ` +
     `${data.recordings.slice(0, 20).map(source => source.file).join(", ")}` +
     `${data.recordings.length > 20 ? " and more" : ""}. Percentiles are within 1.1%.`;
-  show(0);
+  show();
+  addEventListener("popstate", show);
+  matchMedia("print").addListener(drawCharts);
   new ResizeObserver(() => {
     if (width !== root.clientWidth)
       drawCharts();
