@@ -1,13 +1,12 @@
 """GC CPU, the collector and its settings, against what HotSpot and Go say of themselves."""
 import os
 import re
-import time
 
 import pytest
 
 from conformance import runtime_go, runtime_hotspot
 from conformance.harness import WORKLOADS, stripped
-from conformance.witnesses import Preemption
+from conformance.witnesses import thread_files
 from support.build import built
 from support.conda import environment
 from support.paths import JDK
@@ -119,24 +118,42 @@ def go_cpu_ns(answer, log):
                for cycle in GO_CYCLE_CPU.findall(log.read_text()) for ms in re.split("[+/]", cycle))
 
 
-@pytest.mark.parametrize("version, variant", [
-    case(version == "1.19" and variant in ("stripped", "cgo-pie"), version, variant)
-    for version in ("1.19", "1.21", "1.24", "1.26") for variant in runtime_go.VARIANTS])
-def test_go_at_its_memory_limit(run, version, variant):
+def schedule(pid):
+    """Each thread's time on a CPU, and waiting for one."""
+    return {thread: [int(ns) for ns in text.split()[:2]]
+            for thread, text in thread_files(pid, "schedstat").items()}
+
+
+def running_shares(before, after):
+    """Of the busy threads: how much of the time that they wanted a CPU they had one."""
+    times = [[new - old for new, old in zip(after[thread], before.get(thread, (0, 0)))]
+             for thread in after]
+    busiest = max(ran for ran, _ in times)
+    return [ran / (ran + waited) for ran, waited in times if ran > busiest / 10]
+
+
+@pytest.mark.parametrize("version, variant, cpus", [
+    ("1.19", "cgo-pie", 1),
+    *(case((version, variant) == ("1.19", "stripped"), version, variant, 2)
+      for version in ("1.19", "1.21", "1.24", "1.26") for variant in runtime_go.VARIANTS)])
+def test_go_at_its_memory_limit(run, version, variant, cpus):
+    """Go's account includes its markers' waiting for a CPU. With one CPU, that doubles it."""
     log = run.folder / "gc.log"
     with log.open("w") as stderr:
         target = run.target(runtime_go.program(version, variant, "limited.go"), stderr=stderr, env={
             "GOGC": "400", "GOMEMLIMIT": "1GiB", "GOMAXPROCS": "2", "GODEBUG": "gctrace=1"})
+    for thread in schedule(target.pid):
+        os.sched_setaffinity(int(thread), sorted(os.sched_getaffinity(0))[:cpus])
     before_ns = go_cpu_ns(target.ask(1024 * MB), log)
     tracer = run.trace("-p", target.pid, "--json")
-    with Preemption(target.pid) as preemption:
-        answer = target.ask(26 * MB)
+    before = schedule(target.pid)
+    answer = target.ask(26 * MB)
+    shares = running_shares(before, schedule(target.pid))
     process = tracer.stop().process
     own_ns, cost = go_cpu_ns(answer, log) - before_ns, process["cost"]
     print(f"\nGC CPU {cost['gc_cpu_ns'] / own_ns:.1%} of {own_ns / 1e6:.0f} ms")
-    # Go's account includes its markers' waiting for a CPU, and so can exceed the process's.
-    assert 0.9 * (own_ns - preemption.at_most_ns(0, time.time_ns())) < cost["gc_cpu_ns"]
-    assert 0.2 * cost["process_cpu_ns"] < cost["gc_cpu_ns"] < 1.1 * own_ns
+    assert 0.9 * min(shares) * own_ns < cost["gc_cpu_ns"] < 1.1 * max(shares) * own_ns
+    assert 0.2 * cost["process_cpu_ns"] < cost["gc_cpu_ns"] < cost["process_cpu_ns"]
     assert process["collector"] == "mark and sweep"
     assert process["settings"] == {"GOGC": 400, "GOMEMLIMIT": 26 * MB, "GOMAXPROCS": 2}
     assert (process["heap"]["limit"], process["heap"]["limit_setting"]) == (26 * MB, "GOMEMLIMIT")

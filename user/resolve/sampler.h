@@ -8,7 +8,7 @@
 #include "model/vitals.h"
 #include "resolve/plan.h"
 
-#define SAMPLER_STATE 4096
+#define SAMPLER_STATE 6144
 
 struct sampler {
 	u32 pid;

@@ -92,6 +92,7 @@ static void threads_search(struct threads *threads, int tasks, const char *const
 bool threads_add_cpu(struct threads *threads, u32 pid, const char *const *patterns)
 {
 	char text[TEXT_SIZE];
+	double used_us = 0, weighted_us = 0;
 	bool has_read = false;
 	int tasks;
 
@@ -102,19 +103,25 @@ bool threads_add_cpu(struct threads *threads, u32 pid, const char *const *patter
 	threads_search(threads, tasks, patterns);
 	for (u32 i = threads->count; i-- > 0;) {
 		struct named_thread *thread = &threads->items[i];
-		u32 cpu_us;
+		u32 cpu_us, waited_us;
+		char *rest;
 
 		if (!threads_read(tasks, thread->id, "schedstat", text)) {
 			if (errno == ENOENT)
 				*thread = threads->items[--threads->count];
 			continue;
 		}
-		/* It wraps after 71 minutes, which leaves the difference right. */
-		cpu_us = (u32)(strtoull(text, NULL, 10) / NS_PER_US);
-		threads->cpu_ns += (u64)(cpu_us - thread->cpu_us) * NS_PER_US;
-		thread->cpu_us = cpu_us;
+		/* They wrap after 71 minutes, which leaves the differences right. */
+		cpu_us = (u32)(strtoull(text, &rest, 10) / NS_PER_US) - thread->cpu_us;
+		waited_us = (u32)(strtoull(rest, NULL, 10) / NS_PER_US) - thread->waited_us;
+		thread->cpu_us += cpu_us;
+		thread->waited_us += waited_us;
+		threads->cpu_ns += (u64)cpu_us * NS_PER_US;
+		used_us += cpu_us;
+		weighted_us += cpu_us ? (double)cpu_us * cpu_us / ((double)cpu_us + waited_us) : 0;
 		has_read = true;
 	}
 	close(tasks);
+	threads->running_share = used_us ? weighted_us / used_us : 1;
 	return has_read;
 }

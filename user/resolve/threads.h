@@ -9,10 +9,13 @@
 /* Zero at first, and kept from call to call. */
 struct threads {
 	u64 cpu_ns; /* it never falls; a thread that exits loses what it used since the last call */
+	/* Of the time that they wanted a CPU since the last call, weighted by what each one used.
+	 */
+	double running_share;
 	u64 searched_ns;
 	u32 count;
 	struct named_thread {
-		u32 id, cpu_us;
+		u32 id, cpu_us, waited_us;
 	} items[THREADS_MOST];
 };
 

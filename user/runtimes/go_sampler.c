@@ -4,10 +4,9 @@
  */
 #include "runtimes/go_sampler.h"
 
-#include <time.h>
-
 #include "resolve/code.h"
 #include "resolve/registers.h"
+#include "resolve/threads.h"
 
 #define MOST_FIELDS 32
 
@@ -20,9 +19,10 @@ enum {
 };
 
 struct state {
-	u64 marking_ns, process_cpu_ns; /* as last read */
-	u64 unclaimed_ns;		/* the process's CPU time that a cycle may yet claim */
+	struct threads threads;
+	u64 marking_ns; /* as last read */
 };
+G_STATIC_ASSERT(sizeof(struct state) <= SAMPLER_STATE);
 
 /* What a function reaches through pointers, in the order of its code. */
 struct fields {
@@ -149,30 +149,19 @@ static bool go_sampler_read(const struct sampler *sampler, int fact, void *into,
 	       sampler_read(sampler->pid, sampler->bias + sampler->facts[fact], into, size);
 }
 
-/*
- * Go times its markers by the wall clock, which runs on while they wait for a CPU. So cycles get no
- * more than the CPU time that the process has used since the interval in which the last one ended.
- */
+/* Go times its markers by the wall clock, which runs on while they wait for a CPU. */
 static void go_sampler_tell_cpu(struct sampler *sampler)
 {
+	static const char *const all[] = {"*", NULL};
 	struct state *state = (struct state *)sampler->state;
 	const u64 marking_ns = sampler->variables[GO_MARKING_NS];
-	u64 used_ns, claimed_ns;
-	struct timespec cpu;
-	clockid_t clock;
+	const u64 added_ns = marking_ns - MIN(state->marking_ns, marking_ns);
 
-	if (clock_getcpuclockid((pid_t)sampler->pid, &clock) || clock_gettime(clock, &cpu))
-		return;
-	used_ns = cpu.tv_sec * NS_PER_SECOND + cpu.tv_nsec - state->process_cpu_ns;
-	state->process_cpu_ns += used_ns;
-	state->unclaimed_ns += used_ns;
-	claimed_ns = marking_ns > state->marking_ns
-			     ? MIN(marking_ns - state->marking_ns, state->unclaimed_ns)
-			     : 0;
-	if (claimed_ns)
-		state->unclaimed_ns = MIN(state->unclaimed_ns - claimed_ns, used_ns);
 	state->marking_ns = marking_ns;
-	sampler->gc_cpu_ns += claimed_ns;
+	if (sampler->tells_gc_cpu && !added_ns)
+		return;
+	if (threads_add_cpu(&state->threads, sampler->pid, all) && added_ns < G_MAXINT64)
+		sampler->gc_cpu_ns += (u64)((double)added_ns * state->threads.running_share);
 	sampler->tells_gc_cpu = true;
 }
 
