@@ -1,5 +1,6 @@
 # Recording and alerting rules for gcbpf. They work with native and with classic histograms.
-# A "service" here is a runtime and a command, on all hosts together.
+# A "service" here is a runtime and a command, on all hosts together. Shares are of active time,
+# which leaves out an idle master; a host with an older gcbpf has only observed time.
 groups:
   - name: gcbpf-recording
     rules:
@@ -14,12 +15,19 @@ groups:
         expr: >
           sum by (runtime, command) (
             histogram_sum(rate(gcbpf_pause_seconds[5m])) or rate(gcbpf_pause_seconds_sum[5m]))
-          / (sum by (runtime, command) (rate(gcbpf_observed_seconds_total[5m])) > 0)
+          / (sum by (runtime, command) (
+            rate(gcbpf_active_seconds_total[5m]) or rate(gcbpf_observed_seconds_total[5m])) > 0)
 
       - record: instance_service:gcbpf_paused_per_observed:ratio_rate5m
         expr: >
           (histogram_sum(rate(gcbpf_pause_seconds[5m])) or rate(gcbpf_pause_seconds_sum[5m]))
-          / (rate(gcbpf_observed_seconds_total[5m]) > 0)
+          / ((rate(gcbpf_active_seconds_total[5m]) or rate(gcbpf_observed_seconds_total[5m])) > 0)
+
+      - record: instance_service:gcbpf_stalled_per_active:ratio_rate5m
+        expr: rate(gcbpf_stalled_seconds_total[5m]) / (rate(gcbpf_active_seconds_total[5m]) > 0)
+
+      - record: instance_service:gcbpf_gc_cpu_per_process_cpu:ratio_rate5m
+        expr: rate(gcbpf_gc_cpu_seconds_total[5m]) / (rate(gcbpf_process_cpu_seconds_total[5m]) > 0)
 
       - record: service:gcbpf_pause_seconds:p99_5m
         expr: >
@@ -45,6 +53,52 @@ groups:
           summary: "{{ $labels.command }} on {{ $labels.instance }} is paused
             {{ $value | humanizePercentage }} of the time"
 
+      - alert: GcWaitLong
+        expr: gcbpf_wait_p99_seconds > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.command }} on {{ $labels.instance }}: 1 request in 100 waits
+            {{ $value | humanizeDuration }} or more for a pause"
+
+      - alert: GcStallsHigh
+        expr: instance_service:gcbpf_stalled_per_active:ratio_rate5m > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.command }} on {{ $labels.instance }}: its threads stall for
+            {{ $value | humanizeDuration }} in each second"
+
+      # A service that is nearly idle has a large share of very little.
+      - alert: GcCpuHigh
+        expr: >
+          instance_service:gcbpf_gc_cpu_per_process_cpu:ratio_rate5m > 0.25
+          and rate(gcbpf_gc_cpu_seconds_total[5m]) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.command }} on {{ $labels.instance }} spends
+            {{ $value | humanizePercentage }} of its CPU on collection"
+
+      - alert: GcHeapNearLimit
+        expr: gcbpf_live_heap_limit_ratio > 0.9
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.command }} on {{ $labels.instance }}: the live heap is
+            {{ $value | humanizePercentage }} of its limit"
+
+      # A cache that is filling looks the same for a while.
+      - alert: GcHeapGrowing
+        expr: >
+          ((gcbpf_heap_limit_bytes or gcbpf_memory_limit_bytes) - gcbpf_live_heap_bytes)
+          / (gcbpf_live_heap_growth_bytes_per_second > 0) < 4 * 3600
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.command }} on {{ $labels.instance }}: the live heap will reach its
+            limit in {{ $value | humanizeDuration }}"
+
       # Needs --explain.
       - alert: GcPausesThrottled
         expr: >
@@ -57,6 +111,14 @@ groups:
             {{ $value | humanizePercentage }} of its pause time"
 
       # increase() cannot see what a counter held at its first scrape, so each of these has two parts.
+      - alert: GcKilledForMemory
+        expr: >
+          increase(gcbpf_oom_kills_total[10m]) > 0
+          or (gcbpf_oom_kills_total > 0 unless gcbpf_oom_kills_total offset 10m)
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.command }} on {{ $labels.instance }} was killed for memory"
+
       - alert: GcbpfLosingEvents
         expr: >
           increase(gcbpf_lost_events_total[10m]) > 0

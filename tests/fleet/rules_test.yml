@@ -128,3 +128,68 @@ tests:
       - expr: round(instance_service:gcbpf_paused_per_observed:ratio_rate5m * 100)
         eval_time: 20m
         exp_samples: [{labels: '{runtime="hotspot",command="db"}', value: 10}]
+
+  # Services whose pauses are few or short, and which are sick all the same.
+  - interval: 1m
+    input_series:
+      - {series: 'gcbpf_pause_seconds_sum{instance="a",command="puma"}', values: 0+9x40}
+      - {series: 'gcbpf_observed_seconds_total{instance="a",command="puma"}', values: 0+120x40}
+      - {series: 'gcbpf_active_seconds_total{instance="a",command="puma"}', values: 0+60x40}
+      - {series: 'gcbpf_wait_p99_seconds{instance="a",command="flask"}', values: 0.25+0x40}
+      - {series: 'gcbpf_wait_p99_seconds{instance="b",command="flask"}', values: 0.02+0x40}
+      - {series: 'gcbpf_stalled_seconds_total{instance="a",command="zgc"}', values: 0+30x40}
+      - {series: 'gcbpf_stalled_seconds_total{instance="b",command="zgc"}', values: 0+1x40}
+      - {series: 'gcbpf_active_seconds_total{instance="a",command="zgc"}', values: 0+60x40}
+      - {series: 'gcbpf_active_seconds_total{instance="b",command="zgc"}', values: 0+60x40}
+      - {series: 'gcbpf_gc_cpu_seconds_total{instance="a",command="api"}', values: 0+54x40}
+      - {series: 'gcbpf_gc_cpu_seconds_total{instance="b",command="api"}', values: 0+6x40}
+      - {series: 'gcbpf_gc_cpu_seconds_total{instance="idle",command="api"}', values: 0+0.1x40}
+      - {series: 'gcbpf_process_cpu_seconds_total{instance="a",command="api"}', values: 0+120x40}
+      - {series: 'gcbpf_process_cpu_seconds_total{instance="b",command="api"}', values: 0+120x40}
+      - {series: 'gcbpf_process_cpu_seconds_total{instance="idle",command="api"}', values: 0+0.2x40}
+      - {series: 'gcbpf_live_heap_limit_ratio{instance="a",command="api"}', values: 0.95+0x40}
+      - {series: 'gcbpf_live_heap_limit_ratio{instance="b",command="api"}', values: 0.5+0x40}
+      - {series: 'gcbpf_heap_limit_bytes{instance="a",command="db"}', values: 10000+0x40}
+      - {series: 'gcbpf_heap_limit_bytes{instance="b",command="db"}', values: 10000+0x40}
+      - {series: 'gcbpf_live_heap_bytes{instance="a",command="db"}', values: 4000+60x40}
+      - {series: 'gcbpf_live_heap_bytes{instance="b",command="db"}', values: 4000+0x40}
+      - {series: 'gcbpf_live_heap_growth_bytes_per_second{instance="a",command="db"}', values: 1+0x40}
+      - {series: 'gcbpf_live_heap_growth_bytes_per_second{instance="b",command="db"}', values: 0+0x40}
+      - {series: 'gcbpf_oom_kills_total{instance="a",command="db"}', values: 0+0x15 1+0x25}
+      - {series: 'gcbpf_oom_kills_total{instance="b",command="db"}', values: 1+0x40}
+    alert_rule_test:
+      - alertname: GcShareHigh
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, command: puma}
+            exp_annotations: {summary: "puma on a is paused 15% of the time"}
+      - alertname: GcWaitLong
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, command: flask}
+            exp_annotations: {summary: "flask on a: 1 request in 100 waits 250ms or more for a pause"}
+      - alertname: GcStallsHigh
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, command: zgc}
+            exp_annotations: {summary: "zgc on a: its threads stall for 500ms in each second"}
+      - alertname: GcCpuHigh
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, command: api}
+            exp_annotations: {summary: "api on a spends 45% of its CPU on collection"}
+      - alertname: GcHeapNearLimit
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, command: api}
+            exp_annotations: {summary: "api on a: the live heap is 95% of its limit"}
+      - alertname: GcHeapGrowing
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, command: db}
+            exp_annotations: {summary: "db on a: the live heap will reach its limit in 1h 0m 0s"}
+      - alertname: GcKilledForMemory
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, command: db}
+            exp_annotations: {summary: "db on a was killed for memory"}

@@ -1,6 +1,7 @@
 """Three servers stand for three hosts, and Debian's Prometheus reads them."""
 import json
 import math
+import re
 from collections import defaultdict
 from types import SimpleNamespace
 
@@ -83,6 +84,16 @@ def test_promtool_finds_nothing(fleet):
         assert promtool("check", "metrics", text=server.scrape().text) == ""
     promtool("check", "rules", "--lint-fatal", RULES)
     assert "SUCCESS" in promtool("test", "rules", ROOT / "tests/fleet/rules_test.yml")
+
+
+def test_the_rules_and_the_dashboard_name_only_documented_metrics():
+    """A query with several parts has data even if one of them is misspelt."""
+    table = (ROOT / "docs/fleet.md").read_text()
+    exported = (ROOT / "user/serve/metrics.c").read_text()
+    for name in re.findall(r'"gcbpf_(\w+)"', exported):
+        assert f"`{name}`" in table
+    for name in re.findall(r"(?<!:)\bgcbpf_\w+", RULES.read_text() + json.dumps(DASHBOARD)):
+        assert '"{}"'.format(re.sub("_(sum|count|bucket)$", "", name)) in exported
 
 
 # It makes further pauses, so it comes last.

@@ -72,6 +72,20 @@ def test_a_figure_is_absent_until_it_is_known(run):
     assert promtool("check", "metrics", text=after.text) == ""
 
 
+def test_the_cost_and_the_memory_of_a_worker_beside_an_idle_master(run, program):
+    master, worker = (run.target(program) for _ in range(2))
+    server = Server(run, "-p", f"{master.pid},{worker.pid}")
+    worker.ask("repeat 20 begin gc major spin 5000 heap 900 200 end gc done "
+               "begin stall assist sleep 1000 end stall")
+    scrape = server.scrape()
+    assert scrape.sum("active_seconds_total") < 0.7 * scrape.sum("observed_seconds_total")
+    assert 0 < scrape.sum("gc_cpu_seconds_total") < 1.1 * scrape.sum("process_cpu_seconds_total")
+    assert scrape.sum("stalled_seconds_total") == scrape.sum("stall_seconds_sum") >= 0.001
+    assert 0 < scrape.sum("wait_p999_seconds") < scrape.sum("pause_seconds_sum")
+    assert scrape.sum("rss_bytes") > 100_000 and scrape.sum("oom_kills_total") == 0
+    assert promtool("check", "metrics", text=scrape.text) == ""
+
+
 def test_counters_outlive_workers_and_gauges_do_not(run, program):
     server = Server(run, "--exe", program)
     for round in range(1, 4):

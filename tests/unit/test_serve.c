@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "serve/exposition.h"
+#include "serve/metrics.h"
 #include "serve/services.h"
 #include "serve/workload.h"
 
@@ -165,11 +165,71 @@ static void churn_loses_no_pause_and_crowds_nobody_out(void **state)
 	services_free(services);
 }
 
+static struct process *add_worker(struct snapshot *snapshot, u64 heap_limit)
+{
+	struct process *process = snapshot_add_process(snapshot, 1, "app", "ruby", "Ruby");
+
+	process->tells_pauses = true;
+	process->vitals = (struct vitals){.heap_limit = heap_limit, .rss = 70, .memory_limit = 900};
+	return process;
+}
+
+static void assert_exports(const struct services *services, const char *name, double expected)
+{
+	g_autoptr(GBytes) bytes = metrics_render(services, FORMAT_TEXT);
+	g_autofree char *text = g_strndup(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+	g_autofree char *start = g_strdup_printf("\ngcbpf_%s{", name);
+	const char *line = strstr(text, start);
+
+	assert_non_null(line);
+	assert_float_equal(g_ascii_strtod(strchr(line, '}') + 1, NULL), expected, 0.02 * expected);
+}
+
+/* A worker pauses for 200 ms in every other second of the first minute, beside an idle master. */
+static void an_idle_master_dilutes_nothing_and_the_wait_has_a_window(void **state)
+{
+	struct services *services = services_new(40, 1000 * NS_PER_SECOND);
+	struct snapshot *snapshot = snapshot_new();
+	struct process *master = add_worker(snapshot, 100), *worker = add_worker(snapshot, 300);
+
+	(void)state;
+	for (int second = 0; second < 360; second++) {
+		master->recent.observed_ns = worker->recent.observed_ns = NS_PER_SECOND;
+		worker->recent.process_cpu_ns = 500 * NS_PER_MS;
+		worker->recent.tells_gc_cpu = true;
+		if (second < 60 && second % 2 == 0) {
+			span_add(span_child(worker->recent.spans, SPAN_PAUSE, "major"),
+				 200 * NS_PER_MS, 0, 0);
+			worker->recent.gc_cpu_ns = 100 * NS_PER_MS;
+		}
+		worker->exited = worker->was_oom_killed = second == 359;
+		tick(snapshot, services);
+		if (second != 59)
+			continue;
+		assert_exports(services, "observed_seconds_total", 120);
+		assert_exports(services, "active_seconds_total", 60);
+		assert_exports(services, "gc_cpu_seconds_total", 3);
+		assert_exports(services, "process_cpu_seconds_total", 30);
+		assert_exports(services, "wait_p99_seconds", 0.18);
+		assert_exports(services, "heap_limit_bytes", 400);
+		assert_exports(services, "rss_bytes", 140);
+		assert_exports(services, "memory_limit_bytes", 900);
+		assert_exports(services, "oom_kills_total", 0);
+	}
+	tick(snapshot, services);
+	assert_exports(services, "wait_p999_seconds", 0);
+	assert_exports(services, "oom_kills_total", 1);
+	assert_exports(services, "rss_bytes", 70);
+	snapshot_free(snapshot);
+	services_free(services);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(cgroup_layouts),
 		cmocka_unit_test(both_kinds_of_bucket_are_exact),
+		cmocka_unit_test(an_idle_master_dilutes_nothing_and_the_wait_has_a_window),
 		cmocka_unit_test(churn_loses_no_pause_and_crowds_nobody_out),
 	};
 

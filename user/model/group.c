@@ -41,6 +41,8 @@ struct group *group_new(GPtrArray *processes, bool of_totals)
 		    (!busiest && severities[i] > 0))
 			continue;
 		group->idle++;
+		group->recent_idle_ns +=
+			((struct process *)processes->pdata[i])->recent.observed_ns;
 		group->figures.idle_ns +=
 			group_figures(processes->pdata[i], of_totals)->observed_ns;
 	}

@@ -9,6 +9,7 @@ struct group {
 	GPtrArray *processes; /* which belong to the snapshot */
 	const struct process *worst;
 	u32 idle;		/* of them; their time does not dilute the shares */
+	u64 recent_idle_ns;	/* their time in the current interval */
 	struct figures figures; /* merged */
 	struct cost cost;
 };

@@ -131,7 +131,7 @@ static char *exposition_format_number(char *at, double value)
 	char digits[NUMBER_BYTES], *first = digits + sizeof(digits);
 	u64 whole;
 
-	if (value != floor(value) || value >= 0x1p63)
+	if (value != floor(value) || value < 0 || value >= 0x1p63)
 		return at + strlen(g_ascii_formatd(at, NUMBER_BYTES, "%.9f", value));
 	whole = (u64)value;
 	do

@@ -1,5 +1,7 @@
 #include "serve/metrics.h"
 
+#include <math.h>
+
 #include "base/array.h"
 
 #define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -12,8 +14,11 @@ enum scalar {
 	SCALAR_OBSERVED,
 	SCALAR_CYCLES,
 	SCALAR_UNMATCHED,
-	SCALAR_HEAP_BEFORE,
-	SCALAR_HEAP_AFTER,
+	SCALAR_ACTIVE,
+	SCALAR_STALLED,
+	SCALAR_GC_CPU,
+	SCALAR_PROCESS_CPU,
+	SCALAR_OOM_KILLS,
 	SCALAR_RECLAIMED,
 	SCALAR_ALLOCATIONS,
 	SCALAR_ALLOCATED,
@@ -42,10 +47,11 @@ static void metrics_scalar(struct exposition *out, const struct service *service
 		[SCALAR_OBSERVED] = {true, metrics_seconds(service->observed_ns)},
 		[SCALAR_CYCLES] = {service->tells_cycles, (double)service->cycles},
 		[SCALAR_UNMATCHED] = {true, (double)service->unmatched},
-		[SCALAR_HEAP_BEFORE] = {service->heap_before != HEAP_UNKNOWN,
-					(double)service->heap_before},
-		[SCALAR_HEAP_AFTER] = {service->heap_after != HEAP_UNKNOWN,
-				       (double)service->heap_after},
+		[SCALAR_ACTIVE] = {true, metrics_seconds(service->active_ns)},
+		[SCALAR_STALLED] = {true, metrics_seconds(service->timings[SPAN_STALL].sum_ns)},
+		[SCALAR_GC_CPU] = {service->tells_gc_cpu, metrics_seconds(service->gc_cpu_ns)},
+		[SCALAR_PROCESS_CPU] = {true, metrics_seconds(service->process_cpu_ns)},
+		[SCALAR_OOM_KILLS] = {true, (double)service->oom_kills},
 		[SCALAR_RECLAIMED] = {service->tells_reclaimed, (double)service->reclaimed_bytes},
 		[SCALAR_ALLOCATIONS] = {allocs->count != 0, (double)allocs->count},
 		[SCALAR_ALLOCATED] = {allocs->count != 0, (double)allocs->bytes},
@@ -53,6 +59,18 @@ static void metrics_scalar(struct exposition *out, const struct service *service
 
 	if (scalars[scalar].is_known)
 		exposition_add(out, service->labels, NULL, scalars[scalar].value);
+}
+
+static void metrics_level(struct exposition *out, const struct service *service, int level)
+{
+	if (!isnan(service->levels[level]))
+		exposition_add(out, service->labels, NULL, service->levels[level]);
+}
+
+static void metrics_wait(struct exposition *out, const struct service *service, int wait)
+{
+	if (service->tells_pauses)
+		exposition_add(out, service->labels, NULL, service->wait_ns[wait] / NS_PER_SECOND);
 }
 
 static void metrics_pause_kinds(struct exposition *out, const struct service *service, int which)
@@ -114,6 +132,36 @@ static const struct {
 	 "Collector work beside the running application."}},
 	{metrics_timing, SPAN_OTHER_STOP, {"gcbpf_other_stop_seconds", METRIC_HISTOGRAM,
 	 "Stops of the world that were not for garbage collection."}},
+	{metrics_scalar, SCALAR_STALLED, {"gcbpf_stalled_seconds_total", METRIC_COUNTER,
+	 "Wall time in stalls, summed over threads."}},
+	{metrics_scalar, SCALAR_GC_CPU, {"gcbpf_gc_cpu_seconds_total", METRIC_COUNTER,
+	 "CPU time of all collector work."}},
+	{metrics_scalar, SCALAR_PROCESS_CPU, {"gcbpf_process_cpu_seconds_total", METRIC_COUNTER,
+	 "CPU time of the processes, the collector's included."}},
+	{metrics_scalar, SCALAR_ACTIVE, {"gcbpf_active_seconds_total", METRIC_COUNTER,
+	 "Wall time under trace, summed over processes apart from idle ones."}},
+	{metrics_wait, WAIT_P90, {"gcbpf_wait_p90_seconds", METRIC_GAUGE,
+	 "The wait for a pause that 1 request in 10 exceeded, in the last 4 to 5 minutes."}},
+	{metrics_wait, WAIT_P99, {"gcbpf_wait_p99_seconds", METRIC_GAUGE,
+	 "The wait for a pause that 1 request in 100 exceeded, in the last 4 to 5 minutes."}},
+	{metrics_wait, WAIT_P999, {"gcbpf_wait_p999_seconds", METRIC_GAUGE,
+	 "The wait for a pause that 1 request in 1,000 exceeded, in the last 4 to 5 minutes."}},
+	{metrics_level, LEVEL_LIVE, {"gcbpf_live_heap_bytes", METRIC_GAUGE,
+	 "Heap that survives collection, summed over live processes."}},
+	{metrics_level, LEVEL_LIVE_OBJECTS, {"gcbpf_live_objects", METRIC_GAUGE,
+	 "Objects that survive collection, for a runtime that cannot tell bytes."}},
+	{metrics_level, LEVEL_GROWTH, {"gcbpf_live_heap_growth_bytes_per_second", METRIC_GAUGE,
+	 "The live heap's trend, summed over live processes; 0 if it is steady."}},
+	{metrics_level, LEVEL_HEAP_LIMIT, {"gcbpf_heap_limit_bytes", METRIC_GAUGE,
+	 "The runtime's limit on its heap, summed over live processes."}},
+	{metrics_level, LEVEL_FULLEST, {"gcbpf_live_heap_limit_ratio", METRIC_GAUGE,
+	 "The live heap as a share of the runtime's limit, in the fullest process."}},
+	{metrics_level, LEVEL_RSS, {"gcbpf_rss_bytes", METRIC_GAUGE,
+	 "Resident memory, summed over live processes."}},
+	{metrics_level, LEVEL_MEMORY_LIMIT, {"gcbpf_memory_limit_bytes", METRIC_GAUGE,
+	 "The lowest limit on the memory of a live process's cgroup."}},
+	{metrics_scalar, SCALAR_OOM_KILLS, {"gcbpf_oom_kills_total", METRIC_COUNTER,
+	 "Processes that the kernel killed for memory."}},
 	{metrics_pause_kinds, SHARE_COUNT, {"gcbpf_kind_pauses_total", METRIC_COUNTER,
 	 "Pauses, by the runtime's name for them."}},
 	{metrics_pause_kinds, SHARE_NS, {"gcbpf_kind_pause_seconds_total", METRIC_COUNTER,
@@ -122,9 +170,9 @@ static const struct {
 	 "Pause time, by what the collector was doing or waiting for."}},
 	{metrics_scalar, SCALAR_CYCLES, {"gcbpf_cycles_total", METRIC_COUNTER,
 	 "Collections."}},
-	{metrics_scalar, SCALAR_HEAP_BEFORE, {"gcbpf_heap_before_bytes", METRIC_GAUGE,
+	{metrics_level, LEVEL_HEAP_BEFORE, {"gcbpf_heap_before_bytes", METRIC_GAUGE,
 	 "Heap in use before the last collection, summed over live processes."}},
-	{metrics_scalar, SCALAR_HEAP_AFTER, {"gcbpf_heap_after_bytes", METRIC_GAUGE,
+	{metrics_level, LEVEL_HEAP_AFTER, {"gcbpf_heap_after_bytes", METRIC_GAUGE,
 	 "Heap in use after the last collection, summed over live processes."}},
 	{metrics_scalar, SCALAR_RECLAIMED, {"gcbpf_reclaimed_bytes_total", METRIC_COUNTER,
 	 "Heap before collections less heap after; a lower bound for a concurrent collector."}},

@@ -1,8 +1,10 @@
 #include "serve/services.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/array.h"
+#include "model/group.h"
 #include "serve/workload.h"
 
 #define FREE_PER_HELD 3
@@ -35,6 +37,9 @@ static void services_free_one(void *data)
 		g_free(*text);
 	for (int i = 0; i < TIMINGS; i++)
 		stats_clear(&service->timings[i]);
+	for (int i = 0; i < WAIT_MINUTES; i++)
+		stats_clear(&service->minutes[i].pauses);
+	g_ptr_array_unref(service->members);
 	services_clear_breakdown(&service->pause_kinds);
 	services_clear_breakdown(&service->allocators);
 	g_free(service->key);
@@ -106,7 +111,7 @@ static struct service *services_with_labels(struct services *services, const cha
 	}
 	service->key = g_steal_pointer(&key);
 	service->owner = g_strdup(owner);
-	service->heap_before = service->heap_after = HEAP_UNKNOWN;
+	service->members = g_ptr_array_new();
 	g_hash_table_insert(services->by_key, service->key, service);
 	g_ptr_array_add(services->list, service);
 	return service;
@@ -154,7 +159,9 @@ static void services_add_interval(struct services *services, struct service *ser
 		if (span->type == SPAN_PAUSE && span->stats.count)
 			services_add_pauses(services, service, span);
 	}
-	service->observed_ns += recent->observed_ns;
+	service->gc_cpu_ns += recent->gc_cpu_ns;
+	service->process_cpu_ns += recent->process_cpu_ns;
+	service->tells_gc_cpu |= recent->tells_gc_cpu;
 	service->cycles += figures_cycles(recent);
 	service->reclaimed_bytes += recent->reclaimed_bytes;
 	service->tells_reclaimed |= recent->heap_before != HEAP_UNKNOWN;
@@ -170,25 +177,101 @@ static void services_add_interval(struct services *services, struct service *ser
 	service->explained_pauses += recent->explanation ? recent->explanation->pauses : 0;
 }
 
-static void services_add_heap(u64 *sum, u64 bytes)
+static double services_known(u64 amount, u64 unknown)
 {
-	if (bytes != HEAP_UNKNOWN)
-		*sum = bytes + (*sum == HEAP_UNKNOWN ? 0 : *sum);
+	return amount == unknown ? NAN : (double)amount;
 }
 
-static void services_add_levels(struct service *service, const struct figures *total)
+static void services_add_levels(struct service *service, const struct process *process)
 {
-	g_autoptr(GPtrArray) allocators = figures_entries(total, TABLE_MEMORY);
+	g_autoptr(GPtrArray) allocators = figures_entries(&process->total, TABLE_MEMORY);
+	const struct live_heap live = live_heap_of(process);
+	const bool has_bytes = live.is_known && !live.is_objects;
+	const double own[] = {
+		[LEVEL_HEAP_BEFORE] = services_known(process->total.heap_before, HEAP_UNKNOWN),
+		[LEVEL_HEAP_AFTER] = services_known(process->total.heap_after, HEAP_UNKNOWN),
+		[LEVEL_LIVE] = has_bytes ? (double)live.amount : NAN,
+		[LEVEL_LIVE_OBJECTS] = live.is_known && live.is_objects ? (double)live.amount : NAN,
+		[LEVEL_GROWTH] = has_bytes && live.has_trend ? live.growth_per_second : NAN,
+		[LEVEL_HEAP_LIMIT] = services_known(process->vitals.heap_limit, 0),
+		[LEVEL_RSS] = services_known(process->vitals.rss, 0),
+	};
+	double *levels = service->levels;
 
 	service->processes++;
-	services_add_heap(&service->heap_before, total->heap_before);
-	services_add_heap(&service->heap_after, total->heap_after);
+	for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
+		if (!isnan(own[i]))
+			levels[i] = own[i] + (isnan(levels[i]) ? 0 : levels[i]);
+	levels[LEVEL_FULLEST] =
+		fmax(levels[LEVEL_FULLEST], own[LEVEL_LIVE] / own[LEVEL_HEAP_LIMIT]);
+	levels[LEVEL_MEMORY_LIMIT] =
+		fmin(levels[LEVEL_MEMORY_LIMIT], services_known(process->vitals.memory_limit, 0));
 	array_for_each(struct entry, allocator, allocators) {
 		u64 *sums = services_share(&service->allocators, allocator->name);
 
 		for (int kind = 0; kind < MEMORY_KINDS; kind++)
 			sums[kind] += allocator->memory[kind];
 	}
+}
+
+/* Idleness goes by the totals, since in one short interval a worker may not collect either. */
+static u64 services_idle_ns(const struct service *service)
+{
+	struct group *group = service->members->len > 1 ? group_new(service->members, true) : NULL;
+	const u64 idle_ns = group ? group->recent_idle_ns : 0;
+
+	g_clear_pointer(&group, group_free);
+	return idle_ns;
+}
+
+static void services_find_wait(struct service *service, u64 minute_now)
+{
+	static const double shares[WAITS] = {0.1, 0.01, 0.001};
+	struct stats pauses = {0};
+	u64 active_ns = 0;
+
+	for (int i = 0; i < WAIT_MINUTES; i++) {
+		if (minute_now - service->minutes[i].number >= WAIT_MINUTES)
+			continue;
+		stats_merge(&pauses, &service->minutes[i].pauses);
+		active_ns += service->minutes[i].active_ns;
+	}
+	for (int i = 0; i < WAITS; i++)
+		service->wait_ns[i] = cost_wait_ns(&pauses, active_ns, shares[i]);
+	stats_clear(&pauses);
+}
+
+/* What takes all of a service's processes together. */
+static void services_take_members(struct service *service, u64 minute_now)
+{
+	struct minute *minute = &service->minutes[minute_now % WAIT_MINUTES];
+	u64 observed_ns = 0, active_ns;
+
+	if (minute->number != minute_now) {
+		stats_clear(&minute->pauses);
+		*minute = (struct minute){minute_now};
+	}
+	service->processes = 0;
+	for (int i = 0; i < LEVELS; i++)
+		service->levels[i] = NAN;
+	services_clear_breakdown(&service->allocators);
+	array_for_each(struct process, process, service->members) {
+		struct stats pauses = span_total(process->recent.spans, SPAN_PAUSE);
+
+		stats_merge(&minute->pauses, &pauses);
+		stats_clear(&pauses);
+		observed_ns += process->recent.observed_ns;
+		service->oom_kills +=
+			process->was_oom_killed && process->exited && !process->is_past;
+		if (!process->exited)
+			services_add_levels(service, process);
+	}
+	active_ns = observed_ns - services_idle_ns(service);
+	service->observed_ns += observed_ns;
+	service->active_ns += active_ns;
+	minute->active_ns += active_ns;
+	services_find_wait(service, minute_now);
+	g_ptr_array_set_size(service->members, 0);
 }
 
 static void services_expire(struct services *services, u64 now_ns)
@@ -210,11 +293,6 @@ void services_take(struct services *services, const struct snapshot *snapshot)
 
 	services->by_process = g_hash_table_new(NULL, NULL);
 	services->in_overflow = 0;
-	array_for_each(struct service, service, services->list) {
-		service->processes = 0;
-		service->heap_before = service->heap_after = HEAP_UNKNOWN;
-		services_clear_breakdown(&service->allocators);
-	}
 	array_for_each(struct process, process, snapshot->processes) {
 		struct service *service =
 			g_hash_table_lookup(before, GSIZE_TO_POINTER(process->id));
@@ -228,9 +306,10 @@ void services_take(struct services *services, const struct snapshot *snapshot)
 		service->tells_cycles |= process->tells_cycles;
 		service->tells_other_stops |= process->tells_other_stops;
 		services_add_interval(services, service, &process->recent);
-		if (!process->exited)
-			services_add_levels(service, &process->total);
+		g_ptr_array_add(service->members, process);
 	}
+	array_for_each(struct service, service, services->list)
+		services_take_members(service, snapshot->elapsed_ns / (60 * NS_PER_SECOND));
 	services_expire(services, snapshot->elapsed_ns);
 	services->lost = snapshot->lost;
 	services->attach_failures = snapshot->attach_failures;

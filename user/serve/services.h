@@ -8,10 +8,12 @@
 #ifndef SERVE_SERVICES_H
 #define SERVE_SERVICES_H
 
+#include "model/cost.h"
 #include "model/snapshot.h"
 
 #define SERVICE_LABELS 5
 #define BREAKDOWN_NAMES 12
+#define WAIT_MINUTES 5 /* the current one and those before it */
 
 /* The distributions of a service: one for each span type, and then this one. */
 #define TIMING_SAFEPOINT SPAN_TYPES
@@ -30,24 +32,47 @@ enum {
 	SHARE_NS,
 };
 
+/* How the live processes stand. Each is NAN while none of them tells it. */
+enum level {
+	LEVEL_HEAP_BEFORE,
+	LEVEL_HEAP_AFTER,
+	LEVEL_LIVE,
+	LEVEL_LIVE_OBJECTS,
+	LEVEL_GROWTH,
+	LEVEL_HEAP_LIMIT,
+	LEVEL_RSS, /* up to here they are sums */
+	LEVEL_FULLEST,
+	LEVEL_MEMORY_LIMIT,
+	LEVELS,
+};
+
 struct service {
 	char *labels[2 * SERVICE_LABELS + 1]; /* name, value, ..., NULL */
 	char *key;
 	char *owner; /* NULL for overflow */
 	u64 seen_ns;
-	bool tells_pauses, tells_cycles, tells_other_stops, tells_reclaimed;
+	bool tells_pauses, tells_cycles, tells_other_stops, tells_reclaimed, tells_gc_cpu;
 
 	/* These only grow. */
 	struct stats timings[TIMINGS];
 	struct breakdown pause_kinds;
 	u64 observed_ns, cycles, reclaimed_bytes, unmatched;
+	u64 active_ns, gc_cpu_ns, process_cpu_ns, oom_kills;
 	u64 explained_ns[ACTIVITIES], explained_pauses;
 	struct gcbpf_tally events[GCBPF_EVENTS];
 
-	/* These are sums over the processes that are alive. */
+	/* These are of the processes that are alive. */
 	u64 processes;
-	u64 heap_before, heap_after; /* or HEAP_UNKNOWN */
+	double levels[LEVELS];
 	struct breakdown allocators;
+
+	/* PromQL cannot weigh a histogram by time, so the wait is worked out here. */
+	struct minute {
+		u64 number, active_ns;
+		struct stats pauses;
+	} minutes[WAIT_MINUTES];
+	double wait_ns[WAITS];
+	GPtrArray *members; /* the processes of an interval, while it is being taken */
 };
 
 struct services {
