@@ -265,10 +265,12 @@ def sample(tmp_path):
 
 def test_diff_gates_on_a_rise_past_the_threshold(sample):
     before, slower = sample(2000), sample(2000, 1.3, seed=2)
-    assert "Worse: p50, p90, p99" in gcbpf("diff", before, slower).stdout
+    percentiles = ("--metric", "p50,p90,p99")
+    assert "Worse: p50, p90, p99" in gcbpf("diff", before, slower, *percentiles).stdout
     gcbpf("diff", before, slower, "--threshold", "10%", status=3)
     passing = ("diff", before, slower, "--threshold", "50")
-    assert "No worse: none of p50, p90, p99 rose" in gcbpf(*passing).stdout
+    assert "No worse: none of paused, stalled, wait rose" in gcbpf(*passing).stdout
+    assert "No worse: none of p50, p90, p99 rose" in gcbpf(*passing, *percentiles).stdout
     assert "No worse: p99 did not rise" in gcbpf(*passing, "--metric", "p99").stdout
     assert "better" in gcbpf("diff", slower, before, "--threshold", "0").stdout
     p50 = json.loads(gcbpf("diff", before, slower, "--json").stdout)["metrics"]["p50"]
@@ -283,14 +285,15 @@ def test_diff_does_not_take_noise_for_a_change(sample):
 def test_diff_says_when_there_are_too_few_pauses(sample):
     for count in (0, 3):
         few = gcbpf("diff", sample(count), sample(3, 5.0), "--threshold", 10, status=4)
-        assert "Too few pauses to tell p50" in few.stdout and "nan" not in few.stdout
-    assert "Too few pauses to tell p99" in gcbpf("diff", sample(100), sample(100)).stdout
-    gcbpf("diff", sample(100), sample(100), "--threshold", 10, "--metric", "p99", status=4)
+        assert "Too few pauses to tell paused" in few.stdout and "nan" not in few.stdout
+    few = gcbpf("diff", sample(100), sample(100), "--threshold", 10, "--metric", "p99", status=4)
+    assert "Too few pauses to tell p99" in few.stdout
 
 
 def test_diff_sees_more_pauses_of_the_same_length(sample):
     before, after = sample(500), sample(1000, period_ns=50 * MS)
-    gcbpf("diff", before, after, "--threshold", 20)
+    gcbpf("diff", before, after, "--threshold", 20, status=3)
+    gcbpf("diff", before, after, "--threshold", 20, "--metric", "p50,p90")
     text = gcbpf("diff", before, after, "--threshold", 20, "--metric", "share", status=3).stdout
     assert "young" in text.partition("what moved most")[2]
 

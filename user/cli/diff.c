@@ -1,16 +1,12 @@
 /* `gcbpf diff`: two recordings side by side, and a gate for CI. */
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/say.h"
 #include "cli/options.h"
 #include "cli/range_options.h"
 #include "io/sink.h"
 #include "report/comparison.h"
-
-#define EXIT_WORSE 3
-#define EXIT_TOO_FEW 4
 
 enum {
 	OPTION_JSON = OPTION_OWN,
@@ -25,32 +21,18 @@ struct diff {
 	bool json;
 };
 
-static double diff_parse_threshold(const char *text)
-{
-	char *end;
-	double percent = g_ascii_strtod(text, &end);
-
-	if (end == text || !isfinite(percent) || percent < 0 || (*end && strcmp(end, "%") != 0))
-		say_usage_error("--threshold: \"%s\" is not a percentage; give one such as 10%%",
-				text);
-	return percent / 100;
-}
-
 static u32 diff_parse_metrics(const char *list)
 {
 	g_auto(GStrv) words = g_strsplit(*list ? list : ",", ",", 0);
 	u32 chosen = 0;
 
 	for (char **word = words; *word; word++) {
-		int metric = 0;
+		enum metric metric = metric_named(g_strstrip(*word));
 
-		while (metric < METRICS &&
-		       g_ascii_strcasecmp(g_strstrip(*word), metric_name(metric)))
-			metric++;
 		if (metric == METRICS)
 			say_usage_error(
-				"--metric: \"%s\" is not one; choose from p50, p90, p99, p99.9, "
-				"max, mean, total and share",
+				"--metric: \"%s\" is not one; choose from paused, stalled, cpu, "
+				"wait, p50, p90, p99, p99.9, max, mean, total and share",
 				*word);
 		chosen |= 1U << metric;
 	}
@@ -73,7 +55,10 @@ static error_t diff_parse(int key, char *text, struct argp_state *state)
 		diff->json = true;
 		break;
 	case OPTION_THRESHOLD:
-		diff->comparison.threshold = diff_parse_threshold(text);
+		if (!metric_parse_percent(text, &diff->comparison.threshold))
+			say_usage_error(
+				"--threshold: \"%s\" is not a percentage; give one such as 10%%",
+				text);
 		break;
 	case OPTION_METRIC:
 		diff->comparison.chosen |= diff_parse_metrics(text);
@@ -91,13 +76,14 @@ static error_t diff_parse(int key, char *text, struct argp_state *state)
 
 static int diff_show(struct diff *diff)
 {
-	static const int statuses[] = {EXIT_SUCCESS, EXIT_WORSE, EXIT_TOO_FEW};
 	struct comparison *comparison = &diff->comparison;
 	struct style style;
 	struct sink sink;
 
 	for (int side = 0; side < SIDES; side++) {
 		comparison->analyses[side].range = diff->range;
+		comparison->analyses[side].client = (struct replay_client){
+			&comparison->noises[side], noise_take_event, noise_take_tally};
 		if (!analysis_read(&comparison->analyses[side], &diff->paths[side], 1))
 			return EXIT_FAILURE;
 	}
@@ -111,7 +97,8 @@ static int diff_show(struct diff *diff)
 	sink_flush(&sink);
 	if (!sink_close(&sink))
 		return EXIT_FAILURE;
-	return isnan(comparison->threshold) ? EXIT_SUCCESS : statuses[comparison->outcome];
+	return isnan(comparison->threshold) ? EXIT_SUCCESS
+					    : metric_exit_status(comparison->outcome);
 }
 
 static int diff_run(int argc, char **argv)
@@ -121,15 +108,15 @@ static int diff_run(int argc, char **argv)
 		 .doc = "Fail if a metric rose by more than this, and by more than noise",
 		 .group = 1},
 		{"metric", OPTION_METRIC, "NAME,...",
-		 .doc = "p50, p90, p99, p99.9, max, mean, total or share (default: those of p50, "
-			"p90 "
-			"and p99 that have enough pauses)"},
+		 .doc = "paused, stalled, cpu or wait (default: those four); or of the pauses: "
+			"p50, "
+			"p90, p99, p99.9, max, mean, total or share"},
 		{"json", OPTION_JSON, .doc = "One line of JSON"},
 		{0},
 	};
 	const struct argp argp = {
 		options, diff_parse, "BEFORE AFTER",
-		"Compares the pauses of two recordings.\v"
+		"Compares what collection costs in two recordings.\v"
 		"With --threshold, the exit status is 3 if AFTER is worse, and 4 if "
 		"there are too few pauses to tell, or some are missing.\n\n"
 		"Example:\n"

@@ -8,6 +8,7 @@
 #include "cli/range_options.h"
 #include "io/sink.h"
 #include "output/view.h"
+#include "report/budget.h"
 #include "report/chrome.h"
 #include "report/listing.h"
 #include "report/page.h"
@@ -21,6 +22,7 @@ enum {
 	OPTION_TRACE,
 	OPTION_EVENTS,
 	OPTION_UNFOLDED,
+	OPTION_BUDGET,
 };
 
 struct report {
@@ -28,6 +30,7 @@ struct report {
 	const char *output;
 	bool json, html, trace, events, unfolded;
 	struct analysis analysis;
+	struct budget budget;
 	struct sink sink;
 	struct listing *listing;
 	struct chrome *chrome;
@@ -92,6 +95,32 @@ static bool report_stream(struct report *report)
 	return is_read || report->sink.is_closed;
 }
 
+static json_object *report_json(const struct report *report)
+{
+	json_object *object = summary_json(&report->analysis);
+
+	if (report->budget.json)
+		json_object_object_add(object, "budget", json_object_get(report->budget.json));
+	return object;
+}
+
+/* At the end of the text, and on stderr if the output is not for a reader of this run's log. */
+static void report_tell_verdict(struct report *report, const struct style *style)
+{
+	const struct budget *budget = &report->budget;
+	const bool is_text = !report->html && !report->json;
+	g_auto(GStrv) lines = g_strsplit(budget->verdict->str, "\n", 0);
+
+	g_string_append(report->sink.pending, is_text ? "\n" : "");
+	for (char **line = lines; *line; line++) {
+		if (is_text)
+			style_append_wrapped(report->sink.pending, style,
+					     budget->outcome ? TONE_ALERT : TONE_STRONG, 0, *line);
+		if (budget->outcome && (report->html || report->sink.path))
+			say_error("%s", *line);
+	}
+}
+
 static bool report_summarise(struct report *report)
 {
 	struct style style;
@@ -100,12 +129,16 @@ static bool report_summarise(struct report *report)
 	if (!analysis_read(&report->analysis, (char **)report->paths->pdata, report->paths->len))
 		return false;
 	style = style_for(report->sink.fd);
+	if (report->budget.chosen)
+		budget_judge(&report->budget, &report->analysis);
 	if (report->html)
 		page_append(report->sink.pending, &report->analysis);
 	else if (report->json)
-		json_append_line(report->sink.pending, summary_json(&report->analysis));
+		json_append_line(report->sink.pending, report_json(report));
 	else
 		summary_append(report->sink.pending, &style, &report->analysis);
+	if (report->budget.chosen)
+		report_tell_verdict(report, &style);
 	return true;
 }
 
@@ -115,6 +148,8 @@ static void report_check_options(const struct report *report)
 		say_usage_error("give a recording to read, as in `gcbpf report gc.rec`");
 	if (report->html + report->trace + (report->json || report->events) > 1)
 		say_usage_error("give one of --json, --html, --trace and --events");
+	if (report->budget.chosen && (report->trace || report->events))
+		say_usage_error("--budget goes with the text, --json or --html");
 	if ((report->html || report->trace) && !report->output && isatty(STDOUT_FILENO))
 		say_usage_error("that is not for a terminal; add -o %s",
 				report->html ? "report.html" : "trace.json");
@@ -141,6 +176,9 @@ static error_t report_parse(int key, char *text, struct argp_state *state)
 		report->events |= key == OPTION_EVENTS || key == OPTION_UNFOLDED;
 		report->unfolded |= key == OPTION_UNFOLDED;
 		break;
+	case OPTION_BUDGET:
+		budget_parse(&report->budget, text);
+		break;
 	case ARGP_KEY_END:
 		report_check_options(report);
 		break;
@@ -160,6 +198,9 @@ static int report_run(int argc, char **argv)
 		{"trace", OPTION_TRACE, .doc = "Chrome trace JSON, for Perfetto and speedscope"},
 		{"events", OPTION_EVENTS, .doc = "A line for each event, with repeats folded"},
 		{"unfolded", OPTION_UNFOLDED, .doc = "A line for each event, repeats included"},
+		{"budget", OPTION_BUDGET, "LIMITS",
+		 .doc = "Exit with 3 if a service is past any of these, or with 4 if that cannot "
+			"be told"},
 		{"output", 'o', "FILE", .doc = "Write to FILE"},
 		{0},
 	};
@@ -170,6 +211,7 @@ static int report_run(int argc, char **argv)
 		"Examples:\n"
 		"  gcbpf report gc.rec --html -o gc.html\n"
 		"  gcbpf report gc.rec --events --from 14:02:11 --to 14:02:12\n"
+		"  gcbpf report gc.rec --budget paused=5%,wait=50ms,cpu=20%,stalled=1%\n"
 		"  gcbpf report web-*.rec --json",
 		.children = (struct argp_child[]){{.argp = &range_options}, {0}}};
 	struct report report = {g_ptr_array_new()};
@@ -182,9 +224,10 @@ static int report_run(int argc, char **argv)
 	if (is_done)
 		sink_flush(&report.sink);
 	is_done &= sink_close(&report.sink);
+	budget_release(&report.budget);
 	analysis_release(&report.analysis);
 	g_ptr_array_unref(report.paths);
-	return is_done ? EXIT_SUCCESS : EXIT_FAILURE;
+	return is_done ? metric_exit_status(report.budget.outcome) : EXIT_FAILURE;
 }
 
 static const struct command report_command = {

@@ -119,6 +119,26 @@ char *analysis_caveat(const struct source *source)
 	return g_string_free(out, false);
 }
 
+void analysis_append_gaps(GString *out, const struct analysis *analysis)
+{
+	for (guint i = 0; i < analysis->sources->len; i++) {
+		const struct source *source = &g_array_index(analysis->sources, struct source, i);
+		const char *space = out->len ? " " : "";
+
+		if (analysis->sources->len == 1 && figures_are_unreliable(&analysis->merged->total))
+			g_string_append_printf(out,
+					       "%s%s has so many unmatched events that its figures "
+					       "cannot be trusted.",
+					       space, source->name);
+		else if (!source->is_complete)
+			g_string_append_printf(out, "%s%s is incomplete.", space, source->name);
+		else if (source->lost && !source->covers_lost)
+			g_string_append_printf(out,
+					       "%s%s lost %s events, which these figures lack.",
+					       space, source->name, units_count(source->lost).text);
+	}
+}
+
 static bool analysis_replay(struct reading_pass *pass, FILE *file, const char *path)
 {
 	const struct replay_client client = {pass, analysis_on_event, analysis_on_tally,

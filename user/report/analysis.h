@@ -37,6 +37,9 @@ void analysis_release(struct analysis *analysis);
 /* What the file lacks, to follow its name: "is incomplete: ...". NULL if nothing; to be freed. */
 char *analysis_caveat(const struct source *source);
 
+/* Appends a sentence for each file whose figures are not whole, so that no gate may pass it. */
+void analysis_append_gaps(GString *out, const struct analysis *analysis);
+
 /* As in model/history.h. For `merged` they are the worst process's, and the mean of the rates. */
 double analysis_utilisation(const struct analysis *analysis, const struct process *process,
 			    int window);

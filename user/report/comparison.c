@@ -5,8 +5,9 @@
 #include "base/array.h"
 #include "output/histogram.h"
 #include "output/table.h"
+#include "report/changes.h"
 
-#define DEFAULT_METRICS (1U << METRIC_P50 | 1U << METRIC_P90 | 1U << METRIC_P99)
+#define CPU_SHARE_MOVED 1.25
 #define MOST_MOVED 8
 #define WINDOW_100_MS 6
 #define BAR_COLUMNS 20
@@ -17,17 +18,12 @@ struct mover {
 	double share_change;
 };
 
-static const char *const movement_names[] = {"too few to tell", "within noise", "better", "worse"};
+static const char *const movement_names[] = {"too few to tell", "within noise", "better", "worse",
+					     "too small to matter"};
 
 static const struct figures *comparison_figures(const struct comparison *comparison, enum side side)
 {
 	return &comparison->analyses[side].merged->total;
-}
-
-static enum movement comparison_movement(const struct comparison *comparison, enum metric metric)
-{
-	return metric_compare(comparison->estimates[metric][BEFORE],
-			      comparison->estimates[metric][AFTER]);
 }
 
 static const struct source *comparison_source(const struct comparison *comparison, enum side side)
@@ -35,53 +31,109 @@ static const struct source *comparison_source(const struct comparison *compariso
 	return (const void *)comparison->analyses[side].sources->data;
 }
 
-static bool comparison_has_gap(const struct comparison *comparison, enum side side)
+/* What either recording lacks, as sentences to be freed. Empty if nothing. */
+static char *comparison_gaps(const struct comparison *comparison)
 {
-	const struct source *source = comparison_source(comparison, side);
+	GString *out = g_string_new(NULL);
 
-	return !source->is_complete || (source->lost && !source->covers_lost) ||
-	       figures_are_unreliable(comparison_figures(comparison, side));
+	for (int side = 0; side < SIDES; side++)
+		analysis_append_gaps(out, &comparison->analyses[side]);
+	return g_string_free(out, false);
 }
 
-static bool comparison_has_gaps(const struct comparison *comparison)
+/*
+ * How many collections the shorter recording would hold at the higher of the two rates. One that
+ * has few because the change cured them is still long enough.
+ */
+static double comparison_evidence(const struct comparison *comparison)
 {
-	return comparison_has_gap(comparison, BEFORE) || comparison_has_gap(comparison, AFTER);
+	double rate = 0, shortest_ns = INFINITY;
+
+	for (int side = 0; side < SIDES; side++) {
+		const struct figures *figures = comparison_figures(comparison, side);
+		const double ns = (double)comparison->analyses[side].snapshot->elapsed_ns;
+		u64 count = 0;
+
+		array_for_each(struct span, span, figures->spans->children)
+			count += span->type == SPAN_OTHER_STOP ? 0 : span->stats.count;
+		rate = fmax(rate, (double)MAX(count, figures_cycles(figures)) / ns);
+		shortest_ns = fmin(shortest_ns, ns);
+	}
+	return round(rate * shortest_ns);
+}
+
+static struct estimate comparison_estimate(const struct comparison *comparison, enum metric metric,
+					   enum side side)
+{
+	const struct analysis *analysis = &comparison->analyses[side];
+	struct estimate estimate;
+
+	if (metric < METRIC_PAUSED)
+		return metric_estimate(metric, &comparison->pauses[side],
+				       comparison->costs[side].observed_ns);
+	estimate = metric_estimate_cost(metric, analysis->merged, &comparison->noises[side],
+					analysis->snapshot->elapsed_ns);
+	estimate.has_enough = !isnan(estimate.value) && comparison_evidence(comparison) >=
+								(double)metric_least_pauses(metric);
+	return estimate;
+}
+
+static enum movement comparison_movement(const struct comparison *comparison, enum metric metric)
+{
+	const struct estimate *sides = comparison->estimates[metric];
+	const enum movement movement = metric_compare(metric, sides[BEFORE], sides[AFTER]);
+	const double before = comparison->costs[BEFORE].gc_cpu_share,
+		     after = comparison->costs[AFTER].gc_cpu_share;
+
+	/* A program that gets more done in each second may collect more in each, and vice versa. */
+	if (metric == METRIC_CPU && ((movement == MOVED_UP && after * CPU_SHARE_MOVED < before) ||
+				     (movement == MOVED_DOWN && before * CPU_SHARE_MOVED < after)))
+		return MOVED_NOT;
+	return movement;
 }
 
 void comparison_judge(struct comparison *comparison)
 {
-	u32 gated = comparison->chosen ? comparison->chosen : DEFAULT_METRICS;
+	const u32 gated = comparison->gated =
+		comparison->chosen ? comparison->chosen : COST_METRICS;
 	double threshold = isnan(comparison->threshold) ? 0 : comparison->threshold;
+	g_autofree char *gaps = comparison_gaps(comparison);
 
 	for (int side = 0; side < SIDES; side++) {
 		const struct figures *figures = comparison_figures(comparison, side);
 
 		comparison->pauses[side] = span_total(figures->spans, SPAN_PAUSE);
+		comparison->costs[side] = cost_of(figures);
 		for (int metric = 0; metric < METRICS; metric++)
-			comparison->estimates[metric][side] = metric_estimate(
-				metric, &comparison->pauses[side], figures->observed_ns);
+			comparison->estimates[metric][side] =
+				comparison_estimate(comparison, metric, side);
 	}
 	for (int metric = 0; metric < METRICS; metric++) {
 		const struct estimate *sides = comparison->estimates[metric];
-		enum movement movement = comparison_movement(comparison, metric);
+		const enum movement movement = comparison_movement(comparison, metric);
+		const u32 bit = gated & 1U << metric;
 
-		if (movement == MOVED_UP &&
-		    sides[AFTER].value > sides[BEFORE].value * (1 + threshold))
-			comparison->worse |= gated & 1U << metric;
-		if (movement == MOVED_UNKNOWN)
-			comparison->unknown |= gated & 1U << metric;
+		comparison->movements[metric] = movement;
+		comparison->risen |= movement == MOVED_UP ? bit : 0;
+		comparison->better |= movement == MOVED_DOWN ? bit : 0;
+		comparison->unknown |= movement == MOVED_UNKNOWN ? bit : 0;
+		if (metric_level(metric, sides[AFTER].value) >
+		    metric_level(metric, sides[BEFORE].value) * (1 + threshold))
+			comparison->worse |= comparison->risen & bit;
 	}
 	if (comparison->worse)
 		comparison->outcome = OUTCOME_WORSE;
-	else if (comparison_has_gaps(comparison) ||
-		 (comparison->chosen ? comparison->unknown : comparison->unknown == gated))
+	else if (*gaps || (comparison->chosen ? comparison->unknown : comparison->unknown == gated))
 		comparison->outcome = OUTCOME_TOO_FEW;
+	if (comparison->risen || comparison->outcome)
+		comparison->better = 0;
 }
 
 void comparison_release(struct comparison *comparison)
 {
 	for (int side = 0; side < SIDES; side++) {
 		stats_clear(&comparison->pauses[side]);
+		noise_release(&comparison->noises[side]);
 		analysis_release(&comparison->analyses[side]);
 	}
 }
@@ -121,6 +173,68 @@ static void comparison_add_row(GPtrArray *table, const char *name, struct quanti
 			  comparison_change(before, after).text, remark);
 }
 
+/* Only what is judged is better or worse: longer pauses can be the price of far fewer. */
+static void comparison_add_metric(GPtrArray *table, const struct comparison *comparison,
+				  enum metric metric, const char *name,
+				  struct quantity (*show)(double))
+{
+	const struct estimate *sides = comparison->estimates[metric];
+	const enum movement movement = comparison->movements[metric];
+	const char *remark = movement_names[movement];
+
+	if (isnan(sides[BEFORE].value) && isnan(sides[AFTER].value))
+		return;
+	if (metric == METRIC_MAX)
+		remark = "one pause";
+	else if (metric >= METRIC_PAUSED && isnan(sides[BEFORE].value + sides[AFTER].value))
+		remark = "not known";
+	else if (!(comparison->gated >> metric & 1) && movement == MOVED_UP)
+		remark = "rose";
+	else if (!(comparison->gated >> metric & 1) && movement == MOVED_DOWN)
+		remark = "fell";
+	TABLE_ADD(table, name, show(sides[BEFORE].value).text, show(sides[AFTER].value).text,
+		  comparison_change(metric_level(metric, sides[BEFORE].value),
+				    metric_level(metric, sides[AFTER].value))
+			  .text,
+		  remark);
+}
+
+static struct quantity comparison_cpu(double share)
+{
+	return comparison_duration(NS_PER_SECOND * share);
+}
+
+static double comparison_cpu_share(const struct cost *cost)
+{
+	return cost->has_gc_cpu && cost->process_cpu_ns ? cost->gc_cpu_share : NAN;
+}
+
+static void comparison_append_costs(GString *out, const struct style *style,
+				    const struct comparison *comparison)
+{
+	const struct cost *costs = comparison->costs;
+	g_autoptr(GPtrArray) table = table_new();
+
+	TABLE_ADD(table, "cost", "before", "after", "change", "");
+	comparison_add_metric(table, comparison, METRIC_PAUSED, "paused, share of wall time",
+			      comparison_percent);
+	if (costs[BEFORE].stalled_ns || costs[AFTER].stalled_ns)
+		comparison_add_metric(table, comparison, METRIC_STALLED,
+				      "stalled, summed over threads", comparison_percent);
+	comparison_add_metric(table, comparison, METRIC_CPU, "GC CPU in each second",
+			      comparison_cpu);
+	comparison_add_row(table, "  of the process's CPU", comparison_percent,
+			   comparison_cpu_share(&costs[BEFORE]),
+			   comparison_cpu_share(&costs[AFTER]), "");
+	comparison_add_metric(table, comparison, METRIC_WAIT, "wait of a request, p99",
+			      comparison_duration);
+	table_append(out, style, table);
+	if (fmax(costs[BEFORE].paused_share, costs[AFTER].paused_share) > 0.1)
+		style_append_wrapped(
+			out, style, TONE_FAINT, 0,
+			"The change in paused is of time paused for each second not paused.");
+}
+
 static void comparison_append_metrics(GString *out, const struct style *style,
 				      const struct comparison *comparison)
 {
@@ -131,15 +245,12 @@ static void comparison_append_metrics(GString *out, const struct style *style,
 	comparison_add_row(table, "pauses", comparison_count,
 			   (double)comparison->pauses[BEFORE].count,
 			   (double)comparison->pauses[AFTER].count, "");
-	for (int metric = 0; metric < METRICS; metric++)
-		comparison_add_row(
-			table, metric == METRIC_SHARE ? "share of wall time" : metric_name(metric),
-			metric == METRIC_SHARE ? comparison_percent : comparison_duration,
-			comparison->estimates[metric][BEFORE].value,
-			comparison->estimates[metric][AFTER].value,
-			metric == METRIC_MAX
-				? "one pause"
-				: movement_names[comparison_movement(comparison, metric)]);
+	for (int metric = 0; metric < METRIC_SHARE; metric++)
+		comparison_add_metric(table, comparison, metric, metric_name(metric),
+				      comparison_duration);
+	if (comparison->chosen >> METRIC_SHARE & 1)
+		comparison_add_metric(table, comparison, METRIC_SHARE, "share of wall time",
+				      comparison_percent);
 	comparison_add_row(table, "utilisation, worst 100 ms", summary_share,
 			   analysis_utilisation(before, before->merged, WINDOW_100_MS),
 			   analysis_utilisation(after, after->merged, WINDOW_100_MS), "");
@@ -267,34 +378,42 @@ static void comparison_append_names(GString *out, u32 metrics)
 					       metrics >> (metric + 1) ? ", " : "");
 }
 
-static void comparison_append_gaps(GString *out, const struct comparison *comparison)
+static void comparison_append_unknown(GString *out, const struct comparison *comparison)
 {
-	for (int side = 0; side < SIDES; side++) {
-		const struct source *source = comparison_source(comparison, side);
+	u32 lacking = 0, few;
 
-		if (!comparison_has_gap(comparison, side))
-			continue;
-		g_string_append_printf(out, "%s%s ",
-				       out->len ? " " : "Cannot tell: ", source->name);
-		if (figures_are_unreliable(comparison_figures(comparison, side)))
-			g_string_append(
-				out,
-				"has so many unmatched events that its figures cannot be trusted.");
-		else if (source->is_complete)
-			g_string_append_printf(out, "lost %s events, which these figures lack.",
-					       units_count(source->lost).text);
-		else
-			g_string_append(out, "is incomplete.");
+	for (int metric = METRIC_PAUSED; metric < METRICS; metric++)
+		if (isnan(comparison->estimates[metric][BEFORE].value +
+			  comparison->estimates[metric][AFTER].value))
+			lacking |= comparison->unknown & 1U << metric;
+	if ((few = comparison->unknown & ~lacking)) {
+		g_string_append(out, " Too few pauses to tell ");
+		comparison_append_names(out, few);
+		g_string_append_printf(
+			out,
+			": there are %s and %s, and %s needs %s on each side. Record for longer.",
+			units_count(comparison->pauses[BEFORE].count).text,
+			units_count(comparison->pauses[AFTER].count).text,
+			metric_name(g_bit_nth_lsf(few, -1)),
+			units_count(metric_least_pauses(g_bit_nth_lsf(few, -1))).text);
+	}
+	if (lacking) {
+		g_string_append(out, " Not judged, since a recording lacks it: ");
+		comparison_append_names(out, lacking);
+		g_string_append_c(out, '.');
 	}
 }
 
 static char *comparison_conclusion(const struct comparison *comparison)
 {
-	u32 judged =
-		(comparison->chosen ? comparison->chosen : DEFAULT_METRICS) & ~comparison->unknown;
+	const u32 judged = comparison->gated & ~comparison->unknown;
+	g_autofree char *gaps = comparison_gaps(comparison);
 	GString *out = g_string_new(NULL);
 
-	if (comparison->worse || (judged && !comparison_has_gaps(comparison))) {
+	if (comparison->better) {
+		comparison_append_names(g_string_append(out, "Better: "), comparison->better);
+		g_string_append(out, " fell by more than noise.");
+	} else if (comparison->worse || (judged && !*gaps)) {
 		bool is_one_unmoved = !comparison->worse && __builtin_popcount(judged) == 1;
 
 		g_string_append(out, comparison->worse ? "Worse: " : "No worse: ");
@@ -308,31 +427,32 @@ static char *comparison_conclusion(const struct comparison *comparison)
 			g_string_append_printf(out, " by more than %g%% and more than noise.",
 					       100 * comparison->threshold);
 	}
-	comparison_append_gaps(out, comparison);
-	if (comparison->unknown) {
-		g_string_append(out,
-				out->len ? " Too few pauses to tell " : "Too few pauses to tell ");
-		comparison_append_names(out, comparison->unknown);
-		g_string_append_printf(
-			out,
-			": there are %s and %s, and %s needs %s on each side. Record for longer.",
-			units_count(comparison->pauses[BEFORE].count).text,
-			units_count(comparison->pauses[AFTER].count).text,
-			metric_name(g_bit_nth_lsf(comparison->unknown, -1)),
-			units_count(metric_least_pauses(g_bit_nth_lsf(comparison->unknown, -1)))
-				.text);
-	}
-	return g_string_free(out, false);
+	if (*gaps)
+		g_string_append_printf(out, "%s %s", out->len ? "" : "Cannot tell:", gaps);
+	comparison_append_unknown(out, comparison);
+	return g_strchug(g_string_free(out, false));
+}
+
+static GPtrArray *comparison_changes(const struct comparison *comparison)
+{
+	return changes_between(comparison->analyses[BEFORE].snapshot,
+			       comparison->analyses[AFTER].snapshot);
 }
 
 void comparison_append(GString *out, const struct style *style, const struct comparison *comparison)
 {
 	g_autofree char *conclusion = comparison_conclusion(comparison);
+	g_autoptr(GPtrArray) changes = comparison_changes(comparison);
 
 	for (int side = 0; side < SIDES; side++) {
 		style_append(out, style, TONE_FAINT, side == BEFORE ? "before  " : "after   ");
 		summary_append_source(out, style, comparison_source(comparison, side));
 	}
+	for (guint i = 0; i < changes->len; i++) {
+		style_append(out, style, TONE_FAINT, i ? "        " : "changed ");
+		g_string_append_printf(out, "%s\n", (char *)changes->pdata[i]);
+	}
+	comparison_append_costs(out, style, comparison);
 	comparison_append_metrics(out, style, comparison);
 	comparison_append_histograms(out, style, comparison);
 	comparison_append_movers(out, style, comparison);
@@ -346,10 +466,15 @@ json_object *comparison_json(const struct comparison *comparison)
 	static const char *const outcomes[] = {"passed", "worse", "too_few"};
 	static const char *const sides[SIDES] = {"before", "after"};
 	g_autofree char *conclusion = comparison_conclusion(comparison);
-	json_object *object = json_object_new_object(), *metrics;
+	g_autoptr(GPtrArray) changes = comparison_changes(comparison);
+	json_object *object = json_object_new_object(), *metrics, *changed;
 
 	json_put_text(object, "outcome", outcomes[comparison->outcome]);
 	json_put_text(object, "verdict", conclusion);
+	json_put_boolean(object, "better", comparison->better);
+	changed = json_put_array(object, "changed");
+	array_for_each(char, change, changes)
+		json_object_array_add(changed, json_object_new_string(change));
 	metrics = json_put_object(object, "metrics");
 	for (int metric = 0; metric < METRICS; metric++) {
 		json_object *item = json_put_object(metrics, metric_name(metric));
@@ -357,8 +482,7 @@ json_object *comparison_json(const struct comparison *comparison)
 		for (int side = 0; side < SIDES; side++)
 			summary_put_real(item, sides[side],
 					 comparison->estimates[metric][side].value);
-		json_put_text(item, "movement",
-			      movement_names[comparison_movement(comparison, metric)]);
+		json_put_text(item, "movement", movement_names[comparison->movements[metric]]);
 	}
 	for (int side = 0; side < SIDES; side++) {
 		const struct analysis *analysis = &comparison->analyses[side];

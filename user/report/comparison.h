@@ -11,21 +11,19 @@ enum side {
 	SIDES,
 };
 
-enum outcome {
-	OUTCOME_PASSED,
-	OUTCOME_WORSE,
-	OUTCOME_TOO_FEW, /* or some are missing */
-};
-
 struct comparison {
 	/* Set these. */
 	struct analysis analyses[SIDES];
 	double threshold; /* a fraction; NAN for no gate */
-	u32 chosen;	  /* a bit for each metric; 0 for the percentiles that can be judged */
+	u32 chosen; /* a bit for each metric; 0 for those of COST_METRICS that can be judged */
+	struct noise noises[SIDES]; /* which the analyses' clients fill */
 
 	struct stats pauses[SIDES];
+	struct cost costs[SIDES];
 	struct estimate estimates[METRICS][SIDES];
-	u32 worse, unknown; /* of the metrics that are gated */
+	enum movement movements[METRICS];
+	u32 gated, risen, worse, unknown; /* the last three are among the first */
+	u32 better;			  /* those that fell, if it passed and none rose */
 	enum outcome outcome;
 };
 
