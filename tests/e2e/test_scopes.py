@@ -96,7 +96,10 @@ def test_cgroup_follows_processes_in_and_out(run, hierarchy):
         wait_for(lambda: not is_patched(mover.pid), "its probes to go")
         mover.ask("pause outside 0")
         born = run.target("sh", "-c", 'echo $$ >"$1/cgroup.procs"; exec "$0"', script, group.path)
-        await_traced(tracer, born.pid)
+        # It is listed at its first hit, which can come while the other probes are going in.
+        wait_for(lambda: any(process["pid"] == born.pid and process["unobserved_ns"]
+                             for line in tracer.lines for process in line["processes"]),
+                 "all its probes")
         born.ask("pause born 0")
         assert all_counts(tracer.stop()) == [{"born": 1}, {"inside": 1}, {"present": 1}]
 

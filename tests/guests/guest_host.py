@@ -33,10 +33,10 @@ def test_doctor_agrees_with_what_is_used(run):
 
 
 def test_all_on_a_whole_host(run, tmp_path):
-    for folder in ("image", "one", "two", "empty"):
+    for folder in ("image", "one", "two", "brief", "empty"):
         (tmp_path / folder).mkdir()
     shutil.copy(c_program("script.c"), tmp_path / "image/script")
-    mount = 'mount -t overlay -o lowerdir=image:empty overlay "$0" && exec "$0/script"'
+    mount = 'mount -t overlay -o lowerdir=image:empty overlay "$0" && exec "$0/script" "$@"'
     # Two containers of one image map one inode under two names.
     one, two = (run.target("unshare", "-mpf", "--kill-child", "sh", "-c", mount, name, cwd=tmp_path)
                 for name in ("one", "two"))
@@ -46,7 +46,8 @@ def test_all_on_a_whole_host(run, tmp_path):
     one.ask("pause one 0")
     two.ask("repeat 2 pause two 0 done")
     python.ask()
-    subprocess.run([tmp_path / "image/script", "pause", "brief", "0"], check=True)
+    subprocess.run(["unshare", "-m", "sh", "-c", mount, "brief", "pause", "brief", "0"],
+                   cwd=tmp_path, check=True)
     late = run.target(c_program("late.c"), c_program("plugin.c", "-shared", "-fPIC"))
     late.ask("load")
     wait_for(lambda: any(process["pid"] == late.pid for line in tracer.lines
@@ -106,8 +107,8 @@ def test_a_process_that_keeps_its_address_space_locked(run, tmp_path):
         with Cgroup("pids") as group:
             tracer = run.trace("--cgroup", group.path, "--json", "-i", 0.05)
             group.add(target.pid)
+            tracer.await_err("address space is locked")
             assert_still_tracing(run, tracer, group)
-        assert "address space is locked" in tracer.err
         assert "address space is locked" in run.gcbpf("-p", target.pid).finish(1).err
     finally:
         server.kill()

@@ -26,7 +26,7 @@ def assert_all_passed(console):
 def test_what_depends_most_on_the_kernel(tmp_path):
     """Loading, attaching, lifecycle, the scheduler's hooks, and the main runtimes' counts."""
     files = [f"tests/e2e/test_{name}.py"
-             for name in ("scopes", "targets", "rewrites", "spans", "explain_words")]
+             for name in ("scopes", "targets", "rewrites", "neighbours", "spans", "explain_words")]
     assert_all_passed(run_tests(
         tmp_path, "6.1", *files, f"{EXPLAIN}::test_a_cpu_limit[MarkSweep]", HOST, RUNTIMES, CPYTHON,
         *(f"--deselect={test}" for test in SLOWEST)))
