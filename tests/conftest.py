@@ -7,12 +7,11 @@ from support.processes import Processes
 # Tests whose ids start so mostly wait or count. They run side by side, but for those marked
 # `timed`. Every other test is taken to compare times, and runs with nothing beside it.
 SIDE_BY_SIDE = """
-    e2e/test_cli e2e/test_clones e2e/test_counters e2e/test_damage e2e/test_figures e2e/test_header
-    e2e/test_hooks e2e/test_output e2e/test_page e2e/test_record e2e/test_report
-    e2e/test_spans.py::test_a_pause_past_32_bits e2e/test_untraceable fleet/test_clients
-    fleet/test_serve fleet/test_top hardening/test_kill packaging/ unit/
-    e2e/test_gate.py e2e/test_neighbours e2e/test_span_cpu
-    e2e/test_vitals
+    e2e/test_churn e2e/test_cli e2e/test_clones e2e/test_counters e2e/test_damage e2e/test_figures
+    e2e/test_gate.py e2e/test_header e2e/test_hooks e2e/test_neighbours e2e/test_output
+    e2e/test_page e2e/test_record e2e/test_report e2e/test_rewrites e2e/test_span_cpu
+    e2e/test_spans.py::test_a_pause_past_32_bits e2e/test_untraceable e2e/test_vitals
+    fleet/test_clients fleet/test_serve fleet/test_top hardening/test_kill packaging/ unit/
 """.split()
 
 
