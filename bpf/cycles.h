@@ -185,6 +185,29 @@ VERIFIED_ONCE int cycles_commit_heap(struct thread *thread, u64 before, u64 afte
 	return 0;
 }
 
+VERIFIED_ONCE int cycles_commit_live(struct thread *thread, const struct step *step, u64 amount)
+{
+	union row *row;
+	u64 slot;
+	u32 tid, kind;
+
+	if (!thread || !step || amount == HEAP_UNKNOWN)
+		return 0;
+	tid = step->flags & STEP_OWN_HEAP ? thread->tid : 0;
+	slot = thread->now_ns >> LIVE_SLOT_BITS;
+	row = rows_get(thread, rows_what(state_mix(state_mix(0, slot), tid), ROW_LIVE), false);
+	if (!row)
+		return 0;
+	row->live.tid = tid;
+	kind = state_index(step->type, LIVE_KINDS);
+	if (kind >= LIVE_WHOLE || !row->live.kinds[kind].at_ns ||
+	    amount <= row->live.kinds[kind].amount) {
+		row->live.kinds[kind].at_ns = thread->now_ns;
+		row->live.kinds[kind].amount = amount;
+	}
+	return 0;
+}
+
 VERIFIED_ONCE int cycles_heap(struct thread *thread, const struct step *step)
 {
 	struct open_cycle *cycle;
@@ -194,6 +217,7 @@ VERIFIED_ONCE int cycles_heap(struct thread *thread, const struct step *step)
 		return 0;
 	before = cycles_heap_size(thread, &step->a);
 	after = cycles_heap_size(thread, &step->b);
+	cycles_commit_live(thread, step, after);
 	if (thread->stop.open) {
 		cycles_note_heap(&thread->stop.heap_before, &thread->stop.heap_after, before,
 				 after);

@@ -101,6 +101,8 @@ VERIFIED_ONCE u32 hook_run_step(struct thread *thread, u32 index)
 		return 0;
 	case ACTION_HEAP:
 		return cycles_heap(thread, step);
+	case ACTION_LIVE:
+		return cycles_commit_live(thread, step, cycles_heap_size(thread, &step->b));
 	case ACTION_COUNT:
 		return cycles_count(thread, step);
 	case ACTION_SET:

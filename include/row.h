@@ -21,6 +21,7 @@ enum row_kind {
 	ROW_HEAP,
 	ROW_VALUE,
 	ROW_GAPS,
+	ROW_LIVE,
 };
 #define ROW_KIND_MASK 0xffULL
 
@@ -65,8 +66,30 @@ enum gap {
 
 #define HEAP_UNKNOWN (~0ULL)
 
+/* A heap has a row for each 0.54 s, so its trend does not depend on how often rows are drained. */
+#define LIVE_SLOT_BITS 29
+
+/* What an amount says about the live heap. Recordings hold these numbers. */
+enum live_kind {
+	LIVE_UNSAID,  /* bytes after a collection that may or may not have been whole */
+	LIVE_MARKED,  /* no amount: all was marked, and the lowest size that follows is the nearest
+		       */
+	LIVE_PARTIAL, /* bytes after a collection that leaves old garbage */
+	LIVE_WHOLE,   /* bytes that survived a collection of the whole heap */
+	LIVE_OBJECTS, /* a count, from a runtime that cannot tell bytes */
+	LIVE_KINDS,
+};
+
+struct live_row {
+	u32 tid; /* if the heap is one thread's own */
+	struct {
+		u64 at_ns, amount;
+	} kinds[LIVE_KINDS]; /* the last of those that are exact, and the lowest of the others */
+};
+
 union row {
 	struct span_row span;
+	struct live_row live;
 	char name[NAME_SIZE];
 	struct {
 		u64 name, sum;

@@ -62,13 +62,14 @@ enum action {
 	ACTION_COLLECTION,  /* a cycle within the open pause, or of no length; a: name, b: cause */
 	ACTION_CYCLE_BEGIN, /* a: name, b: cause */
 	ACTION_CYCLE_END,
-	ACTION_CAUSE,  /* of the open pause; a: cause */
-	ACTION_HEAP,   /* a: bytes before, b: bytes after; either may be absent */
-	ACTION_COUNT,  /* a: name, b: how many */
-	ACTION_SET,    /* `slot` = a + b, or a - b with STEP_SUBTRACT */
-	ACTION_IF,     /* unless a `type` b holds, `skip` steps; unreadable never holds */
-	ACTION_VALUE,  /* of the value_kind `type`; a: name, b: value or address, c: array length */
-	ACTION_OBJECT, /* of the gcbpf_event `type`; a: address, b: bytes */
+	ACTION_CAUSE, /* of the open pause; a: cause */
+	ACTION_HEAP,  /* a: bytes before, b: after, of the live_kind `type`; either may be absent */
+	ACTION_LIVE,  /* b: an amount of the live_kind `type` */
+	ACTION_COUNT, /* a: name, b: how many */
+	ACTION_SET,   /* `slot` = a + b, or a - b with STEP_SUBTRACT */
+	ACTION_IF,    /* unless a `type` b holds, `skip` steps; unreadable never holds */
+	ACTION_VALUE, /* of the value_kind `type`; a: name, b: value or address, c: array length */
+	ACTION_OBJECT,	       /* of the gcbpf_event `type`; a: address, b: bytes */
 	ACTION_REGISTRY_OPEN,  /* a: address of a struct gcbpf_registry */
 	ACTION_REGISTRY_CLOSE, /* a: the same */
 	ACTION_LOADED,	       /* the dynamic loader changed the mappings */
@@ -96,6 +97,7 @@ enum step_flag {
 	STEP_SUBTRACT = 1 << 4,
 	STEP_BEFORE_STOP = 1 << 5,   /* a keyed span ended when the open stop began */
 	STEP_UNLESS_NESTED = 1 << 6, /* a collection in a nested pause is part of the outer one */
+	STEP_OWN_HEAP = 1 << 7,	     /* the size is of a heap that is this thread's alone */
 };
 
 struct step {

@@ -24,6 +24,7 @@
  * Figures of a cycle. Put them before its end.
  *
  *	GCBPF_HEAP(bytes_before, bytes_after);
+ *	GCBPF_LIVE(bytes);                   what survived, if it looked at the whole heap
  *	GCBPF_COUNT(name, n);
  *
  * Per-object events. While traced they add to counters of the calling thread, and never trap.
@@ -527,6 +528,7 @@ static __attribute__((destructor(101), used)) void gcbpf_unload_(void)
 #define GCBPF_STALL_END_FOR(address) GCBPF_PROBE1_("stall_end_for", address)
 
 #define GCBPF_HEAP(bytes_before, bytes_after) GCBPF_PROBE2_("heap", bytes_before, bytes_after)
+#define GCBPF_LIVE(bytes) GCBPF_PROBE1_("live", bytes)
 #define GCBPF_COUNT(name, n) GCBPF_PROBE2_("count", name, n)
 
 #define GCBPF_ALLOC(bytes) GCBPF_SIZED_("alloc", 0, 0, bytes)

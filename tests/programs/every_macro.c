@@ -30,6 +30,7 @@ int main(void)
 	GCBPF_WORLD_STOPPED();
 	shared_phase();
 	GCBPF_HEAP(2, 1);
+	GCBPF_LIVE(1);
 	GCBPF_COUNT("count", object);
 	GCBPF_GC_END();
 	GCBPF_PAUSE_BEGIN("pause");

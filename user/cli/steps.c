@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "model/span.h"
 #include "resolve/registers.h"
+#include "row.h"
 
 #define MARGIN 16
 
@@ -25,6 +26,7 @@ static const struct wording actions[] = {
 	[ACTION_CYCLE_END] = {"end cycle"},
 	[ACTION_CAUSE] = {"cause A"},
 	[ACTION_HEAP] = {"heap", {"before", "after"}},
+	[ACTION_LIVE] = {"live heap B"},
 	[ACTION_COUNT] = {"count A by B"},
 	[ACTION_SET] = {"set S to A", {NULL, "plus"}},
 	[ACTION_VALUE] = {"value A", {NULL, "from", "length"}},
@@ -48,8 +50,9 @@ static const struct wording conditions[] = {
 };
 
 /* In the order of enum step_flag. The gap is STEP_SUBTRACT, which reads as "minus". */
-static const char *const flags[] = {"nests", "reentrant",	"restarts",	"optional",
-				    NULL,    "before the stop", "unless nested"};
+static const char *const flags[] = {
+	"nests", "reentrant",	    "restarts",	     "optional",
+	NULL,	 "before the stop", "unless nested", "the thread's own"};
 
 static void steps_append_number(GString *out, s64 number)
 {
@@ -122,6 +125,8 @@ static struct wording steps_wording(const struct step *step)
 		wording = conditions[step->type];
 	else if (step->action < G_N_ELEMENTS(actions))
 		wording = actions[step->action];
+	if (step->action == ACTION_LIVE && step->type == LIVE_MARKED)
+		wording.phrase = "the whole heap has been marked";
 	if (step->flags & STEP_SUBTRACT)
 		wording.optional[1] = "minus";
 	return wording;

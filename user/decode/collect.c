@@ -1,5 +1,7 @@
 #include "decode/collect.h"
 
+#include "decode/heaps.h"
+
 #include "resolve/runtime.h"
 
 static void collect_span(const struct decoder *decoder, u64 what, const struct span_row *row)
@@ -41,6 +43,9 @@ void collect_row(const struct decoder *decoder, u64 what, const union row *row)
 		figures->heap_before = row->heap.before;
 		figures->heap_after = row->heap.after;
 		figures->reclaimed_bytes += row->heap.reclaimed;
+		break;
+	case ROW_LIVE:
+		heaps_take_row(decoder->instance, &row->live);
 		break;
 	case ROW_VALUE:
 		decode_value(&row->value.last, &reading);

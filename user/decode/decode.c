@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "decode/heaps.h"
+
 /* Of each process. Names past this read as "other". */
 #define REMEMBERED 4096
 
@@ -31,6 +33,7 @@ void decode_free_instance(void *data)
 	g_hash_table_unref(instance->paths);
 	g_hash_table_unref(instance->tentative);
 	g_hash_table_unref(instance->threads);
+	g_clear_pointer(&instance->heaps, heaps_free);
 	g_free(instance);
 }
 

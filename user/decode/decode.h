@@ -15,6 +15,7 @@ struct instance {
 	GHashTable *paths;     /* hashes of paths to their struct span */
 	GHashTable *tentative; /* thread IDs to their spans that may or may not be nested */
 	GHashTable *threads;   /* IDs to names, shared with the process's other instances */
+	struct heaps *heaps;   /* NULL until one has told its size */
 };
 
 struct decoder {

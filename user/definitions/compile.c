@@ -145,6 +145,8 @@ static void compile_end(struct compilation *job)
 
 	if (section->heap_after.line)
 		HOOK_APPEND(hook, HEAP(NOTHING, compile_term(job, &section->heap_after)));
+	if (section->live.line)
+		HOOK_APPEND(hook, LIVE(LIVE_WHOLE, compile_term(job, &section->live)));
 	for (const struct section_count *count = section->counts;
 	     count < section->counts + section->count_count; count++)
 		HOOK_APPEND(hook, COUNT(TEXT(count->name), compile_term(job, &count->amount)));
@@ -286,6 +288,7 @@ static void compile_check_arguments(const struct compilation *job)
 		compile_check_argument(job, at_begin[i], &section->begin);
 	compile_check_argument(job, &section->key, &section->end);
 	compile_check_argument(job, &section->heap_after, &section->end);
+	compile_check_argument(job, &section->live, &section->end);
 	for (u32 i = 0; i < section->count_count; i++)
 		compile_check_argument(job, &section->counts[i].amount, &section->end);
 }

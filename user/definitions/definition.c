@@ -117,6 +117,7 @@ static bool definition_check_section(struct definition *definition,
 	       definition_check_term(definition, &section->when.left, begin) &&
 	       definition_check_term(definition, &section->heap_before, begin) &&
 	       definition_check_term(definition, &section->heap_after, end) &&
+	       definition_check_term(definition, &section->live, end) &&
 	       definition_check_term(definition, &section->key, begin) &&
 	       definition_check_term(definition, &section->key, end);
 }

@@ -41,7 +41,7 @@ struct defined_section {
 	const char *title; /* or NULL */
 	u32 line;
 	struct where begin, stopped, end;
-	struct term name, cause, key, heap_before, heap_after;
+	struct term name, cause, key, heap_before, heap_after, live;
 	struct labels names, causes;
 	struct condition when;
 	struct section_count counts[SECTION_COUNTS];

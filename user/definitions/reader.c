@@ -34,6 +34,7 @@ enum key {
 	KEY_CAUSES,
 	KEY_HEAP_BEFORE,
 	KEY_HEAP_AFTER,
+	KEY_LIVE,
 	KEY_COUNT,
 	KEY_KEY,
 	KEY_WHEN,
@@ -67,6 +68,7 @@ static const struct {
 	[KEY_CAUSES] = {"causes", IN_PAUSE | IN_CYCLE},
 	[KEY_HEAP_BEFORE] = {"heap_before", IN_PAUSE | IN_CYCLE},
 	[KEY_HEAP_AFTER] = {"heap_after", IN_PAUSE | IN_CYCLE},
+	[KEY_LIVE] = {"live", IN_PAUSE | IN_CYCLE},
 	[KEY_COUNT] = {"count", IN_TIMED},
 	[KEY_KEY] = {"key", IN_SPAN, 1U << KEY_STOPPED},
 	[KEY_WHEN] = {"when", IN_SPAN},
@@ -251,6 +253,8 @@ static bool reader_set(struct defined_section *section, enum key key, const stru
 		return term_parse_number(written, &section->heap_before);
 	case KEY_HEAP_AFTER:
 		return term_parse_number(written, &section->heap_after);
+	case KEY_LIVE:
+		return term_parse_number(written, &section->live);
 	case KEY_KEY:
 		return term_parse_number(written, &section->key);
 	case KEY_WHEN:

@@ -66,6 +66,7 @@ static void archive_get_figures(const u8 **in, struct figures *figures)
 	struct span *last = figures->spans = span_new_root();
 	guint count;
 
+	figures->live = NULL;
 	figures->sizes = archive_get(in, figures->sizes, sizeof(struct sizes));
 	figures->explanation = archive_get(in, figures->explanation, sizeof(struct explanation));
 	for (int i = 0; i < LONGEST_PAUSES && figures->longest[i]; i++) {

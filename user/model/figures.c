@@ -32,6 +32,7 @@ void figures_empty(struct figures *figures)
 		g_clear_pointer(&figures->tables[table], g_hash_table_unref);
 	for (int i = 0; i < LONGEST_PAUSES; i++)
 		g_free(figures->longest[i]);
+	g_clear_pointer(&figures->live, g_array_unref);
 	g_free(figures->sizes);
 	g_free(figures->explanation);
 	*figures = (struct figures){

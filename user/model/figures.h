@@ -95,6 +95,7 @@ struct figures {
 	struct explanation *explanation; /* NULL until a pause is explained */
 	u64 heap_before, heap_after;	 /* of the last collection, or HEAP_UNKNOWN */
 	u64 reclaimed_bytes;
+	GArray *live; /* of struct live_sample, or NULL; it is not merged */
 	bool pauses_tell_heap;
 	u64 gaps[GAP_KINDS];
 	struct pause *longest[LONGEST_PAUSES]; /* longest first; NULL past the last */

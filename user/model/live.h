@@ -5,35 +5,36 @@
 #ifndef MODEL_LIVE_H
 #define MODEL_LIVE_H
 
-#include "types.h"
+#include "row.h"
 
 #define LIVE_POINTS 30
+#define LIVE_RECENT_LIMIT 1024
 
 struct process;
-
-/* From the least telling to the most. */
-enum live_source {
-	LIVE_OBJECTS, /* a count, from a runtime that cannot tell bytes */
-	LIVE_FLOOR,   /* bytes after any collection, of which old garbage may be a part */
-	LIVE_WHOLE,   /* bytes that survived a collection of the whole heap */
-};
 
 struct live_point {
 	u64 at_ns; /* since 1970 */
 	u64 amount;
 };
 
+/* What one process told in one slot of time. */
+struct live_sample {
+	u64 at_ns, amount;
+	enum live_kind kind;
+};
+
 /* The lowest amount in each slice of time. The slices double in length as the points run out. */
 struct live_series {
-	u32 count;
-	u8 source;
-	u8 slice_bits; /* a slice is 2 to the power of this, in ns */
-	struct live_point points[LIVE_POINTS];
+	u8 count, doublings;
+	u8 kind; /* of the last */
+	struct live_point last, points[LIVE_POINTS];
 };
 
 /* What a process keeps. It has no pointers, and starts as zeros. */
 struct live_record {
-	struct live_series whole, partial;
+	struct live_series whole, floor;
+	struct live_point trough; /* the lowest since a marking */
+	u32 trough_wait;	  /* 0 unless that is still being looked for */
 };
 
 struct live_heap {
@@ -48,7 +49,9 @@ struct live_heap {
 	struct live_point line[2]; /* the two ends of the trend, to draw it */
 };
 
-void live_add(struct live_record *record, enum live_source source, u64 at_ns, u64 amount);
+/* Samples come in the order of time. The second also keeps it in `recent`, for a recording. */
+void live_add(struct live_record *record, enum live_kind kind, u64 at_ns, u64 amount);
+void live_take(struct process *process, const struct live_sample *sample);
 
 /* Over all the time that the process was seen for, not only its last interval. */
 struct live_heap live_heap_of(const struct process *process);

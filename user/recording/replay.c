@@ -129,6 +129,23 @@ static u64 replay_tally_end(const Recording__Block *block, const Recording__Tall
 	return CLAMP(process->seen_until_ns, earliest_ns, latest_ns);
 }
 
+static void replay_live(const struct replay *replay, const Recording__Tally *tally,
+			struct process *process)
+{
+	/* An older gcbpf kept only the last size, and not which collections were whole. */
+	const u64 last[] = {g_str_equal(process->runtime, "go") ? LIVE_WHOLE : LIVE_PARTIAL, 0,
+			    tally->heap_after - 1};
+	const u64 *triple = tally->n_live ? tally->live : last;
+
+	for (size_t left = tally->n_live ? tally->n_live / 3 : tally->heap_after != 0; left;
+	     left--, triple += 3) {
+		const u64 at_ns = process->seen_until_ns - MIN(triple[1], process->seen_until_ns);
+
+		if (triple[0] < LIVE_KINDS && at_ns >= replay->from_ns && at_ns <= replay->to_ns)
+			live_add(&process->live, triple[0], at_ns, triple[2]);
+	}
+}
+
 static void replay_tally(struct replay *replay, const struct restore *restore,
 			 const Recording__Tally *tally)
 {
@@ -138,6 +155,7 @@ static void replay_tally(struct replay *replay, const struct restore *restore,
 	    start_ns = end_ns - tally->observed_ns;
 
 	process->seen_until_ns = end_ns;
+	replay_live(replay, tally, process);
 	if (replay_clip(replay, &start_ns, &end_ns)) {
 		restore_tally(restore, tally,
 			      tally->observed_ns

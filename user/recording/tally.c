@@ -103,6 +103,21 @@ static Recording__Vitals *tally_vitals(struct builder *builder, const struct vit
 	return item;
 }
 
+static u64 *tally_live(struct builder *builder, const struct process *process, size_t *length)
+{
+	const GArray *samples = process->recent.live;
+	u64 triples[3 * LIVE_RECENT_LIMIT];
+
+	for (guint i = 0; samples && i < samples->len; i++) {
+		const struct live_sample *sample = &g_array_index(samples, struct live_sample, i);
+
+		triples[(*length)++] = sample->kind;
+		triples[(*length)++] = process->seen_until_ns - sample->at_ns;
+		triples[(*length)++] = sample->amount;
+	}
+	return builder_copy(builder, triples, *length * sizeof(u64));
+}
+
 void tally_add(struct builder *builder, struct process *process, u64 end_ns,
 	       enum tally_totals totals)
 {
@@ -125,6 +140,7 @@ void tally_add(struct builder *builder, struct process *process, u64 end_ns,
 	tally->tells_gc_cpu = recent->tells_gc_cpu;
 	tally->was_oom_killed = process->was_oom_killed;
 	tally->vitals = tally_vitals(builder, &process->vitals);
+	tally->live = tally_live(builder, process, &tally->n_live);
 	tally->counts_sizes = recent->sizes != NULL;
 	tally->sizes = tally_sizes(builder, recent->sizes, &tally->n_sizes);
 	tally->rows = tally_rows(builder, recent, true, &tally->n_rows);

@@ -7,6 +7,7 @@
 
 #include <stddef.h>
 
+#include "row.h"
 #include "step.h"
 
 /* Each step may be a condition, which takes two entries of a table. */
@@ -98,7 +99,8 @@ struct hook_step {
 	STEP(ACTION_CYCLE_BEGIN, .a = (name), .b = (cause), __VA_ARGS__)
 #define CYCLE_END(...) STEP(ACTION_CYCLE_END, __VA_ARGS__)
 #define CAUSE(cause) STEP(ACTION_CAUSE, .a = (cause))
-#define HEAP(before, after) STEP(ACTION_HEAP, .a = (before), .b = (after))
+#define HEAP(before, after, ...) STEP(ACTION_HEAP, .a = (before), .b = (after), __VA_ARGS__)
+#define LIVE(kind, amount, ...) STEP(ACTION_LIVE, .type = (kind), .b = (amount), __VA_ARGS__)
 #define COUNT(name, amount) STEP(ACTION_COUNT, .a = (name), .b = (amount))
 #define SET(variable, value, ...) STEP(ACTION_SET, .slot = (variable), .a = (value), __VA_ARGS__)
 

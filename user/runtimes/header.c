@@ -69,6 +69,7 @@ static void header_plan(struct planner *planner)
 		PROBE("phase_end", CLASS_SPANS, END(SPAN_PHASE)),
 		PROBE("world_stopped", CLASS_SPANS, STOPPED("time to safepoint")),
 		PROBE("heap", CLASS_SPANS, HEAP(ARG(0), ARG(1))),
+		PROBE("live", CLASS_SPANS, LIVE(LIVE_WHOLE, ARG(0))),
 		PROBE("count", CLASS_SPANS, COUNT(ARG(0), ARG(1))),
 
 		PROBE("mark", CLASS_VALUES, STEP(ACTION_VALUE, .type = VALUE_MARK, .a = ARG(0))),

@@ -17,6 +17,8 @@
 #define VERSION_PREFIX " JRE ("
 #define SUMMARY_USED 32 /* in GCHeapSummary, after its three addresses */
 #define MOST_PHASE_CALLS 32
+#define MARKED_SIZE 48 /* of ZStatHeap::ZAtMarkEnd, in ZGC without generations */
+#define MARKED_LIVE 24
 #define OPERATION(...) \
 	GLOBAL("_ZN16SafepointTracing13_current_typeE", FIELD(0), .size = 4, __VA_ARGS__)
 
@@ -72,6 +74,7 @@ static const char *const gc_operations[][2] = {
 struct names {
 	const char *operations[OPERATIONS];
 	u64 is_gc[OPERATIONS / 64];
+	u32 cleanup; /* G1's operation */
 	const char *causes[CAUSES];
 };
 
@@ -93,6 +96,8 @@ static bool hotspot_read_operations(const struct image *image, struct names *nam
 				continue;
 			names->operations[i] = gc_operations[j][1] ? gc_operations[j][1] : name;
 			names->is_gc[i / 64] |= 1ULL << i % 64;
+			if (g_str_has_suffix(names->operations[i], "cleanup"))
+				names->cleanup = i;
 			break;
 		}
 	}
@@ -291,6 +296,17 @@ static void hotspot_plan_stalls(struct planner *planner, char prefix)
 		PLANNER_ADD(planner, hooks);
 }
 
+/* What the first word of an object holds, if its class has this table of virtual functions. */
+static struct value hotspot_class(const struct image *image, const char *table)
+{
+	struct symbol symbol;
+
+	return image_symbol(image, table, &symbol) ? ADDRESS(symbol.address + 2 * sizeof(u64))
+						   : UNKNOWN;
+}
+
+#define IS_TRACER(table) EQUAL(ARG(0, FIELD(0)), hotspot_class(planner->image, table))
+
 /* The exported tables lack GCHeapSummary. Flight Recorder's event begins by reading all of it. */
 static bool hotspot_confirms_summary(const struct image *image)
 {
@@ -346,10 +362,25 @@ static void hotspot_plan_cycles(struct planner *planner, struct names *names)
 		{"cycle ends", .symbol = hotspot_find_cycle_end(planner->image),
 		 .steps = {WHEN(IS_CLOSED(SPAN_PAUSE), CYCLE_END(.flags = STEP_OPTIONAL))}},
 	};
+	/* The size after a concurrent cycle has what was allocated meanwhile. ZGC knows better. */
+	const bool is_x = image_symbol(planner->image, "_ZN9XStatHeap12_at_mark_endE", NULL);
+	const char *marked = is_x ? "_ZN9XStatHeap12_at_mark_endE" : "_ZN9ZStatHeap12_at_mark_endE";
+	struct symbol totals;
+	const bool has_z =
+		image_symbol(planner->image, marked, &totals) && totals.size == MARKED_SIZE;
 	const struct hook heap[] = {
 		{"heap before and after", .symbol = "_ZNK8GCTracer22report_gc_heap_summaryE*",
 		 .steps = {WHEN(EQUAL(when, CONSTANT(0)), HEAP(used, NOTHING)),
-			   WHEN(EQUAL(when, CONSTANT(1)), HEAP(NOTHING, used))}},
+			   WHEN(EQUAL(when, CONSTANT(1)), HEAP(NOTHING, used, .type = LIVE_PARTIAL),
+				WHEN(EQUAL(VARIABLE(HELD), CONSTANT(HELD_FULL_GC)),
+				     LIVE(LIVE_WHOLE, used)),
+				WHEN(IS_TRACER("_ZTV12ZMajorTracer"),
+				     LIVE(LIVE_MARKED, CONSTANT(0))),
+				WHEN(IS_TRACER("_ZTV16ShenandoahTracer"),
+				     LIVE(LIVE_MARKED, CONSTANT(0))),
+				WHEN(PLANNED(has_z),
+				     WHEN(IS_TRACER(is_x ? "_ZTV7XTracer" : "_ZTV7ZTracer"),
+					  LIVE(LIVE_WHOLE, GLOBAL(marked, FIELD(MARKED_LIVE))))))}},
 	};
 
 	PLANNER_ADD(planner, cycles);
@@ -400,7 +431,7 @@ static struct hook hotspot_find_end(const struct image *image)
 
 static bool hotspot_plan_symbols(struct planner *planner)
 {
-	struct names names = {0};
+	struct names names = {.cleanup = OPERATIONS};
 	const bool has_operations = hotspot_read_operations(planner->image, &names);
 	const struct hook stops[] = {
 		{"stop begins", .symbol = "_ZN14RuntimeService22record_safepoint_begin*",
@@ -411,7 +442,11 @@ static bool hotspot_plan_symbols(struct planner *planner)
 			   RENAME(SPAN_PAUSE, OPERATION(LABELS(names.operations))),
 			   WHEN(IN_SET(OPERATION(), CONSTANT(names.is_gc[0]),
 				       CONSTANT(names.is_gc[1])),
-				RETYPE(SPAN_PAUSE))}},
+				RETYPE(SPAN_PAUSE)),
+			   /* A cycle of G1's that is undone has no cleanup, and has marked nothing.
+			    */
+			   WHEN(EQUAL(OPERATION(), CONSTANT(names.cleanup)),
+				LIVE(LIVE_MARKED, CONSTANT(0)))}},
 		hotspot_find_end(planner->image),
 	};
 

@@ -16,7 +16,7 @@
  * in the same process shares the variables, and keeps only a cause in this one.
  */
 #define STOPPED_HEAP (SLOT_PROCESS_VARIABLE + 2)
-#define OWN_HEAP SLOT_THREAD_VARIABLE
+#define OWN_HEAP SLOT_THREAD_VARIABLE	 /* during a mark-compact */
 #define DEPTH (SLOT_THREAD_VARIABLE + 1) /* of calls of Heap::CollectGarbage */
 #define HAS_COLLECTED (SLOT_THREAD_VARIABLE + 2)
 #define MARKER_HEAP 8 /* in ConcurrentMarking */
@@ -124,6 +124,7 @@ static void node_plan(struct planner *planner)
 {
 	const struct release *release = node_read_release(planner);
 	const s32 heap = release ? release->heap_before : 0;
+	const struct value after = heap ? ARG(0, FIELD(heap + 8)) : UNKNOWN;
 	const struct hook pauses[] = {
 		{"pause begins", .symbol = COLLECT,
 		 .steps = {WHEN(IS_CLOSED(SPAN_PAUSE), BEGIN(SPAN_PAUSE, UNKNOWN),
@@ -141,10 +142,13 @@ static void node_plan(struct planner *planner)
 				SET(OWN_HEAP, ARG(0)), SET(STOPPED_HEAP, ARG(0)))}},
 		{heap ? "collection ends, heap before and after" : "collection ends",
 		 .symbol = V8("8GCTracer19StopObservablePauseE*"),
-		 .steps = {HEAP(heap ? ARG(0, FIELD(heap)) : UNKNOWN,
-				heap ? ARG(0, FIELD(heap + 8)) : UNKNOWN),
-			   WHEN(EQUAL(VARIABLE(STOPPED_HEAP), VARIABLE(OWN_HEAP)),
-				SET(STOPPED_HEAP, CONSTANT(0)))}},
+		 .steps = {HEAP(heap ? ARG(0, FIELD(heap)) : UNKNOWN, after, .type = LIVE_PARTIAL,
+				.flags = STEP_OWN_HEAP),
+			   WHEN(DIFFERENT(VARIABLE(OWN_HEAP), CONSTANT(0)),
+				LIVE(LIVE_WHOLE, after, .flags = STEP_OWN_HEAP),
+				WHEN(EQUAL(VARIABLE(STOPPED_HEAP), VARIABLE(OWN_HEAP)),
+				     SET(STOPPED_HEAP, CONSTANT(0))),
+				SET(OWN_HEAP, CONSTANT(0)))}},
 		{"pause ends", .symbol = COLLECT, .at_returns = true,
 		 .steps = {SET(DEPTH, VARIABLE(DEPTH), .b = CONSTANT(-1)),
 			   WHEN(LESS(VARIABLE(DEPTH), CONSTANT(1)), END(SPAN_PAUSE))}},

@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "decode/heaps.h"
 #include "resolve/runtime.h"
 #include "resolve/sampler.h"
 
@@ -22,6 +23,7 @@
 
 struct sample {
 	struct target *target;
+	struct instance *instance;
 	struct process *process;
 	void (*read_runtime)(struct sampler *sampler);
 	struct sampler *sampler; /* NULL while a job has it */
@@ -95,6 +97,10 @@ static void sample_on_read(struct job *job)
 		sample->gc_cpu_ns = MAX(sample->gc_cpu_ns, sampler->gc_cpu_ns);
 		sample->has_gc_cpu = process->recent.tells_gc_cpu = true;
 	}
+	if (sampler->live_objects)
+		heaps_take_row(sample->instance,
+			       &(struct live_row){.kinds[LIVE_OBJECTS] = {clock_now_ns(),
+									  sampler->live_objects}});
 	if (sample->early && wait_ns < LATEST_NS)
 		event_add(sample->early, &wait);
 	if (read->done)
@@ -160,6 +166,7 @@ void sample_follow(struct target *target, struct instance *instance,
 	struct sample *sample = g_new(struct sample, 1);
 
 	*sample = (struct sample){target,
+				  instance,
 				  instance->process,
 				  runtime_at(planned->index)->sample,
 				  g_new0(struct sampler, 1),

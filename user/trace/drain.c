@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/say.h"
 #include "decode/collect.h"
+#include "decode/heaps.h"
 #include "resolve/runtime.h"
 #include "targets/notices.h"
 #include "targets/sample.h"
@@ -154,6 +155,8 @@ static void drain_close_target(struct drain *drain, struct target *target)
 			runtime_at(instance->runtime)->works_in_spans &&
 			!runtime_at(instance->runtime)->works_mostly_elsewhere;
 		process->seen_until_ns = drain->snapshot->start_ns + until_ns - drain->opened_ns;
+		heaps_flush(instance, drain->snapshot->start_ns - drain->opened_ns,
+			    target->exited_ns);
 		process->exited = is_over;
 		if (is_over || drain->is_final)
 			events_close_instance(drain->events, instance);
