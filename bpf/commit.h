@@ -88,6 +88,13 @@ static __always_inline void commit_fill(struct span_message *message, struct thr
 	message->cycle = cycles_number(thread);
 }
 
+static __always_inline bool commit_is_long_stall(const struct ended *span)
+{
+	return (settings.streams & STREAM_PAUSES) && span->type == SPAN_STALL && !span->ancestors &&
+	       span->duration_ns >=
+		       (settings.min_pause_ns ? settings.min_pause_ns : SHORTEST_STREAMED_STALL_NS);
+}
+
 VERIFIED_ONCE int commit_span(struct thread *thread, const struct ended *span)
 {
 	u64 what = commit_to_row(thread, span);
@@ -95,7 +102,8 @@ VERIFIED_ONCE int commit_span(struct thread *thread, const struct ended *span)
 
 	if (!thread || !span || !what)
 		return 0;
-	if (!(settings.streams & STREAM_SPANS) && !(span->flags & MESSAGE_TENTATIVE))
+	if (!(settings.streams & STREAM_SPANS) && !(span->flags & MESSAGE_TENTATIVE) &&
+	    !commit_is_long_stall(span))
 		return 0;
 	__builtin_memset(&message, 0, sizeof(message));
 	commit_fill(&message, thread, span, what);

@@ -125,10 +125,13 @@ struct switch_message {
 	u8 activity;
 };
 
+/* With no least length set, shorter stalls are not streamed with the pauses: they can be many. */
+#define SHORTEST_STREAMED_STALL_NS 1000000
+
 /* The events that user space wants beyond the longest pauses. */
 enum stream {
-	STREAM_PAUSES = 1 << 0,
-	STREAM_SPANS = 1 << 1, /* with cycles, counts and thread names */
+	STREAM_PAUSES = 1 << 0, /* and top-level stalls */
+	STREAM_SPANS = 1 << 1,	/* with cycles, counts and thread names */
 	STREAM_VALUES = 1 << 2,
 	STREAM_SWITCHES = 1 << 3,
 };

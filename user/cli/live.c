@@ -1,13 +1,9 @@
 /* `gcbpf SCOPE`: the live view. */
-#include <string.h>
-
 #include "cli/options.h"
 #include "cli/tracing.h"
 #include "output/json.h"
 #include "output/screen.h"
 #include "output/view.h"
-
-#define MOST_ROWS 24
 
 enum {
 	OPTION_JSON = OPTION_OWN
@@ -16,34 +12,37 @@ enum {
 struct live {
 	struct tracer_config config;
 	const char *path;
-	bool json;
+	bool json, is_verbose;
 	struct tracer *tracer;
 	struct sink sink;
 	struct screen screen;
 	bool redraws;
 };
 
-/* Shortens the lists until the view fits, so that its last lines are not the ones to go. */
+static void live_append(const struct live *live, GString *out, const struct snapshot *snapshot)
+{
+	struct style style = style_for(live->sink.fd);
+
+	style.is_verbose = live->is_verbose;
+	if (live->redraws && !snapshot->final)
+		style.lines = screen_room(&live->screen) - live->screen.is_shared;
+	else if (live->is_verbose)
+		style.lines = 0;
+	view_append_snapshot(out, &style, snapshot,
+			     &(struct view_options){.of_totals = live->redraws || snapshot->final});
+}
+
 static void live_redraw(struct live *live, const struct snapshot *snapshot)
 {
 	g_autoptr(GString) view = g_string_new(NULL);
-	struct style style = style_for(live->sink.fd);
-	int lines = G_MAXINT;
 
-	for (style.most_rows = MOST_ROWS; lines > screen_room(&live->screen) && style.most_rows > 2;
-	     style.most_rows /= 2) {
-		view_append_snapshot(g_string_truncate(view, 0), &style, snapshot, VIEW_TOTAL);
-		lines = 0;
-		for (const char *at = view->str; (at = strchr(at, '\n')); at++)
-			lines++;
-	}
+	live_append(live, view, snapshot);
 	screen_draw(&live->screen, live->sink.pending, view->str);
 }
 
 static void live_on_tick(void *context, const struct snapshot *snapshot)
 {
 	struct live *live = context;
-	struct style style = style_for(live->sink.fd);
 	GString *out = live->sink.pending;
 
 	if (live->json) {
@@ -53,12 +52,12 @@ static void live_on_tick(void *context, const struct snapshot *snapshot)
 			screen_erase(&live->screen, out);
 		else
 			g_string_append(out, "Totals\n");
-		view_append_snapshot(out, &style, snapshot, VIEW_TOTAL);
+		live_append(live, out, snapshot);
 	} else if (live->redraws) {
 		if (!sink_is_behind(&live->sink))
 			live_redraw(live, snapshot);
 	} else {
-		view_append_snapshot(out, &style, snapshot, VIEW_INTERVAL);
+		live_append(live, out, snapshot);
 		g_string_append_c(out, '\n');
 	}
 	if (!snapshot->final)
@@ -86,6 +85,8 @@ static error_t live_parse(int key, char *text, struct argp_state *state)
 		state->child_inputs[0] = &live->config;
 	else if (key == OPTION_JSON)
 		live->json = true;
+	else if (key == 'v')
+		live->is_verbose = true;
 	else if (key == 'o')
 		live->path = text;
 	else
@@ -97,6 +98,7 @@ static int live_run(int argc, char **argv)
 {
 	static const struct argp_option options[] = {
 		{.doc = "Output:", .group = 3},
+		{"verbose", 'v', .doc = "Every process, phase and table"},
 		{"json", OPTION_JSON,
 		 .doc = "A JSON line for each interval, then one with the totals"},
 		{"output", 'o', "FILE", .doc = "Write to FILE"},
@@ -104,16 +106,14 @@ static int live_run(int argc, char **argv)
 	};
 	g_autofree char *commands = command_summaries();
 	g_autofree char *help = g_strconcat(
-		"Shows the garbage-collection pauses of running programs, and why they were long.\v"
-		"Other commands, each with its own --help:\n",
-		commands,
-		"\nExamples:\n"
-		"  sudo gcbpf -p 4312                  live histograms of a running process\n"
+		"Shows what garbage collection costs a running program, and why.\n\n"
+		"  sudo gcbpf -p 4312                  a process and its workers\n"
 		"  sudo gcbpf -p 4312 --explain        and why its pauses are long\n"
 		"  sudo gcbpf -- java -jar app.jar     from the first collection\n"
-		"  sudo gcbpf -p 4312 -d 60 --json     a minute of figures for a script\n"
-		"  sudo gcbpf log -p 4312 --min 10ms   a line for each long pause",
-		NULL);
+		"  sudo gcbpf top --all                which service pays most\n"
+		"  sudo gcbpf log -p 4312 --min 10ms   a line for each long pause or stall\n\n"
+		"Other commands, each with its own --help:\n",
+		g_strchomp(commands), NULL);
 	const struct argp argp = {options, live_parse, "SCOPE", help,
 				  .children =
 					  (struct argp_child[]){{.argp = &options_tracing}, {0}}};

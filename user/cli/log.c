@@ -1,10 +1,11 @@
-/* `gcbpf log`: a line for each pause, or a block for each cycle. */
+/* `gcbpf log`: a line for each pause or long stall, or a block for each cycle. */
 #include "base/say.h"
 #include "base/units.h"
 #include "cli/options.h"
 #include "cli/tracing.h"
 #include "output/cycle_log.h"
 #include "output/explain_text.h"
+#include "output/headline.h"
 #include "output/json.h"
 #include "output/view.h"
 #include "resolve/hook.h"
@@ -36,11 +37,27 @@ static void log_append_pause(const struct log *log, const struct process *proces
 	}
 	g_string_append_printf(out, "%s  ", snapshot_title(process).text);
 	view_append_pause(out, pause);
+	if (pause->type == SPAN_STALL)
+		g_string_append_printf(out, "  thread %u %s", pause->tid, pause->thread);
 	if (pause->stopping_ns)
 		g_string_append_printf(out, "  safepoint %s",
 				       units_duration((double)pause->stopping_ns).text);
 	g_string_append_c(out, '\n');
 	view_append_why(out, &log->style, pause, 4);
+}
+
+static void log_append_stall(const struct log *log, const struct gc_event *event)
+{
+	struct pause stall = {event->start_ns,
+			      event->duration_ns,
+			      .heap_before = HEAP_UNKNOWN,
+			      .heap_after = HEAP_UNKNOWN,
+			      .tid = event->tid,
+			      .type = SPAN_STALL};
+
+	g_strlcpy(stall.name, event->name, sizeof(stall.name));
+	g_strlcpy(stall.thread, event->thread, sizeof(stall.thread));
+	log_append_pause(log, event->process, &stall);
 }
 
 static void log_on_event(void *context, const struct gc_event *event)
@@ -54,6 +71,8 @@ static void log_on_event(void *context, const struct gc_event *event)
 		cycle_log_take(
 			&(struct cycle_log){&log->style, log->json, log->config.min_pause_ns},
 			log->sink.pending, event);
+	else if (event_is_stall(event))
+		log_append_stall(log, event);
 	else if (event->span.pause->type == SPAN_PAUSE || log->other_stops)
 		log_append_pause(log, event->process, event->span.pause);
 	sink_offer(&log->sink, start);
@@ -71,9 +90,7 @@ static void log_flush(void *context)
 static void log_say_totals(const struct process *process)
 {
 	struct stats pauses = span_total(process->total.spans, SPAN_PAUSE);
-	g_autofree char *sentence = process->total.explanation
-					    ? explain_text_sentence(process->total.explanation)
-					    : NULL;
+	g_autofree char *sentence = explain_text_culprit(process->total.explanation);
 	g_autofree char *unreliable = view_unreliable(process);
 
 	if (pauses.count)
@@ -85,9 +102,27 @@ static void log_say_totals(const struct process *process)
 		    sentence ? sentence : "");
 	else
 		say("%s: no pauses.", snapshot_title(process).text);
+	if (process->was_oom_killed)
+		say("%s was killed for memory.", snapshot_title(process).text);
 	if (unreliable)
 		say("%s", unreliable);
 	stats_clear(&pauses);
+}
+
+static void log_say_service(const struct group *service)
+{
+	GPtrArray *phrases = headline_cost(service);
+	g_autofree char *text = NULL;
+
+	g_ptr_array_extend_and_steal(phrases, headline_wait(&service->cost));
+	g_ptr_array_extend_and_steal(phrases, headline_worst(service, true));
+	g_ptr_array_add(phrases, NULL);
+	text = g_strjoinv(" · ", (char **)phrases->pdata);
+	if (*text)
+		say("%s: %s.", headline_title(service).text, text);
+	g_ptr_array_unref(phrases);
+	array_for_each(struct process, process, service->processes)
+		log_say_totals(process);
 }
 
 static void log_on_tick(void *context, const struct snapshot *snapshot)
@@ -95,9 +130,12 @@ static void log_on_tick(void *context, const struct snapshot *snapshot)
 	struct log *log = context;
 
 	log_flush(log);
-	array_for_each(struct process, process, snapshot->processes)
-		if (snapshot->final)
-			log_say_totals(process);
+	if (snapshot->final) {
+		g_autoptr(GPtrArray) services = group_by_service(snapshot->processes, true);
+
+		array_for_each(struct group, service, services)
+			log_say_service(service);
+	}
 	if (snapshot->recent_lost && !snapshot->final)
 		say_error("%s events were lost here; --min keeps the volume down",
 			  units_count(snapshot->recent_lost).text);
@@ -145,7 +183,8 @@ static int log_run(int argc, char **argv)
 {
 	static const struct argp_option options[] = {
 		{.doc = "Output:", .group = 3},
-		{"min", OPTION_MIN, "TIME", .doc = "Only pauses at least this long, such as 10ms"},
+		{"min", OPTION_MIN, "TIME",
+		 .doc = "Only pauses and stalls at least this long, such as 10ms"},
 		{"cycles", OPTION_CYCLES,
 		 .doc = "A block for each cycle, with its phases and counts"},
 		{"other-stops", OPTION_STOPS, .doc = "Also the stops of the world that are not GC"},
@@ -154,7 +193,7 @@ static int log_run(int argc, char **argv)
 		{0},
 	};
 	const struct argp argp = {options, log_parse, "SCOPE",
-				  "Prints a line for each pause.\v"
+				  "Prints a line for each pause, and each stall of 1 ms or more.\v"
 				  "Examples:\n"
 				  "  sudo gcbpf log -p 4312 --min 10ms --explain\n"
 				  "  sudo gcbpf log --cycles -- ./my-runtime script",
@@ -174,5 +213,6 @@ static int log_run(int argc, char **argv)
 		&log.sink);
 }
 
-static const struct command log_command = {"log", 1, "a line for each pause", log_run};
+static const struct command log_command = {"log", 1, "a line for each pause or long stall",
+					   log_run};
 COMMAND(log_command);

@@ -33,7 +33,6 @@ struct record {
 	struct screen screen;
 	bool redraws;
 	u64 lost;
-	u64 status_ns, status_due_ns;
 };
 
 static volatile sig_atomic_t dump_requested;
@@ -69,14 +68,10 @@ static void record_show_status(struct record *record, const struct snapshot *sna
 			.text,
 		recorder->is_flight ? "in memory" : "written", units_count(record->lost).text);
 
-	if (record->redraws && !snapshot->final) {
-		screen_draw(&record->screen, out, status);
-	} else if (record->redraws) {
+	if (snapshot->final)
 		screen_erase(&record->screen, out);
-	} else if (!snapshot->final && snapshot->elapsed_ns >= record->status_due_ns) {
-		g_string_append(out, status);
-		record->status_due_ns += record->status_ns;
-	}
+	else
+		screen_draw(&record->screen, out, status);
 	fputs(out->str, stderr);
 }
 
@@ -92,7 +87,8 @@ static void record_on_tick(void *context, const struct snapshot *snapshot)
 		dump_requested = false;
 	writer_take_interval(record->recorder.writer, snapshot);
 	record->lost = writer_lost(record->recorder.writer);
-	record_show_status(record, snapshot);
+	if (record->redraws)
+		record_show_status(record, snapshot);
 	if (record->recorder.is_flight)
 		recorder_dump_if_due(&record->recorder, is_requested, snapshot->final);
 	record_stop_if_failed(record);
@@ -179,9 +175,7 @@ static void record_configure(struct record *record)
 	config->streams = STREAM_SPANS | STREAM_VALUES | (config->explain ? STREAM_SWITCHES : 0);
 	if (config->chose_classes && config->classes & CLASS_CHUNKS)
 		config->classes |= CLASS_OBJECTS;
-	record->status_ns = config->interval_ns;
 	config->interval_ns = MIN(config->interval_ns, LONGEST_INTERVAL_NS);
-	record->status_due_ns = record->status_ns - config->interval_ns / 2;
 }
 
 static int record_run(int argc, char **argv)
@@ -194,7 +188,8 @@ static int record_run(int argc, char **argv)
 		 .group = 4},
 		{"last", OPTION_LAST, "TIME",
 		 .doc = "Keep only this much, in memory (default: 60s)"},
-		{"trigger", OPTION_TRIGGER, "TIME", .doc = "Write a file after a pause this long"},
+		{"trigger", OPTION_TRIGGER, "TIME",
+		 .doc = "Write a file after a pause or stall this long"},
 		{"memory", OPTION_MEMORY, "MB", .doc = "Keep at most this much (default: 64)"},
 		{"dumps", OPTION_DUMPS, "N",
 		 .doc = "Let pauses write at most N files (default: 10)"},

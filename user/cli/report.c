@@ -29,6 +29,7 @@ struct report {
 	GPtrArray *paths;
 	const char *output;
 	bool json, html, trace, events, unfolded;
+	bool is_verbose;
 	struct analysis analysis;
 	struct budget budget;
 	struct sink sink;
@@ -131,6 +132,7 @@ static bool report_summarise(struct report *report)
 	style = style_for(report->sink.fd);
 	if (report->budget.chosen)
 		budget_judge(&report->budget, &report->analysis);
+	style.is_verbose = report->is_verbose;
 	if (report->html)
 		page_append(report->sink.pending, &report->analysis);
 	else if (report->json)
@@ -166,6 +168,9 @@ static error_t report_parse(int key, char *text, struct argp_state *state)
 	case ARGP_KEY_ARG:
 		g_ptr_array_add(report->paths, text);
 		break;
+	case 'v':
+		report->is_verbose = true;
+		break;
 	case 'o':
 		report->output = text;
 		break;
@@ -192,6 +197,7 @@ static int report_run(int argc, char **argv)
 {
 	static const struct argp_option options[] = {
 		{.doc = "Output:", .group = 1},
+		{"verbose", 'v', .doc = "Every process, phase and table"},
 		{"json", OPTION_JSON,
 		 .doc = "One line of JSON, or with --events one for each event"},
 		{"html", OPTION_HTML, .doc = "A page with charts, which works offline"},

@@ -1,4 +1,4 @@
-/* `gcbpf top`: processes ranked by what their pauses cost. */
+/* `gcbpf top`: services ranked by what collection costs. */
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -10,9 +10,9 @@
 #include "output/style.h"
 #include "top/browser.h"
 
-#define PIPE_COLUMNS 100 /* room for every column */
+#define PIPE_COLUMNS 120 /* room for every column */
 #define RETRY_US 20000
-#define ORDER_NAMES "share, rate, p99, max, heap, pid or command"
+#define ORDER_NAMES "cost, share, rate, p99, max, heap, stalled, cpu, wait, pid or command"
 
 enum {
 	OPTION_SORT = OPTION_OWN,
@@ -128,18 +128,20 @@ static int top_run(int argc, char **argv)
 {
 	static const struct argp_option options[] = {
 		{.doc = "Table:", .group = 3},
-		{"sort", OPTION_SORT, "COLUMN", .doc = ORDER_NAMES " (default: share)"},
+		{"sort", OPTION_SORT, "COLUMN", .doc = ORDER_NAMES " (default: cost)"},
 		{"filter", OPTION_FILTER, "TEXT",
 		 .doc = "Only processes with TEXT in their PID, command, runtime or cgroup"},
 		{0},
 	};
 	const struct argp argp = {
 		options, top_parse, "SCOPE",
-		"Ranks processes by the share of their time that goes to pauses.\v"
-		"GC and PAUSES/S cover the last ten intervals; P99 and MAX, the whole trace. "
+		"Ranks services and their processes by what collection costs them: the largest of "
+		"the shares paused, stalled and of GC CPU.\v"
+		"The shares and PAUSES/S cover the last ten intervals; P99, MAX and WAIT-P99, the "
+		"whole trace. "
 		"Without a terminal, it prints a table at each interval.\n\n"
 		"Keys:\n"
-		"  Enter   one process's live view; Esc goes back\n"
+		"  Enter   a service or process in full; Esc goes back\n"
 		"  s, S    sort by the next or the previous column; r reverses\n"
 		"  /       filter; Esc clears it\n"
 		"  q       quit, and print the totals\n\n"
@@ -162,5 +164,5 @@ static int top_run(int argc, char **argv)
 	return status;
 }
 
-static const struct command top = {"top", 2, "processes ranked by GC cost", top_run};
+static const struct command top = {"top", 2, "services ranked by GC cost", top_run};
 COMMAND(top);

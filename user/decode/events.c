@@ -91,7 +91,7 @@ static void events_emit(struct events *events, struct instance *instance, struct
 	const struct pause *pause = event->kind == EVENT_SPAN ? event->span.pause : NULL;
 
 	if (event->kind == EVENT_SPAN && !(config->streams & STREAM_SPANS) &&
-	    !((config->streams & STREAM_PAUSES) && pause &&
+	    !((config->streams & STREAM_PAUSES) && (pause || event_is_stall(event)) &&
 	      event->duration_ns >= config->min_pause_ns))
 		return;
 	event->thread = pause ? pause->thread : events_thread_name(instance, event->tid);

@@ -29,6 +29,14 @@ double cost_wait_ns(const struct stats *pauses, u64 observed_ns, double share)
 	return above ? fmax(0, (above_ns - allowed_ns) / above) : 0;
 }
 
+void cost_set_shares(struct cost *cost)
+{
+	/* A pause counts where it ends, so it can be longer than its interval. */
+	cost->paused_share = fmin(1, cost_share(cost->paused_ns, cost->observed_ns));
+	cost->stalled_share = cost_share(cost->stalled_ns, cost->observed_ns);
+	cost->gc_cpu_share = fmin(1, cost_share(cost->gc_cpu_ns, cost->process_cpu_ns));
+}
+
 struct cost cost_of(const struct figures *figures)
 {
 	static const double shares[WAITS] = {0.1, 0.01, 0.001};
@@ -43,10 +51,7 @@ struct cost cost_of(const struct figures *figures)
 		.process_cpu_ns = figures->process_cpu_ns,
 	};
 
-	/* A pause counts where it ends, so it can be longer than its interval. */
-	cost.paused_share = fmin(1, cost_share(cost.paused_ns, cost.observed_ns));
-	cost.stalled_share = cost_share(cost.stalled_ns, cost.observed_ns);
-	cost.gc_cpu_share = fmin(1, cost_share(cost.gc_cpu_ns, cost.process_cpu_ns));
+	cost_set_shares(&cost);
 	for (int i = 0; i < WAITS; i++)
 		cost.wait_ns[i] = cost_wait_ns(&pauses, cost.observed_ns, shares[i]);
 	stats_clear(&pauses);

@@ -24,6 +24,9 @@ struct cost {
 
 struct cost cost_of(const struct figures *figures);
 
+/* From its times. */
+void cost_set_shares(struct cost *cost);
+
 /* The wait that this share of arrivals exceeds, over a time with these pauses. */
 double cost_wait_ns(const struct stats *pauses, u64 observed_ns, double share);
 

@@ -45,6 +45,12 @@ struct gc_event {
 	};
 };
 
+static inline bool event_is_stall(const struct gc_event *event)
+{
+	return event->kind == EVENT_SPAN && event->span.node->type == SPAN_STALL &&
+	       event->span.node->depth == 1;
+}
+
 typedef void event_handler(void *context, const struct gc_event *event);
 
 /* Adds it to `figures`, which need not be its process's. */

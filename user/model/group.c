@@ -21,6 +21,7 @@ struct group *group_new(GPtrArray *processes, bool of_totals)
 	double worst = -1, busiest = 0;
 
 	group->processes = g_ptr_array_ref(processes);
+	group->is_idle = g_new0(bool, processes->len);
 	figures_init(&group->figures);
 	for (guint i = 0; i < processes->len; i++) {
 		const struct figures *figures = group_figures(processes->pdata[i], of_totals);
@@ -43,6 +44,7 @@ struct group *group_new(GPtrArray *processes, bool of_totals)
 		group->idle++;
 		group->recent_idle_ns +=
 			((struct process *)processes->pdata[i])->recent.observed_ns;
+		group->is_idle[i] = true;
 		group->figures.idle_ns +=
 			group_figures(processes->pdata[i], of_totals)->observed_ns;
 	}
@@ -54,6 +56,7 @@ void group_free(struct group *group)
 {
 	figures_release(&group->figures);
 	g_ptr_array_unref(group->processes);
+	g_free(group->is_idle);
 	g_free(group);
 }
 
@@ -86,6 +89,20 @@ GPtrArray *group_by_service(const GPtrArray *processes, bool of_totals)
 	}
 	array_for_each(GPtrArray, list, lists)
 		g_ptr_array_add(groups, group_new(list, of_totals));
+	g_ptr_array_sort(groups, group_compare);
+	return groups;
+}
+
+GPtrArray *group_each(const GPtrArray *processes, bool of_totals)
+{
+	GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)group_free);
+
+	array_for_each(struct process, process, processes) {
+		g_autoptr(GPtrArray) one = g_ptr_array_new();
+
+		g_ptr_array_add(one, process);
+		g_ptr_array_add(groups, group_new(one, of_totals));
+	}
 	g_ptr_array_sort(groups, group_compare);
 	return groups;
 }

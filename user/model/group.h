@@ -10,6 +10,7 @@ struct group {
 	const struct process *worst;
 	u32 idle;		/* of them; their time does not dilute the shares */
 	u64 recent_idle_ns;	/* their time in the current interval */
+	bool *is_idle;		/* for each of them */
 	struct figures figures; /* merged */
 	struct cost cost;
 };
@@ -20,5 +21,8 @@ void group_free(struct group *group);
 
 /* A group for each service, costliest first. Freeing the array frees them. */
 GPtrArray *group_by_service(const GPtrArray *processes, bool of_totals);
+
+/* The same, with a group for each process. */
+GPtrArray *group_each(const GPtrArray *processes, bool of_totals);
 
 #endif

@@ -121,8 +121,9 @@ struct title snapshot_title(const struct process *process)
 {
 	struct title title;
 
-	g_snprintf(title.text, sizeof(title.text), "%s %u%s%s", snapshot_service(process),
-		   process->pid, process->host ? " on " : "", process->host ? process->host : "");
+	g_snprintf(title.text, sizeof(title.text), "%s %u%s%s",
+		   process->pid ? snapshot_service(process) : process->comm, process->pid,
+		   process->host ? " on " : "", process->host ? process->host : "");
 	return title;
 }
 
@@ -174,10 +175,18 @@ static struct process *snapshot_remainder(struct snapshot *snapshot, const struc
 {
 	struct process *remainder;
 
-	array_for_each(struct process, process, snapshot->processes)
-		if (!process->pid && !strcmp(process->runtime, like->runtime))
-			return process;
+	array_for_each(struct process, process, snapshot->processes) {
+		if (process->pid || strcmp(process->runtime, like->runtime) != 0)
+			continue;
+		/* It is part of a service for as long as it sums no other. */
+		if (g_strcmp0(process->service, snapshot_service(like)) != 0 ||
+		    g_strcmp0(process->cgroup, like->cgroup) != 0)
+			g_clear_pointer(&process->service, g_free);
+		return process;
+	}
 	remainder = snapshot_add_process(snapshot, 0, "(exited)", like->runtime, like->description);
+	remainder->service = g_strdup(snapshot_service(like));
+	remainder->cgroup = g_strdup(like->cgroup);
 	remainder->tells_pauses = like->tells_pauses;
 	remainder->tells_cycles = like->tells_cycles;
 	remainder->tells_other_stops = like->tells_other_stops;

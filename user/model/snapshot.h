@@ -76,6 +76,11 @@ static inline const char *snapshot_service(const struct process *process)
 	return process->service ? process->service : process->comm;
 }
 
+static inline const char *snapshot_ending(const struct process *process)
+{
+	return process->was_oom_killed ? "killed for memory" : "exited";
+}
+
 /* "java 4312", or "java 4312 on web-1". Returned by value, to be an argument of printf. */
 struct title {
 	char text[2 * TEXT_SIZE + sizeof(" 4294967295 on ")];

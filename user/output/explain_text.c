@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 
+#define OWN_WORK "The pauses are the collector's own work."
 #define WORTH_LISTING 0.01 /* of the wall time */
 #define WORTH_NAMING 0.2   /* of one activity */
 #define ALL 0.99
@@ -226,6 +227,15 @@ char *explain_text_sentence(const struct explanation *explanation)
 		return g_string_free(g_string_append_c(out, '.'), false);
 	}
 	if ((double)imposed_ns <= wall * HARMLESS)
-		return g_strdup("The pauses are the collector's own work.");
+		return g_strdup(OWN_WORK);
 	return NULL;
+}
+
+char *explain_text_culprit(const struct explanation *explanation)
+{
+	char *sentence = explanation ? explain_text_sentence(explanation) : NULL;
+
+	if (!g_strcmp0(sentence, OWN_WORK))
+		g_clear_pointer(&sentence, g_free);
+	return sentence;
 }

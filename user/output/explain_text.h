@@ -13,4 +13,7 @@ char *explain_text_effort(const struct explanation *explanation);
 /* One plain sentence, or NULL if the evidence points to no one cause. */
 char *explain_text_sentence(const struct explanation *explanation);
 
+/* The same, but NULL if nothing is to blame or there is no explanation. */
+char *explain_text_culprit(const struct explanation *explanation);
+
 #endif

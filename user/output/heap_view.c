@@ -33,7 +33,7 @@ GPtrArray *heap_view_events(const struct figures *figures)
 	return table;
 }
 
-static void heap_view_append_sizes(GString *out, const struct style *style,
+void heap_view_append_sizes(GString *out, const struct style *style,
 				   const struct figures *figures)
 {
 	g_autoptr(GPtrArray) table = table_new();
@@ -41,6 +41,8 @@ static void heap_view_append_sizes(GString *out, const struct style *style,
 	struct quantity counts[GCBPF_EVENTS];
 	int events[GCBPF_EVENTS], shown = 0;
 
+	if (!figures->sizes)
+		return;
 	for (int event = 0; event < GCBPF_EVENT_HEAP_CREATED; event++) {
 		if (figures_event_total(figures, event).count) {
 			events[shown++] = event;
@@ -83,13 +85,13 @@ static int heap_view_compare_types(const void *left, const void *right)
 	return (total[0] < total[1]) - (total[0] > total[1]);
 }
 
-GPtrArray *heap_view_types(const struct process *process, const struct figures *figures)
+GPtrArray *heap_view_types(const struct figures *figures, bool of_totals, bool is_absolute)
 {
 	static const char *const suffixes[] = {"", "[]", " (weak)"};
 	g_autoptr(GPtrArray) types = figures_entries(figures, TABLE_TYPES);
-	const char *meaning = process->live_is_absolute ? "absolute" : "since attach";
+	const char *meaning = is_absolute ? "absolute" : "since attach";
 	g_autofree char *title = g_strdup_printf(
-		"top types (live is %s)", figures == &process->total ? meaning : "the change");
+		"top types (live is %s)", of_totals ? meaning : "the change");
 	GPtrArray *table = table_new();
 
 	g_ptr_array_sort(types, heap_view_compare_types);
@@ -119,7 +121,7 @@ static void heap_view_add_memory(GPtrArray *table, const char *name, const u64 *
 		  units_bytes((double)bytes[MEMORY_USED]).text);
 }
 
-static void heap_view_append_memory(GString *out, const struct style *style,
+void heap_view_append_memory(GString *out, const struct style *style,
 				    const struct figures *figures)
 {
 	g_autoptr(GPtrArray) allocators = figures_entries(figures, TABLE_MEMORY);
@@ -159,7 +161,7 @@ char *heap_view_reading(const struct reading *reading)
 	return g_string_free(out, false);
 }
 
-static void heap_view_append_values(GString *out, const struct style *style,
+void heap_view_append_values(GString *out, const struct style *style,
 				    const struct figures *figures)
 {
 	g_autoptr(GPtrArray) values = figures_entries(figures, TABLE_VALUES);
@@ -174,20 +176,4 @@ static void heap_view_append_values(GString *out, const struct style *style,
 		TABLE_ADD(table, name, units_count(value->value.count).text);
 	}
 	table_append(out, style, table);
-}
-
-void heap_view_append(GString *out, const struct style *style, const struct process *process,
-		      const struct figures *figures)
-{
-	g_autoptr(GPtrArray) events = heap_view_events(figures);
-	g_autoptr(GPtrArray) types = heap_view_types(process, figures);
-	struct style top = *style;
-
-	table_append(out, style, events);
-	if (figures->sizes)
-		heap_view_append_sizes(out, style, figures);
-	top.most_rows = style->most_rows ? MIN(style->most_rows, TOP_TYPES) : TOP_TYPES;
-	table_append(out, &top, types);
-	heap_view_append_memory(out, style, figures);
-	heap_view_append_values(out, style, figures);
 }

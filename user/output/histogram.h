@@ -9,6 +9,9 @@
 
 void histogram_sum_rows(const struct stats *stats, u64 counts[HISTOGRAM_ROWS]);
 void histogram_append_label(GString *out, u32 row);
-void histogram_append(GString *out, const struct style *style, const struct stats *stats);
+
+/* Counts beside time. To keep to the style's most_rows, each row takes a wider range. */
+void histogram_append(GString *out, const struct style *style, const char *title,
+		      const struct stats *stats);
 
 #endif

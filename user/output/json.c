@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "model/group.h"
+#include "model/live.h"
 #include "output/explain_text.h"
 #include "output/view.h"
 
@@ -437,6 +438,7 @@ static void json_add_vitals(json_object *object, const struct vitals *vitals)
 static void json_add_heap(json_object *object, const struct process *process,
 			  const struct figures *figures)
 {
+	const struct live_heap live = live_heap_of(process);
 	json_object *item = json_put_object(object, "heap");
 
 	if (figures->heap_after != HEAP_UNKNOWN) {
@@ -447,6 +449,17 @@ static void json_add_heap(json_object *object, const struct process *process,
 		if (figures->heap_before != HEAP_UNKNOWN &&
 		    figures_sizes_span_work(&process->total))
 			json_put_boolean(item, "reclaimed_is_lower_bound", true);
+	}
+	if (live.is_known)
+		json_put_number(item, live.is_objects ? "live_objects" : "live", live.amount);
+	if (live.is_floor)
+		json_put_boolean(item, "live_is_upper_bound", true);
+	if (live.has_trend) {
+		json_put_real(item,
+			      live.is_objects ? "growth_objects_per_second"
+					      : "growth_bytes_per_second",
+			      live.growth_per_second);
+		json_put_number(item, "growth_seen_ns", live.seen_ns);
 	}
 	json_put_known(item, "limit", process->vitals.heap_limit);
 	json_put_text(item, "limit_setting", process->vitals.limit_setting);

@@ -47,10 +47,8 @@ static int screen_append_lines(GString *out, const char *view, int most)
 /* The view takes the bottom of the screen, and scrolling is confined to the rest. */
 static void screen_draw_footer(struct screen *screen, GString *out, const char *view)
 {
-	int rows = screen_rows(screen), height = 1;
+	int rows = screen_rows(screen), height = style_count_lines(view) + 1;
 
-	for (const char *at = view; (at = strchr(at, '\n')); at++)
-		height++;
 	height = MIN(MAX(height, screen->height), screen_room(screen));
 	g_string_append(out, SAVE_CURSOR WHOLE_SCREEN_SCROLLS RESTORE_CURSOR ERASE_BELOW);
 	for (int i = 0; i < height; i++)

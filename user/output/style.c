@@ -1,9 +1,11 @@
 #include "output/style.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/text.h"
 
 #define WIDEST_COLUMNS 120
@@ -16,11 +18,13 @@ bool style_can_redraw(int fd)
 struct style style_for(int fd)
 {
 	const char *no_colour = getenv("NO_COLOR");
-	struct style style = {.columns = STYLE_COLUMNS};
+	struct style style = {.columns = STYLE_COLUMNS, .lines = STYLE_LINES};
 	struct winsize size;
 
-	if (!ioctl(fd, TIOCGWINSZ, &size) && size.ws_col)
+	if (!ioctl(fd, TIOCGWINSZ, &size) && size.ws_col) {
 		style.columns = MIN(size.ws_col, WIDEST_COLUMNS);
+		style.lines = MAX(size.ws_row - 1, STYLE_LINES);
+	}
 	style.colour = style_can_redraw(fd) && !(no_colour && *no_colour);
 	return style;
 }
@@ -55,6 +59,69 @@ void style_append_wrapped(GString *out, const struct style *style, enum tone ton
 		g_string_append_c(out, '\n');
 		g_string_truncate(line, 0);
 	}
+}
+
+void style_append_line(GString *out, const struct style *style, enum tone tone, int indent,
+		       const char *text)
+{
+	for (int margin = 0; *text; margin = MIN(indent, style->columns / 2)) {
+		const char *end = text + strspn(text, " "), *space = NULL;
+
+		for (int width = margin + (int)(end - text); *end; end = g_utf8_next_char(end)) {
+			char character[8];
+
+			space = *end == ' ' && end[-1] != ' ' ? end : space;
+			width += text_width(g_utf8_strncpy(character, end, 1));
+			if (width > style->columns && end > text)
+				break;
+		}
+		end = *end && space ? space : end;
+		style_append(out, style, tone, "%*s%.*s", margin, "", (int)(end - text), text);
+		g_string_append_c(out, '\n');
+		text = end + strspn(end, " ");
+	}
+}
+
+GPtrArray *style_new_phrases(void)
+{
+	return g_ptr_array_new_with_free_func(g_free);
+}
+
+void style_add_phrase(GPtrArray *phrases, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_ptr_array_add(phrases, g_strdup_vprintf(format, arguments));
+	va_end(arguments);
+}
+
+void style_append_phrases(GString *out, const struct style *style, enum tone tone,
+			  GPtrArray *phrases)
+{
+	int width = style->columns;
+
+	array_for_each(char, phrase, phrases) {
+		width += text_width(" · ") + text_width(phrase);
+		if (width <= style->columns) {
+			g_string_append_printf(g_string_truncate(out, out->len - 1), " · %s\n",
+					       phrase);
+			continue;
+		}
+		style_append_line(out, style, tone, 2, phrase);
+		width = text_width(phrase);
+		tone = TONE_PLAIN;
+	}
+	g_ptr_array_unref(phrases);
+}
+
+int style_count_lines(const char *text)
+{
+	int lines = 0;
+
+	for (; (text = strchr(text, '\n')); text++)
+		lines++;
+	return lines;
 }
 
 void style_append_bar(GString *out, const struct style *style, double fraction, int columns)

@@ -1,5 +1,7 @@
 #include "output/table.h"
 
+#include <string.h>
+
 #include "base/text.h"
 
 #define MOST_COLUMNS 12
@@ -18,7 +20,8 @@ void table_add(GPtrArray *table, const char *const *cells)
 
 void table_append(GString *out, const struct style *style, const GPtrArray *table)
 {
-	guint rows = style->most_rows ? MIN(table->len, (guint)style->most_rows + 1) : table->len;
+	const guint most = style->most_rows ? (guint)style->most_rows + 1 : table->len;
+	const guint rows = table->len > most + 1 ? most : table->len;
 	int widths[MOST_COLUMNS] = {0}, numbers_width = 0, columns = 1;
 
 	if (table->len < 2)
@@ -37,11 +40,19 @@ void table_append(GString *out, const struct style *style, const GPtrArray *tabl
 	for (guint row = 0; row < rows; row++) {
 		g_autoptr(GString) line = g_string_new(NULL);
 		char **cells = table->pdata[row];
+		const char *second = ((char **)table->pdata[0])[1];
+		const bool is_heading = !row || (second && *second && !g_strcmp0(cells[1], second));
+		const enum tone tone = is_heading ? TONE_FAINT : TONE_PLAIN;
+		const bool is_long = text_width(cells[0]) > widths[0];
 
+		/* A name that is too long has a line of its own. */
+		if (is_long)
+			style_append_line(out, style, tone, (int)strspn(cells[0], " ") + GAP,
+					  cells[0]);
 		for (int i = 0; i < columns && cells[i]; i++)
-			text_append_column(line, cells[i], i ? -widths[i] : widths[i]);
-		style_append(out, style, row ? TONE_PLAIN : TONE_FAINT, "%s",
-			     g_strchomp(line->str));
+			text_append_column(line, i || !is_long ? cells[i] : "",
+					   i ? -widths[i] : widths[i]);
+		style_append(out, style, tone, "%s", g_strchomp(line->str));
 		g_string_append_c(out, '\n');
 	}
 	if (rows < table->len) {

@@ -4,7 +4,7 @@
 
 #include "output/style.h"
 
-/* The first row is the heading. Each cell is copied. */
+/* The first row is the heading, and so is any with the same second cell. Each cell is copied. */
 GPtrArray *table_new(void);
 void table_add(GPtrArray *table, const char *const *cells);
 #define TABLE_ADD(table, ...) table_add(table, (const char *const[]){__VA_ARGS__, NULL})

@@ -6,18 +6,26 @@
 #include "model/snapshot.h"
 #include "output/style.h"
 
-enum view_range {
-	VIEW_TOTAL,
-	VIEW_FINAL, /* the same, when nothing more will come */
-	VIEW_INTERVAL,
+/* A part of the view that its caller has rendered. */
+struct view_extra {
+	const char *name;
+	GString *text;
 };
 
-void view_append_process(GString *out, const struct style *style, const struct process *process,
-			 enum view_range range);
+#define VIEW_EXTRAS 2
 
-/* Every process, those with the most pause time first. */
+struct view_options {
+	bool of_totals;	     /* or else of the current interval */
+	bool leads_with_all; /* all processes together, and not the costliest service */
+	struct view_extra extras[VIEW_EXTRAS];
+};
+
+/*
+ * A verbose view has every service and process in full. Any other has the costliest service and a
+ * row for each of the rest, keeps to the style's lines, and says what it left out.
+ */
 void view_append_snapshot(GString *out, const struct style *style, const struct snapshot *snapshot,
-			  enum view_range range);
+			  const struct view_options *options);
 
 /* "14:02:11.482  212 ms  full (System.gc)  812 MB -> 301 MB", with no newline. */
 void view_append_pause(GString *out, const struct pause *pause);

@@ -122,8 +122,9 @@ static bool recorder_dump(struct recorder *recorder, const char *reason, bool is
 
 void recorder_dump_if_due(struct recorder *recorder, bool is_requested, bool is_final)
 {
-	g_autofree char *after_pause = g_strdup_printf(
-		"after a pause of %s", units_duration((double)recorder->triggering_ns).text);
+	g_autofree char *after_pause =
+		g_strdup_printf("after a %s of %s", recorder->is_stall ? "stall" : "pause",
+				units_duration((double)recorder->triggering_ns).text);
 
 	if (recorder->triggering_ns && recorder->triggered_dumps < recorder->most_dumps) {
 		if (recorder_dump(recorder, after_pause, is_final) &&
@@ -147,9 +148,13 @@ void recorder_take_event(struct recorder *recorder, const struct gc_event *event
 	}
 	recorder->events++;
 	writer_take_event(recorder->writer, event);
-	if (recorder->trigger_ns && event->kind == EVENT_SPAN && event->span.pause &&
-	    event->span.pause->type == SPAN_PAUSE && event->duration_ns >= recorder->trigger_ns)
-		recorder->triggering_ns = MAX(recorder->triggering_ns, event->duration_ns);
+	if (!recorder->trigger_ns || event->kind != EVENT_SPAN ||
+	    event->duration_ns < MAX(recorder->trigger_ns, recorder->triggering_ns))
+		return;
+	if (event_is_stall(event) || (event->span.pause && event->span.pause->type == SPAN_PAUSE)) {
+		recorder->triggering_ns = event->duration_ns;
+		recorder->is_stall = event_is_stall(event);
+	}
 }
 
 bool recorder_start(struct recorder *recorder)

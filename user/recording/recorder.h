@@ -27,7 +27,8 @@ struct recorder {
 	bool is_started;
 	bool failed; /* only a flight recorder goes on after that */
 	u64 events, bytes;
-	u64 triggering_ns; /* the longest pause that waits for a dump */
+	u64 triggering_ns; /* the longest pause or stall that waits for a dump */
+	bool is_stall;
 	u32 files, triggered_dumps;
 };
 

@@ -7,6 +7,8 @@
 #include "output/table.h"
 #include "output/view.h"
 
+#define SOURCES_SHOWN 2
+
 static const int shown_windows[] = {0, 3, 6, 9, 12, 13};
 
 struct quantity summary_rate(double bytes_per_second)
@@ -41,18 +43,25 @@ void summary_append_source(GString *out, const struct style *style, const struct
 {
 	g_autofree char *sentence = summary_caveat(source);
 	time_t start = (time_t)(source->start_ns / NS_PER_SECOND);
+	GPtrArray *phrases = style_new_phrases();
 	char date[64] = "nothing";
 	struct tm local;
 
 	if (start)
 		strftime(date, sizeof(date), "%F %T %Z", localtime_r(&start, &local));
-	style_append(out, style, TONE_STRONG, "%s", source->name);
-	g_string_append_printf(out, " · %s · %s · %s · %s events", source->host, date,
-			       units_duration((double)(source->end_ns - source->start_ns)).text,
-			       units_count(source->events).text);
+	style_add_phrase(phrases, "%s", source->name);
+	style_add_phrase(phrases, "%s", source->host);
+	style_add_phrase(phrases, "%s", date);
+	style_add_phrase(phrases, "%s",
+			 units_duration((double)(source->end_ns - source->start_ns)).text);
 	if (source->lost)
-		style_append(out, style, TONE_ALERT, " · %s lost", units_count(source->lost).text);
-	g_string_append(out, source->is_excerpt ? " · flight recorder\n" : "\n");
+		style_add_phrase(phrases, "%s events · %s lost", units_count(source->events).text,
+				 units_count(source->lost).text);
+	else
+		style_add_phrase(phrases, "%s events", units_count(source->events).text);
+	if (source->is_excerpt)
+		style_add_phrase(phrases, "flight recorder");
+	style_append_phrases(out, style, TONE_STRONG, phrases);
 	if (sentence)
 		style_append_wrapped(out, style, TONE_ALERT, 2, sentence);
 }
@@ -106,31 +115,46 @@ static void summary_append_rates(GString *out, const struct style *style,
 	table_append(out, style, table);
 }
 
-/* The view of a process, under a first line of its own. */
-static void summary_append_merged(GString *out, const struct style *style,
-				  const struct analysis *analysis)
+/* Many files get one line, and stderr has had their caveats. */
+static void summary_append_sources(GString *out, const struct style *style,
+				   const struct analysis *analysis)
 {
-	g_autofree char *title = analysis_title(analysis, analysis->merged);
-	g_autoptr(GString) view = g_string_new(NULL);
+	const GArray *sources = analysis->sources;
+	guint incomplete = 0;
 
-	view_append_process(view, style, analysis->merged, VIEW_FINAL);
-	style_append(out, style, TONE_STRONG, "%s", title);
-	g_string_append_printf(out, " · %s of process time%s\n",
-			       units_duration((double)analysis->merged->total.observed_ns).text,
-			       strchr(view->str, '\n'));
+	for (guint i = 0; i < sources->len; i++) {
+		const struct source *source = &g_array_index(sources, struct source, i);
+
+		incomplete += !source->is_complete;
+		if (style->is_verbose || sources->len <= SOURCES_SHOWN)
+			summary_append_source(out, style, source);
+	}
+	if (style->is_verbose || sources->len <= SOURCES_SHOWN)
+		return;
+	style_append(out, style, TONE_STRONG, "%s recordings", units_count(sources->len).text);
+	if (incomplete)
+		style_append(out, style, TONE_ALERT, " · %s incomplete",
+			     units_count(incomplete).text);
+	g_string_append_c(out, '\n');
 }
 
 void summary_append(GString *out, const struct style *style, const struct analysis *analysis)
 {
-	for (guint i = 0; i < analysis->sources->len; i++)
-		summary_append_source(out, style,
-				      &g_array_index(analysis->sources, struct source, i));
-	g_string_append_c(out, '\n');
-	if (analysis->sources->len > 1 && analysis->snapshot->processes->len > 1)
-		summary_append_merged(out, style, analysis);
-	view_append_snapshot(out, style, analysis->snapshot, VIEW_TOTAL);
-	summary_append_utilisation(out, style, analysis);
-	summary_append_rates(out, style, analysis);
+	g_autoptr(GString) utilisation = g_string_new(NULL), rates = g_string_new(NULL);
+	const size_t start = out->len;
+	struct style rest = *style;
+
+	summary_append_sources(out, style, analysis);
+	rest.lines = style->is_verbose ? 0
+				       : MAX(style->lines - style_count_lines(out->str + start),
+					     STYLE_LINES / 2);
+	summary_append_utilisation(utilisation, style, analysis);
+	summary_append_rates(rates, style, analysis);
+	view_append_snapshot(
+		out, &rest, analysis->snapshot,
+		&(struct view_options){true,
+				       analysis->sources->len > 1,
+				       {{"utilisation", utilisation}, {"rates", rates}}});
 }
 
 void summary_put_real(json_object *object, const char *key, double number)

@@ -5,19 +5,16 @@
 
 #include "base/array.h"
 #include "base/units.h"
+#include "model/group.h"
 
 #define UNKNOWN (-1.0)
 #define NARROWEST_SPARKLINE 8
 #define NARROWEST_COMMAND 6
 
-struct sample {
-	u64 observed_ns, paused_ns, pauses;
-};
+#define SERVICE_ID (1ULL << 63) /* with the id of its oldest process */
 
 struct trend {
-	struct sample samples[BOARD_HISTORY]; /* latest first */
-	double p99_ns, max_ns;
-	struct sample total;
+	struct board_sample samples[BOARD_HISTORY], total;
 };
 
 void board_init(struct board *board)
@@ -36,25 +33,45 @@ void board_release(struct board *board)
 
 const char *board_order_name(enum order order)
 {
-	static const char *const names[ORDERS] = {"share", "rate", "p99",    "max",
-						  "heap",  "pid",  "command"};
+	static const char *const names[ORDERS] = {"cost", "share", "rate",    "p99",
+						  "max",  "heap",  "stalled", "cpu",
+						  "wait", "pid",   "command"};
 
 	return names[order];
+}
+
+static void board_add(struct board_sample *sum, const struct board_sample *sample, s64 sign)
+{
+	sum->observed_ns += sign * sample->observed_ns;
+	sum->paused_ns += sign * sample->paused_ns;
+	sum->pauses += sign * sample->pauses;
+	sum->stalled_ns += sign * sample->stalled_ns;
+	sum->gc_cpu_ns += sign * sample->gc_cpu_ns;
+	sum->process_cpu_ns += sign * sample->process_cpu_ns;
+}
+
+static struct cost board_cost(const struct board_sample *sample)
+{
+	struct cost cost = {sample->observed_ns, sample->paused_ns, sample->stalled_ns,
+			    .gc_cpu_ns = sample->gc_cpu_ns,
+			    .process_cpu_ns = sample->process_cpu_ns};
+
+	cost_set_shares(&cost);
+	return cost;
 }
 
 static void board_advance(struct trend *trend, const struct process *process)
 {
 	struct stats pauses = span_total(process->total.spans, SPAN_PAUSE);
-	const struct sample total = {process->total.observed_ns, pauses.sum_ns, pauses.count};
+	const struct cost cost = cost_of(&process->total);
+	const struct board_sample total = {cost.observed_ns, cost.paused_ns, pauses.count,
+					   cost.stalled_ns,  cost.gc_cpu_ns, cost.process_cpu_ns};
 
 	memmove(trend->samples + 1, trend->samples,
 		sizeof(trend->samples) - sizeof(*trend->samples));
-	*trend->samples = (struct sample){total.observed_ns - trend->total.observed_ns,
-					  total.paused_ns - trend->total.paused_ns,
-					  total.pauses - trend->total.pauses};
+	*trend->samples = total;
+	board_add(trend->samples, &trend->total, -1);
 	trend->total = total;
-	trend->p99_ns = pauses.count ? stats_quantile(&pauses, 0.99) : UNKNOWN;
-	trend->max_ns = pauses.count ? (double)pauses.max_ns : UNKNOWN;
 	stats_clear(&pauses);
 }
 
@@ -76,9 +93,9 @@ void board_take(struct board *board, const struct snapshot *snapshot)
 
 static bool board_matches(const struct process *process, const char *folded_filter)
 {
-	g_autofree char *text =
-		g_strdup_printf("%u\n%s\n%s\n%s\n%s", process->pid, process->comm, process->runtime,
-				process->description, process->cgroup ? process->cgroup : "");
+	g_autofree char *text = g_strdup_printf(
+		"%u\n%s\n%s\n%s\n%s\n%s", process->pid, process->comm, snapshot_service(process),
+		process->runtime, process->description, process->cgroup ? process->cgroup : "");
 	g_autofree char *folded = g_utf8_casefold(text, -1);
 
 	return strstr(folded, folded_filter);
@@ -93,67 +110,157 @@ static int board_compare(const void *left, const void *right, void *context)
 	int result = by_pid;
 
 	if (order == ORDER_COMMAND)
-		result = strcmp(a->process->comm, b->process->comm);
+		result = strcmp(snapshot_service(a->process), snapshot_service(b->process));
 	else if (order != ORDER_PID)
 		result = (a->values[order] < b->values[order]) -
 			 (a->values[order] > b->values[order]);
 	return (result ? result : by_pid) * (board->is_reversed ? -1 : 1);
 }
 
-static struct sample board_window(const struct trend *trend)
+static const struct trend *board_trend(const struct board *board, const struct process *process)
 {
-	struct sample sum = {0};
-
-	for (int i = 0; i < BOARD_WINDOW; i++) {
-		sum.observed_ns += trend->samples[i].observed_ns;
-		sum.paused_ns += trend->samples[i].paused_ns;
-		sum.pauses += trend->samples[i].pauses;
-	}
-	return sum;
+	return g_hash_table_lookup(board->trends, GSIZE_TO_POINTER(process->id));
 }
 
-static struct board_row board_make_row(const struct process *process, const struct trend *trend,
-				       struct sample span)
+static struct board_sample board_window(const struct board *board, const struct trend *trend)
 {
-	double seconds = process->tells_pauses ? (double)span.observed_ns / NS_PER_SECOND : 0;
-	u64 heap = process->total.heap_after;
-	struct board_row row = {process, trend};
+	struct board_sample sum = {0};
 
-	row.values[ORDER_SHARE] =
-		seconds > 0 ? (double)span.paused_ns / (double)span.observed_ns : UNKNOWN;
-	row.values[ORDER_RATE] = seconds > 0 ? (double)span.pauses / seconds : UNKNOWN;
-	row.values[ORDER_P99] = trend->p99_ns;
-	row.values[ORDER_MAX] = trend->max_ns;
-	row.values[ORDER_HEAP] = heap == HEAP_UNKNOWN ? UNKNOWN : (double)heap;
-	row.values[ORDER_PID] = process->pid ? process->pid : UNKNOWN;
-	return row;
+	for (int i = 0; i < BOARD_WINDOW; i++)
+		board_add(&sum, &trend->samples[i], 1);
+	return board->snapshot->final ? trend->total : sum;
+}
+
+static void board_set_values(struct board_row *row, const struct group *group,
+			     const struct board_sample *window)
+{
+	struct stats pauses = span_total(group->figures.spans, SPAN_PAUSE);
+	const bool tells_pauses = group->worst->tells_pauses && window->observed_ns;
+	const u64 heap = group->worst->total.heap_after;
+	const struct cost cost = board_cost(window);
+	double *values = row->values;
+
+	values[ORDER_COST] = cost_severity(&cost);
+	values[ORDER_SHARE] = tells_pauses ? cost.paused_share : UNKNOWN;
+	values[ORDER_RATE] =
+		tells_pauses ? (double)window->pauses * NS_PER_SECOND / (double)window->observed_ns
+			     : UNKNOWN;
+	values[ORDER_P99] = pauses.count ? stats_quantile(&pauses, 0.99) : UNKNOWN;
+	values[ORDER_MAX] = pauses.count ? (double)pauses.max_ns : UNKNOWN;
+	values[ORDER_HEAP] = heap == HEAP_UNKNOWN || row->processes > 1 ? UNKNOWN : (double)heap;
+	values[ORDER_STALLED] = group->cost.stalled_ns ? cost.stalled_share : UNKNOWN;
+	values[ORDER_CPU] =
+		group->cost.has_gc_cpu && cost.process_cpu_ns ? cost.gc_cpu_share : UNKNOWN;
+	values[ORDER_WAIT] = pauses.count ? group->cost.wait_ns[WAIT_P99] : UNKNOWN;
+	values[ORDER_PID] = group->worst->pid ? group->worst->pid : UNKNOWN;
+	stats_clear(&pauses);
+}
+
+static u64 board_id(const struct group *group)
+{
+	u64 id = G_MAXUINT64;
+
+	array_for_each(struct process, process, group->processes)
+		id = MIN(id, process->id);
+	return group->processes->len > 1 ? id | SERVICE_ID : id;
+}
+
+/* A row for each group, in order. */
+static GArray *board_rows(const struct board *board, const GPtrArray *groups)
+{
+	GArray *rows = g_array_new(false, false, sizeof(struct board_row));
+
+	array_for_each(struct group, group, groups) {
+		struct board_row row = {group->worst, group->processes->len, .id = board_id(group)};
+		struct board_sample window = {0};
+
+		for (guint i = 0; i < row.processes; i++) {
+			const struct process *process = group->processes->pdata[i];
+			const struct trend *trend = board_trend(board, process);
+			const struct board_sample own = board_window(board, trend);
+
+			row.is_unreliable |= figures_are_unreliable(&process->total);
+			board_add(&window, &own, !group->is_idle[i]);
+			for (int at = 0; at < BOARD_HISTORY; at++)
+				board_add(&row.samples[at], &trend->samples[at],
+					  !group->is_idle[i]);
+		}
+		board_set_values(&row, group, &window);
+		g_array_append_val(rows, row);
+	}
+	g_array_sort_with_data(rows, board_compare, (void *)board);
+	return rows;
+}
+
+static GPtrArray *board_services(const struct board *board)
+{
+	g_autofree char *clean = text_clean(board->filter->str, G_MAXSIZE);
+	g_autofree char *filter = g_utf8_casefold(clean, -1);
+	g_autoptr(GPtrArray) listed = g_ptr_array_new();
+
+	for (guint i = 0; board->snapshot && i < board->snapshot->processes->len; i++) {
+		struct process *process = board->snapshot->processes->pdata[i];
+		const struct trend *trend = board_trend(board, process);
+		struct board_sample window;
+
+		if (!trend || (!board->snapshot->final && !process->pid) ||
+		    (*filter && !board_matches(process, filter)))
+			continue;
+		window = board_window(board, trend);
+		if (window.observed_ns || window.pauses || !process->exited)
+			g_ptr_array_add(listed, process);
+	}
+	return group_by_service(listed, true);
+}
+
+static GPtrArray *board_members(const GPtrArray *services, u64 id)
+{
+	array_for_each(struct group, service, services)
+		if (board_id(service) == id)
+			return service->processes;
+	return NULL;
 }
 
 GArray *board_rank(const struct board *board)
 {
+	g_autoptr(GPtrArray) services = board_services(board);
+	g_autoptr(GArray) leaders = board_rows(board, services);
 	GArray *rows = g_array_new(false, false, sizeof(struct board_row));
-	g_autofree char *clean = text_clean(board->filter->str, G_MAXSIZE);
-	g_autofree char *filter = g_utf8_casefold(clean, -1);
+	guint needed = 0;
 
-	if (!board->snapshot)
-		return rows;
-	array_for_each(struct process, process, board->snapshot->processes) {
-		const struct trend *trend =
-			g_hash_table_lookup(board->trends, GSIZE_TO_POINTER(process->id));
-		bool final = board->snapshot->final;
-		struct board_row row;
-		struct sample span;
+	array_for_each(struct group, service, services)
+		needed += service->processes->len + (service->processes->len > 1);
+	for (guint i = 0; i < leaders->len; i++) {
+		const struct board_row *leader = &g_array_index(leaders, struct board_row, i);
+		g_autoptr(GPtrArray) each = NULL;
+		g_autoptr(GArray) members = NULL;
 
-		if (!trend || (!final && !process->pid) ||
-		    (*filter && !board_matches(process, filter)))
+		g_array_append_vals(rows, leader, 1);
+		if (leader->processes == 1)
 			continue;
-		span = final ? trend->total : board_window(trend);
-		row = board_make_row(process, trend, span);
-		if (span.observed_ns || span.pauses || !process->exited)
-			g_array_append_val(rows, row);
+		each = group_each(board_members(services, leader->id), true);
+		members = board_rows(board, each);
+		if (board->room && needed > board->room && leaders->len > 1)
+			g_array_set_size(members, 1);
+		for (guint member = 0; member < members->len; member++)
+			g_array_index(members, struct board_row, member).is_member = true;
+		g_array_append_vals(rows, members->data, members->len);
 	}
-	g_array_sort_with_data(rows, board_compare, (void *)board);
 	return rows;
+}
+
+GPtrArray *board_processes(const struct board *board, u64 id)
+{
+	g_autoptr(GPtrArray) services = board_services(board);
+	GPtrArray *processes = board_members(services, id);
+
+	if (processes)
+		return g_ptr_array_ref(processes);
+	processes = g_ptr_array_new();
+	array_for_each(struct process, process, board->snapshot->processes)
+		if (process->id == (id & ~SERVICE_ID))
+			g_ptr_array_add(processes, process);
+	return processes;
 }
 
 static struct quantity board_figure(enum order order, double value)
@@ -164,6 +271,8 @@ static struct quantity board_figure(enum order order, double value)
 		return (struct quantity){"-"};
 	switch (order) {
 	case ORDER_SHARE:
+	case ORDER_STALLED:
+	case ORDER_CPU:
 		return units_percent(value, 1);
 	case ORDER_RATE:
 		return units_rough(value);
@@ -177,16 +286,17 @@ static struct quantity board_figure(enum order order, double value)
 	}
 }
 
-static double board_share(const struct sample *sample)
+static double board_share(const struct board_sample *sample)
 {
-	return sample->observed_ns ? (double)sample->paused_ns / (double)sample->observed_ns : 0;
+	const struct cost cost = board_cost(sample);
+
+	return cost_severity(&cost);
 }
 
 /* Each row has its own scale, so that the shape shows for a quiet process too. */
-static void board_append_sparkline(GString *out, const struct trend *trend, int columns)
+static void board_append_sparkline(GString *out, const struct board_sample *samples, int columns)
 {
 	static const char *const bars[] = {"_", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-	const struct sample *samples = trend->samples;
 	double peak = G_MINDOUBLE;
 
 	for (int i = 0; i < columns; i++)
@@ -200,8 +310,7 @@ static void board_append_sparkline(GString *out, const struct trend *trend, int 
 const char *board_footnote(const GArray *rows)
 {
 	for (guint i = 0; i < rows->len; i++)
-		if (figures_are_unreliable(
-			    &g_array_index(rows, struct board_row, i).process->total))
+		if (g_array_index(rows, struct board_row, i).is_unreliable)
 			return "! its figures cannot be trusted: many begins or ends had no "
 			       "partner";
 	return NULL;
@@ -215,13 +324,15 @@ static const struct column {
 	const char *title;
 	int width, rank;
 } layout[] = {
-	{ORDER_PID, "PID", -7, 0},	   {ORDER_COMMAND, "COMMAND", 15, 0},
-	{COLUMN_RUNTIME, "RUNTIME", 8, 4}, {ORDER_SHARE, "GC", -6, 0},
-	{ORDER_RATE, "PAUSES/S", -9, 3},   {ORDER_P99, "P99", -7, 2},
-	{ORDER_MAX, "MAX", -7, 1},	   {ORDER_HEAP, "HEAP", -7, 6},
+	{ORDER_PID, "PID", -7, 0},	   {ORDER_COMMAND, "COMMAND", 18, 0},
+	{COLUMN_RUNTIME, "RUNTIME", 7, 4}, {ORDER_SHARE, "PAUSED", -7, 0},
+	{ORDER_RATE, "PAUSES/S", -9, 7},   {ORDER_P99, "P99", -7, 8},
+	{ORDER_MAX, "MAX", -7, 6},	   {ORDER_HEAP, "HEAP", -7, 9},
+	{ORDER_STALLED, "STALLED", -8, 1}, {ORDER_CPU, "GC-CPU", -7, 2},
+	{ORDER_WAIT, "WAIT-P99", -9, 3},
 };
 #define SPARKLINE_RANK 5
-#define LAST_RANK 6
+#define LAST_RANK 9
 
 static bool board_shows(const struct board *board, const struct column *column, int rank)
 {
@@ -251,8 +362,12 @@ static char *board_cell(const struct board *board, const struct column *column,
 		return g_strconcat(column->shows != (int)board->order ? "" : (rises ? "▴" : "▾"),
 				   column->title, NULL);
 	if (column->shows == ORDER_COMMAND)
-		return g_strconcat(figures_are_unreliable(&row->process->total) ? "! " : "",
-				   row->process->comm, NULL);
+		return g_strconcat(row->is_member ? "  " : "", row->is_unreliable ? "! " : "",
+				   row->process->pid ? snapshot_service(row->process)
+						     : row->process->comm,
+				   NULL);
+	if (column->shows == ORDER_PID && row->processes > 1)
+		return g_strdup_printf("%u ×", row->processes);
 	if (column->shows == COLUMN_RUNTIME)
 		return g_strdup(row->process->runtime);
 	return g_strdup(board_figure(column->shows, row->values[column->shows]).text);
@@ -279,12 +394,14 @@ char *board_line(const struct board *board, const struct board_row *row, int col
 		text_append_column(line, cell, width);
 		g_string_append_c(line, ' ');
 	}
-	if (board_shows_trend(board, rank)) {
+	if (row && row->processes == 1 && row->process->was_oom_killed) {
+		g_string_append(line, " OOM kill");
+	} else if (board_shows_trend(board, rank)) {
 		g_string_append(line, row ? " " : " HISTORY");
-		if (row && row->process->exited)
+		if (row && row->processes == 1 && row->process->exited)
 			g_string_append(line, "exited");
 		else if (row)
-			board_append_sparkline(line, row->trend,
+			board_append_sparkline(line, row->samples,
 					       MIN(NARROWEST_SPARKLINE + spare, BOARD_HISTORY));
 	}
 	text_append_column(cut, g_strchomp(line->str), columns);

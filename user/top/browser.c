@@ -3,7 +3,6 @@
 #include <curses.h>
 #include <unistd.h>
 
-#include "base/array.h"
 #include "base/units.h"
 #include "output/view.h"
 
@@ -35,16 +34,22 @@ static int browser_room(void)
 static void browser_find_cursor(struct browser *browser, const GArray *ranked)
 {
 	for (guint i = 0; i < ranked->len; i++)
-		if (g_array_index(ranked, struct board_row, i).process->id == browser->chosen)
+		if (g_array_index(ranked, struct board_row, i).id == browser->chosen)
 			browser->cursor = (int)i;
 	browser->cursor = MAX(MIN(browser->cursor, (int)ranked->len - 1), 0);
 }
 
-static void browser_draw_summary(const struct browser *browser, guint shown)
+static void browser_draw_summary(const struct browser *browser, const GArray *ranked)
 {
 	const struct board *board = browser->board;
 	g_autoptr(GString) line = g_string_new(NULL);
+	guint shown = 0;
 
+	for (guint i = 0; i < ranked->len; i++) {
+		const struct board_row *row = &g_array_index(ranked, struct board_row, i);
+
+		shown += row->is_member ? 0 : row->processes;
+	}
 	g_string_printf(line, "%u process%s · by %s", shown, shown == 1 ? "" : "es",
 			board_order_name(board->order));
 	if (board->filter->len)
@@ -71,7 +76,7 @@ static void browser_draw_table(struct browser *browser)
 	browser_find_cursor(browser, ranked);
 	browser->first_row = CLAMP(MIN(browser->first_row, MAX(count - room, 0)),
 				   browser->cursor - room + 1, browser->cursor);
-	browser_draw_summary(browser, ranked->len);
+	browser_draw_summary(browser, ranked);
 	browser_put(1, A_UNDERLINE, heading);
 	if (footnote)
 		browser_put(LINES - 2 - !!*message, A_BOLD, footnote);
@@ -96,15 +101,17 @@ static void browser_draw_table(struct browser *browser)
 
 static void browser_draw_process(struct browser *browser)
 {
-	const struct style style = {.columns = style_for(STDOUT_FILENO).columns};
+	const struct style style = {.columns = style_for(STDOUT_FILENO).columns,
+				    .is_verbose = true};
+	g_autoptr(GPtrArray) processes = board_processes(browser->board, browser->chosen);
 	g_autoptr(GString) view = g_string_new("this process has exited\n");
 	g_auto(GStrv) lines = NULL;
 	int room = MAX(LINES - 1, 1), count;
 
-	array_for_each(struct process, process, browser->board->snapshot->processes)
-		if (process->id == browser->chosen)
-			view_append_process(g_string_truncate(view, 0), &style, process,
-					    VIEW_TOTAL);
+	if (processes->len)
+		view_append_snapshot(g_string_truncate(view, 0), &style,
+				     &(struct snapshot){.processes = processes},
+				     &(struct view_options){.of_totals = true});
 	lines = g_strsplit(g_strchomp(view->str), "\n", 0);
 	count = (int)g_strv_length(lines);
 	browser->first_line = MAX(MIN(browser->first_line, count - room), 0);
@@ -117,6 +124,7 @@ static void browser_draw_process(struct browser *browser)
 
 void browser_draw(struct browser *browser)
 {
+	browser->board->room = browser_room();
 	erase();
 	if (browser->shares_terminal)
 		clearok(curscr, true);
@@ -136,7 +144,7 @@ static bool browser_move(struct browser *browser, int rows)
 		return false;
 	browser_find_cursor(browser, ranked);
 	browser->cursor = CLAMP(browser->cursor + rows, 0, (int)ranked->len - 1);
-	browser->chosen = g_array_index(ranked, struct board_row, browser->cursor).process->id;
+	browser->chosen = g_array_index(ranked, struct board_row, browser->cursor).id;
 	return true;
 }
 
