@@ -117,7 +117,7 @@ def test_a_pipe_gets_plain_blocks_and_a_file_is_the_users(run, tmp_path):
     assert tracer.finish().out == "" and path.stat().st_uid == 65534
     totals = path.read_text().split("Totals\n")[1]
     assert "\033" not in totals and max(map(len, totals.splitlines())) <= 80
-    for expected in (r"pauses 10 .* of wall time", r"p50 .* p90 .* p99 .* p99.9 .* max ",
+    for expected in (r"paused .* of wall time", r"pauses 10 .* p50 .* max ",
                      r"\d - \d+ ms +\d+ \|█", r"\nyoung +9 ", r"\nfull +1 ",
                      r"longest +\d\d:\d\d:\d\d\.\d{3} +\d+ ms"):
         assert re.search(expected, totals), totals

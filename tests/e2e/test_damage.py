@@ -41,7 +41,8 @@ def originals(tmp_path_factory):
     folder = tmp_path_factory.mktemp("originals")
     with Processes(folder) as run:
         script = run.target(c_program("script.c"))
-        recorders = [run.trace("record", "-p", script.pid, "-i", "0.01", "-o", folder / name, *more)
+        recorders = [run.trace("record", "-p", script.pid, "-i", "0.01", "-o", folder / name, *more,
+                               progress=True)
                      for name, more in (("plain.rec", []), ("flight.rec", ["--last", "1h"]))]
         for done in range(1, 71):
             script.ask("repeat 5 begin gc young spin 30 heap 9000 1000 end gc done")

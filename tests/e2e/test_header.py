@@ -119,7 +119,7 @@ def test_log_has_a_block_for_each_cycle(run):
 
 
 def test_the_view_shows_it_all_in_80_columns(run):
-    text = run.gcbpf("--", example("marksweep"), "-n", 2_000_000).finish().out
+    text = run.gcbpf("-v", "--", example("marksweep"), "-n", 2_000_000).finish().out
     for expected in ("    roots", "chunks reused", "live is absolute", "pair[]", "pair (weak)",
                      "from 32 B", "committed", "budget in chunks = ", "mark-sweep (heap full)"):
         assert expected in text

@@ -16,7 +16,7 @@ import pytest
 from support.build import c_program
 from support.kernel import is_patched
 from support.paths import GCBPF
-from support.processes import PATIENCE, counts, wait_for
+from support.processes import PATIENCE, counts, terminal_into, wait_for
 from support.recordings import gcbpf, made_up, report
 
 WRITERS = [["-i", "0.02"], ["log"], ["record", "--force"]]
@@ -200,9 +200,10 @@ def test_what_a_stalled_reader_misses_is_counted(run, tmp_path):
 
 def test_a_recording_waits_for_its_reader(run, tmp_path):
     target, said = run.target(c_program("script.c")), tmp_path / "said"
-    with stalled_pipe() as (reader, writer), said.open("w") as err:
+    with stalled_pipe() as (reader, writer), terminal_into(said) as err:
+        said.touch()
         tracer = start(run, "record", "-p", target.pid, "-o", "-", "-i", 0.05, stdout=writer,
-                       stderr=err)
+                       stderr=err, env={**os.environ, "TERM": "xterm"})
         writer.close()
         wait_for(lambda: "Tracing" in said.read_text(), "gcbpf to start")
         target.ask("repeat 1000 pause young 0 done")

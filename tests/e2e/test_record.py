@@ -228,11 +228,14 @@ def test_under_sudo_the_file_is_the_users(script, path):
     assert (path.stat().st_uid, path.stat().st_gid) == (65534, 65534)
 
 
-def test_it_shows_its_progress(run, script, path):
-    recorder = run.trace("record", "-p", script.pid, "-o", path, "-i", "0.1")
+def test_it_shows_its_progress_only_on_a_terminal(run, script, path):
+    words = ("record", "-p", script.pid, "-i", "0.1", "-o")
+    plain = run.trace(*words, path)
+    shown = run.trace(*words, path.with_name("shown.rec"), progress=True)
     script.ask("repeat 1500 pause young 0 done")
-    recorder.await_err("1,500 events")
-    assert "written · 0 lost" in recorder.stop().err
+    shown.await_err("1,500 events")
+    assert "written · 0 lost" in shown.stop().err
+    assert [line.split()[0] for line in plain.stop().err.splitlines()] == ["Tracing", "Recorded"]
 
 
 @pytest.mark.timed
@@ -256,7 +259,7 @@ def test_the_flight_recorder_writes_after_a_long_pause_and_on_a_signal(run, scri
 
 def test_a_dump_that_fails_is_written_again(run, path):
     recorder = run.trace("record", "-o", path, "--last", "60s", "--", c_program("script.c"),
-                         stdin=subprocess.PIPE, bufsize=0)
+                         stdin=subprocess.PIPE, bufsize=0, progress=True)
     recorder.stdin.write(b"repeat 5000 pause young 0 done\n")
     recorder.await_err("5,000 events")
     resource.prlimit(recorder.pid, resource.RLIMIT_FSIZE, (4096, resource.RLIM_INFINITY))

@@ -44,8 +44,8 @@ def test_a_recording_of_the_first_version_still_opens():
 def test_it_needs_no_root_and_reads_a_pipe():
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
-        result = subprocess.run([shutil.copy(GCBPF, folder), "report", "-"], user=65534, check=True,
-                                input=FIRST_VERSION.read_bytes(), capture_output=True)
+        result = subprocess.run([shutil.copy(GCBPF, folder), "report", "-v", "-"], user=65534,
+                                check=True, input=FIRST_VERSION.read_bytes(), capture_output=True)
     assert b"minimum mutator utilisation" in result.stdout
 
 
@@ -56,7 +56,8 @@ def test_files_from_several_hosts_merge_without_loss(tmp_path):
     assert fleet["merged"]["pauses"] == only_process(made_up(tmp_path / "one", lengths))["pauses"]
     assert [process["host"] for process in fleet["processes"]] == ["web-0", "web-1", "web-2"]
     text = gcbpf("report", *parts).stdout
-    assert "all 3 processes" in text and "pauses 900" in text and "app 100 on web-2" in text
+    assert "all 3 processes" in text and "pauses 900" in text
+    assert "app 100 on web-2" in gcbpf("report", "-v", *parts).stdout
 
 
 def test_utilisation_and_rates(path):

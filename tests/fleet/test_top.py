@@ -46,7 +46,9 @@ def screen(run, workers):
 
 
 def test_sort_filter_open_and_quit(screen, workers):
-    screen.shows(r"PID +COMMAND +RUNTIME +▾GC +PAUSES/S +P99 +MAX +HEAP +HISTORY")
+    screen.shows(r"PID +COMMAND +RUNTIME +PAUSED +PAUSES/S +MAX +STALLED +GC-CPU +WAIT-P99 +HISTORY")
+    screen.type("s")
+    screen.shows("▾PAUSED.*seldom.*often")
     screen.type("s")
     screen.shows("▾PAUSES/S.*often.*seldom")
     screen.type("r")
@@ -67,15 +69,15 @@ def test_sort_filter_open_and_quit(screen, workers):
 
 def test_resize_and_narrow_terminals(screen):
     screen.tmux("resize-window", "-x", 44, "-y", 6)
-    screen.shows(r"^2 processes[^\n]*\n +PID COMMAND +▾GC +MAX\n[^\n]*seldom[^\n]* m?s\n")
+    screen.shows(r"^2 processes[^\n]*\n +PID COMMAND +PAUSED +STALLED\n[^\n]*seldom[^\n]*% +-\n")
     screen.tmux("resize-window", "-x", 24, "-y", 4)
-    screen.shows(r"\n +PID COMMAND +▾GC\n +\d+ seldom +[\d.]+%\nq quit")
+    screen.shows(r"\n +PID COMMAND +PAUSED\n +\d+ seldom +[\d.]+%\nq quit")
     screen.type("End")
     screen.shows(r"often +<?[\d.]+%\nq quit")
     screen.tmux("resize-window", "-x", 2, "-y", 1)
     screen.type("Enter", "End", "Enter")
     screen.tmux("resize-window", "-x", 140, "-y", 30)
-    screen.shows(r"HEAP +HISTORY.*seldom.*often.*\n{20}q quit")
+    screen.shows(r"HEAP .*HISTORY.*seldom.*often.*\n{20}q quit")
 
 
 def test_an_open_process_exits_and_ctrl_c_ends(screen, workers):
@@ -96,7 +98,7 @@ def test_without_a_terminal_it_prints_tables(run, workers):
     assert "\033" not in tracer.stop().out
     heading, first, second = tracer.out.split("Totals")[1].splitlines()[1:]
     assert "▾MAX" in heading and "HEAP" in heading
-    assert re.search(r"HEAP +HISTORY", tracer.out)
+    assert re.search(r"HEAP .*HISTORY", tracer.out)
     assert re.search(r"seldom .* (\d+) ms +\1 ms", first)
     assert second.split()[1:7] == ["often", "gcbpf", "0%", "0", "-", "-"]
 

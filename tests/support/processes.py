@@ -1,9 +1,11 @@
 """Targets and tracers that a test or benchmark starts."""
+import contextlib
 import json
 import os
 import select
 import signal
 import subprocess
+import threading
 import time
 
 from support.paths import GCBPF
@@ -47,15 +49,35 @@ class Target(subprocess.Popen):
         return self.communicate(timeout=PATIENCE)[0].decode()
 
 
-class Tracer(subprocess.Popen):
-    """gcbpf, with its output in files so that no pipe can fill."""
+def terminal_into(path):
+    """An open terminal. What it is sent is copied to the file."""
+    screen, device = os.openpty()
 
-    def __init__(self, arguments, stem, prefix=(), **options):
+    def copy():
+        with open(screen, "rb", 0) as shown, path.open("wb", 0) as file:
+            with contextlib.suppress(OSError):
+                while data := shown.read(65536):
+                    file.write(data)
+
+    threading.Thread(target=copy, daemon=True).start()
+    return open(device, "w")
+
+
+class Tracer(subprocess.Popen):
+    """gcbpf, with its output in files so that no pipe can fill.
+
+    With `progress`, stderr gets there through a terminal, so that gcbpf shows its progress.
+    """
+
+    def __init__(self, arguments, stem, prefix=(), progress=False, **options):
         self.out_path, self.err_path = stem.with_suffix(".out"), stem.with_suffix(".err")
         options.setdefault("stdin", subprocess.DEVNULL)
         with self.out_path.open("w") as out, self.err_path.open("w") as err:
-            super().__init__([str(word) for word in (*prefix, GCBPF, *arguments)],
-                             stdout=out, stderr=err, **options)
+            if progress:
+                options["env"] = {**os.environ, "TERM": "xterm"}
+            with terminal_into(self.err_path) if progress else err as stderr:
+                super().__init__([str(word) for word in (*prefix, GCBPF, *arguments)],
+                                 stdout=out, stderr=stderr, **options)
 
     @property
     def out(self):

@@ -11,6 +11,7 @@
 #define FOLDED_BELOW 0.01   /* of the parent's time */
 #define REST_SHOWN_FROM 0.1 /* the same */
 #define TOP_LEVEL_WEIGHT 16
+#define CONCURRENT_WEIGHT 0.01 /* of the time paused and stalled */
 
 enum column {
 	COLUMN_NAME,
@@ -43,15 +44,19 @@ static double span_table_ns(const struct span *span)
 }
 
 /* Negative if it is folded. */
-static double span_table_weight(const struct span *span, const double scales[SPAN_TYPES])
+static double span_table_weight(const struct span *span, const double scales[SPAN_TYPES],
+				double concurrent_ns)
 {
 	const double ns = span_table_ns(span);
 
+	if (span->depth == 1 && span->type == SPAN_CONCURRENT && ns < concurrent_ns * FOLDED_BELOW)
+		return -1;
 	if (span->depth == 1)
 		return ns * scales[span->type] * TOP_LEVEL_WEIGHT;
 	if (ns < span_table_ns(span->parent) * FOLDED_BELOW)
 		return -1;
-	return fmin(ns * scales[span->type], span_table_weight(span->parent, scales));
+	return fmin(ns * scales[span->type],
+		    span_table_weight(span->parent, scales, concurrent_ns));
 }
 
 static int span_table_by_place(const void *left, const void *right)
@@ -75,27 +80,33 @@ static guint span_table_choose(GArray *lines, const struct style *style,
 	g_autoptr(GPtrArray) spans = span_flatten(figures->spans);
 	const struct cost cost = cost_of(figures);
 	struct stats concurrent = span_total(figures->spans, SPAN_CONCURRENT);
+	const double concurrent_ns = (double)MAX(concurrent.sum_ns, 1);
+	const enum burden burden = headline_burden(&cost);
 	double scales[SPAN_TYPES] = {1, 1, 1, 1};
 	guint count = 0;
 
 	/* Work beside the application lasts long, and matters only by its CPU. */
-	if (headline_burden(&cost) != BURDEN_CPU)
-		scales[SPAN_CONCURRENT] = fmin(1, (double)(cost.paused_ns + cost.stalled_ns) / 16 /
-							  (double)MAX(concurrent.sum_ns, 1));
+	if (burden != BURDEN_CPU)
+		scales[SPAN_CONCURRENT] = fmin(1, (double)(cost.paused_ns + cost.stalled_ns) *
+							  CONCURRENT_WEIGHT / concurrent_ns);
 	stats_clear(&concurrent);
 	array_for_each(struct span, span, spans) {
-		struct span_line line = {span, span_table_weight(span, scales), count};
+		struct span_line line = {span, span_table_weight(span, scales, concurrent_ns),
+					 count};
 
 		if (span->type == SPAN_OTHER_STOP && span->depth > 1)
 			continue;
 		count++;
+		if (burden == BURDEN_STALLS && span->type != SPAN_STALL)
+			line.place += spans->len;
 		if (style->is_verbose || line.weight >= 0)
 			g_array_append_val(lines, line);
 	}
 	if (style->most_rows && lines->len > (guint)style->most_rows) {
 		g_array_sort(lines, span_table_by_weight);
-		g_array_sort(g_array_set_size(lines, style->most_rows), span_table_by_place);
+		g_array_set_size(lines, style->most_rows);
 	}
+	g_array_sort(lines, span_table_by_place);
 	return count - lines->len;
 }
 
