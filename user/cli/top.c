@@ -12,7 +12,7 @@
 
 #define PIPE_COLUMNS 120 /* room for every column */
 #define RETRY_US 20000
-#define ORDER_NAMES "cost, share, rate, p99, max, heap, stalled, cpu, wait, pid or command"
+#define ORDER_NAMES "share, rate, p99, max, heap, stalled, cpu, wait, cost, pid or command"
 
 enum {
 	OPTION_SORT = OPTION_OWN,
