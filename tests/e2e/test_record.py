@@ -37,8 +37,8 @@ def without_times(value):
         return sorted((without_times(item) for item in value), key=repr)
     if not isinstance(value, dict):
         return value
-    return {key: "a time" if key.endswith("_ns") or key == "buckets" else without_times(item)
-            for key, item in value.items()}
+    return {key: "a time" if key.endswith(("_ns", "_share", "_per_second", "buckets", "rss"))
+            else without_times(item) for key, item in value.items()}
 
 
 @pytest.mark.timed

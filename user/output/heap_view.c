@@ -33,8 +33,7 @@ GPtrArray *heap_view_events(const struct figures *figures)
 	return table;
 }
 
-void heap_view_append_sizes(GString *out, const struct style *style,
-				   const struct figures *figures)
+void heap_view_append_sizes(GString *out, const struct style *style, const struct figures *figures)
 {
 	g_autoptr(GPtrArray) table = table_new();
 	const char *cells[GCBPF_EVENTS + 2] = {"size"};
@@ -90,8 +89,8 @@ GPtrArray *heap_view_types(const struct figures *figures, bool of_totals, bool i
 	static const char *const suffixes[] = {"", "[]", " (weak)"};
 	g_autoptr(GPtrArray) types = figures_entries(figures, TABLE_TYPES);
 	const char *meaning = is_absolute ? "absolute" : "since attach";
-	g_autofree char *title = g_strdup_printf(
-		"top types (live is %s)", of_totals ? meaning : "the change");
+	g_autofree char *title =
+		g_strdup_printf("top types (live is %s)", of_totals ? meaning : "the change");
 	GPtrArray *table = table_new();
 
 	g_ptr_array_sort(types, heap_view_compare_types);
@@ -121,8 +120,7 @@ static void heap_view_add_memory(GPtrArray *table, const char *name, const u64 *
 		  units_bytes((double)bytes[MEMORY_USED]).text);
 }
 
-void heap_view_append_memory(GString *out, const struct style *style,
-				    const struct figures *figures)
+void heap_view_append_memory(GString *out, const struct style *style, const struct figures *figures)
 {
 	g_autoptr(GPtrArray) allocators = figures_entries(figures, TABLE_MEMORY);
 	g_autoptr(GPtrArray) table = table_new();
@@ -161,8 +159,7 @@ char *heap_view_reading(const struct reading *reading)
 	return g_string_free(out, false);
 }
 
-void heap_view_append_values(GString *out, const struct style *style,
-				    const struct figures *figures)
+void heap_view_append_values(GString *out, const struct style *style, const struct figures *figures)
 {
 	g_autoptr(GPtrArray) values = figures_entries(figures, TABLE_VALUES);
 	g_autoptr(GPtrArray) table = table_new();

@@ -8,8 +8,10 @@
 #define TOP_TYPES 10
 
 void heap_view_append_sizes(GString *out, const struct style *style, const struct figures *figures);
-void heap_view_append_memory(GString *out, const struct style *style, const struct figures *figures);
-void heap_view_append_values(GString *out, const struct style *style, const struct figures *figures);
+void heap_view_append_memory(GString *out, const struct style *style,
+			     const struct figures *figures);
+void heap_view_append_values(GString *out, const struct style *style,
+			     const struct figures *figures);
 
 /* Two of its tables, as in table.h. The caller frees them. */
 GPtrArray *heap_view_events(const struct figures *figures);

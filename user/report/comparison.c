@@ -480,8 +480,7 @@ json_object *comparison_json(const struct comparison *comparison)
 		json_object *item = json_put_object(metrics, metric_name(metric));
 
 		for (int side = 0; side < SIDES; side++)
-			summary_put_real(item, sides[side],
-					 comparison->estimates[metric][side].value);
+			json_put_real(item, sides[side], comparison->estimates[metric][side].value);
 		json_put_text(item, "movement", movement_names[comparison->movements[metric]]);
 	}
 	for (int side = 0; side < SIDES; side++) {

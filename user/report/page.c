@@ -227,7 +227,8 @@ static json_object *page_view(struct page *page, const struct process *process, 
 
 	json_put_text(view, "title", title);
 	page_trim(view);
-	page_put_table(view, "types", heap_view_types(&process->total, true, process->live_is_absolute));
+	page_put_table(view, "types",
+		       heap_view_types(&process->total, true, process->live_is_absolute));
 	page_put_table(view, "chunks", heap_view_events(&process->total));
 	page_put_longest(page, view, process);
 	page_put_live_heap(view, process, analysis->snapshot->start_ns);

@@ -157,17 +157,6 @@ void summary_append(GString *out, const struct style *style, const struct analys
 				       {{"utilisation", utilisation}, {"rates", rates}}});
 }
 
-void summary_put_real(json_object *object, const char *key, double number)
-{
-	char text[G_ASCII_DTOSTR_BUF_SIZE];
-
-	if (isfinite(number))
-		json_object_object_add(
-			object, key,
-			json_object_new_double_s(
-				number, g_ascii_formatd(text, sizeof(text), "%.10g", number)));
-}
-
 static void summary_add_history(json_object *object, const struct analysis *analysis,
 				const struct process *process)
 {
@@ -182,11 +171,11 @@ static void summary_add_history(json_object *object, const struct analysis *anal
 			break;
 		item = json_object_new_object();
 		json_put_number(item, "window_ns", mmu_windows_ns[i]);
-		summary_put_real(item, "utilisation", utilisation);
+		json_put_real(item, "utilisation", utilisation);
 		json_object_array_add(windows, item);
 	}
-	summary_put_real(object, "allocated_bytes_per_second", rates.allocated);
-	summary_put_real(object, "reclaimed_bytes_per_second", rates.reclaimed);
+	json_put_real(object, "allocated_bytes_per_second", rates.allocated);
+	json_put_real(object, "reclaimed_bytes_per_second", rates.reclaimed);
 }
 
 json_object *summary_json_of_process(const struct analysis *analysis, const struct process *process)

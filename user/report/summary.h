@@ -17,9 +17,6 @@ json_object *summary_json_of_process(const struct analysis *analysis,
 				     const struct process *process);
 void summary_put_sources(json_object *object, const struct analysis *analysis);
 
-/* Left out if it is NAN. */
-void summary_put_real(json_object *object, const char *key, double number);
-
 /* These give "-" for NAN. */
 struct quantity summary_rate(double bytes_per_second);
 struct quantity summary_share(double fraction);
