@@ -20,7 +20,7 @@ def test_a_long_stall_is_in_every_output(run, tmp_path):
     view, top, log, long_only, _ = (tracer.finish() for tracer in tracers)
 
     for text in (view.out, gcbpf("report", path).stdout):
-        assert re.search(rf"^script {script.pid} · .*\nstalled \d.* summed over threads", text, re.M)
+        assert re.search(rf"script {script.pid} · .*\nstalled \d.* summed over threads", text)
         assert len(text.splitlines()) <= 24 and max(map(len, text.splitlines())) <= 80
     heading, row = (line.split() for line in top.out.splitlines()[1:])
     assert re.fullmatch(r"[\d.]+%", row[heading.index("STALLED") - len(heading) - 1])

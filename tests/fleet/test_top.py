@@ -46,7 +46,8 @@ def screen(run, workers):
 
 
 def test_sort_filter_open_and_quit(screen, workers):
-    screen.shows(r"PID +COMMAND +RUNTIME +PAUSED +PAUSES/S +MAX +STALLED +GC-CPU +WAIT-P99 +HISTORY")
+    screen.shows(r"PID +COMMAND +RUNTIME +PAUSED +PAUSES/S +MAX +STALLED +GC-CPU +"
+                 r"WAIT-P99 +HISTORY")
     screen.type("s")
     screen.shows("▾PAUSED.*seldom.*often")
     screen.type("s")
