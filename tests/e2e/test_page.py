@@ -129,7 +129,7 @@ def test_the_page_has_every_section_and_hovers(browser, show, examples):
 
 def test_a_jvm_leads_with_the_cost_that_the_text_gives(browser, show, jvm):
     show(jvm)
-    text, shown = " ".join(gcbpf("report", jvm).stdout.split()), tiles(browser)
+    text, shown = " ".join(gcbpf("report", "-v", jvm).stdout.split()), tiles(browser)
     assert browser.evaluate("document.querySelector('main > :not(.warning)').id") == "cost"
     assert browser.text("h1") == f"Hoard {only_process(jvm)['pid']}"
     assert f"{shown['paused']}" in text
@@ -163,7 +163,8 @@ def test_choosing_a_longest_pause_shows_its_own_phases(browser, show, jvm):
 
 def test_types_and_chunks_are_those_of_the_text(browser, show, examples):
     show(examples / "marksweep")
-    lines = [line.split() for line in gcbpf("report", examples / "marksweep").stdout.splitlines()]
+    text = gcbpf("report", "-v", examples / "marksweep").stdout
+    lines = [line.split() for line in text.splitlines()]
     for table in ("#types", "#chunks"):
         shown = [" ".join(cells).split() for cells in rows(browser, table)]
         first = lines.index(shown[0])
