@@ -125,8 +125,8 @@ struct switch_message {
 	u8 activity;
 };
 
-/* With no least length set, shorter stalls are not streamed with the pauses: they can be many. */
-#define SHORTEST_STREAMED_STALL_NS 1000000
+/* Unless a least length is set. V8 marks in many steps, of up to 5 ms each. */
+#define SHORTEST_STREAMED_STALL_NS 10000000
 
 /* The events that user space wants beyond the longest pauses. */
 enum stream {

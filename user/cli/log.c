@@ -193,7 +193,7 @@ static int log_run(int argc, char **argv)
 		{0},
 	};
 	const struct argp argp = {options, log_parse, "SCOPE",
-				  "Prints a line for each pause, and each stall of 1 ms or more.\v"
+				  "Prints a line for each pause, and each stall of 10 ms or more.\v"
 				  "Examples:\n"
 				  "  sudo gcbpf log -p 4312 --min 10ms --explain\n"
 				  "  sudo gcbpf log --cycles -- ./my-runtime script",

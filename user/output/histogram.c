@@ -104,9 +104,8 @@ void histogram_append(GString *out, const struct style *style, const char *title
 				row--;
 		} else {
 			histogram_append_range(out, high - MIN(step - 1, high - first), high);
+			g_string_append_printf(out, "%*s |", digits, units_count(counts[row]).text);
 			if (counts[row]) {
-				g_string_append_printf(out, "%*s |", digits,
-						       units_count(counts[row]).text);
 				histogram_append_bar(out, style, (double)counts[row] / (double)most,
 						     bar);
 				text_append_column(out, units_duration(times[row]).text,

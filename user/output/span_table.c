@@ -55,7 +55,7 @@ static double span_table_weight(const struct span *span, const double scales[SPA
 		return ns * scales[span->type] * TOP_LEVEL_WEIGHT;
 	if (ns < span_table_ns(span->parent) * FOLDED_BELOW)
 		return -1;
-	return fmin(ns * scales[span->type],
+	return fmin(ldexp(ns * scales[span->type], 2 - (int)span->depth),
 		    span_table_weight(span->parent, scales, concurrent_ns));
 }
 
