@@ -37,6 +37,8 @@ VERIFIED_ONCE int hook_condition_holds(struct thread *thread, const struct step 
 		return a < 128 && (b >> (a % 64) & 1);
 	case IF_OUTERMOST:
 		return spans_is_outermost(thread, a);
+	case IF_MAIN_THREAD:
+		return thread->tid == thread->identity >> IDENTITY_PID_SHIFT;
 	case IF_ENDS:
 		return spans_would_end(thread, a, b);
 	default:

@@ -17,6 +17,7 @@
 /* An outer pause is given up after this many tentative ones, or if it holds one and is this old. */
 #define TENTATIVE_TO_GIVE_UP 64
 #define AGE_TO_GIVE_UP (10 * NS_PER_SECOND)
+#define FAR_FUTURE_NS (1ULL << 62)
 
 static __always_inline struct frame *spans_frame(struct stack *stack, u32 index)
 {
@@ -442,7 +443,17 @@ static __always_inline int spans_note_stopped(struct thread *thread, const struc
 	return 0;
 }
 
-/* RENAME, RETYPE, DISCARD and STOPPED: what is learned about a top-level span after it began. */
+static __always_inline void spans_charge(struct thread *thread, const struct stack *stack)
+{
+	union row *row = rows_get(thread, ROW_CPU, true);
+
+	if (row)
+		__sync_fetch_and_add(&row->cpu_ns, spans_take_cpu(thread, stack));
+	else
+		state_count_lost();
+}
+
+/* The actions from RENAME to STOPPED: what is learned about a top-level span after it began. */
 VERIFIED_ONCE int spans_amend(struct thread *thread, const struct step *step)
 {
 	struct frame *innermost, *top;
@@ -458,6 +469,13 @@ VERIFIED_ONCE int spans_amend(struct thread *thread, const struct step *step)
 	if (top->reentries)
 		return 0;
 	switch (step->action) {
+	case ACTION_EXEMPT:
+		stack->thread_cpu_start_ns = thread->cpu_now_ns + FAR_FUTURE_NS;
+		return 0;
+	case ACTION_CHARGE:
+		if (!innermost->top)
+			spans_charge(thread, stack);
+		__attribute__((fallthrough));
 	case ACTION_DISCARD:
 		return spans_unwind(thread, step->type, innermost->top, true);
 	case ACTION_STOPPED:

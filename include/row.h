@@ -22,6 +22,7 @@ enum row_kind {
 	ROW_VALUE,
 	ROW_GAPS,
 	ROW_LIVE,
+	ROW_CPU,
 };
 #define ROW_KIND_MASK 0xffULL
 
@@ -105,6 +106,7 @@ union row {
 		struct raw_value last;
 	} value;
 	u64 gaps[GAP_KINDS];
+	u64 cpu_ns; /* of work that is in no span row */
 };
 
 #endif

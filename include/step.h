@@ -58,6 +58,8 @@ enum action {
 	ACTION_RENAME,	    /* the open top-level span of `type`; a: name */
 	ACTION_RETYPE,	    /* the open stop becomes `type`: a pause or an other stop */
 	ACTION_DISCARD,	    /* forget the open top-level span of `type` */
+	ACTION_CHARGE,	    /* the same, but its CPU time counts */
+	ACTION_EXEMPT,	    /* its CPU time does not count, since a sampler has it */
 	ACTION_STOPPED,	    /* every thread has stopped; a: the name of the time until now */
 	ACTION_COLLECTION,  /* a cycle within the open pause, or of no length; a: name, b: cause */
 	ACTION_CYCLE_BEGIN, /* a: name, b: cause */
@@ -86,6 +88,7 @@ enum comparison {
 	IF_CLOSED,
 	IF_OUTERMOST, /* its innermost span of type a is a top-level one */
 	IF_ENDS,      /* an end of type a with the tag b would close a span */
+	IF_MAIN_THREAD,
 };
 
 /* Without one of the first three, a begin abandons any open span of its type on the thread. */

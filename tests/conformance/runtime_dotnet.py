@@ -23,14 +23,14 @@ def framework(version):
     return next(home(version).glob("shared/Microsoft.NETCore.App/*"))
 
 
-def command(version, folder):
-    source, sdk = WORKLOADS / "Trees.cs", home(8)
+def command(version, folder, name="Trees"):
+    source, sdk = WORKLOADS / f"{name}.cs", home(8)
     references = sorted(sdk.glob("packs/Microsoft.NETCore.App.Ref/*/ref/*/*.dll"))
-    program = built("Trees.dll", [source], lambda output: [
-        "env", *(f"{name}={value}" for name, value in ENVIRONMENT.items()), sdk / "dotnet",
+    program = built(f"{name}.dll", [source], lambda output: [
+        "env", *(f"{key}={value}" for key, value in ENVIRONMENT.items()), sdk / "dotnet",
         next(sdk.glob("sdk/*/Roslyn/bincore/csc.dll")), "-nologo", "-optimize", f"-out:{output}",
         *(f"-r:{path}" for path in references), source])
-    config = folder / "Trees.runtimeconfig.json"
+    config = folder / f"{name}.runtimeconfig.json"
     config.write_text(json.dumps({"runtimeOptions": {
         "framework": {"name": "Microsoft.NETCore.App", "version": framework(version).name}}}))
     return [home(version) / "dotnet", "exec", "--runtimeconfig", config, program]

@@ -20,6 +20,8 @@ static const struct wording actions[] = {
 	[ACTION_RENAME] = {"rename T to A"},
 	[ACTION_RETYPE] = {"retype the stop to T"},
 	[ACTION_DISCARD] = {"discard T"},
+	[ACTION_CHARGE] = {"keep only the CPU time of T"},
+	[ACTION_EXEMPT] = {"leave out the CPU time of T"},
 	[ACTION_STOPPED] = {"stopped A"},
 	[ACTION_COLLECTION] = {"collection", {"name", "cause"}},
 	[ACTION_CYCLE_BEGIN] = {"begin cycle A", {NULL, "cause"}},
@@ -47,6 +49,7 @@ static const struct wording conditions[] = {
 	[IF_CLOSED] = {"when in no T"},
 	[IF_OUTERMOST] = {"when the T is not nested"},
 	[IF_ENDS] = {"when a T with tag B would end"},
+	[IF_MAIN_THREAD] = {"when on the main thread"},
 };
 
 /* In the order of enum step_flag. The gap is STEP_SUBTRACT, which reads as "minus". */

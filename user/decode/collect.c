@@ -52,6 +52,9 @@ void collect_row(const struct decoder *decoder, u64 what, const union row *row)
 		figures_add_values(figures, decode_name(decoder, row->value.last.name),
 				   row->value.count, &reading);
 		break;
+	case ROW_CPU:
+		figures->gc_cpu_ns += row->cpu_ns;
+		break;
 	case ROW_GAPS:
 		for (int gap = 0; gap < GAP_KINDS; gap++)
 			figures->gaps[gap] += row->gaps[gap];

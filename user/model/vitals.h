@@ -10,6 +10,7 @@
 enum setting_unit {
 	SETTING_BYTES,
 	SETTING_NUMBER,
+	SETTING_THOUSANDTHS, /* of a factor */
 };
 
 /* By the name that a user would set it by, such as "-Xmx" or "GOGC". */

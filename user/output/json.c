@@ -428,8 +428,14 @@ static void json_add_vitals(json_object *object, const struct vitals *vitals)
 {
 	json_object *settings = vitals->setting_count ? json_put_object(object, "settings") : NULL;
 
-	for (u32 i = 0; i < vitals->setting_count; i++)
-		json_put_signed(settings, vitals->settings[i].name, vitals->settings[i].value);
+	for (u32 i = 0; i < vitals->setting_count; i++) {
+		const struct setting *setting = &vitals->settings[i];
+
+		if (setting->unit == SETTING_THOUSANDTHS)
+			json_put_real(settings, setting->name, (double)setting->value / 1000);
+		else
+			json_put_signed(settings, setting->name, setting->value);
+	}
 	json_put_text(object, "collector", vitals->collector);
 	json_put_known(object, "rss", vitals->rss);
 	json_put_known(object, "memory_limit", vitals->memory_limit);

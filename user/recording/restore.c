@@ -312,7 +312,7 @@ void restore_vitals(const struct restore *restore, const Recording__Vitals *item
 		char name[VITALS_NAME];
 
 		restore_copy(name, sizeof(name), restore->strings[setting->name]);
-		vitals_set(vitals, name, setting->value, MIN(setting->unit, SETTING_NUMBER));
+		vitals_set(vitals, name, setting->value, MIN(setting->unit, SETTING_THOUSANDTHS));
 	}
 }
 

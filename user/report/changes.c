@@ -23,7 +23,9 @@ static struct quantity changes_setting(const struct setting *setting)
 
 	if (setting && setting->unit == SETTING_BYTES && setting->value > 0)
 		return changes_bytes(setting->value);
-	if (setting)
+	if (setting && setting->unit == SETTING_THOUSANDTHS)
+		g_snprintf(text.text, sizeof(text.text), "%g", (double)setting->value / 1000);
+	else if (setting)
 		g_snprintf(text.text, sizeof(text.text), "%lld", (long long)setting->value);
 	return text;
 }

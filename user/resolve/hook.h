@@ -93,6 +93,8 @@ struct hook_step {
 #define RENAME(span, name) STEP(ACTION_RENAME, .type = (span), .a = (name))
 #define RETYPE(span) STEP(ACTION_RETYPE, .type = (span))
 #define DISCARD(span) STEP(ACTION_DISCARD, .type = (span))
+#define CHARGE(span) STEP(ACTION_CHARGE, .type = (span))
+#define EXEMPT(span) STEP(ACTION_EXEMPT, .type = (span))
 #define STOPPED(name) STEP(ACTION_STOPPED, .type = SPAN_PAUSE, .a = TEXT(name))
 #define COLLECTION(...) STEP(ACTION_COLLECTION, __VA_ARGS__)
 #define CYCLE_BEGIN(name, cause, ...) \
@@ -117,6 +119,7 @@ struct hook_step {
 #define IS_OPEN(span) CONDITION(IF_OPEN, CONSTANT(span), NOTHING)
 #define IS_CLOSED(span) CONDITION(IF_CLOSED, CONSTANT(span), NOTHING)
 #define IS_OUTERMOST(span) CONDITION(IF_OUTERMOST, CONSTANT(span), NOTHING)
+#define IS_MAIN_THREAD CONDITION(IF_MAIN_THREAD, NOTHING, NOTHING)
 #define WOULD_END(span, tag) CONDITION(IF_ENDS, CONSTANT(span), CONSTANT(tag))
 /* Decided when the plan is built, so it costs no step: the block is kept or left out. */
 #define PLANNED(holds) STEP(MARKER_PLANNED, .type = !!(holds))

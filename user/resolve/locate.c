@@ -312,6 +312,25 @@ u64 locate_returned_global(const struct image *image, const char *symbol)
 	return locate_getter(image, symbol, &load) ? load.reference : 0;
 }
 
+u32 locate_fields(const struct image *image, const char *symbol, u8 size, s32 *fields, u32 most)
+{
+	g_autoptr(GArray) code = NULL;
+	struct function function;
+	u32 count = 0;
+
+	if (!locate_symbol(image, symbol, &function))
+		return 0;
+	code = code_decode(image, function.address, function.size);
+	code_for_each(instruction, code) {
+		if (instruction->field_size != size)
+			continue;
+		if (count == most)
+			return 0;
+		fields[count++] = instruction->field;
+	}
+	return count;
+}
+
 bool locate_returned_constant(const struct image *image, const char *symbol, s64 *constant)
 {
 	struct decoded load;

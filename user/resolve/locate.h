@@ -52,7 +52,13 @@ u64 locate_after_call(const struct image *image, const struct function *caller, 
 /* For an exported function that only returns a global, its address; otherwise 0. */
 u64 locate_returned_global(const struct image *image, const char *symbol);
 
-/* For one that only returns a constant. */
+/*
+ * The offsets at which a short function reads `size` bytes through a pointer, in the order of its
+ * code. Returns 0 if there are more than `most`.
+ */
+u32 locate_fields(const struct image *image, const char *symbol, u8 size, s32 *fields, u32 most);
+
+/* For a function that only returns a constant. */
 bool locate_returned_constant(const struct image *image, const char *symbol, s64 *constant);
 
 #endif

@@ -134,8 +134,9 @@ static bool machine_is_field(const cs_insn *instruction, const x86_op_mem *memor
 	       memory->base != X86_REG_RBP && instruction->id != X86_INS_CMP;
 }
 
-static void machine_read_operands(const cs_insn *instruction, struct decoded *decoded)
+static void machine_read_operands(const struct machine *machine, struct decoded *decoded)
 {
+	const cs_insn *instruction = machine->instruction;
 	const cs_x86 *x86 = &instruction->detail->x86;
 	const cs_x86_op *first = &x86->operands[0], *second = &x86->operands[1];
 	bool to_register = x86->op_count == 2 && first->type == X86_OP_REG;
@@ -148,6 +149,8 @@ static void machine_read_operands(const cs_insn *instruction, struct decoded *de
 			decoded->reference = decoded->address + decoded->size + operand->mem.disp;
 		if (machine_is_field(instruction, &operand->mem)) {
 			decoded->field = (s32)operand->mem.disp;
+			decoded->field_base = (s8)registers_named(
+				cs_reg_name(machine->handle, operand->mem.base));
 			decoded->field_size = operand->size;
 		}
 		decoded->checks_canary =
@@ -182,7 +185,7 @@ bool machine_decode(struct machine *machine, const u8 *bytes, size_t room, u64 a
 		.is_emulated = machine_is_emulated(instruction->bytes, instruction->size),
 		.if_equal = instruction->id == X86_INS_JE,
 	};
-	machine_read_operands(instruction, decoded);
+	machine_read_operands(machine, decoded);
 	return true;
 }
 

@@ -25,6 +25,7 @@ struct decoded {
 	u64 changes;   /* STATE_ALL unless the instruction is a simple one */
 	s64 constant;
 	s32 field;     /* the offset of an operand from a pointer, other than to a stack */
+	s8 field_base; /* the slot of that pointer */
 	u8 field_size; /* or 0 if it has no such operand */
 	u8 size;
 	u8 flow;

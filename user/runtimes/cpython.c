@@ -16,6 +16,7 @@
 #include "resolve/locate.h"
 #include "resolve/planner.h"
 #include "resolve/registers.h"
+#include "runtimes/cpython_sampler.h"
 
 #define MOST_CALLERS 8
 #define MOST_COPIES 4
@@ -364,11 +365,13 @@ static void cpython_plan(struct planner *planner)
 		else
 			is_found = cpython_plan_collector(planner, functions[i], version,
 							  is_free_threaded);
-	if (!is_found)
+	if (!is_found) {
 		planner_refuse(planner, "its collector cannot be found in this build; install its "
 					"debug symbols, or build it --with-dtrace");
-	else
-		cpython_plan_callbacks(planner);
+		return;
+	}
+	cpython_plan_callbacks(planner);
+	cpython_sampler_plan(planner, version, is_free_threaded);
 }
 
 static const struct runtime cpython = {
@@ -377,5 +380,6 @@ static const struct runtime cpython = {
 	.works_in_spans = true,
 	.recognise = cpython_recognise,
 	.plan = cpython_plan,
+	.sample = cpython_sampler_run,
 };
 RUNTIME(cpython);

@@ -11,8 +11,11 @@
 #include <string.h>
 
 #include "model/span.h"
+#include "resolve/emulated.h"
 #include "resolve/locate.h"
 #include "resolve/planner.h"
+#include "resolve/registers.h"
+#include "runtimes/dotnet_sampler.h"
 
 #define VERSION_MARK "@(#)Version "
 #define COLLECTORS 2 /* workstation and server are compiled separately */
@@ -26,6 +29,13 @@
 #define AT_GENERATION 0x8
 #define AT_CONCURRENT 0x1c
 #define AT_REASON 0x3c
+
+/* In last_recorded_gc_info, which is what GC.GetGCMemoryInfo() tells. */
+#define RECORD_HEAP_SIZE 0xe0
+#define RECORD_FRAGMENTATION 0xe8
+#define RECORD_GENERATION 0xf4
+#define RECORD_CONCURRENT 0xf6
+#define IN_USE (SLOT_THREAD_VARIABLE + 3)
 
 enum {
 	BLOCKING = SLOT_PROCESS_VARIABLE, /* how many collections this pause has held */
@@ -202,6 +212,66 @@ static u64 dotnet_locate_settings(const struct image *image, const struct functi
 	return settings;
 }
 
+/* The only instruction to write the record's last field, if its pointer serves for the others. */
+static const struct decoded *dotnet_locate_record(const GArray *code)
+{
+	const struct decoded *last = NULL;
+	bool has_size = false, has_fragmentation = false, has_generation = false;
+
+	code_for_each(at, code) {
+		if (at->field != RECORD_CONCURRENT || at->field_size != sizeof(bool))
+			continue;
+		if (last)
+			return NULL;
+		last = at;
+	}
+	code_for_each(at, code) {
+		if (!last || at->field_base != last->field_base)
+			continue;
+		has_size |= at->field == RECORD_HEAP_SIZE && at->field_size == sizeof(u64);
+		has_fragmentation |=
+			at->field == RECORD_FRAGMENTATION && at->field_size == sizeof(u64);
+		has_generation |= at->field == RECORD_GENERATION && at->field_size == sizeof(u8);
+	}
+	return has_size && has_fragmentation && has_generation && last->field_base >= 0 ? last
+											: NULL;
+}
+
+static void dotnet_add_record(struct planner *planner, u64 address, const char *record)
+{
+	const struct hook hook = {
+		"heap after", .address = address,
+		.found_as = "located record in gc_heap::do_post_gc",
+		.steps = {SET(IN_USE, REG(record, FIELD(RECORD_HEAP_SIZE)),
+			      .b = REG(record, FIELD(RECORD_FRAGMENTATION)),
+			      .flags = STEP_SUBTRACT),
+			  HEAP(UNKNOWN, VARIABLE(IN_USE), .type = LIVE_PARTIAL),
+			  WHEN(EQUAL(REG(record, FIELD(RECORD_GENERATION), .size = 1), CONSTANT(2)),
+			       WHEN(EQUAL(REG(record, FIELD(RECORD_CONCURRENT), .size = 1),
+					  CONSTANT(false)),
+				    LIVE(LIVE_WHOLE, VARIABLE(IN_USE))))}};
+
+	planner_add(planner, &hook, 1);
+}
+
+static void dotnet_add_heap(struct planner *planner, struct function after)
+{
+	g_autoptr(GArray) code = code_function(planner->image, after.address, after.size);
+	const struct decoded *write = dotnet_locate_record(code);
+	const struct decoded *next = write ? code_at(code, write->address + write->size) : NULL;
+	g_autoptr(GString) record = g_string_new(NULL);
+
+	if (!next) {
+		planner_note_unavailable(planner, "heap after", UNCONFIRMED_LAYOUT);
+		return;
+	}
+	registers_append_name(record, write->field_base);
+	dotnet_add_record(
+		planner,
+		emulated_forward(code, next, STATE_REGISTER(write->field_base) | STATE_MEMORY),
+		record->str + strlen("%"));
+}
+
 static void dotnet_add_collector(struct planner *planner, struct function before,
 				 struct function after, u64 settings)
 {
@@ -226,6 +296,7 @@ static void dotnet_add_collector(struct planner *planner, struct function before
 	};
 
 	PLANNER_ADD(planner, hooks);
+	dotnet_add_heap(planner, after);
 }
 
 static bool dotnet_add_collectors(struct planner *planner)
@@ -251,12 +322,20 @@ static void dotnet_add_stop(struct planner *planner, const struct stop *stop, bo
 {
 	static const char resuming[] = "located resuming in ThreadSuspend::RestartEE";
 	const struct value reason = VARIABLE(SUSPEND_REASON);
+	/* The sampler counts the server's threads, and the background one that prepares. */
+	const u64 is_server = dotnet_sampler_plan(planner);
 	const struct hook hooks[] = {
 		{"reason for a stop", LOCATED(stop->suspend, "ThreadSuspend::SuspendEE"),
 		 .steps = {SET(SUSPEND_REASON, ARG(0, .size = 4))}},
 		{"stop begins", .address = stop->suspending,
 		 .found_as = "located start of the suspending",
 		 .steps = {BEGIN(SPAN_OTHER_STOP, TEXT("suspension")),
+			   WHEN(PLANNED(is_server),
+				WHEN(DIFFERENT(ADDRESS(is_server, FIELD(0), .size = 1),
+					       CONSTANT(0)),
+				     EXEMPT(SPAN_PAUSE)),
+				WHEN(EQUAL(reason, CONSTANT(FOR_GC_PREPARATION)),
+				     EXEMPT(SPAN_PAUSE))),
 			   WHEN(EQUAL(reason, CONSTANT(FOR_GC)), RETYPE(SPAN_PAUSE),
 				RENAME(SPAN_PAUSE, TEXT("collection"))),
 			   WHEN(EQUAL(reason, CONSTANT(FOR_GC_PREPARATION)), RETYPE(SPAN_PAUSE),
@@ -316,7 +395,9 @@ static void dotnet_plan(struct planner *planner)
 static const struct runtime dotnet = {
 	.name = "dotnet",
 	.title = ".NET",
+	.works_in_spans = true,
 	.recognise = dotnet_recognise,
 	.plan = dotnet_plan,
+	.sample = dotnet_sampler_run,
 };
 RUNTIME(dotnet);

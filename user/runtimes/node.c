@@ -6,6 +6,7 @@
  * call it again. Then each collection has a pause, and one ends where the next begins.
  */
 #include "resolve/planner.h"
+#include "runtimes/node_sampler.h"
 
 #define V8(name) "_ZN2v88internal" name
 #define COLLECT V8("4Heap14CollectGarbageE*")
@@ -21,6 +22,8 @@
 #define HAS_COLLECTED (SLOT_THREAD_VARIABLE + 2)
 #define MARKER_HEAP 8 /* in ConcurrentMarking */
 #define MARK_COMPACT 1
+#define TAG_HELPING 1
+#define BEGIN_HELPING BEGIN(SPAN_CONCURRENT, TEXT("helping"), .tag = TAG_HELPING)
 
 struct release {
 	u32 v8_major, v8_minor, node;
@@ -101,7 +104,7 @@ static void node_plan_span(struct planner *planner, u8 type, const char *name, c
 	PLANNER_ADD(planner, hooks);
 }
 
-/* The threads that mark concurrently help within a pause too: that is left out. */
+/* The threads that mark concurrently help within a pause too: only its CPU time counts. */
 static void node_plan_marking(struct planner *planner, bool is_checked)
 {
 	const char *major = V8("17ConcurrentMarking8RunMajorE*");
@@ -112,12 +115,45 @@ static void node_plan_marking(struct planner *planner, bool is_checked)
 		{"mark", .symbol = symbol,
 		 .steps = {WHEN(IS_CLOSED(SPAN_PAUSE),
 				WHEN(DIFFERENT(heap, VARIABLE(STOPPED_HEAP)),
-				     BEGIN(SPAN_CONCURRENT, TEXT("mark"))))}},
+				     BEGIN(SPAN_CONCURRENT, TEXT("mark"))),
+				WHEN(IS_CLOSED(SPAN_CONCURRENT), BEGIN_HELPING))}},
 		{"mark", .symbol = symbol, .at_returns = true,
-		 .steps = {END(SPAN_CONCURRENT, .flags = STEP_OPTIONAL)}},
+		 .steps = {WHEN(WOULD_END(SPAN_CONCURRENT, 0), END(SPAN_CONCURRENT)),
+			   CHARGE(SPAN_CONCURRENT)}},
 	};
 
 	PLANNER_ADD(planner, hooks);
+}
+
+/*
+ * The other jobs of the collector's helpers, each by its names from the newest. Their threads also
+ * compile, so the threads' own CPU time would be too much.
+ */
+static void node_plan_helpers(struct planner *planner)
+{
+	static const char *const jobs[][3] = {
+		{V8("16ScavengerJobTask3RunE*"), V8("18ScavengerCollector7JobTask3RunE*")},
+		{V8("17PageEvacuationJob3RunE*")},
+		{V8("19PointersUpdatingJob3RunE*")},
+		{V8("7Sweeper15MajorSweeperJob7RunImplE*"), V8("7Sweeper10SweeperJob7RunImplE*"),
+		 V8("7Sweeper10SweeperJob3RunE*")},
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(jobs); i++) {
+		const char *symbol = jobs[i][0];
+
+		for (size_t j = 1; j < G_N_ELEMENTS(jobs[i]) && jobs[i][j]; j++)
+			if (!image_symbol(planner->image, symbol, NULL))
+				symbol = jobs[i][j];
+		planner_add(planner,
+			    (struct hook[]){
+				    {"CPU of helpers", .symbol = symbol,
+				     .steps = {WHEN(IS_CLOSED(SPAN_PAUSE), BEGIN_HELPING)}},
+				    {"CPU of helpers", .symbol = symbol, .at_returns = true,
+				     .steps = {CHARGE(SPAN_CONCURRENT)}},
+			    },
+			    2);
+	}
 }
 
 static void node_plan(struct planner *planner)
@@ -129,6 +165,8 @@ static void node_plan(struct planner *planner)
 		{"pause begins", .symbol = COLLECT,
 		 .steps = {WHEN(IS_CLOSED(SPAN_PAUSE), BEGIN(SPAN_PAUSE, UNKNOWN),
 				SET(DEPTH, CONSTANT(0)), SET(HAS_COLLECTED, CONSTANT(0))),
+			   WHEN(IS_MAIN_THREAD,
+				SET(SLOT_PROCESS_VARIABLE + NODE_MAIN_HEAP, ARG(0))),
 			   SET(DEPTH, VARIABLE(DEPTH), .b = CONSTANT(1))}},
 		{"collector, cause", .symbol = V8("4Heap24PerformGarbageCollectionE*"),
 		 .optional = true,
@@ -169,6 +207,8 @@ static void node_plan(struct planner *planner)
 	node_plan_span(planner, SPAN_PHASE, "evacuate", COMPACTOR("8EvacuateEv"));
 	node_plan_span(planner, SPAN_STALL, "incremental mark", V8("18IncrementalMarking4StepE*"));
 	node_plan_marking(planner, release != NULL);
+	node_plan_helpers(planner);
+	node_sampler_plan(planner, release != NULL);
 }
 
 static const struct runtime node = {
@@ -177,5 +217,6 @@ static const struct runtime node = {
 	.works_in_spans = true,
 	.recognise = node_recognise,
 	.plan = node_plan,
+	.sample = node_sampler_run,
 };
 RUNTIME(node);

@@ -12,6 +12,7 @@
 #include "resolve/locate.h"
 #include "resolve/planner.h"
 #include "resolve/registers.h"
+#include "runtimes/ruby_sampler.h"
 
 /* Of the time from the stack pointer, or from the object space. */
 #define DISTANCE SLOT_THREAD_VARIABLE
@@ -310,6 +311,7 @@ static void ruby_plan(struct planner *planner)
 	}
 	if (!layout)
 		planner_note_unavailable(planner, "minor or major, cause", UNCHECKED_LAYOUT);
+	ruby_sampler_plan(planner, version);
 }
 
 static const struct runtime ruby = {
@@ -318,5 +320,6 @@ static const struct runtime ruby = {
 	.works_in_spans = true,
 	.recognise = ruby_recognise,
 	.plan = ruby_plan,
+	.sample = ruby_sampler_run,
 };
 RUNTIME(ruby);
