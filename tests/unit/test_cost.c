@@ -32,7 +32,7 @@ static void the_wait_agrees_with_simulated_arrivals(void **state)
 	for (int round = 0; round < ROUNDS; round++) {
 		const int count = g_rand_int_range(random, 1, MOST_PAUSES);
 		const double gap_ns = exp2(g_rand_double_range(random, 16, 31));
-		double starts[MOST_PAUSES], ends[MOST_PAUSES], now = 0, step;
+		double starts[MOST_PAUSES] = {0}, ends[MOST_PAUSES] = {0}, now = 0, step;
 		struct stats pauses = {0};
 
 		for (int i = 0; i < count; i++) {

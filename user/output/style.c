@@ -67,11 +67,13 @@ void style_append_line(GString *out, const struct style *style, enum tone tone, 
 	for (int margin = 0; *text; margin = MIN(indent, style->columns / 2)) {
 		const char *end = text + strspn(text, " "), *space = NULL;
 
-		for (int width = margin + (int)(end - text); *end; end = g_utf8_next_char(end)) {
-			char character[8];
+		for (int width = margin + (int)(end - text); *end;
+		     end = g_utf8_find_next_char(end, NULL)) {
+			g_autofree char *character =
+				g_strndup(end, g_utf8_find_next_char(end, NULL) - end);
 
 			space = *end == ' ' && end[-1] != ' ' ? end : space;
-			width += text_width(g_utf8_strncpy(character, end, 1));
+			width += text_width(character);
 			if (width > style->columns && end > text)
 				break;
 		}

@@ -260,11 +260,11 @@ static guint view_append_section(GString *out, const struct style *style, const 
 	else if (section == SECTION_CYCLES)
 		view_append_cycles(out, style, figures);
 	else if (section == SECTION_EVENTS)
-		table_append(out, style, table = heap_view_events(figures));
+		table = heap_view_events(figures);
 	else if (section == SECTION_SIZES)
 		heap_view_append_sizes(out, style, figures);
 	else if (section == SECTION_TYPES)
-		table_append(out, style, table = view_types(view));
+		table = view_types(view);
 	else if (section == SECTION_MEMORY && is_one)
 		heap_view_append_memory(out, style, figures);
 	else if (section == SECTION_VALUES && is_one)
@@ -273,6 +273,8 @@ static guint view_append_section(GString *out, const struct style *style, const 
 		view_append_explanation(out, style, figures->explanation);
 	else if (section >= SECTION_EXTRA && view->options->extras[section - SECTION_EXTRA].text)
 		g_string_append(out, view->options->extras[section - SECTION_EXTRA].text->str);
+	if (table)
+		table_append(out, style, table);
 	return 0;
 }
 
