@@ -45,7 +45,8 @@ def jvm(tmp_path_factory):
     folder = tmp_path_factory.mktemp("jvm")
     with Processes(folder) as run:
         run.gcbpf("record", "-o", folder / "jvm", "--", JDK / "bin/java", "-XX:+UseSerialGC",
-                  "-Xmx64m", "-cp", java_classes("Hoard.java"), "Hoard", 400).finish()
+                  "-Xms96m", "-Xmx96m", "-Xmn64m", "-cp", java_classes("Hoard.java"), "Hoard",
+                  200).finish()
     return folder / "jvm"
 
 
@@ -65,6 +66,8 @@ def fleet(tmp_path_factory):
         blocks[2].events.ClearField(column)
     blocks[2].tallies[0].was_oom_killed = True
     blocks[0].tallies[0].vitals.heap_limit = 512 * MB
+    for i in range(9):  # what survived whole collections: 10 MB more each second
+        blocks[0].tallies[0].live.extend([3, (9300 - 1000 * i) * MS, (173 + 10 * i) * MB])
     for block, service in zip(blocks, ["shop.jar", "shop.jar", "index.jar", "cron.py"]):
         block.processes[0].service = service
     return [write_messages(folder / f"{i}.rec", [header(), block])
@@ -130,9 +133,15 @@ def test_the_page_has_every_section_and_hovers(browser, show, examples):
 def test_a_jvm_leads_with_the_cost_that_the_text_gives(browser, show, jvm):
     show(jvm)
     text, shown = " ".join(gcbpf("report", "-v", jvm).stdout.split()), tiles(browser)
-    assert browser.evaluate("document.querySelector('main > :not(.warning)').id") == "cost"
+    assert browser.evaluate("document.querySelector('main > *').id") == "cost"
     assert browser.text("h1") == f"Hoard {only_process(jvm)['pid']}"
-    assert f"{shown['paused']}" in text
+    (wait,) = [what for what in shown if "waits" in what]
+    for what in ("paused", "GC CPU", wait, "live heap", "RSS"):
+        assert f"{what} {shown[what]}" in text
+    assert f"of {shown['heap limit']} (-Xmx)" in text
+    for phrase in re.findall(r"\S+ of the process's .*|growing .*|steady .*", browser.text("main")):
+        assert phrase in text
+    assert browser.box(".chart .live")["y"] > browser.box(".chart .limit")["y"] > 0
     for length, name, cause, before, after in re.findall(
             r"(.+)\n+(\w+) (\(.*\)) .* (\S+ .?B) → (\S+ .?B)", browser.text("#longest")) or [()]:
         assert f"{length} {name} {cause} {before} -> {after}" in text
@@ -176,9 +185,9 @@ def test_several_processes_lead_with_their_table(browser, show, fleet):
     assert browser.text(".warning") == "index.jar 3 was killed for memory by the kernel."
     assert tiles(browser)["stalled"] == "2.7 s"
     assert [cells[:4] for cells in rows(browser, "#processes")] == [
-        ["index.jar 3worstkilled for memory", "0%", "2.7 s", "0 ms"],
+        ["index.jar 3worstkilled for memory", "0%", "2.7 s", "–"],
         ["shop.jar 1", "18%", "–", "189 ms"], ["shop.jar 2", "1.8%", "–", "8.9 ms"],
-        ["cron.py 4", "0%", "–", "0 ms"]]
+        ["cron.py 4", "0%", "–", "–"]]
     assert rows(browser, "#services")[1][:2] == ["shop.jar 2 processes, worst shop.jar 1", "9.9%"]
     assert browser.box("#processes")["y"] < browser.box("#time")["y"]
     browser.evaluate("[...document.querySelectorAll('#processes button')].pop().click()")
@@ -200,6 +209,16 @@ def test_hovering_names_what_is_under_the_pointer(browser, show, fleet):
         lines = browser.text("#tip").splitlines()
         assert (lines[0], lines[-1]) == (first, last), (chart, ms)
     assert "limit 512 MB" in browser.text("#time")
+
+
+def test_the_live_heap_is_drawn_with_its_trend_and_its_limit(browser, show, fleet):
+    show(fleet[0])
+    trend = re.search(r"growing 10 MB/s over .*", browser.text("#memory"))[0]
+    assert (f"live heap {tiles(browser)['live heap']} of 512 MB, {trend}"
+            in gcbpf("report", fleet[0]).stdout)
+    limit, live, line = [browser.box(f".chart .{name}") for name in ("limit", "live", "trend")]
+    assert (live["bottom"] - limit["y"]) / live["height"] == pytest.approx((512 - 173) / 80, 0.02)
+    assert line["height"] / line["width"] == pytest.approx(live["height"] / live["width"], 0.02)
 
 
 def test_a_crowded_heap_shows_only_pairs_that_happened(browser, show, tmp_path):

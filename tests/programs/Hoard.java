@@ -11,7 +11,7 @@ public class Hoard {
             for (int i = 0; i < 100; i++) {
                 kept.add(new byte[64]);
             }
-            if (round % 100 == 0) {
+            if (round % 20 == 0) {
                 System.gc();
             }
             Thread.sleep(1);

@@ -218,7 +218,7 @@ void timeline_take(struct timeline *timeline, struct scatter *all, const struct 
 		timeline_plot(timeline->pauses, event, phases, count);
 	}
 	timeline_plot(all, event, timeline ? phases : NULL, count);
-	if (timeline && event->span.pause) {
+	if (timeline && event->span.pause && top->type == SPAN_PAUSE) {
 		timeline_add_pause(timeline, event->start_ns, event->start_ns + event->duration_ns);
 		timeline_add_heap(timeline, event, event->span.pause->heap_before,
 				  event->span.pause->heap_after);

@@ -5,6 +5,7 @@
 #include "model/group.h"
 #include "model/live.h"
 #include "output/explain_text.h"
+#include "output/headline.h"
 #include "output/heap_view.h"
 #include "report/summary.h"
 
@@ -222,10 +223,12 @@ static json_object *page_view(struct page *page, const struct process *process, 
 {
 	const struct analysis *analysis = page->analysis;
 	struct timeline *timeline = process->history ? process->history->timeline : NULL;
+	const struct cost cost = cost_of(&process->total);
 	json_object *view = summary_json_of_process(analysis, process);
 	g_autofree char *title = analysis_title(analysis, process);
 
 	json_put_text(view, "title", title);
+	json_put_number(view, "burden", headline_burden(&cost));
 	page_trim(view);
 	page_put_table(view, "types",
 		       heap_view_types(&process->total, true, process->live_is_absolute));

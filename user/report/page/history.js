@@ -209,7 +209,7 @@ function heapOverTime(shown) {
   // A limit far above the heap would flatten it.
   const near = limits.filter(limit => limit <= 8 * most), top = 1.08 * Math.max(most, ...near);
   return lines.length === 0 ? [] : [
-    ...heading("Heap", "In use before and after collections."),
+    ...heading("Heap", "In use before and after collections; where they crowd, the extremes."),
     legend([
       lines.some(({view}) => liveBytes(view).points.length) && ["live heap", 6, "live"],
       lines.some(({view}) => liveBytes(view).trend.length) && ["its trend", 6, "trend"],

@@ -70,38 +70,40 @@ function gcCpuShare({gc_cpu_ns, process_cpu_ns}) {
     percent(Math.min(1, gc_cpu_ns / process_cpu_ns));
 }
 
-function waitOf({wait}) {
-  return wait.p99_ns > 0 ? duration(wait.p99_ns) : "0 ms";
+function waitTile({wait, stalled_ns}) {
+  const odds = [["100", wait.p99_ns], ["1,000", wait.p999_ns], ["10", wait.p90_ns]];
+  const [first, ...others] = odds.filter(([, ns]) => ns > 0);
+  return first && [`1 request in ${first[0]} waits`, duration(first[1]), joined([
+    `or more${stalled_ns > 0 ? " for a pause" : ""}`,
+    ...others.reverse().map(([among, ns]) => `1 in ${among}: ${duration(ns)}`),
+  ])];
 }
 
-function costTiles({cost, pauses}) {
-  const wait = cost && pauses && pauses.count > 0 && cost.wait;
-  return cost && tiles("cost", [
+// The words are those of output/headline.c, and the costliest comes first, as there.
+function costTiles({cost, pauses, burden}) {
+  const burdens = cost && [
     pauses && ["paused", percent(cost.paused_share),
       `of wall time: ${duration(pauses.sum_ns)} in ${plural(pauses.count, "pause")}`],
-    cost.stalled_ns > 0 && ["stalled", duration(cost.stalled_ns), "wall time, summed over threads"],
-    "gc_cpu_ns" in cost && ["GC CPU", gcCpuShare(cost) || duration(cost.gc_cpu_ns),
-      `${gcCpuShare(cost) ? `of the process: ${duration(cost.gc_cpu_ns)} of ` +
-        `${duration(cost.process_cpu_ns)} ` : ""}CPU time`],
-    wait && ["1 request in 100 waits", waitOf(cost), joined([
-      wait.p99_ns > 0 && "or more", wait.p90_ns > 0 && `1 in 10: ${duration(wait.p90_ns)}`,
-      wait.p999_ns > 0 && `1 in 1,000: ${duration(wait.p999_ns)}`,
-    ])],
-  ]);
+    cost.stalled_ns > 0 && ["stalled", duration(cost.stalled_ns), "(wall, summed over threads)"],
+    cost.gc_cpu_ns > 0 && ["GC CPU", duration(cost.gc_cpu_ns),
+      gcCpuShare(cost) && `${gcCpuShare(cost)} of the process's ${duration(cost.process_cpu_ns)}`],
+  ];
+  return cost &&
+    tiles("cost", [...burdens.splice(burden, 1), ...burdens, pauses && waitTile(cost)]);
 }
 
-function liveAmount(live, amount = live.amount) {
+function liveAmount(live, amount) {
   return live.is_objects ? `${rough(amount)} objects` : bytes(amount);
 }
 
+function liveSize(live) {
+  return (live.is_floor ? "≤ " : "") + liveAmount(live, live.amount);
+}
+
 function liveTrend(live) {
-  const growth = live.growth_per_second;
-  return joined([
-    live.is_floor && "at most",
-    live.trend.length > 0 &&
-      `${growth === 0 ? "steady" : `${growth > 0 ? "growing" : "shrinking"} ` +
-      `${liveAmount(live, Math.abs(growth))}/s`} over ${duration(live.seen_ns)}`,
-  ], "; ");
+  const growth = live.growth_per_second, pace = `${liveAmount(live, Math.abs(growth))}/s`;
+  const trend = growth === 0 ? "steady" : `${growth > 0 ? "growing" : "shrinking"} ${pace}`;
+  return live.trend.length > 0 && `${trend} over ${duration(live.seen_ns)}`;
 }
 
 function memoryTiles(view) {
@@ -109,7 +111,7 @@ function memoryTiles(view) {
   const rate = (key, what) => key in view &&
     [what, `${bytes(view[key])}/s`, view.pid === undefined && "by each process"];
   return tiles("memory", [
-    view.live_heap && ["live heap", liveAmount(view.live_heap), liveTrend(view.live_heap)],
+    view.live_heap && ["live heap", liveSize(view.live_heap), liveTrend(view.live_heap)],
     heap.limit && ["heap limit", bytes(heap.limit), heap.limit_setting],
     view.rss &&
       ["RSS", bytes(view.rss), view.memory_limit && `of ${bytes(view.memory_limit)} (cgroup)`],
@@ -149,6 +151,10 @@ function chosenPause(view) {
     ? Math.abs(3 * one.y - (state.zoom[1] - state.zoom[0])) : 0);
   if (!span)
     return [];
+  // A concurrent collector tells the heap's sizes for the whole cycle, and not for its pauses.
+  const cycle = span.member && span.member.collections && !span.isStall &&
+    collectionsOf(span.member, view).find(one => one.x < span.to && one.to > span.x);
+  const heap = span.after >= 0 ? heapChange(span) : cycle && `${heapChange(cycle)} over its cycle`;
   const depth = phase => phase.path.split(" > ").length - 1;
   const rest = span.y - sumOf(span.phases.filter(phase => depth(phase) === 1), phase => phase.ns);
   const row = (name, ns, indent, index) => [
@@ -157,8 +163,7 @@ function chosenPause(view) {
   ];
   return [
     html("h2", {}, `${duration(span.y)} ${spanTitle(span)}`),
-    html("p", {class: "faint"},
-      joined([clock(span.x), span.owner, heapChange(span) && `heap ${heapChange(span)}`])),
+    html("p", {class: "faint"}, joined([clock(span.x), span.owner, heap && `heap ${heap}`])),
     span.phases.length === 0 ? html("p", {class: "faint"}, "No recorded phase took 1% of it.")
       : table(["phase", "", "time", "share"], [
         ...span.phases.map(phase =>
@@ -263,9 +268,9 @@ const COLUMNS = [
   ["paused", ({cost, pauses}) => pauses && percent(cost.paused_share)],
   ["stalled", ({cost}) => cost.stalled_ns > 0 && duration(cost.stalled_ns)],
   ["GC CPU", ({cost}) => gcCpuShare(cost)],
-  ["p99 wait", ({cost, pauses}) => pauses && waitOf(cost)],
-  ["max pause", ({pauses}) => pauses && pauses.count > 0 && duration(pauses.max_ns)],
-  ["live heap", ({live_heap: live}) => live && liveAmount(live)],
+  ["wait p99", ({cost, pauses}) => pauses && cost.wait.p99_ns > 0 && duration(cost.wait.p99_ns)],
+  ["longest", ({pauses}) => pauses && pauses.count > 0 && duration(pauses.max_ns)],
+  ["live heap", ({live_heap: live}) => live && liveSize(live)],
   ["RSS", ({rss}) => rss && bytes(rss)],
 ];
 
@@ -305,8 +310,8 @@ function processes() {
 function sections(view) {
   const hasPauses = view.pauses && view.pauses.count > 0, quiet = neverCollected(view);
   return [
-    warnings(view), quiet || costTiles(view), memoryTiles(view),
-    view.pid === undefined && processes(), overTime(view),
+    quiet || costTiles(view), warnings(view), view.pid === undefined && processes(),
+    memoryTiles(view), overTime(view),
     hasPauses && [longestPauses(view), explanation(view), ...distributions(view)],
     phaseTree(view), textTable("types", "Types", view.types),
     textTable("chunks", "Allocations and chunks", view.chunks),
