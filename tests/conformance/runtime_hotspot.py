@@ -24,6 +24,7 @@ NEVER_STARTED = re.compile(r"\] GC\((\d+)\) Cancelled$", re.M)
 MARK = r"Concurrent (?:Mark|marking)(?: \([\w ]+\))*"
 CONCURRENT_MARK = re.compile(MARK + r" ([\d.]+)ms")
 Z_CYCLE = re.compile(r"(?:Garbage|Minor|Major) Collection \(([\w .]+(?:\(\))?)\)$", re.M)
+Z_CYCLE_END = re.compile(r"Collection \(.*\) \d+M\(\d+%\)->(\d+)M")
 G1_CYCLE_EDGE = re.compile(r"Concurrent (?:Mark|Undo) Cycle")
 EVACUATE = re.compile(r"Merge Heap Roots: ([\d.]+)ms\n.* Evacuate Collection Set: ([\d.]+)ms")
 STALL = re.compile(r"Allocation Stall \(.*\) ([\d.]+)ms")
@@ -63,7 +64,8 @@ def is_at_rest(log):
     """The JVM logs a stop after its threads go on, and G1 winds up an aborted cycle later still."""
     before = log.read_text()
     time.sleep(0.15)
-    return log.read_text() == before and len(G1_CYCLE_EDGE.findall(before)) % 2 == 0
+    return (log.read_text() == before and len(G1_CYCLE_EDGE.findall(before)) % 2 == 0
+            and len(Z_CYCLE.findall(before)) == len(Z_CYCLE_END.findall(before)))
 
 
 def account(answer, folder):
@@ -147,7 +149,7 @@ def check_zgc(process, account):
                        "Allocation Stall")
     assert {cause: count for (_, cause), count in cycles(process).items()} == Counter(
         Z_CYCLE.findall(account.details))
-    after = re.findall(r"Collection \(System.gc\(\)\) \d+M\(\d+%\)->(\d+)M", account.details)[-1]
+    after = Z_CYCLE_END.findall(account.details)[-1]
     assert process["heap"]["after"] / 2**20 == pytest.approx(int(after), abs=2)  # one page
 
 
