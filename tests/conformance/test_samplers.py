@@ -86,6 +86,8 @@ def test_cpython(run, build):
     assert process["settings"] == {
         "gc.isenabled": 0, **{f"threshold{i}": value for i, value in enumerate(thresholds)}}
     assert process["collector"] == ("non-generational" if build == "3.14t" else "generational")
+    assert process.get("heap", {}).get("live_objects") == (
+        None if build == "3.14t" else pytest.approx(objects, rel=0.01))
 
 
 @pytest.mark.parametrize("version", ["debian", *wide("3.4", "4.0")])
@@ -99,6 +101,7 @@ def test_ruby(run, version):
                                        **{name: str(value) for name, value in settings.items()})
     assert process["settings"] == settings
     assert process["settings"]["RUBY_GC_MALLOC_LIMIT"] == malloc_limit
+    assert process["heap"]["live_objects"] == pytest.approx(old, rel=0.01)
 
 
 @pytest.mark.parametrize("version", ["system", *wide(18, 22, 24, 26)])
@@ -131,3 +134,4 @@ def test_dotnet(run, version, mode):
     assert process["heap"]["limit"] == process["settings"]["GCHeapHardLimit"] == limit
     assert process["cost"]["gc_cpu_ns"] == pytest.approx(own_ns, rel=0.1)
     assert process["heap"]["after"] == live
+    assert process["heap"]["live"] == live

@@ -169,6 +169,9 @@ static GPtrArray *headline_settings(const struct vitals *vitals)
 		if (setting->unit == SETTING_BYTES)
 			style_add_phrase(phrases, "%s %s", setting->name,
 					 units_bytes((double)setting->value).text);
+		else if (setting->unit == SETTING_THOUSANDTHS)
+			style_add_phrase(phrases, "%s %g", setting->name,
+					 (double)setting->value / 1000);
 		else
 			style_add_phrase(phrases, "%s %" G_GINT64_FORMAT, setting->name,
 					 setting->value);

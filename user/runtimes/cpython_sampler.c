@@ -35,7 +35,7 @@ enum {
 static const struct layout {
 	u8 minor, debug_gc, enabled, generations, long_lived_total;
 } layouts[] = {
-	{11, 0, 12, 24, 216},  {12, 0, 12, 24, 216}, {13, 10, 12, 24, 216},
+	{11, 0, 12, 24, 224},  {12, 0, 12, 24, 224}, {13, 10, 12, 24, 224},
 	{14, 11, 12, 24, 240}, {15, 11, 0, 8, 152},
 };
 
