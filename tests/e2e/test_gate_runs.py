@@ -11,7 +11,9 @@ PAIRS = 20
 COMMANDS = {
     "cpython": lambda: [PYTHON, PROGRAMS / "paced/paced.py"],
     "go": lambda: [go_program("paced/paced.go")],
-    "hotspot": lambda: [JDK / "bin/java", "-XX:+UseSerialGC", "-Xms96m", "-Xmx96m", "-Xmn32m",
+    # With no page to fault in and nothing to promote, the cost is in proportion to the load.
+    "hotspot": lambda: [JDK / "bin/java", "-XX:+UseSerialGC", "-Xms64m", "-Xmx64m", "-Xmn48m",
+                        "-XX:SurvivorRatio=2", "-XX:+AlwaysPreTouch",
                         "-cp", java_classes("paced/Paced.java"), "Paced"],
 }
 
