@@ -33,7 +33,8 @@ def test_a_recording_of_the_first_version_still_opens():
     assert counts(script) == {"young": 20, "young/mark": 20, "full": 1}
     assert script["longest"][0]["explain"]["blocked_ns"] >= 20 * MS
     assert (script["counts"], script["allocs"]["bytes"]) == ({"freed": 60}, 2000)
-    assert script["heap"] == {"before": 9000, "after": 1000, "reclaimed": 160000}
+    assert script["heap"] == {"before": 9000, "after": 1000, "reclaimed": 160000, "live": 1000,
+                              "live_is_upper_bound": True}
     assert macros["chunks"]["freed"]["bytes"] == 5
     assert macros["types"]["type"]["arrays"]["bytes"] == 7
     assert {event["kind"] for event in events(FIRST_VERSION)} == {

@@ -83,6 +83,7 @@ def test_the_cost_and_the_memory_of_a_worker_beside_an_idle_master(run, program)
     assert scrape.sum("stalled_seconds_total") == scrape.sum("stall_seconds_sum") >= 0.001
     assert 0 < scrape.sum("wait_p999_seconds") < scrape.sum("pause_seconds_sum")
     assert scrape.sum("rss_bytes") > 100_000 and scrape.sum("oom_kills_total") == 0
+    assert scrape.sum("live_heap_bytes") == 200
     assert promtool("check", "metrics", text=scrape.text) == ""
 
 

@@ -117,11 +117,29 @@ static void a_service_has_the_mean_of_its_busy_processes(void **state)
 	}
 }
 
+static void a_runtime_that_tells_no_gc_cpu_does_not_dilute_it(void **state)
+{
+	struct snapshot *snapshot = snapshot_new();
+	struct figures *go = &add_process(snapshot, "a", 100 * NS_PER_MS)->total;
+	struct group *all;
+
+	(void)state;
+	go->tells_gc_cpu = true;
+	go->gc_cpu_ns = 100 * NS_PER_MS;
+	add_process(snapshot, "has not collected", 0)->total.process_cpu_ns = 200 * NS_PER_MS;
+	snapshot_add_process(snapshot, 3, "c", "ghc", "GHC")->total.process_cpu_ns = NS_PER_SECOND;
+	all = group_new(snapshot->processes, true);
+	assert_float_equal(all->cost.gc_cpu_share, 0.25, 1e-6);
+	group_free(all);
+	snapshot_free(snapshot);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_wait_agrees_with_simulated_arrivals),
 		cmocka_unit_test(a_service_has_the_mean_of_its_busy_processes),
+		cmocka_unit_test(a_runtime_that_tells_no_gc_cpu_does_not_dilute_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

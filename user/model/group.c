@@ -13,6 +13,21 @@ static const struct figures *group_figures(const struct process *process, bool o
 	return of_totals ? &process->total : &process->recent;
 }
 
+/* GC CPU is a share of the CPU of the runtimes that tell it, and of no others. */
+static u64 group_cpu_untold(const GPtrArray *processes, bool of_totals)
+{
+	g_autoptr(GHashTable) telling = g_hash_table_new(g_str_hash, g_str_equal);
+	u64 untold_ns = 0;
+
+	array_for_each(struct process, process, processes)
+		if (group_figures(process, of_totals)->tells_gc_cpu)
+			g_hash_table_add(telling, (char *)process->runtime);
+	array_for_each(struct process, process, processes)
+		if (g_hash_table_size(telling) && !g_hash_table_contains(telling, process->runtime))
+			untold_ns += group_figures(process, of_totals)->process_cpu_ns;
+	return untold_ns;
+}
+
 struct group *group_new(GPtrArray *processes, bool of_totals)
 {
 	g_autofree double *severities = g_new(double, processes->len);
@@ -48,6 +63,7 @@ struct group *group_new(GPtrArray *processes, bool of_totals)
 		group->figures.idle_ns +=
 			group_figures(processes->pdata[i], of_totals)->observed_ns;
 	}
+	group->figures.process_cpu_ns -= group_cpu_untold(processes, of_totals);
 	group->cost = cost_of(&group->figures);
 	return group;
 }
