@@ -84,18 +84,31 @@ static int group_compare(const void *left, const void *right)
 	return (a < b) - (a > b);
 }
 
+/* One that was gone before its cgroup could be read joins the first that runs its program. */
+static char *group_key(const struct process *process, GHashTable *cgroups)
+{
+	char *program = g_strdup_printf("%s\n%s", snapshot_service(process), process->runtime);
+	const char *first = g_hash_table_lookup(cgroups, program);
+	char *key = g_strconcat(program, "\n", process->cgroup ? process->cgroup : first, NULL);
+
+	g_hash_table_insert(cgroups, program, first ? (char *)first : process->cgroup);
+	return key;
+}
+
 GPtrArray *group_by_service(const GPtrArray *processes, bool of_totals)
 {
 	g_autoptr(GHashTable) by_name =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) cgroups =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GPtrArray) lists =
 		g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
 	GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)group_free);
 
+	array_for_each(struct process, process, processes)
+		g_free(group_key(process, cgroups));
 	array_for_each(struct process, process, processes) {
-		char *key =
-			g_strdup_printf("%s\n%s\n%s", snapshot_service(process), process->runtime,
-					process->cgroup ? process->cgroup : "");
+		char *key = group_key(process, cgroups);
 		GPtrArray *list = g_hash_table_lookup(by_name, key);
 
 		if (!list)

@@ -120,9 +120,12 @@ void snapshot_merge_process(struct process *merged, const struct process *proces
 struct title snapshot_title(const struct process *process)
 {
 	struct title title;
+	char pid[16] = "";
 
-	g_snprintf(title.text, sizeof(title.text), "%s %u%s%s",
-		   process->pid ? snapshot_service(process) : process->comm, process->pid,
+	if (process->pid)
+		g_snprintf(pid, sizeof(pid), " %u", process->pid);
+	g_snprintf(title.text, sizeof(title.text), "%s%s%s%s",
+		   process->pid ? snapshot_service(process) : process->comm, pid,
 		   process->host ? " on " : "", process->host ? process->host : "");
 	return title;
 }
@@ -178,9 +181,11 @@ static struct process *snapshot_remainder(struct snapshot *snapshot, const struc
 	array_for_each(struct process, process, snapshot->processes) {
 		if (process->pid || strcmp(process->runtime, like->runtime) != 0)
 			continue;
+		if (!process->cgroup)
+			process->cgroup = g_strdup(like->cgroup);
 		/* It is part of a service for as long as it sums no other. */
 		if (g_strcmp0(process->service, snapshot_service(like)) != 0 ||
-		    g_strcmp0(process->cgroup, like->cgroup) != 0)
+		    (like->cgroup && strcmp(process->cgroup, like->cgroup) != 0))
 			g_clear_pointer(&process->service, g_free);
 		return process;
 	}

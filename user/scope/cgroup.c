@@ -208,6 +208,7 @@ char *cgroup_path_of(u32 pid)
 {
 	g_auto(GStrv) lines = cgroup_memberships(pid);
 	const char *longest = NULL;
+	struct procfs_status status;
 
 	for (char **line = lines; *line; line++) {
 		const char *path = strchr(*line, '/');
@@ -215,5 +216,8 @@ char *cgroup_path_of(u32 pid)
 		if (path && (!longest || strlen(path) > strlen(longest)))
 			longest = path;
 	}
+	/* Version 1 shows a process that is exiting as if it were in the root. */
+	if (longest && !longest[1] && (!procfs_read_status(pid, &status) || status.is_exiting))
+		return NULL;
 	return g_strdup(longest);
 }
