@@ -111,6 +111,7 @@ def assert_sees_every_go_cycle(run, *command):
     assert own > 20 and process["unmatched"] == 0
     assert process["cycles"] == counts(process)["sweep termination"] == own
     assert counts(process, "concurrent")["mark"] == own
+    assert process["settings"]["GOGC"] == -1
 
 
 @pytest.mark.parametrize("version", ["1.19", wide("1.26")])

@@ -2,11 +2,10 @@
 import pytest
 
 from conformance import runtime_hotspot
-from support.build import c_program, go_program, java_classes
+from support.build import go_program, java_classes
 from support.conda import environment
 from support.paths import PROGRAMS
-from support.processes import Processes, wait_for
-from support.recordings import only_process, report
+from support.recordings import report
 
 MB = 1 << 20
 BASE, LEAK = 16, 3  # MB, and MB a second
@@ -19,8 +18,9 @@ def java(*options, version=17):
 
 def node(version=None):
     def command():
-        node = environment(f"node{version}", f"nodejs={version}") / "bin/node" if version else "node"
-        return [node, "--max-semi-space-size=2", PROGRAMS / "holder/holder.js"]
+        home = version and environment(f"node{version}", f"nodejs={version}")
+        return [home / "bin/node" if home else "node", "--max-semi-space-size=2",
+                PROGRAMS / "holder/holder.js"]
     return command
 
 
@@ -66,4 +66,4 @@ def test_a_steady_heap_reads_steady_and_a_leak_has_its_slope(run, group):
         for heap in live[target.pid], replayed[target.pid]:
             assert heap["growth_bytes_per_second"] == pytest.approx(leak * MB, rel=0.2), name
             # The runtime holds a few MB too, and the last whole collection was a while ago.
-            assert BASE + leak * seconds / 2 <= heap["live"] / MB <= BASE + leak * seconds + 12, name
+            assert leak * seconds / 2 <= heap["live"] / MB - BASE <= leak * seconds + 12, name

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "resolve/runtime.h"
 #include "scope/service.h"
 #include "targets/copied.h"
@@ -50,6 +51,26 @@ static u64 use_bias(const struct use *use)
 	return 0;
 }
 
+static int use_count_facts(const struct use *use, u32 runtime)
+{
+	const struct plan *plan = use->file->plan;
+	int count = 0;
+
+	for (u32 i = 0; plan && i < plan->runtime_count; i++)
+		for (size_t j = 0; j < G_N_ELEMENTS(plan->runtimes[i].facts); j++)
+			count += plan->runtimes[i].index == runtime && plan->runtimes[i].facts[j];
+	return count;
+}
+
+/* A Go plugin has a copy of the runtime's code, but only its host has the variables. */
+static bool use_knows_most(const struct use *use, u32 runtime)
+{
+	array_for_each(struct use, other, use->target->uses)
+		if (use_count_facts(other, runtime) > use_count_facts(use, runtime))
+			return false;
+	return true;
+}
+
 /* `hooked_ns` is when its probes were in place. */
 static void use_announce(struct use *use, const struct plan_runtime *planned, u64 hooked_ns)
 {
@@ -69,7 +90,8 @@ static void use_announce(struct use *use, const struct plan_runtime *planned, u6
 	instance = members_planned_instance(target, planned);
 	process = instance->process;
 	process->unobserved_ns += unobserved_ns;
-	if (!instance->sample || runtime_at(planned->index)->sample)
+	if (!instance->sample ||
+	    (runtime_at(planned->index)->sample && use_knows_most(use, planned->index)))
 		sample_follow(target, instance, planned, use_bias(use));
 	if (!instance->is_announced) {
 		if (is_first)
