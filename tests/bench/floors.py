@@ -3,6 +3,7 @@ import re
 from pathlib import Path
 
 import measure
+from support.kernel import keeper_of
 from support.paths import GCBPF, ROOT
 
 NAMES = {"empty": "empty programs", "clock_alone": "the clock alone",
@@ -12,7 +13,7 @@ NAMES = {"empty": "empty programs", "clock_alone": "the clock alone",
 def probed_sites(run, pid):
     """For each file, the offsets of its sites and of their semaphores. Needs a recent kernel."""
     tracer = measure.start_gcbpf(run, "-p", pid)[0]
-    infos = [path.read_text() for path in Path(f"/proc/{tracer.pid}/fdinfo").iterdir()]
+    infos = [path.read_text() for path in Path(f"/proc/{keeper_of(tracer.pid)}/fdinfo").iterdir()]
     measure.stop(tracer)
     sites = {found[1]: re.findall(r"^\d+\s+(0x\w+)\s+(0x\w+)$", info, re.M)
              for info in infos if (found := re.search(r"^path:\s+(.*)", info, re.M))}

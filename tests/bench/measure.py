@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from support.build import c_program
+from support.kernel import keeper_of
 from support.paths import GCBPF, ROOT
 
 # BEGIN runs before the other probes are attached, and an interval only after.
@@ -38,8 +39,11 @@ def median_interval(values):
 
 
 def megabytes(pid):
-    """Peak resident memory, and the memory of BPF maps and programs."""
+    """Peak resident memory with what its keeper adds, and the memory of BPF maps and programs."""
     peak = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
+    if keeper := keeper_of(pid):
+        rollup = Path(f"/proc/{keeper}/smaps_rollup").read_text()
+        peak += 1024 * sum(map(int, re.findall(r"Private_\w+:\s*(\d+)", rollup)))
     objects = {}
     for info in Path(f"/proc/{pid}/fdinfo").iterdir():
         if found := re.search(r"memlock:\s*(\d+)\n(\w+_id:.*)", info.read_text()):
@@ -48,7 +52,8 @@ def megabytes(pid):
 
 
 def cpu_seconds(pid):
-    return time.clock_gettime(~pid << 3 | 2)  # the process's CPU clock
+    """From the CPU clocks of the process and of its keeper."""
+    return sum(time.clock_gettime(~each << 3 | 2) for each in (pid, keeper_of(pid)) if each)
 
 
 def percent_of_a_core(pid, work):

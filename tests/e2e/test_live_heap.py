@@ -32,12 +32,13 @@ G1 = ("-XX:+UseG1GC", "-Xmn8m", "-XX:-G1UseAdaptiveIHOP", "-XX:InitiatingHeapOcc
       "-XX:G1HeapWastePercent=0")
 ZGC = ("-XX:+UseZGC", "-XX:ZCollectionInterval=0.7")
 # Each group is watched at once, for so many seconds.
-QUICK = 8, {"g1": java(*G1), "zgc": java(*ZGC), "go": lambda: [go_program("holder/holder.go")]}
-STOPPING = 25, {"serial": java(*small_old("Serial")), "parallel": java(*small_old("Parallel")),
-                "node": node(), "node-24": node(24)}
+QUICK = 8, {"zgc": java(*ZGC), "go": lambda: [go_program("holder/holder.go")]}
+GENERATIONAL = 25, {"serial": java(*small_old("Serial")), "parallel": java(*small_old("Parallel")),
+                    "g1": java(*G1), "node": node(), "node-24": node(24)}
 NEWER = 25, {"g1-25": java(*G1, version=25), "zgc-21": java(*ZGC, version=21),
              "zgc-25": java(*ZGC, "-XX:ZCollectionIntervalMinor=0.3", version=25),
-             "shenandoah": java("-XX:+UseShenandoahGC", "-XX:ShenandoahGuaranteedGCInterval=700")}
+             "shenandoah": java("-XX:+UseShenandoahGC", "-XX:+UnlockExperimentalVMOptions",
+                                "-XX:ShenandoahGuaranteedGCInterval=700")}
 
 
 def watch(run, targets, seconds):
@@ -53,7 +54,8 @@ def watch(run, targets, seconds):
 
 
 @pytest.mark.parametrize("group", [
-    pytest.param(QUICK, id="quick"), pytest.param(STOPPING, id="stopping", marks=pytest.mark.wide),
+    pytest.param(QUICK, id="quick"),
+    pytest.param(GENERATIONAL, id="generational", marks=pytest.mark.wide),
     pytest.param(NEWER, id="newer", marks=pytest.mark.wide)])
 def test_a_steady_heap_reads_steady_and_a_leak_has_its_slope(run, group):
     seconds, commands = group

@@ -114,7 +114,8 @@ def test_an_open_phase_ends_with_its_pause(traced):
 def test_counts_heap_and_time_to_safepoint(traced):
     process = traced("repeat 4 begin gc g spin 1000 stopped count freed 5 heap 900 300 end gc done")
     assert process["counts"] == {"freed": 20}
-    assert process["heap"] == {"before": 900, "after": 300, "reclaimed": 2400}
+    assert process["heap"] == {"before": 900, "after": 300, "reclaimed": 2400, "live": 300,
+                               "live_is_upper_bound": True}
     assert spans(process)["g/time to safepoint"]["min_ns"] >= 1e6
 
 
