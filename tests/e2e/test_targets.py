@@ -74,21 +74,17 @@ def test_a_target_in_a_pid_namespace_has_the_users_number(run):
 
 
 def test_gcbpf_in_a_pid_namespace_tells_a_reused_pid_apart(run):
-    # gcbpf's own threads and children take numbers too.
     script = """
         mkfifo "$1/go"; exec 3<>"$1/go"
         for n in 1 2; do
-            until [ "${pid:-}" = 500 ]; do
-                [ -z "${pid:-}" ] || { kill $pid; wait $pid; }
-                echo 499 >/proc/sys/kernel/ns_last_pid; "$0" <&3 >/dev/null & pid=$!
-            done
-            until [ $(grep -c "Attached to script 500" "$1"/*.err) = $n ]; do sleep 0.01; done
-            echo "pause run$n 0 exit" >&3; wait $pid; pid=
+            "$2" 30000 "$0" <&3 >/dev/null &
+            until [ $(grep -c "Attached to script 30000" "$1"/*.err) = $n ]; do sleep 0.01; done
+            echo "pause run$n 0 exit" >&3; wait
         done"""
     tracer = run.gcbpf("--json", "--", "sh", "-c", script, c_program("script.c"), run.folder,
-                       prefix=NAMESPACE)
+                       c_program("with_pid.c"), prefix=NAMESPACE)
     assert [counts(process) for process in tracer.finish().totals["processes"]
-            if process["pid"] == 500] == [{"run1": 1}, {"run2": 1}]
+            if process["pid"] == 30000] == [{"run1": 1}, {"run2": 1}]
 
 
 def test_a_reused_pid_is_not_traced(run):
@@ -96,18 +92,16 @@ def test_a_reused_pid_is_not_traced(run):
         mkfifo "$2/hold"
         "$1" <"$2/hold" >/dev/null & keeper=$!
         exec 3>"$2/hold"
-        "$1" sleep 60000000 & first=$!
-        "$0" -p $keeper,$first --json 2>"$2/err" 3>&- & tracer=$!
+        "$3" 30000 "$1" sleep 60000000 & first=$!
+        until grep -qs script /proc/30000/comm; do sleep 0.01; done
+        "$0" -p $keeper,30000 --json 2>"$2/err" 3>&- & tracer=$!
         until grep -qs Tracing "$2/err"; do sleep 0.05; done
-        kill $first; wait $first
-        until [ "${second:-}" = $first ]; do
-            echo $((first - 1)) >/proc/sys/kernel/ns_last_pid
-            "$1" sleep 200000 pause stranger 0 & second=$!
-            wait $second
-        done
+        kill 30000; wait $first
+        "$3" 30000 "$1" sleep 200000 pause stranger 0 || exit
         exec 3>&-
         wait $tracer"""
-    tracer = run.gcbpf(c_program("script.c"), run.folder, prefix=(*NAMESPACE, "sh", "-c", script))
+    tracer = run.gcbpf(c_program("script.c"), run.folder, c_program("with_pid.c"),
+                       prefix=(*NAMESPACE, "sh", "-c", script))
     assert list(by_pid(tracer.finish()).values()) == [{}, {}]
 
 
