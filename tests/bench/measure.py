@@ -39,10 +39,10 @@ def median_interval(values):
 
 
 def megabytes(pid):
-    """Peak resident memory with what its keeper adds, and the memory of BPF maps and programs."""
+    """Peak resident memory with what its children add, and the memory of BPF maps and programs."""
     peak = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
-    if keeper := keeper_of(pid):
-        rollup = Path(f"/proc/{keeper}/smaps_rollup").read_text()
+    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        rollup = Path(f"/proc/{child}/smaps_rollup").read_text()
         peak += 1024 * sum(map(int, re.findall(r"Private_\w+:\s*(\d+)", rollup)))
     objects = {}
     for info in Path(f"/proc/{pid}/fdinfo").iterdir():

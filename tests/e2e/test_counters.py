@@ -102,8 +102,11 @@ def test_a_forked_child_counts_from_zero(run, target, scope):
         target.finish()
     else:
         tracer = launch(run, lines)
-    assert sorted(map(allocs, tracer.finish().totals["processes"])) == [
-        6, 70, 900][:len(lines) - 1]
+    totals = tracer.finish().totals
+    found = sorted(map(allocs, totals["processes"]))
+    # Where the kernel cannot read counters at exit, a child may end before its probes are in.
+    was_missed = scope == "--" and not folds_at_exit() and totals.get("missed_processes") == 1
+    assert found == ([6] if was_missed else [6, 70, 900][:len(lines) - 1])
 
 
 def test_libraries_loaded_and_unloaded(run):

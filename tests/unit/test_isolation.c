@@ -13,6 +13,7 @@
 
 #include <cmocka.h>
 
+#include "base/forker.h"
 #include "base/workers.h"
 #include "resolve/plan.h"
 #include "resolve/sandbox.h"
@@ -127,7 +128,7 @@ static void test_the_sandbox_only_reads_what_anyone_may(void **state)
 
 static struct plan *sound_plan(void)
 {
-	struct plan *plan = plan_new();
+	struct plan *plan = plan_map(-1);
 
 	plan->segments = (struct segments){2, {{0, 0, 100, false, true}, {100, 100, 100, true}}};
 	plan->runtime_count = plan->site_count = plan->label_count = plan->hook_count = 1;
@@ -166,9 +167,33 @@ static void test_a_plan_that_a_child_has_spoilt_is_refused(void **state)
 	ASSERT_REFUSED(UNEND(plan->hooks[0].detail));
 }
 
+static GMutex allocators_lock;
+
+static void exit_with_request(const void *request)
+{
+	_exit(g_mutex_trylock(&allocators_lock) ? *(const int *)request : 0);
+}
+
+static void test_a_child_inherits_no_lock_that_was_taken_later(void **state)
+{
+	const int request = 7;
+	int status;
+	pid_t child;
+
+	(void)state;
+	forker_open();
+	g_mutex_lock(&allocators_lock);
+	child = forker_start(exit_with_request, &request, sizeof(request));
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(WEXITSTATUS(status), request);
+	forker_close();
+	assert_int_equal(forker_start(exit_with_request, &request, sizeof(request)), -1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_a_child_inherits_no_lock_that_was_taken_later),
 		cmocka_unit_test(test_stuck_jobs_hold_up_only_their_owner),
 		cmocka_unit_test(test_the_sandbox_only_reads_what_anyone_may),
 		cmocka_unit_test(test_a_plan_that_a_child_has_spoilt_is_refused),

@@ -59,7 +59,7 @@ struct files *files_new(const struct files_config *config)
 
 void files_free(struct files *files)
 {
-	workers_free(files->inspectors);
+	inspect_free_workers(files->inspectors);
 	g_hash_table_unref(files->all);
 	g_hash_table_unref(files->latest);
 	g_hash_table_unref(files->by_id);

@@ -18,6 +18,7 @@ struct inspect_request {
 };
 
 struct workers *inspect_new_workers(struct event_base *loop);
+void inspect_free_workers(struct workers *workers);
 void inspect_file(struct workers *workers, struct event_base *loop,
 		  const struct inspect_request *request);
 

@@ -8,10 +8,10 @@
 
 #define IS_ENDED(text) (strnlen(text, sizeof(text)) < sizeof(text))
 
-struct plan *plan_new(void)
+struct plan *plan_map(int fd)
 {
 	struct plan *plan = mmap(NULL, sizeof(*plan), PROT_READ | PROT_WRITE,
-				 MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+				 MAP_SHARED | MAP_NORESERVE | (fd < 0 ? MAP_ANONYMOUS : 0), fd, 0);
 
 	if (plan == MAP_FAILED)
 		g_error("out of memory: %s", g_strerror(errno));

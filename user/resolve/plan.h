@@ -73,8 +73,8 @@ struct plan {
 	char constants[PLAN_CONSTANTS];
 };
 
-/* Memory that a child shares. Only the pages in use take room. */
-struct plan *plan_new(void);
+/* In a file that a child shares, or in none for -1. Only the pages in use take room. */
+struct plan *plan_map(int fd);
 void plan_free(struct plan *plan);
 
 /* Whether what a child has filled in is safe to use. */

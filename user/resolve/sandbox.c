@@ -65,7 +65,7 @@ static bool sandbox_filter_calls(void)
 		      &(struct sock_fprog){G_N_ELEMENTS(rules), rules});
 }
 
-/* The limit counts what was inherited too, such as the stacks of gcbpf's threads. */
+/* The limit counts what was inherited too. */
 static void sandbox_limit_memory(void)
 {
 	FILE *file = fopen("/proc/self/statm", "re");

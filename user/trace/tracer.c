@@ -10,6 +10,7 @@
 #include "attach/feature.h"
 #include "base/clock.h"
 #include "base/ending.h"
+#include "base/forker.h"
 #include "scope/launch.h"
 #include "targets/scan.h"
 #include "trace/drain.h"
@@ -426,6 +427,7 @@ int tracer_run(struct tracer_config *config, const struct tracer_client *client)
 		scope_close(&config->scope);
 		return EXIT_FAILURE;
 	}
+	forker_open();
 	tracer.loop = event_base_new();
 	tracer.watches = g_ptr_array_new_with_free_func((GDestroyNotify)event_free);
 	tracer.snapshot = snapshot_new();
