@@ -64,7 +64,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	size_t count = MIN(size / sizeof(struct patch), MOST_PATCHES);
 	u64 offsets[MOST_PATCHES], saved[MOST_PATCHES];
-	struct plan *plan = plan_map(-1);
+	struct plan *plan = plan_new();
 
 	if (!regions)
 		load();

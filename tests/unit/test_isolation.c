@@ -128,7 +128,7 @@ static void test_the_sandbox_only_reads_what_anyone_may(void **state)
 
 static struct plan *sound_plan(void)
 {
-	struct plan *plan = plan_map(-1);
+	struct plan *plan = plan_new();
 
 	plan->segments = (struct segments){2, {{0, 0, 100, false, true}, {100, 100, 100, true}}};
 	plan->runtime_count = plan->site_count = plan->label_count = plan->hook_count = 1;

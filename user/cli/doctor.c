@@ -44,7 +44,7 @@ static bool doctor_try_uprobe(struct kernel *kernel)
 {
 	g_autofree struct mapping *mappings = NULL;
 	const u64 address = (uintptr_t)doctor_probed_function;
-	struct plan *plan = plan_map(-1);
+	struct plan *plan = plan_new();
 	struct program *program;
 	struct link *link = NULL;
 	bool counted = false;

@@ -5,9 +5,7 @@
 #include <linux/magic.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/pidfd.h>
-#include <sys/resource.h>
 #include <sys/vfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -24,14 +22,15 @@ struct inspection {
 	struct event_base *loop;
 	struct plan *plan;
 	struct event *exited; /* on a pidfd */
-	int memory;	      /* that holds the plan */
+	struct event *readable;
+	int pipe[2];
+	size_t received;
 	int error;
-	bool has_exited; /* and was not killed */
 };
 
 /* The descriptors are gcbpf's. */
 struct reading {
-	int file, debug_folder, memory;
+	int file, debug_folder, pipe;
 	unsigned int classes;
 };
 
@@ -54,34 +53,40 @@ static const char *inspect_parents_path(int fd)
 	return path;
 }
 
-static struct plan *inspect_share_plan(int memory)
-{
-	const int fd = open(inspect_parents_path(memory), O_RDWR);
-	struct plan *plan;
-
-	/* A limit on the size of files is meant for gcbpf's output. */
-	setrlimit(RLIMIT_FSIZE, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
-	if (fd < 0 || ftruncate(fd, sizeof(struct plan)))
-		_exit(errno);
-	plan = plan_map(fd);
-	close(fd);
-	return plan;
-}
-
 static void inspect_in_child(const void *request)
 {
 	const struct reading *reading = request;
-	struct plan *plan = inspect_share_plan(reading->memory);
 	const bool has_folder =
 		reading->debug_folder >= 0 && !chdir(inspect_parents_path(reading->debug_folder));
+	const int out = open(inspect_parents_path(reading->pipe), O_WRONLY);
 	const int fd = open(inspect_parents_path(reading->file), O_RDONLY | O_NONBLOCK);
+	struct plan *plan = plan_new();
+	struct iovec next;
+	ssize_t written;
 
-	if (fd < 0)
+	if (fd < 0 || out < 0)
 		_exit(errno);
 	inspect_file_system(fd, plan);
 	if (!sandbox_enter())
 		_exit(errno);
 	planner_run(plan, fd, has_folder ? "." : "", reading->classes);
+	for (size_t sent = 0; (next = plan_bytes_from(plan, sent)).iov_len; sent += written)
+		if ((written = write(out, next.iov_base, next.iov_len)) < 0)
+			_exit(errno);
+}
+
+static void inspect_on_readable(evutil_socket_t fd, short what, void *job)
+{
+	struct inspection *inspection = job;
+	struct iovec next;
+	ssize_t got;
+
+	(void)what;
+	for (; (next = plan_bytes_from(inspection->plan, inspection->received)).iov_len;
+	     inspection->received += got)
+		if ((got = read(fd, next.iov_base, next.iov_len)) <= 0)
+			return;
+	event_del(inspection->readable);
 }
 
 static void inspect_on_exited(evutil_socket_t fd, short what, void *job)
@@ -89,32 +94,42 @@ static void inspect_on_exited(evutil_socket_t fd, short what, void *job)
 	struct inspection *inspection = job;
 	siginfo_t status = {0};
 
-	(void)what;
 	waitid(P_PIDFD, fd, &status, WEXITED);
-	inspection->has_exited = status.si_code == CLD_EXITED;
-	inspection->error = inspection->has_exited ? status.si_status : 0;
+	inspection->error = status.si_code == CLD_EXITED ? status.si_status : 0;
+	inspect_on_readable(inspection->pipe[0], what, job);
 	workers_finish(job);
+}
+
+/* Returns its pidfd, or -1. */
+static int inspect_start_child(struct inspection *inspection)
+{
+	const struct inspect_request *request = &inspection->request;
+	struct reading reading = {request->fd, request->debug_folder, .classes = request->classes};
+	pid_t child;
+
+	if (pipe2(inspection->pipe, O_CLOEXEC | O_NONBLOCK))
+		return -1;
+	reading.pipe = inspection->pipe[1];
+	child = forker_start(inspect_in_child, &reading, sizeof(reading));
+	return child < 0 ? -1 : pidfd_open(child, 0);
 }
 
 static void inspect_start(struct job *job)
 {
 	struct inspection *inspection = (struct inspection *)job;
-	const struct inspect_request *request = &inspection->request;
-	const struct reading reading = {request->fd, request->debug_folder,
-					memfd_create("plan", MFD_CLOEXEC), request->classes};
-	const pid_t child =
-		reading.memory < 0 ? -1 : forker_start(inspect_in_child, &reading, sizeof(reading));
-	const int fd = child > 0 ? pidfd_open(child, 0) : -1;
+	const int child = inspect_start_child(inspection);
 
-	inspection->memory = reading.memory;
-	if (fd < 0) {
+	if (child < 0) {
 		inspection->error = errno;
 		workers_finish(job);
 		return;
 	}
-	inspection->plan = plan_map(reading.memory);
-	inspection->exited = event_new(inspection->loop, fd, EV_READ, inspect_on_exited, job);
+	inspection->plan = plan_new();
+	inspection->exited = event_new(inspection->loop, child, EV_READ, inspect_on_exited, job);
+	inspection->readable = event_new(inspection->loop, inspection->pipe[0],
+					 EV_READ | EV_PERSIST, inspect_on_readable, job);
 	event_add(inspection->exited, NULL);
+	event_add(inspection->readable, NULL);
 }
 
 static void inspect_report(struct job *job)
@@ -124,8 +139,8 @@ static void inspect_report(struct job *job)
 
 	if (inspection->error)
 		request->done(request->context, NULL, g_strerror(inspection->error));
-	else if (inspection->has_exited && inspection->plan->complete &&
-		 plan_is_sound(inspection->plan))
+	else if (!plan_bytes_from(inspection->plan, inspection->received).iov_len &&
+		 inspection->plan->complete && plan_is_sound(inspection->plan))
 		request->done(request->context, g_steal_pointer(&inspection->plan), NULL);
 	else
 		request->done(request->context, NULL,
@@ -151,9 +166,11 @@ static void inspect_clear(struct job *job)
 
 		pidfd_send_signal(child, SIGKILL, NULL, 0);
 		event_free(inspection->exited);
+		event_free(inspection->readable);
 		close(child);
 	}
-	close(inspection->memory);
+	close(inspection->pipe[0]);
+	close(inspection->pipe[1]);
 	plan_free(inspection->plan);
 }
 
@@ -176,7 +193,7 @@ void inspect_file(struct workers *workers, struct event_base *loop,
 					       inspect_clear, request->owner},
 					      *request,
 					      loop,
-					      .memory = -1};
+					      .pipe = {-1, -1}};
 
 	workers_submit(workers, g_memdup2(&inspection, sizeof(inspection)));
 }

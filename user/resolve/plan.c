@@ -8,10 +8,10 @@
 
 #define IS_ENDED(text) (strnlen(text, sizeof(text)) < sizeof(text))
 
-struct plan *plan_map(int fd)
+struct plan *plan_new(void)
 {
 	struct plan *plan = mmap(NULL, sizeof(*plan), PROT_READ | PROT_WRITE,
-				 MAP_SHARED | MAP_NORESERVE | (fd < 0 ? MAP_ANONYMOUS : 0), fd, 0);
+				 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	if (plan == MAP_FAILED)
 		g_error("out of memory: %s", g_strerror(errno));
@@ -22,6 +22,29 @@ void plan_free(struct plan *plan)
 {
 	if (plan)
 		munmap(plan, sizeof(*plan));
+}
+
+#define USED(array, count)                                                \
+	{                                                                 \
+		array, MIN(count, G_N_ELEMENTS(array)) * sizeof(*(array)) \
+	}
+
+struct iovec plan_bytes_from(struct plan *plan, size_t skipped)
+{
+	const struct iovec parts[] = {
+		{plan, offsetof(struct plan, hooks)},
+		USED(plan->hooks, plan->hook_count),
+		USED(plan->labels, plan->label_count),
+		USED(plan->sites, plan->site_count),
+		/* With the end of a name that starts in its last byte. */
+		USED(plan->constants, plan->constants_size ? plan->constants_size + NAME_SIZE : 0),
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(parts); skipped -= parts[i++].iov_len)
+		if (skipped < parts[i].iov_len)
+			return (struct iovec){(char *)parts[i].iov_base + skipped,
+					      parts[i].iov_len - skipped};
+	return (struct iovec){0};
 }
 
 static bool plan_holds(const struct segments *segments, u64 offset, bool executable)

@@ -2,6 +2,8 @@
 #ifndef RESOLVE_PLAN_H
 #define RESOLVE_PLAN_H
 
+#include <sys/uio.h>
+
 #include "resolve/image.h"
 #include "step.h"
 
@@ -64,18 +66,21 @@ struct plan {
 	char copying_option[NAME_SIZE]; /* with it, a process would copy the probes; see copied.h */
 	struct segments segments;
 	u32 runtime_count, site_count, label_count, hook_count;
+	u64 constants_address, constants_size;
 	struct plan_runtime runtimes[PLAN_RUNTIMES];
 	struct plan_hook hooks[PLAN_HOOKS];
 	struct plan_label labels[PLAN_LABELS];
 	struct plan_site sites[PLAN_SITES];
 	/* A copy of .rodata, if steps read names. The file may be overwritten before they do. */
-	u64 constants_address, constants_size;
 	char constants[PLAN_CONSTANTS];
 };
 
-/* In a file that a child shares, or in none for -1. Only the pages in use take room. */
-struct plan *plan_map(int fd);
+/* Only the pages in use take room. */
+struct plan *plan_new(void);
 void plan_free(struct plan *plan);
+
+/* To send or receive a plan: its next stretch of bytes in use, which is empty at the end. */
+struct iovec plan_bytes_from(struct plan *plan, size_t skipped);
 
 /* Whether what a child has filled in is safe to use. */
 bool plan_is_sound(const struct plan *plan);
