@@ -85,7 +85,8 @@ static void tracer_ask_for_drain(struct tracer *tracer, bool ticks)
 
 void tracer_tick(struct tracer *tracer, void (*ticked)(void *context), void *context)
 {
-	if (ticked) {
+	/* The client may free `context` in the final tick. */
+	if (ticked && tracer->phase <= PHASE_TRACING) {
 		tracer->next.ticked = ticked;
 		tracer->next.context = context;
 	}
