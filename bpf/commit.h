@@ -102,6 +102,9 @@ VERIFIED_ONCE int commit_span(struct thread *thread, const struct ended *span)
 
 	if (!thread || !span || !what)
 		return 0;
+	if (thread->has_cycles && !span->ancestors)
+		origins_charge(thread, cycles_trigger(thread), span->duration_ns,
+			       commit_is_long_stall(span) ? CHARGE_STREAMED : 0);
 	if (!(settings.streams & STREAM_SPANS) && !(span->flags & MESSAGE_TENTATIVE) &&
 	    !commit_is_long_stall(span))
 		return 0;
@@ -169,6 +172,37 @@ VERIFIED_ONCE int commit_send_stop(struct thread *thread, const struct ended *sp
 	return 0;
 }
 
+/* A pause that holds a collection, or is in no cycle, claims the trigger that waits. */
+VERIFIED_ONCE int commit_origins(struct thread *thread, const struct ended *span, bool owns_stop,
+				 u32 how)
+{
+	struct collector *collector = thread ? state_collector(thread) : NULL;
+	const struct stop *stop;
+
+	if (!span || !collector)
+		return 0;
+	stop = &thread->stop;
+	if (span->type == SPAN_PAUSE) {
+		thread->claimed.weight = 0;
+		if (owns_stop ? stop->collections || !cycles_current(thread)
+			      : !stop->open && !cycles_current(thread))
+			origins_claim(thread, &thread->claimed,
+				      owns_stop && stop->cycle_name ? stop->cycle_name : span->name,
+				      owns_stop ? stop->cause : NAME_UNKNOWN);
+		if (thread->claimed.weight)
+			origins_charge(thread, &thread->claimed, span->duration_ns,
+				       how | CHARGE_COUNTS);
+		else if (thread->has_cycles && !(owns_stop && stop->collections))
+			origins_charge(thread, cycles_trigger(thread), span->duration_ns, how);
+	}
+	if (!owns_stop || !collector->late.weight)
+		return 0;
+	if (stop->stopping_ns > LATE_NS)
+		origins_charge(thread, &collector->late, stop->stopping_ns, how | CHARGE_COUNTS);
+	collector->late.weight = 0;
+	return 0;
+}
+
 /* A top-level pause or other stop. */
 VERIFIED_ONCE int commit_stop(struct thread *thread, const struct ended *span, bool owns_stop)
 {
@@ -179,6 +213,7 @@ VERIFIED_ONCE int commit_stop(struct thread *thread, const struct ended *span, b
 		return 0;
 	wanted = (settings.streams & STREAM_SPANS) ||
 		 ((settings.streams & STREAM_PAUSES) && span->duration_ns >= settings.min_pause_ns);
+	commit_origins(thread, span, owns_stop, CHARGE_PAUSED | (wanted ? CHARGE_STREAMED : 0));
 	if (span->type == SPAN_PAUSE) {
 		wanted |= settings.explain;
 		if (span->duration_ns > thread->longest_floor_ns)

@@ -7,7 +7,7 @@
 #ifndef GCBPF_BPF_CYCLES_H
 #define GCBPF_BPF_CYCLES_H
 
-#include "operands.h"
+#include "origins.h"
 
 /* The open cycle that this thread began last, or else the newest; -1 if none is open. */
 VERIFIED_ONCE int cycles_find(struct collector *collector, u32 tid)
@@ -35,6 +35,19 @@ static __always_inline struct open_cycle *cycles_current(const struct thread *th
 	if (!collector || found < 0)
 		return NULL;
 	return &collector->open_cycles[state_index(found, OPEN_CYCLES)];
+}
+
+/* That of the current cycle, or NULL. */
+static __always_inline struct raw_origin *cycles_trigger(const struct thread *thread)
+{
+	struct collector *collector = state_collector(thread);
+	int found = cycles_find(collector, thread->tid);
+	struct raw_origin *trigger;
+
+	if (!collector || found < 0)
+		return NULL;
+	trigger = &collector->cycle_triggers[state_index(found, OPEN_CYCLES)];
+	return trigger->weight ? trigger : NULL;
 }
 
 /* The number of the cycle that an event of this thread belongs to, or 0. */
@@ -120,17 +133,23 @@ VERIFIED_ONCE int cycles_collection(struct thread *thread, const struct step *st
 VERIFIED_ONCE int cycles_begin(struct thread *thread, const struct step *step)
 {
 	struct collector *collector = thread ? state_collector(thread) : NULL;
-	struct open_cycle *oldest;
+	struct raw_origin *trigger;
+	struct open_cycle *cycle;
+	u64 oldest = 0;
 
 	if (!step || !collector)
 		return 0;
-	oldest = &collector->open_cycles[0];
 	for (int i = 1; i < OPEN_CYCLES; i++)
-		if (collector->open_cycles[i].start_ns < oldest->start_ns)
-			oldest = &collector->open_cycles[i];
-	if (oldest->start_ns && !(step->flags & STEP_OPTIONAL))
+		if (collector->open_cycles[i].start_ns < collector->open_cycles[oldest].start_ns)
+			oldest = i;
+	oldest = state_index(oldest, OPEN_CYCLES);
+	cycle = &collector->open_cycles[oldest];
+	trigger = &collector->cycle_triggers[oldest];
+	if (cycle->start_ns && !(step->flags & STEP_OPTIONAL))
 		rows_count_gaps(thread, GAP_UNMATCHED, 1);
-	cycles_open(oldest, thread, step);
+	cycles_open(cycle, thread, step);
+	origins_claim(thread, trigger, cycle->name, cycle->cause);
+	origins_charge(thread, trigger, 0, CHARGE_COUNTS);
 	return 0;
 }
 

@@ -119,6 +119,8 @@ VERIFIED_ONCE u32 hook_run_step(struct thread *thread, u32 index)
 		return registry_open(thread->identity, operands_number(thread, &step->a));
 	case ACTION_REGISTRY_CLOSE:
 		return registry_fold(thread->identity, operands_number(thread, &step->a));
+	case ACTION_ORIGIN:
+		return origins_take(thread, step);
 	case ACTION_LOADED:
 		return lifecycle_loaded(thread->identity);
 	default:
@@ -223,6 +225,8 @@ int on_hook(u64 *registers)
 		stack_top = goroutine_stack_top(registers[REGISTER_GOROUTINE]);
 	}
 	runner->file = site->file;
+	runner->walks_at = index - site->after_walks;
+	runner->has_cycles = site->has_cycles;
 	runner->static_begin = site->static_begin;
 	runner->static_end = site->static_end;
 	runner->sp = registers[REGISTER_SP] - stack_top;

@@ -34,15 +34,16 @@ static __always_inline u64 operands_start(const struct thread *thread,
 	return value;
 }
 
-static __always_inline u64 operands_cut(const struct operand *operand, u64 value)
+/* To `size` bytes, which are signed if it is negative. */
+static __always_inline u64 operands_cut(s8 size, u64 value)
 {
 	u64 spare_bits;
 
-	if (operand->size < 0) {
-		spare_bits = (64 + operand->size * 8) & 63;
+	if (size < 0) {
+		spare_bits = (64 + size * 8) & 63;
 		return (s64)(value << spare_bits) >> spare_bits;
 	}
-	spare_bits = (64 - operand->size * 8) & 63;
+	spare_bits = (64 - size * 8) & 63;
 	return value << spare_bits >> spare_bits;
 }
 
@@ -60,7 +61,7 @@ VERIFIED_ONCE u64 operands_number(struct thread *thread, const struct operand *o
 	value = operands_start(thread, operand);
 	if (operand->loads)
 		value = operands_load(thread, operand, value);
-	return operands_cut(operand, value);
+	return operands_cut(operand->size, value);
 }
 
 /* NAME_UNKNOWN unless it is a label, or a string in a read-only part of the hooked file. */

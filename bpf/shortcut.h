@@ -17,7 +17,7 @@ static __always_inline bool shortcut_begin(struct thread *thread, const struct s
 	if (stack->depth || step->a.form < FORM_NUMBER || step->a.loads)
 		return false;
 	name = operands_constant_name(thread, &step->a,
-				      operands_cut(&step->a, operands_start(thread, &step->a)));
+				      operands_cut(step->a.size, operands_start(thread, &step->a)));
 	if (name == NAME_UNKNOWN)
 		return false;
 	spans_open_frame(thread, step, &stack->frames[0], NULL, SPAN_PAUSE, name);
@@ -40,7 +40,8 @@ static __always_inline bool shortcut_end(struct thread *thread, const struct ste
 	if (stack->depth != 1 || stack->dropped_spans || frame->tag != step->tag ||
 	    frame->runtime != state_runtime(thread) || frame->reentries || stop->stopping_ns ||
 	    stop->collections || stop->tentative || stop->heap_after != HEAP_UNKNOWN ||
-	    duration_ns > thread->longest_floor_ns ||
+	    duration_ns > thread->longest_floor_ns || thread->trigger.weight ||
+	    (thread->has_cycles && cycles_trigger(thread)) ||
 	    ((settings.streams & STREAM_PAUSES) && duration_ns >= settings.min_pause_ns))
 		return false;
 	bucket = bucket_of(duration_ns);

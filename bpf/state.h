@@ -80,16 +80,21 @@ struct thread {
 	u64 longest_floor_ns; /* no shorter pause can be among the process's longest */
 	u64 sp;		      /* only to compare: a deeper call has a lower one */
 	u32 tid;
+	u32 walks_at;
 	u16 file;
 	u8 family;
-	bool is_goroutine;
+	bool is_goroutine, has_cycles;
 	bool unreadable; /* an operand of the current step was */
 	u64 slots[SLOTS];
 	u64 variables_set_ns;
 	u64 trusted_pairs;
 	struct stop stop;
 	struct stack stacks[STACKS];
-	struct ended spare; /* for which the 512 bytes of stack have no room */
+	struct raw_origin trigger;
+	/* For these the 512 bytes of stack have no room. */
+	struct ended spare;
+	struct raw_origin claimed;
+	struct origin_sums sums;
 };
 
 struct keyed_span {
@@ -106,17 +111,25 @@ struct open_cycle {
 	u32 number, tid;
 };
 
+struct sampling {
+	u64 owed_until_ns; /* see origins.h */
+};
+
 /* A process has one for each family. */
 struct collector {
 	u64 variables[VARIABLES];
 	u64 variables_set_ns;
 	u64 longest_ns[LONGEST_PAUSES];
 	struct open_cycle open_cycles[OPEN_CYCLES];
+	struct raw_origin cycle_triggers[OPEN_CYCLES];
+	struct raw_origin trigger, late; /* that wait to be claimed */
+	struct sampling samplings[2];	 /* of triggers and of allocations */
 };
 
 struct process {
 	struct collector collectors[FAMILIES];
 	u32 rows, rows_epoch;
+	u32 origins, origins_epoch;
 	u32 cycles;
 	u32 announced;
 	struct keyed_span keyed[KEYED_SPANS];
@@ -153,7 +166,8 @@ bool stopped;
 TASK_STORAGE(threads, struct thread);
 TASK_STORAGE(header_threads, struct thread);
 TASK_STORAGE(defined_threads, struct thread);
-TASK_STORAGE(processes, struct process); /* on the thread group's leader */
+TASK_STORAGE(processes, struct process);	       /* on the thread group's leader */
+TASK_STORAGE(walk_parameters, struct walk_parameters); /* there too */
 SIZED_MAP(instructions, BPF_MAP_TYPE_ARRAY, u32, union instruction);
 SIZED_MAP(members, BPF_MAP_TYPE_HASH, u32, struct member);
 SIZED_MAP(registries, BPF_MAP_TYPE_HASH, u32, struct registry_list);
@@ -232,6 +246,7 @@ static __always_inline void state_forget(struct task_struct *task)
 	bpf_task_storage_delete(&header_threads, task);
 	bpf_task_storage_delete(&defined_threads, task);
 	bpf_task_storage_delete(&processes, task);
+	bpf_task_storage_delete(&walk_parameters, task);
 }
 
 static __always_inline struct collector *state_collector(const struct thread *thread)

@@ -30,6 +30,10 @@ enum message_kind {
 	MESSAGE_OBJECT,
 	MESSAGE_SWITCH,
 	MESSAGE_THREAD,
+	MESSAGE_ORIGIN,
+	MESSAGE_FIELD,
+	MESSAGE_FRAME,
+	MESSAGE_STACK,
 };
 
 enum message_flag {
@@ -123,6 +127,38 @@ struct switch_message {
 	struct message head;
 	u64 duration_ns;
 	u8 activity;
+};
+
+/* It comes just before the span that it is charged with. */
+struct origin_message {
+	struct message head;
+	struct origin_row row;
+};
+
+/* A part of the description of the thread's next frame_message; see walk.h. */
+struct field_message {
+	struct message head;
+	u64 value; /* a number, or the address of the bytes */
+	u32 size;
+	u16 index;
+	bool is_unread; /* their page was not resident */
+	_Alignas(u64) u8 bytes[];
+};
+
+struct frame_message {
+	struct message head;
+	u64 id;
+	u64 words[WALK_WORDS];
+	u32 fields;
+	bool is_incomplete;
+};
+
+struct stack_message {
+	struct message head;
+	u64 id;
+	u32 depth;
+	bool is_cut;
+	u64 frames[WALK_FRAMES];
 };
 
 /* Unless a least length is set. V8 marks in many steps, of up to 5 ms each. */

@@ -9,9 +9,11 @@
 #define GCBPF_ROW_H
 
 #include "bucket.h"
+#include "walk.h"
 
 /* Between two swaps. Past this, a process's new names go to "other". */
 #define ROWS_PER_PROCESS 1024
+#define ORIGINS_PER_PROCESS 384 /* the same for stacks that are not explicit triggers */
 
 /* The low byte of `what`. Below ROW_NAME it is the octave of a span row. */
 enum row_kind {
@@ -23,6 +25,7 @@ enum row_kind {
 	ROW_GAPS,
 	ROW_LIVE,
 	ROW_CPU,
+	ROW_ORIGIN,
 };
 #define ROW_KIND_MASK 0xffULL
 
@@ -88,7 +91,13 @@ struct live_row {
 	} kinds[LIVE_KINDS]; /* the last of those that are exact, and the lowest of the others */
 };
 
+struct origin_row {
+	struct raw_origin origin;
+	struct origin_sums sums;
+};
+
 union row {
+	struct origin_row origin;
 	struct span_row span;
 	struct live_row live;
 	char name[NAME_SIZE];

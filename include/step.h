@@ -8,7 +8,7 @@
 #ifndef GCBPF_STEP_H
 #define GCBPF_STEP_H
 
-#include "types.h"
+#include "walk.h"
 
 /*
  * With these bits cleared, a cookie is the CLOCK_MONOTONIC time since which the process's probes
@@ -74,7 +74,8 @@ enum action {
 	ACTION_OBJECT,	       /* of the gcbpf_event `type`; a: address, b: bytes */
 	ACTION_REGISTRY_OPEN,  /* a: address of a struct gcbpf_registry */
 	ACTION_REGISTRY_CLOSE, /* a: the same */
-	ACTION_LOADED,	       /* the dynamic loader changed the mappings */
+	ACTION_ORIGIN, /* of the origin_kind `type`; a: argument, b: explicit or bytes, c: walk */
+	ACTION_LOADED, /* the dynamic loader changed the mappings */
 };
 
 enum comparison {
@@ -101,12 +102,15 @@ enum step_flag {
 	STEP_BEFORE_STOP = 1 << 5,   /* a keyed span ended when the open stop began */
 	STEP_UNLESS_NESTED = 1 << 6, /* a collection in a nested pause is part of the outer one */
 	STEP_OWN_HEAP = 1 << 7,	     /* the size is of a heap that is this thread's alone */
+	STEP_SAMPLED = 1 << 8,	     /* a stack is taken only as often as is cheap */
+	STEP_SHARED = 1 << 9,	     /* it is taken on another thread than the one that collects */
+	STEP_URGENT = 1 << 10,	     /* naming it reads the target, so user space is woken */
 };
 
 struct step {
 	u8 action;
 	u8 type;
-	u8 flags;
+	u16 flags;
 	union {
 		u8 tag;	 /* an end closes the innermost span that began with the same tag */
 		u8 slot; /* of ACTION_SET */
@@ -127,13 +131,18 @@ struct site {
 	u64 address;
 	u64 static_begin, static_end; /* where the file's constant strings lie */
 	u16 file;
+	u16 after_walks; /* by how many instructions it follows the first of its file's walks */
 	u8 runtime, family;
 	u8 steps;
 	bool uses_process_variables;
 	bool on_goroutine; /* its spans are the goroutine's, and not the thread's */
+	bool has_cycles;   /* its file has cycles that can hold a trigger */
 };
 
+#define INSTRUCTION_OPS (sizeof(struct step) / sizeof(struct walk_op))
+
 union instruction {
+	struct walk_op ops[INSTRUCTION_OPS];
 	struct site site;
 	struct step step;
 };

@@ -134,6 +134,8 @@ static long host_ignore(u64 first, ...)
 	return 0;
 }
 
+#define bpf_get_prandom_u32() g_random_int()
+#define bpf_ringbuf_output(ring, message, size, flags) (send_event(message, size), 0)
 #define bpf_ringbuf_submit(message, flags) (void)(flags)
 #define send_event(message, size) memcpy(bpf_ringbuf_reserve(&events, size, 0), message, size)
 #define send_wake_flag host_ignore

@@ -188,6 +188,23 @@ void kernel_read_variables(struct kernel *kernel, u32 pid, u64 variables[VARIABL
 	close(key);
 }
 
+void kernel_set_walk_parameters(struct kernel *kernel, u32 pid,
+				const struct walk_parameters *parameters)
+{
+	int key = pidfd_open((pid_t)pid, 0);
+
+	if (key < 0)
+		return;
+	bpf_map_update_elem(bpf_map__fd(kernel->object->maps.walk_parameters), &key, parameters,
+			    BPF_ANY);
+	close(key);
+}
+
+void kernel_forget_sent(struct kernel *kernel, u64 id)
+{
+	bpf_map_delete_elem(bpf_map__fd(kernel->object->maps.sent_ids), &id);
+}
+
 u32 kernel_take_owed_signals(struct kernel *kernel, int number)
 {
 	return __atomic_exchange_n(&kernel->object->bss->signals_owed[number], 0, __ATOMIC_RELAXED);

@@ -34,6 +34,12 @@ void kernel_set_registries(struct kernel *kernel, u32 pid, const struct registry
 /* The process variables of its built-in runtime. They are left as they are if it has none. */
 void kernel_read_variables(struct kernel *kernel, u32 pid, u64 variables[VARIABLES]);
 
+void kernel_set_walk_parameters(struct kernel *kernel, u32 pid,
+				const struct walk_parameters *parameters);
+
+/* Has that frame or stack sent again when it is next met. */
+void kernel_forget_sent(struct kernel *kernel, u64 id);
+
 /* How often gcbpf has got a signal that its command has not; see bpf/relay.h. */
 u32 kernel_take_owed_signals(struct kernel *kernel, int number);
 

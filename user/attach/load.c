@@ -37,6 +37,7 @@ static void load_configure(struct gcbpf *object, const struct kernel_config *con
 	} sizes[] = {
 		{object->maps.instructions, config->instructions},
 		{object->maps.goroutines, runtime_has_added() ? GOROUTINES : 1},
+		{object->maps.sent_ids, config->sent_ids},
 		{object->maps.members, config->processes},
 		{object->maps.registries, config->processes},
 		{object->maps.notices, config->notice_bytes},

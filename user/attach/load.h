@@ -8,7 +8,7 @@ struct gcbpf;
 
 struct kernel_config {
 	struct settings settings; /* load_object() fills in what it can tell by itself */
-	u32 processes, instructions;
+	u32 processes, instructions, sent_ids;
 	u32 notice_bytes, event_bytes;
 	bool find_inodes;
 };

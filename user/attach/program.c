@@ -1,6 +1,7 @@
 #include "attach/program.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "resolve/runtime.h"
 
@@ -24,6 +25,7 @@ static void program_append_site(GArray *code, struct site site, const struct pla
 	g_array_set_size(code, at + 1 + planned->step_count);
 	instruction = &g_array_index(code, union instruction, at);
 	site.address = planned->address;
+	site.after_walks = at;
 	site.runtime = planned->runtime;
 	site.family = program_family(planned->runtime);
 	site.on_goroutine = planned->on_goroutine;
@@ -51,6 +53,24 @@ static int program_attach_order(const struct plan_site *site)
 	return order;
 }
 
+static bool program_has_action(const struct plan *plan, enum action action)
+{
+	for (u32 site = 0; site < plan->site_count; site++)
+		for (u32 step = 0; step < plan->sites[site].step_count; step++)
+			if (plan->sites[site].steps[step].action == action)
+				return true;
+	return false;
+}
+
+static void program_append_walks(GArray *code, const struct plan *plan)
+{
+	G_STATIC_ASSERT(sizeof(union instruction) == INSTRUCTION_OPS * sizeof(struct walk_op));
+
+	g_array_set_size(code, (plan->walk_op_count + INSTRUCTION_OPS - 1) / INSTRUCTION_OPS);
+	if (code->len)
+		memcpy(code->data, plan->walk_ops, plan->walk_op_count * sizeof(struct walk_op));
+}
+
 struct program *program_new(struct kernel *kernel, const struct plan *plan, u16 file)
 {
 	g_autoptr(GArray) code = g_array_new(false, true, sizeof(union instruction));
@@ -58,9 +78,12 @@ struct program *program_new(struct kernel *kernel, const struct plan *plan, u16 
 		g_malloc0(sizeof(*program) + plan->site_count * sizeof(struct probe));
 	const struct site common = {.static_begin = plan->constants_address,
 				    .static_end = plan->constants_address + plan->constants_size,
-				    .file = file};
+				    .file = file,
+				    .has_cycles = program_has_action(plan, ACTION_CYCLE_BEGIN) &&
+						  program_has_action(plan, ACTION_ORIGIN)};
 	int first;
 
+	program_append_walks(code, plan);
 	for (int order = 0; order <= 2; order++) {
 		for (const struct plan_site *site = plan->sites;
 		     site < plan->sites + plan->site_count; site++) {

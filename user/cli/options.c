@@ -61,13 +61,13 @@ static unsigned int options_parse_classes(const char *list)
 		unsigned int classes;
 	} known[] = {
 		{"spans", CLASS_SPANS},
-		{"allocs", CLASS_CHUNKS},
-		{"allocations", CLASS_CHUNKS},
+		{"allocs", CLASS_CHUNKS | CLASS_ALLOCATORS},
+		{"allocations", CLASS_CHUNKS | CLASS_ALLOCATORS},
 		{"chunks", CLASS_CHUNKS},
 		{"types", CLASS_TYPES},
 		{"values", CLASS_VALUES},
 		{"detail", CLASS_SPANS | CLASS_DETAIL},
-		{"all", CLASS_DEFAULT | CLASS_DETAIL},
+		{"all", CLASS_DEFAULT | CLASS_DETAIL | CLASS_ALLOCATORS},
 	};
 	g_auto(GStrv) words = g_strsplit(*list ? list : ",", ",", 0);
 	unsigned int classes = 0;

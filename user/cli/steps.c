@@ -35,6 +35,7 @@ static const struct wording actions[] = {
 	[ACTION_OBJECT] = {"object A", {NULL, "bytes"}},
 	[ACTION_REGISTRY_OPEN] = {"open the counters at A"},
 	[ACTION_REGISTRY_CLOSE] = {"close the counters at A"},
+	[ACTION_ORIGIN] = {"take the trigger", {"from", "explicit"}},
 	[ACTION_LOADED] = {"look for new libraries"},
 };
 
@@ -54,8 +55,8 @@ static const struct wording conditions[] = {
 
 /* In the order of enum step_flag. The gap is STEP_SUBTRACT, which reads as "minus". */
 static const char *const flags[] = {
-	"nests", "reentrant",	    "restarts",	     "optional",
-	NULL,	 "before the stop", "unless nested", "the thread's own"};
+	"nests",	   "reentrant",	    "restarts",		"optional", NULL,
+	"before the stop", "unless nested", "the thread's own", "sampled",  "for another thread"};
 
 static void steps_append_number(GString *out, s64 number)
 {
@@ -130,6 +131,10 @@ static struct wording steps_wording(const struct step *step)
 		wording = actions[step->action];
 	if (step->action == ACTION_LIVE && step->type == LIVE_MARKED)
 		wording.phrase = "the whole heap has been marked";
+	if (step->action == ACTION_ORIGIN && step->type == ORIGIN_LATE)
+		wording = (struct wording){"take the late thread", {"from"}};
+	if (step->action == ACTION_ORIGIN && step->type == ORIGIN_ALLOCATION)
+		wording = (struct wording){"take the allocating stack", {"from", "bytes"}};
 	if (step->flags & STEP_SUBTRACT)
 		wording.optional[1] = "minus";
 	return wording;

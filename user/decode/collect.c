@@ -1,7 +1,7 @@
 #include "decode/collect.h"
 
 #include "decode/heaps.h"
-
+#include "decode/stacks.h"
 #include "resolve/runtime.h"
 
 static void collect_span(const struct decoder *decoder, u64 what, const struct span_row *row)
@@ -24,7 +24,9 @@ static void collect_span(const struct decoder *decoder, u64 what, const struct s
 void collect_row(const struct decoder *decoder, u64 what, const union row *row)
 {
 	struct figures *figures = &decoder->instance->process->recent;
+	char thread[NAME_SIZE];
 	struct reading reading;
+	struct origin origin;
 
 	switch (what & ROW_KIND_MASK) {
 	case ROW_NAME:
@@ -51,6 +53,10 @@ void collect_row(const struct decoder *decoder, u64 what, const union row *row)
 		decode_value(&row->value.last, &reading);
 		figures_add_values(figures, decode_name(decoder, row->value.last.name),
 				   row->value.count, &reading);
+		break;
+	case ROW_ORIGIN:
+		origin = stacks_origin(decoder, &row->origin, thread);
+		origins_add(&figures->origins, &origin);
 		break;
 	case ROW_CPU:
 		figures->gc_cpu_ns += row->cpu_ns;

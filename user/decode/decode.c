@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "decode/heaps.h"
+#include "decode/stacks.h"
 
 /* Of each process. Names past this read as "other". */
 #define REMEMBERED 4096
@@ -20,6 +21,7 @@ struct instance *decode_new_instance(u8 runtime, struct process *process,
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
 		sibling ? g_hash_table_ref(sibling->threads)
 			: g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		.source = g_new0(struct naming_source, 1),
 	};
 
 	return g_memdup2(&instance, sizeof(instance));
@@ -34,6 +36,8 @@ void decode_free_instance(void *data)
 	g_hash_table_unref(instance->tentative);
 	g_hash_table_unref(instance->threads);
 	g_clear_pointer(&instance->heaps, heaps_free);
+	g_clear_pointer(&instance->stacks, stacks_free);
+	g_free(instance->source);
 	g_free(instance);
 }
 

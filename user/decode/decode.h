@@ -4,6 +4,7 @@
 
 #include "files/files.h"
 #include "model/snapshot.h"
+#include "resolve/naming.h"
 
 /* One runtime in one process, and the names that the kernel side has used for it. */
 struct instance {
@@ -16,6 +17,8 @@ struct instance {
 	GHashTable *tentative; /* thread IDs to their spans that may or may not be nested */
 	GHashTable *threads;   /* IDs to names, shared with the process's other instances */
 	struct heaps *heaps;   /* NULL until one has told its size */
+	struct stacks *stacks; /* NULL until it has sent one */
+	struct naming_source *source;
 };
 
 struct decoder {

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "decode/blame.h"
+#include "decode/stacks.h"
 #include "scope/procfs.h"
 
 /* For one thread, and the threads of one process. */
@@ -251,11 +252,14 @@ void events_take(struct events *events, const struct decoder *decoder,
 		struct object_message object;
 		struct switch_message off_cpu;
 		struct notice thread;
+		struct origin_message origin;
 	} *as = (const void *)message;
 	struct gc_event event = {.tid = message->tid,
 				 .start_ns = message->time_ns + events->clock_offset_ns,
 				 .clock_step_ns = events->config.snapshot->clock_step_ns};
+	char thread[NAME_SIZE];
 	struct reading reading;
+	struct origin origin;
 
 	event.process = decoder->instance->process;
 	switch (message->kind) {
@@ -298,6 +302,12 @@ void events_take(struct events *events, const struct decoder *decoder,
 		event.kind = EVENT_SWITCH;
 		event.duration_ns = as->off_cpu.duration_ns;
 		event.activity = as->off_cpu.activity;
+		break;
+	case MESSAGE_ORIGIN:
+		event.kind = EVENT_ORIGIN;
+		origin = stacks_origin(decoder, &as->origin.row, thread);
+		event.name = origin.name;
+		event.origin = &origin;
 		break;
 	default:
 		events_name_thread(decoder->instance, message->tid, as->thread.comm);

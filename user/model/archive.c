@@ -36,6 +36,57 @@ static char *archive_get_text(const u8 **in, const char *was)
 	return archive_get(in, was, was ? strlen((const char *)*in) + 1 : 0);
 }
 
+static void archive_put_origin(GByteArray *out, const struct origin *origin)
+{
+	const struct callstack *stack = origin->stack;
+
+	archive_put(out, origin, sizeof(*origin));
+	archive_put_text(out, origin->name);
+	archive_put_text(out, origin->cause);
+	archive_put_text(out, origin->thread);
+	if (!stack)
+		return;
+	archive_put(out, stack, sizeof(*stack));
+	archive_put(out, stack->calls, stack->depth * sizeof(*stack->calls));
+	archive_put_text(out, stack->object_class);
+	for (u32 i = 0; i < stack->depth; i++) {
+		archive_put_text(out, stack->calls[i].function);
+		archive_put_text(out, stack->calls[i].file);
+	}
+}
+
+static const char *archive_pass_text(const u8 **in)
+{
+	const char *text = (const char *)*in;
+
+	*in += strlen(text) + 1;
+	return text;
+}
+
+static void archive_get_origin(const u8 **in, struct figures *figures)
+{
+	struct call calls[CALLSTACK_DEPTH];
+	struct callstack stack;
+	struct origin origin;
+
+	archive_copy(in, &origin, sizeof(origin));
+	origin.name = archive_pass_text(in);
+	origin.cause = archive_pass_text(in);
+	origin.thread = archive_pass_text(in);
+	if (origin.stack) {
+		archive_copy(in, &stack, sizeof(stack));
+		archive_copy(in, calls, stack.depth * sizeof(*calls));
+		stack.object_class = archive_pass_text(in);
+		for (u32 i = 0; i < stack.depth; i++) {
+			calls[i].function = archive_pass_text(in);
+			calls[i].file = archive_pass_text(in);
+		}
+		origin.stack = callstack_new(calls, stack.depth, stack.is_cut, stack.object_class);
+	}
+	origins_add(&figures->origins, &origin);
+	callstack_release(origin.stack);
+}
+
 static void archive_put_figures(GByteArray *out, const struct figures *figures)
 {
 	g_autoptr(GPtrArray) spans = span_flatten(figures->spans);
@@ -58,6 +109,13 @@ static void archive_put_figures(GByteArray *out, const struct figures *figures)
 			archive_put_text(out, entry->name);
 			archive_put(out, &entry->count, figures_payload_size(table));
 		}
+	}
+	for (int kind = 0; kind < ORIGIN_KINDS; kind++) {
+		g_autoptr(GPtrArray) origins = origins_ranked(figures->origins, kind);
+
+		archive_put(out, &origins->len, sizeof(guint));
+		array_for_each(struct origin, origin, origins)
+			archive_put_origin(out, origin);
 	}
 }
 
@@ -99,6 +157,10 @@ static void archive_get_figures(const u8 **in, struct figures *figures)
 				     figures_payload_size(table));
 		}
 	}
+	figures->origins = NULL;
+	for (int kind = 0; kind < ORIGIN_KINDS; kind++)
+		for (archive_copy(in, &count, sizeof(count)); count; count--)
+			archive_get_origin(in, figures);
 }
 
 #define TEXTS(process)                                                            \

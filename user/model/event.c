@@ -19,6 +19,9 @@ void event_accumulate(const struct gc_event *event, struct figures *figures)
 	case EVENT_VALUE:
 		figures_add_values(figures, event->name, 1, event->reading);
 		break;
+	case EVENT_ORIGIN:
+		origins_add(&figures->origins, event->origin);
+		break;
 	default: /* counters and explanations already hold objects and switches */
 		break;
 	}

@@ -11,6 +11,7 @@ enum gc_event_kind {
 	EVENT_VALUE,
 	EVENT_OBJECT,
 	EVENT_SWITCH, /* a thread was off its CPU during a pause */
+	EVENT_ORIGIN, /* what is added to an origin; just before the span that it is for */
 };
 
 /* Events come in the order in which they ended, so a span comes after its phases. */
@@ -42,6 +43,7 @@ struct gc_event {
 			u64 address, bytes;
 		} object;
 		enum activity activity;
+		const struct origin *origin;
 	};
 };
 

@@ -33,6 +33,7 @@ void figures_empty(struct figures *figures)
 	for (int i = 0; i < LONGEST_PAUSES; i++)
 		g_free(figures->longest[i]);
 	g_clear_pointer(&figures->live, g_array_unref);
+	origins_free(figures->origins);
 	g_free(figures->sizes);
 	g_free(figures->explanation);
 	*figures = (struct figures){
@@ -160,6 +161,7 @@ void figures_merge(struct figures *into, const struct figures *from)
 	for (int table = 0; table < TABLES; table++)
 		if (from->tables[table])
 			figures_merge_table(into, from->tables[table], table);
+	origins_merge(&into->origins, from->origins);
 	if (from->sizes)
 		figures_add_words(figures_sizes(into), from->sizes, sizeof(*from->sizes));
 	if (from->explanation)

@@ -7,6 +7,7 @@
 #include "gcbpf.h"
 #include "message.h"
 #include "model/explain.h"
+#include "model/origin.h"
 #include "model/span.h"
 
 /* In each table. Past this, new names go to OTHER_NAME. */
@@ -93,6 +94,7 @@ struct figures {
 	GHashTable *tables[TABLES];	 /* of struct entry, by name; NULL while empty */
 	struct sizes *sizes;		 /* NULL until something is counted */
 	struct explanation *explanation; /* NULL until a pause is explained */
+	struct origins *origins;	 /* NULL until there is one */
 	u64 heap_before, heap_after;	 /* of the last collection, or HEAP_UNKNOWN */
 	u64 reclaimed_bytes;
 	GArray *live; /* of struct live_sample, or NULL; it is not merged */

@@ -7,6 +7,7 @@
 #include "model/group.h"
 #include "model/live.h"
 #include "output/explain_text.h"
+#include "output/origin_json.h"
 #include "output/view.h"
 
 #define JSON_VERSION 1
@@ -493,6 +494,7 @@ json_object *json_of_process(const struct process *process, bool final)
 	json_put_number(object, "unmatched", figures->gaps[GAP_UNMATCHED]);
 	json_put_text(object, "unreliable", unreliable);
 	json_put_number(object, "too_deep", figures->gaps[GAP_TOO_DEEP]);
+	origin_json_add_all(object, figures->origins);
 	if (process->tells_cycles)
 		json_put_number(object, "cycles", figures_cycles(figures));
 	if (process->tells_pauses)

@@ -341,6 +341,8 @@ void builder_add_event(struct builder *builder, const struct gc_event *event)
 		key.what = event->activity;
 		builder_put_duration(builder, event);
 		break;
+	case EVENT_ORIGIN:
+		return;
 	}
 	builder_put(builder, COLUMN_TRACK, builder_track(builder, &key));
 	builder_put_change(builder, COLUMN_END, event->start_ns + event->duration_ns);

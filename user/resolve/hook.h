@@ -19,9 +19,10 @@ enum event_class {
 	CLASS_CHUNKS = 1 << 1, /* with allocations and allocators */
 	CLASS_TYPES = 1 << 2,
 	CLASS_VALUES = 1 << 3,
-	CLASS_DETAIL = 1 << 4,	/* spans of a runtime that are too frequent to trace unasked */
-	CLASS_OBJECTS = 1 << 5, /* a trap for each chunk operation */
-	CLASS_LOADER = 1 << 6,	/* not the user's to choose: reports dlopen */
+	CLASS_DETAIL = 1 << 4,	   /* spans of a runtime that are too frequent to trace unasked */
+	CLASS_OBJECTS = 1 << 5,	   /* a trap for each chunk operation */
+	CLASS_LOADER = 1 << 6,	   /* not the user's to choose: reports dlopen */
+	CLASS_ALLOCATORS = 1 << 7, /* samples of the stacks that allocate */
 	CLASS_DEFAULT = CLASS_SPANS | CLASS_CHUNKS | CLASS_TYPES | CLASS_VALUES,
 };
 
@@ -79,7 +80,7 @@ enum marker {
 struct hook_step {
 	u8 action; /* or marker */
 	u8 type;
-	u8 flags;
+	u16 flags;
 	union {
 		u8 tag, slot, skip;
 	};
@@ -104,6 +105,16 @@ struct hook_step {
 #define HEAP(before, after, ...) STEP(ACTION_HEAP, .a = (before), .b = (after), __VA_ARGS__)
 #define LIVE(kind, amount, ...) STEP(ACTION_LIVE, .type = (kind), .b = (amount), __VA_ARGS__)
 #define COUNT(name, amount) STEP(ACTION_COUNT, .a = (name), .b = (amount))
+/*
+ * `walk` is from walker_finish(), or NOTHING for the thread alone; `.a` is its argument. A trigger
+ * that is explicit is never sampled. Unless it is STEP_SHARED, LATE() is for the thread that stops
+ * the others, and does nothing in a stop that has been prompt.
+ */
+#define ORIGIN(kind, walk, ...) STEP(ACTION_ORIGIN, .type = (kind), .c = (walk), __VA_ARGS__)
+#define TRIGGER(walk, is_explicit, ...) \
+	ORIGIN(ORIGIN_TRIGGER, walk, .b = (is_explicit), __VA_ARGS__)
+#define LATE(walk, ...) ORIGIN(ORIGIN_LATE, walk, __VA_ARGS__)
+#define ALLOCATION(walk, bytes, ...) ORIGIN(ORIGIN_ALLOCATION, walk, .b = (bytes), __VA_ARGS__)
 #define SET(variable, value, ...) STEP(ACTION_SET, .slot = (variable), .a = (value), __VA_ARGS__)
 
 /* WHEN(condition, step, ...) runs the steps only if the condition holds. Blocks nest. */

@@ -36,6 +36,7 @@ struct iovec plan_bytes_from(struct plan *plan, size_t skipped)
 		USED(plan->hooks, plan->hook_count),
 		USED(plan->labels, plan->label_count),
 		USED(plan->sites, plan->site_count),
+		USED(plan->walk_ops, plan->walk_op_count),
 		/* With the end of a name that starts in its last byte. */
 		USED(plan->constants, plan->constants_size ? plan->constants_size + NAME_SIZE : 0),
 	};
@@ -74,6 +75,7 @@ bool plan_is_sound(const struct plan *plan)
 	bool is_sound = plan->segments.count <= IMAGE_SEGMENTS &&
 			plan->runtime_count <= PLAN_RUNTIMES && plan->site_count <= PLAN_SITES &&
 			plan->label_count <= PLAN_LABELS && plan->hook_count <= PLAN_HOOKS &&
+			plan->walk_op_count <= PLAN_WALK_OPS &&
 			plan->constants_size <= PLAN_CONSTANTS - NAME_SIZE &&
 			plan->constants_address <= NAME_ADDRESS_MASK - PLAN_CONSTANTS &&
 			IS_ENDED(plan->copying_option);

@@ -12,6 +12,7 @@
 #define PLAN_LABELS 2048
 #define PLAN_HOOKS 256
 #define PLAN_FACTS 64
+#define PLAN_WALK_OPS 8192
 #define PLAN_LINE 256
 #define PLAN_CONSTANTS (16U << 20)
 
@@ -65,12 +66,13 @@ struct plan {
 	u64 registry;			/* the address of the counters of gcbpf.h, or 0 */
 	char copying_option[NAME_SIZE]; /* with it, a process would copy the probes; see copied.h */
 	struct segments segments;
-	u32 runtime_count, site_count, label_count, hook_count;
+	u32 runtime_count, site_count, label_count, hook_count, walk_op_count;
 	u64 constants_address, constants_size;
 	struct plan_runtime runtimes[PLAN_RUNTIMES];
 	struct plan_hook hooks[PLAN_HOOKS];
 	struct plan_label labels[PLAN_LABELS];
 	struct plan_site sites[PLAN_SITES];
+	struct walk_op walk_ops[PLAN_WALK_OPS];
 	/* A copy of .rodata, if steps read names. The file may be overwritten before they do. */
 	char constants[PLAN_CONSTANTS];
 };

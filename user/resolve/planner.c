@@ -172,8 +172,9 @@ static void planner_add_hook(struct planner *planner, const struct hook *hook, c
 	}
 	if (!((hook->classes ? hook->classes : CLASS_SPANS) & planner->classes)) {
 		planner_note(planner, hook->purpose, 0, "%s; %s", where,
-			     hook->classes == CLASS_DETAIL ? "needs --events detail"
-							   : "left out by --events");
+			     hook->classes == CLASS_DETAIL	 ? "needs --events detail"
+			     : hook->classes == CLASS_ALLOCATORS ? "needs --events allocs"
+								 : "left out by --events");
 		return;
 	}
 	planner_note(planner, hook->purpose, places->len, "%s", where);
@@ -244,13 +245,17 @@ static bool planner_may_load_code(const struct image *image)
 static void planner_plan_runtime(struct planner *planner, const struct runtime *runtime, u8 index)
 {
 	struct plan *plan = planner->plan;
+	const unsigned int classes = planner->classes;
 	u32 sites_before = plan->site_count;
 
+	if (runtime->samples_allocations && (classes & CLASS_ALLOCATORS))
+		planner->classes |= CLASS_SPANS;
 	planner->runtime = &plan->runtimes[plan->runtime_count++];
 	planner->runtime->index = index;
 	if (!runtime->is_internal)
 		image_load_debug_symbols(planner->image);
 	runtime->plan(planner);
+	planner->classes = classes;
 	if (*planner->runtime->problem)
 		plan->site_count = sites_before;
 	else if (plan->site_count == sites_before && !runtime->is_internal)

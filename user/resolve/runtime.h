@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "resolve/image.h"
 
+struct naming;
 struct planner;
 struct sampler;
 
@@ -15,10 +16,12 @@ struct runtime {
 	/* Its GC CPU is that of threads in its spans, plus any that `sample` tells. */
 	bool works_in_spans;
 	bool works_mostly_elsewhere; /* then its GC CPU is unknown unless `sample` tells it */
+	bool samples_allocations;    /* then --events allocs comes with its spans */
 	/* Runs on every file that a target maps, so it should be quick. */
 	bool (*recognise)(const struct planner *planner);
 	void (*plan)(struct planner *planner);
-	void (*sample)(struct sampler *sampler); /* or NULL */
+	void (*sample)(struct sampler *sampler);   /* or NULL */
+	void (*name_frame)(struct naming *naming); /* NULL if it has no walk */
 };
 
 #define RUNTIME(object) REGISTER(runtime, object)

@@ -19,6 +19,7 @@ struct sampler {
 
 	/* What it tells. These too are kept from call to call. */
 	struct vitals vitals;
+	struct walk_parameters parameters; /* for what its walks cannot know from the file */
 	bool tells_gc_cpu;
 	u64 gc_cpu_ns;	  /* so far, from any origin; it never falls */
 	u64 live_objects; /* for a runtime that cannot tell bytes; or 0 */

@@ -1,5 +1,7 @@
 #include "targets/members.h"
 
+#include <string.h>
+
 #include "base/array.h"
 #include "base/clock.h"
 #include "resolve/runtime.h"
@@ -153,6 +155,8 @@ struct instance *members_planned_instance(struct target *target, const struct pl
 		instance = decode_new_instance(planned->index, process,
 					       target->instances->len ? target->instances->pdata[0]
 								      : NULL);
+		instance->source->pid = target->pid;
+		memcpy(instance->source->facts, planned->facts, sizeof(planned->facts));
 		g_ptr_array_add(target->instances, instance);
 	}
 	if (*planned->caveat && !target->caveat)

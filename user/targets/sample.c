@@ -79,6 +79,17 @@ static void sample_take_cpu(struct sample *sample, u64 cpu_ns)
 	sample->cpu_ns = MAX(sample->cpu_ns, cpu_ns);
 }
 
+static void sample_take_parameters(struct sample *sample, const struct walk_parameters *parameters)
+{
+	struct walk_parameters *known = &sample->instance->source->parameters;
+
+	if (!memcmp(known, parameters, sizeof(*known)))
+		return;
+	*known = *parameters;
+	kernel_set_walk_parameters(sample->target->targets->config.kernel, sample->target->pid,
+				   known);
+}
+
 static void sample_on_read(struct job *job)
 {
 	struct sample_job *read = (struct sample_job *)job;
@@ -91,6 +102,7 @@ static void sample_on_read(struct job *job)
 	sample->job = NULL;
 	process->vitals = sampler->vitals;
 	sample_take_cpu(sample, read->cpu_ns);
+	sample_take_parameters(sample, &sampler->parameters);
 	if (sampler->tells_gc_cpu) {
 		if (sample->has_gc_cpu && sampler->gc_cpu_ns > sample->gc_cpu_ns)
 			process->recent.gc_cpu_ns += sampler->gc_cpu_ns - sample->gc_cpu_ns;
@@ -176,6 +188,8 @@ void sample_follow(struct target *target, struct instance *instance,
 	sample->sampler->pid = target->pid;
 	sample->sampler->bias = bias;
 	memcpy(sample->sampler->facts, planned->facts, sizeof(planned->facts));
+	*instance->source = (struct naming_source){target->pid, bias};
+	memcpy(instance->source->facts, planned->facts, sizeof(planned->facts));
 	if (sample->read_runtime && !scope_is_wide(config->scope))
 		sample->early = evtimer_new(config->loop, sample_on_early, sample);
 	g_clear_pointer(&instance->sample, sample_free);

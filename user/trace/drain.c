@@ -1,7 +1,8 @@
 /*
  * A drain has three steps, and the event loop runs between them. Workers read each target's
  * counters. A worker swaps the maps of rows, which waits for every running probe. Then the rows are
- * decoded, with all the notices and events that came before the swap.
+ * decoded, with all the notices and events that came before the swap, once their stacks have
+ * been named.
  */
 #include "trace/drain.h"
 
@@ -13,6 +14,7 @@
 #include "base/say.h"
 #include "decode/collect.h"
 #include "decode/heaps.h"
+#include "decode/stacks.h"
 #include "resolve/runtime.h"
 #include "targets/notices.h"
 #include "targets/sample.h"
@@ -21,6 +23,7 @@
 /* Counters that are later than this go into the next interval, if there is one. */
 #define COUNTERS_NS (500 * NS_PER_MS)
 #define LAST_COUNTERS_NS (2 * NS_PER_SECOND)
+#define NAMES_POLL_NS (2 * NS_PER_MS) /* names are awaited for as long as counters */
 /* With more targets than this, their CPU and memory are read after a drain, for the next one. */
 #define AWAITED_SAMPLES 64
 /* libbpf reads a ring until it is empty, which one busy target can put off for ever. */
@@ -41,9 +44,11 @@ struct drain {
 	struct events *events;
 	struct ring notices, messages;
 	struct event *counters_due; /* pending while it waits for them */
+	struct event *names_due;
+	struct stacks_config stacks;
 	u32 unread_counters;
 	bool is_final;
-	u64 opened_ns, started_ns, swapped_ns, drained_ns, sampled_ns;
+	u64 opened_ns, started_ns, swapped_ns, read_ns, drained_ns, sampled_ns;
 	u64 lost;
 	u32 lost_notices;
 };
@@ -93,13 +98,29 @@ static int drain_on_message(void *context, void *data, size_t size)
 	struct drain *drain = context;
 	struct decoder decoder;
 
-	(void)size;
 	/* A process's first notice comes before its first event, but in the other ring. */
 	if (!members_identify(drain->config.targets, message->process))
 		drain_read_notices(drain, clock_now_ns());
-	if (drain_find_decoder(drain, message->process, &decoder))
+	if (drain_find_decoder(drain, message->process, &decoder) &&
+	    !stacks_take(&drain->stacks, &decoder, message, size))
 		events_take(drain->events, &decoder, message);
 	return drain_spend(&drain->messages, message);
+}
+
+static void drain_on_held_message(void *context, const struct message *message)
+{
+	struct drain *drain = context;
+	struct decoder decoder;
+
+	if (drain_find_decoder(drain, message->process, &decoder))
+		events_take(drain->events, &decoder, message);
+}
+
+static void drain_on_held_messages(void *context)
+{
+	struct drain *drain = context;
+
+	drain->config.events_done(drain->config.context);
 }
 
 static void drain_read_messages(struct drain *drain, u64 needed_until_ns)
@@ -157,6 +178,7 @@ static void drain_close_target(struct drain *drain, struct target *target)
 		process->seen_until_ns = drain->snapshot->start_ns + until_ns - drain->opened_ns;
 		heaps_flush(instance, drain->snapshot->start_ns - drain->opened_ns,
 			    target->exited_ns);
+		stacks_forget_old(instance);
 		process->exited = is_over;
 		if (is_over || drain->is_final)
 			events_close_instance(drain->events, instance);
@@ -173,19 +195,37 @@ static void drain_sample_all(struct drain *drain, u64 now_ns)
 		sample_read(target, NULL, NULL);
 }
 
-static void drain_on_swapped(struct job *job)
+static bool drain_awaits_names(const struct drain *drain, const GPtrArray *targets, u64 now_ns)
 {
-	struct drain *drain = job->context;
+	if (now_ns - drain->read_ns > (drain->is_final ? LAST_COUNTERS_NS : COUNTERS_NS))
+		return false;
+	array_for_each(struct target, target, targets)
+		array_for_each(struct instance, instance, target->instances)
+			if (stacks_are_behind(instance, drain->read_ns))
+				return true;
+	return false;
+}
+
+static void drain_on_names_due(evutil_socket_t fd, short what, void *context)
+{
+	const struct timeval poll = clock_timeval(NAMES_POLL_NS);
+	struct drain *drain = context;
 	struct snapshot *snapshot = drain->snapshot;
 	g_autoptr(GPtrArray) before = targets_list(drain->config.targets);
 	g_autoptr(GPtrArray) after = NULL;
 	const u64 now_ns = clock_now_ns(), lost = kernel_lost(drain->kernel);
 
-	drain_read_notices(drain, now_ns);
-	drain_read_messages(drain, now_ns);
-	array_for_each(struct target, target, before)
-		array_for_each(struct instance, instance, target->instances)
+	(void)fd, (void)what;
+	if (drain_awaits_names(drain, before, now_ns)) {
+		event_add(drain->names_due, &poll);
+		return;
+	}
+	array_for_each(struct target, target, before) {
+		array_for_each(struct instance, instance, target->instances) {
+			stacks_catch_up(instance, drain->read_ns);
 			decode_forget_paths(instance);
+		}
+	}
 	kernel_drain_rows(drain->kernel, drain_on_row, drain);
 	after = targets_list(drain->config.targets);
 	array_for_each(struct target, target, after)
@@ -199,6 +239,16 @@ static void drain_on_swapped(struct job *job)
 	if (!drain->is_final && after->len > AWAITED_SAMPLES &&
 	    now_ns > drain->sampled_ns + NS_PER_SECOND)
 		drain_sample_all(drain, now_ns);
+}
+
+static void drain_on_swapped(struct job *job)
+{
+	struct drain *drain = job->context;
+
+	drain->read_ns = clock_now_ns();
+	drain_read_notices(drain, drain->read_ns);
+	drain_read_messages(drain, drain->read_ns);
+	drain_on_names_due(-1, 0, drain);
 }
 
 static void drain_swap(struct job *job)
@@ -278,6 +328,9 @@ struct drain *drain_new(const struct drain_config *config)
 				events_new(&config->events)};
 	drain->counters_due =
 		evtimer_new(config->targets->config.loop, drain_on_counters_due, drain);
+	drain->names_due = evtimer_new(config->targets->config.loop, drain_on_names_due, drain);
+	drain->stacks = (struct stacks_config){config->targets->config.workers, drain,
+					       drain_on_held_message, drain_on_held_messages};
 	drain->snapshot->start_ns = clock_read_ns(CLOCK_REALTIME);
 	drain->opened_ns = drain->drained_ns = clock_now_ns();
 	if (!drain_open_ring(drain, &drain->notices, kernel_notice_ring(drain->kernel),
@@ -299,6 +352,7 @@ void drain_free(struct drain *drain)
 	ring_buffer__free(drain->notices.buffer);
 	ring_buffer__free(drain->messages.buffer);
 	event_free(drain->counters_due);
+	event_free(drain->names_due);
 	events_free(drain->events);
 	g_free(drain);
 }

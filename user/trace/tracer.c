@@ -315,7 +315,7 @@ static struct kernel_config tracer_size_kernel(const struct tracer_config *confi
 	const struct scope *scope = &config->scope;
 	bool is_few = scope->kind == SCOPE_PIDS && scope->pids->len <= 4,
 	     is_wide = scope_is_wide(scope);
-	u32 event_bytes = config->streams || config->explain || is_wide ? 4 * MB : 128 * KB;
+	u32 event_bytes = config->streams || config->explain || is_wide ? 4 * MB : 512 * KB;
 
 	return (struct kernel_config){
 		.settings =
@@ -330,6 +330,7 @@ static struct kernel_config tracer_size_kernel(const struct tracer_config *confi
 			},
 		.processes = is_few ? 2048 : 16384,
 		.instructions = is_wide ? COOKIE_INDEX_MASK + 1 : 3 * PLAN_SITES,
+		.sent_ids = is_wide ? 65536 : 8192,
 		.notice_bytes = is_few ? 256 * KB : 2 * MB,
 		.event_bytes = config->streams & STREAM_SPANS ? 32 * MB : event_bytes,
 		.find_inodes = scope->kind == SCOPE_ALL || scope->kind == SCOPE_EXE,

@@ -1,0 +1,296 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Runs the walks of include/walk.h. */
+#ifndef GCBPF_BPF_WALKING_H
+#define GCBPF_BPF_WALKING_H
+
+#include "operands.h"
+
+/* The thread's, since a probe can be preempted on its CPU. */
+struct walk {
+	u64 registers[WALK_REGISTERS];
+	u64 hash;
+	u32 next, described_at; /* ops; the second is 0 outside a description */
+	bool sends, is_cancelled, has_lost;
+	struct raw_origin origin;
+	struct frame_message frame;
+	struct stack_message stack;
+};
+
+TASK_STORAGE(walks, struct walk);
+SIZED_MAP(sent_ids, BPF_MAP_TYPE_LRU_HASH, u64, bool);
+
+static __always_inline bool walking_was_sent(u64 id)
+{
+	return bpf_map_lookup_elem(&sent_ids, &id);
+}
+
+static __always_inline void walking_send(struct walk *walk, void *message, u64 size, u64 id,
+					 u64 wake)
+{
+	const bool yes = true;
+
+	if (walk->has_lost || bpf_ringbuf_output(&events, message, size, wake))
+		walk->has_lost = true;
+	else
+		bpf_map_update_elem(&sent_ids, &id, &yes, BPF_ANY);
+}
+
+static __always_inline int walking_send_field(struct walk *walk, u64 value, u64 size,
+					      const u64 room)
+{
+	const u64 wake = send_wake_flag(sizeof(struct field_message) + room);
+	struct field_message *field = bpf_ringbuf_reserve(&events, sizeof(*field) + room, 0);
+
+	if (!field) {
+		walk->has_lost = true;
+		return 0;
+	}
+	field->head = walk->frame.head;
+	field->head.kind = MESSAGE_FIELD;
+	field->index = walk->frame.fields++;
+	field->value = value;
+	field->size = size;
+	field->is_unread = size && bpf_probe_read_user(field->bytes, state_index(size, room + 1),
+						       (void *)value);
+	bpf_ringbuf_submit(field, wake);
+	return 0;
+}
+
+VERIFIED_ONCE int walking_field(struct walk *walk, u64 value, u64 size)
+{
+	if (!walk)
+		return 0;
+	if (walk->frame.fields >= WALK_FIELDS) {
+		walk->frame.is_incomplete = true;
+		return 0;
+	}
+	if (size <= 64)
+		return walking_send_field(walk, value, size, 64);
+	if (size <= 512)
+		return walking_send_field(walk, value, size, 512);
+	return walking_send_field(walk, value, size < WALK_FIELD_BYTES ? size : WALK_FIELD_BYTES,
+				  WALK_FIELD_BYTES);
+}
+
+/* Returns whether the walk goes on, as the next three do. */
+static __always_inline bool walking_push(struct walk *walk, u64 id)
+{
+	if (walk->stack.depth >= WALK_FRAMES) {
+		walk->stack.is_cut = true;
+		return false;
+	}
+	walk->stack.frames[state_index(walk->stack.depth++, WALK_FRAMES)] = id;
+	walk->hash = state_mix(walk->hash, id);
+	return true;
+}
+
+static __always_inline bool walking_end_description(struct walk *walk)
+{
+	walking_send(walk, &walk->frame, sizeof(walk->frame), walk->frame.id,
+		     send_wake_flag(sizeof(walk->frame)));
+	walk->next = walk->described_at;
+	walk->described_at = 0;
+	walk->frame.words[2] = walk->frame.words[3] = 0;
+	return true;
+}
+
+static __always_inline bool walking_frame(struct walk *walk, u64 a, u64 b, u16 described_at)
+{
+	u64 *words = walk->frame.words;
+	u64 id = state_mix(state_mix(walk->frame.head.process, a), b);
+
+	if (words[2] | words[3])
+		id = state_mix(state_mix(id, words[2]), words[3]);
+	if (!walking_push(walk, id))
+		return false;
+	if (!walk->sends || walking_was_sent(id)) {
+		words[2] = words[3] = 0;
+		walk->next = described_at;
+		return true;
+	}
+	words[0] = a;
+	words[1] = b;
+	walk->frame.id = id;
+	walk->frame.fields = 0;
+	walk->frame.is_incomplete = false;
+	walk->described_at = described_at;
+	return true;
+}
+
+/* The ops that are not arithmetic, jumps or loads that succeed. */
+VERIFIED_ONCE int walking_report(struct walk *walk, const struct walk_op *op, u64 a, u64 b)
+{
+	if (!walk || !op)
+		return false;
+	switch (op->code) {
+	case WALK_NUMBER:
+	case WALK_BYTES:
+		walking_field(walk, a, b);
+		return true;
+	case WALK_LOAD:
+		if (!walk->described_at) {
+			walking_push(walk, FRAME_UNKNOWN);
+			return false;
+		}
+		walk->frame.is_incomplete = true;
+		__attribute__((fallthrough));
+	case WALK_DESCRIBED:
+		return walking_end_description(walk);
+	case WALK_UNKNOWN_FRAME:
+		return walking_push(walk, FRAME_UNKNOWN);
+	case WALK_SET_EXPLICIT:
+		walk->origin.is_explicit = a != 0;
+		return true;
+	case WALK_SET_AMOUNT:
+		walk->origin.bytes = a;
+		return true;
+	case WALK_SET_THREAD:
+		__builtin_memset(walk->origin.comm, 0, COMM_SIZE);
+		(void)bpf_probe_read_user_str(walk->origin.comm, COMM_SIZE, (void *)a);
+		return true;
+	case WALK_CANCEL:
+		walk->is_cancelled = true;
+		return false;
+	default:
+		return false;
+	}
+}
+
+static __always_inline bool walking_holds(u8 code, u64 a, u64 b)
+{
+	const u8 test = (code - WALK_IF_EQUAL) / 2;
+	const bool is_negated = (code - WALK_IF_EQUAL) % 2;
+
+	if (test < 2)
+		return (test ? a < b : a == b) != is_negated;
+	return (test == 2 ? (s64)a < (s64)b : (a & b) != 0) != is_negated;
+}
+
+static __always_inline u64 walking_calculate(u8 code, u64 a, u64 b)
+{
+	switch (code) {
+	case WALK_ADD:
+		return a + b;
+	case WALK_SUBTRACT:
+		return a - b;
+	case WALK_MULTIPLY:
+		return a * b;
+	case WALK_AND:
+		return a & b;
+	case WALK_OR:
+		return a | b;
+	case WALK_XOR:
+		return a ^ b;
+	case WALK_SHIFT_LEFT:
+		return a << (b & 63);
+	default:
+		return a >> (b & 63);
+	}
+}
+
+static __always_inline u64 walking_parameter(u64 index)
+{
+	const struct walk_parameters *parameters = bpf_task_storage_get(
+		&walk_parameters, bpf_get_current_task_btf()->group_leader, NULL, 0);
+
+	return parameters ? parameters->words[state_index(index, WALK_PARAMETERS)] : 0;
+}
+
+VERIFIED_ONCE int walking_step(struct thread *thread, struct walk *walk)
+{
+	const union instruction *instruction;
+	const struct walk_op *op;
+	u64 a, b, *result, word = 0;
+	u32 index;
+
+	if (!thread || !walk)
+		return false;
+	index = thread->walks_at + walk->next / INSTRUCTION_OPS;
+	instruction = bpf_map_lookup_elem(&instructions, &index);
+	if (!instruction)
+		return false;
+	op = &instruction->ops[state_index(walk->next++ % INSTRUCTION_OPS, INSTRUCTION_OPS)];
+	a = walk->registers[op->a] + op->a_plus;
+	b = walk->registers[op->b] + op->b_plus;
+	result = &walk->registers[op->result];
+	if (op->code == WALK_LOAD || op->code == WALK_TRY_LOAD) {
+		const u64 size = op->size < 0 ? -op->size : op->size;
+
+		if (bpf_probe_read_user(&word, state_index(size - 1, 8) + 1, (void *)(a + b)) &&
+		    op->code == WALK_LOAD)
+			return walking_report(walk, op, a, b);
+		*result = operands_cut(op->size, word);
+	} else if (op->code >= WALK_IF_EQUAL && op->code <= WALK_IF_NO_BIT) {
+		if (walking_holds(op->code, a, b))
+			walk->next = op->jump;
+	} else if (op->code >= WALK_ADD && op->code <= WALK_SHIFT_RIGHT) {
+		*result = walking_calculate(op->code, a, b);
+	} else if (op->code == WALK_FRAME) {
+		return walking_frame(walk, a, b, op->jump);
+	} else if (op->code == WALK_MORE_WORDS) {
+		walk->frame.words[2] = a;
+		walk->frame.words[3] = b;
+	} else if (op->code == WALK_SLOT) {
+		*result = thread->slots[state_index(a, SLOTS)];
+	} else if (op->code == WALK_PARAMETER) {
+		*result = walking_parameter(a);
+	} else {
+		return walking_report(walk, op, a, b);
+	}
+	return true;
+}
+
+VERIFIED_ONCE int walking_slice(struct thread *thread, struct walk *walk)
+{
+	for (int i = 0; i < WALK_SLICE_OPS; i++)
+		if (!walking_step(thread, walk))
+			return false;
+	return true;
+}
+
+VERIFIED_ONCE int walking_run(struct thread *thread, struct walk *walk, u32 first, u64 argument)
+{
+	if (!thread || !walk)
+		return 0;
+	walk->registers[0] = walk->frame.words[2] = walk->frame.words[3] = 0;
+	walk->registers[WALK_ARGUMENT_REGISTER] = argument;
+	walk->hash = thread->identity;
+	walk->next = first;
+	walk->described_at = walk->stack.depth = 0;
+	walk->stack.is_cut = walk->is_cancelled = walk->has_lost = false;
+	for (int i = 0; i < WALK_SLICES; i++)
+		if (!walking_slice(thread, walk))
+			return 0;
+	walk->stack.is_cut = true;
+	return 0;
+}
+
+static __always_inline u64 walking_stack_id(const struct walk *walk)
+{
+	return walk->stack.depth ? (walk->hash + walk->stack.is_cut) | STACK_FIRST_ID : STACK_NONE;
+}
+
+/* Leaves the stack's ID in walk->origin. */
+static __always_inline void walking_take(struct thread *thread, struct walk *walk,
+					 const struct step *step)
+{
+	const u64 argument = operands_number(thread, &step->a);
+
+	walk->frame.head = send_head(thread, MESSAGE_FRAME);
+	walk->sends = false;
+	walking_run(thread, walk, step->c.offset, argument);
+	walk->origin.stack = walking_stack_id(walk);
+	if (!walk->origin.stack || walk->is_cancelled || walking_was_sent(walk->origin.stack))
+		return;
+	walk->sends = true;
+	walking_run(thread, walk, step->c.offset, argument);
+	walk->stack.head = send_head(thread, MESSAGE_STACK);
+	walk->origin.stack = walk->stack.id = walking_stack_id(walk);
+	walking_send(walk, &walk->stack, sizeof(walk->stack), walk->stack.id,
+		     step->flags & STEP_URGENT ? BPF_RB_FORCE_WAKEUP
+					       : send_wake_flag(sizeof(walk->stack)));
+	if (walk->has_lost)
+		walk->origin.stack = STACK_OTHER;
+}
+
+#endif

@@ -1,0 +1,147 @@
+#include "model/origin.h"
+
+#include <string.h>
+
+#include "model/span.h"
+
+struct origins {
+	GHashTable *set;
+	u32 counts[ORIGIN_KINDS][2]; /* by whether they are explicit */
+};
+
+static guint origin_hash(const void *data)
+{
+	const struct origin *origin = data;
+
+	return (origin->stack ? origin->stack->hash : g_str_hash(origin->thread)) * 31 +
+	       g_str_hash(origin->cause);
+}
+
+static int origin_compare_keys(const struct origin *left, const struct origin *right)
+{
+	int order = (int)left->kind - (int)right->kind;
+
+	order = order ? order : right->is_explicit - left->is_explicit;
+	order = order ? order : strcmp(left->name, right->name);
+	order = order ? order : strcmp(left->cause, right->cause);
+	order = order ? order : callstack_compare(left->stack, right->stack);
+	return order || left->stack ? order : strcmp(left->thread, right->thread);
+}
+
+static gboolean origin_is_equal(const void *left, const void *right)
+{
+	return !origin_compare_keys(left, right);
+}
+
+static void origin_free(void *data)
+{
+	struct origin *origin = data;
+
+	g_ref_string_release((char *)origin->name);
+	g_ref_string_release((char *)origin->cause);
+	g_ref_string_release((char *)origin->thread);
+	callstack_release(origin->stack);
+	g_free(origin);
+}
+
+void origin_add_sums(struct origin_sums *into, const struct origin_sums *from)
+{
+	into->samples += from->samples;
+	into->count += from->count;
+	into->sum_ns += from->sum_ns;
+	into->paused_ns += from->paused_ns;
+	into->bytes += from->bytes;
+}
+
+/* NULL if it is new, and there are `limit` of its sort. */
+static struct origin *origins_find(struct origins *origins, const struct origin *key, u32 limit)
+{
+	struct origin *origin = g_hash_table_lookup(origins->set, key);
+	u32 *count = &origins->counts[key->kind][key->is_explicit];
+
+	if (origin || *count >= limit)
+		return origin;
+	++*count;
+	origin = g_new(struct origin, 1);
+	*origin = (struct origin){key->kind,
+				  key->is_explicit,
+				  g_ref_string_new_intern(key->name),
+				  g_ref_string_new_intern(key->cause),
+				  g_ref_string_new_intern(key->thread),
+				  callstack_hold(key->stack)};
+	g_hash_table_add(origins->set, origin);
+	return origin;
+}
+
+void origins_add(struct origins **origins, const struct origin *origin)
+{
+	const struct callstack *stack = origin->stack;
+	struct origin key = *origin, *found;
+
+	if (!*origins) {
+		*origins = g_new0(struct origins, 1);
+		(*origins)->set =
+			g_hash_table_new_full(origin_hash, origin_is_equal, origin_free, NULL);
+	}
+	found = origins_find(*origins, &key, ORIGIN_LIMIT);
+	if (!found && stack && stack->depth) {
+		const u32 depth = callstack_culprit(stack) + 1;
+
+		key.stack =
+			callstack_new(stack->calls, depth, stack->is_cut || depth < stack->depth,
+				      stack->object_class);
+		found = origins_find(*origins, &key, 2 * ORIGIN_LIMIT);
+		callstack_release(key.stack);
+	}
+	if (!found) {
+		key = (struct origin){key.kind, key.is_explicit, OTHER_NAME, "", ""};
+		found = origins_find(*origins, &key, G_MAXUINT32);
+	}
+	origin_add_sums(&found->sums, &origin->sums);
+}
+
+static int origin_compare_costs(const void *a, const void *b)
+{
+	const struct origin *left = *(struct origin *const *)a, *right = *(struct origin *const *)b;
+
+	if (left->sums.sum_ns != right->sums.sum_ns)
+		return left->sums.sum_ns < right->sums.sum_ns ? 1 : -1;
+	if (left->sums.bytes != right->sums.bytes)
+		return left->sums.bytes < right->sums.bytes ? 1 : -1;
+	return origin_compare_keys(left, right);
+}
+
+GPtrArray *origins_ranked(const struct origins *origins, enum origin_kind kind)
+{
+	GPtrArray *ranked = g_ptr_array_new();
+	GHashTableIter iterator;
+	struct origin *origin;
+
+	if (!origins)
+		return ranked;
+	g_hash_table_iter_init(&iterator, origins->set);
+	while (g_hash_table_iter_next(&iterator, (void **)&origin, NULL))
+		if (origin->kind == kind)
+			g_ptr_array_add(ranked, origin);
+	g_ptr_array_sort(ranked, origin_compare_costs);
+	return ranked;
+}
+
+void origins_merge(struct origins **into, const struct origins *from)
+{
+	GHashTableIter iterator;
+	void *origin;
+
+	if (!from)
+		return;
+	g_hash_table_iter_init(&iterator, from->set);
+	while (g_hash_table_iter_next(&iterator, &origin, NULL))
+		origins_add(into, origin);
+}
+
+void origins_free(struct origins *origins)
+{
+	if (origins)
+		g_hash_table_unref(origins->set);
+	g_free(origins);
+}
