@@ -100,15 +100,24 @@ void origins_add(struct origins **origins, const struct origin *origin)
 	origin_add_sums(&found->sums, &origin->sums);
 }
 
+bool origin_is_other(const struct origin *origin)
+{
+	return !origin->stack && !*origin->thread && !strcmp(origin->name, OTHER_NAME);
+}
+
+int origin_compare_sums(const struct origin_sums *left, const struct origin_sums *right)
+{
+	if (left->sum_ns != right->sum_ns)
+		return left->sum_ns < right->sum_ns ? 1 : -1;
+	return (left->bytes < right->bytes) - (left->bytes > right->bytes);
+}
+
 static int origin_compare_costs(const void *a, const void *b)
 {
 	const struct origin *left = *(struct origin *const *)a, *right = *(struct origin *const *)b;
+	const int order = origin_compare_sums(&left->sums, &right->sums);
 
-	if (left->sums.sum_ns != right->sums.sum_ns)
-		return left->sums.sum_ns < right->sums.sum_ns ? 1 : -1;
-	if (left->sums.bytes != right->sums.bytes)
-		return left->sums.bytes < right->sums.bytes ? 1 : -1;
-	return origin_compare_keys(left, right);
+	return order ? order : origin_compare_keys(left, right);
 }
 
 GPtrArray *origins_ranked(const struct origins *origins, enum origin_kind kind)

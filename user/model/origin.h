@@ -28,5 +28,9 @@ void origins_free(struct origins *origins);
 GPtrArray *origins_ranked(const struct origins *origins, enum origin_kind kind);
 
 void origin_add_sums(struct origin_sums *into, const struct origin_sums *from);
+int origin_compare_sums(const struct origin_sums *left, const struct origin_sums *right);
+
+/* Whether it sums those for which there was no room. */
+bool origin_is_other(const struct origin *origin);
 
 #endif
