@@ -4,8 +4,8 @@ import re
 
 from support.paths import ROOT
 
-LAYERS = """base model resolve runtimes definitions attach scope files decode targets trace io
-    output recording report serve top cli""".split()
+LAYERS = """base model findings resolve runtimes definitions attach scope files decode targets trace
+    io output recording report serve top cli""".split()
 
 
 def includes():

@@ -7,6 +7,7 @@
 #include "model/group.h"
 #include "model/live.h"
 #include "output/explain_text.h"
+#include "output/finding_json.h"
 #include "output/origin_json.h"
 #include "output/view.h"
 
@@ -488,6 +489,8 @@ json_object *json_of_process(const struct process *process, bool final)
 		json_put_boolean(object, "oom_killed", true);
 	json_add_vitals(object, &process->vitals);
 	json_add_cost(object, process, figures);
+	if (process->pid)
+		finding_json_add(object, findings_of(process, &process->total));
 	json_put_number(object, "observed_ns", figures->observed_ns);
 	json_put_number(object, "unobserved_ns",
 			process->unobserved_ns - (final ? 0 : process->past_unobserved_ns));

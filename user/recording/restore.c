@@ -282,6 +282,7 @@ void restore_tally(const struct restore *restore, const Recording__Tally *tally,
 	figures->reclaimed_bytes += restore_share(tally->reclaimed_bytes, share);
 	figures->process_cpu_ns += restore_share(tally->process_cpu_ns, share);
 	figures->gc_cpu_ns += restore_share(tally->gc_cpu_ns, share);
+	figures->throttled_ns += restore_share(tally->throttled_ns, share);
 	figures->tells_gc_cpu |= tally->tells_gc_cpu;
 	if (tally->counts_sizes)
 		figures_sizes(figures);
@@ -304,6 +305,9 @@ void restore_vitals(const struct restore *restore, const Recording__Vitals *item
 		.heap_limit = item->heap_limit,
 		.rss = item->rss,
 		.memory_limit = item->memory_limit,
+		.host_available = item->host_available,
+		.cpus = item->cpus,
+		.millicpu_limit = item->millicpu_limit,
 	};
 	restore_copy(vitals->collector, VITALS_NAME, restore->strings[item->collector]);
 	restore_copy(vitals->limit_setting, VITALS_NAME, restore->strings[item->limit_setting]);

@@ -100,6 +100,9 @@ static Recording__Vitals *tally_vitals(struct builder *builder, const struct vit
 	item->limit_setting = builder_string(builder, vitals->limit_setting);
 	item->rss = vitals->rss;
 	item->memory_limit = vitals->memory_limit;
+	item->host_available = vitals->host_available;
+	item->cpus = vitals->cpus;
+	item->millicpu_limit = vitals->millicpu_limit;
 	return item;
 }
 
@@ -137,6 +140,7 @@ void tally_add(struct builder *builder, struct process *process, u64 end_ns,
 	tally->reclaimed_bytes = recent->reclaimed_bytes;
 	tally->process_cpu_ns = recent->process_cpu_ns;
 	tally->gc_cpu_ns = recent->gc_cpu_ns;
+	tally->throttled_ns = recent->throttled_ns;
 	tally->tells_gc_cpu = recent->tells_gc_cpu;
 	tally->was_oom_killed = process->was_oom_killed;
 	tally->vitals = tally_vitals(builder, &process->vitals);

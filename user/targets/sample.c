@@ -66,8 +66,10 @@ static void sample_run(struct job *job)
 	if (!resident)
 		return;
 	sampler->vitals.rss = resident * sysconf(_SC_PAGESIZE);
-	if (read->reads_limit)
+	if (read->reads_limit) {
 		sampler->vitals.memory_limit = cgroup_memory_limit(sampler->pid);
+		sampler->vitals.host_available = procfs_available_memory();
+	}
 	if (read->read_runtime)
 		read->read_runtime(sampler);
 	read->cpu_ns = sample_read_cpu(sampler->pid);
