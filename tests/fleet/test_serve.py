@@ -100,7 +100,7 @@ def test_counters_outlive_workers_and_gauges_do_not(run, program):
         scrape = server.scrape()
         ((labels, count),) = scrape.select("pause_seconds_count")
         assert count == 15 * round and scrape.sum("heap_after_bytes") is None
-        assert labels.keys() <= {"runtime", "command", "unit", "container_id", "pod_id"}
+        assert labels.keys() <= {"service", "runtime", "command", "unit", "container_id", "pod_id"}
 
 
 def test_a_service_is_dropped_once_it_has_been_gone_for_long(run, program):
@@ -186,7 +186,7 @@ def test_labels_come_from_the_cgroup(run):
                 folder.rmdir()
     assert scrape.select("processes") == [({
         "runtime": "gcbpf", "command": "script", "unit": "web.service", "container_id": container,
-        "pod_id": pod.replace("_", "-")}, 1)]
+        "pod_id": pod.replace("_", "-"), "service": "script"}, 1)]
     assert "hunter2" not in scrape.text
 
 

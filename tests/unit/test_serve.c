@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "scope/workload.h"
 #include "serve/metrics.h"
 #include "serve/services.h"
-#include "serve/workload.h"
 
 #include <cmocka.h>
 
@@ -26,11 +26,12 @@ static void cgroup_layouts(void **state)
 		{"/system.slice/docker-" ID ".scope", "", ID, "", "docker-" ID ".scope"},
 		{"/docker/" ID "/system.slice/db.service", "db.service", ID, "", ID},
 		{"/docker/" ID "0", "", "", "", "7/"},
-		{"/kubepods/burstable/pod" POD "/" ID, "", ID, POD, "pod" POD},
-		{"/kubepods/pod" STATIC_POD "/" ID, "", ID, STATIC_POD, "pod" STATIC_POD},
-		{"/kubepods.slice/" POD_SLICE "/crio-" ID ".scope", "", ID, POD, POD_SLICE},
-		{"/k3s.service/" POD_SLICE ":cri-containerd:" ID, "k3s.service", ID, POD,
-		 "7/k3s.service"},
+		{"/kubepods/burstable/pod" POD "/" ID, "", ID, POD, POD},
+		{"/kubepods/pod" STATIC_POD "/" ID, "", ID, STATIC_POD, STATIC_POD},
+		{"/kubepods.slice/" POD_SLICE "/crio-" ID ".scope", "", ID, POD, POD},
+		{"/k3s.service/" POD_SLICE ":cri-containerd:" ID, "k3s.service", ID, POD, POD},
+		{"/user.slice/user-9.slice/pod" POD, "", "", POD, "user-9.slice"},
+		{"/docker/" ID "/pod" POD, "", ID, POD, ID},
 		{"/libpod-conmon-" ID ".scope", "libpod-conmon-" ID ".scope", "", "",
 		 "7/libpod-conmon-" ID ".scope"},
 		{"/user.slice/user-9.slice/user@9.service/app.slice/web.service",

@@ -130,7 +130,8 @@ static int top_run(int argc, char **argv)
 		{.doc = "Table:", .group = 3},
 		{"sort", OPTION_SORT, "COLUMN", .doc = ORDER_NAMES " (default: cost)"},
 		{"filter", OPTION_FILTER, "TEXT",
-		 .doc = "Only processes with TEXT in their PID, command, runtime or cgroup"},
+		 .doc = "Only processes with TEXT in their PID, command, service, namespace, pod, "
+			"container, runtime or cgroup"},
 		{0},
 	};
 	const struct argp argp = {

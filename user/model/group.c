@@ -84,12 +84,18 @@ static int group_compare(const void *left, const void *right)
 	return (a < b) - (a > b);
 }
 
-/* One that was gone before its cgroup could be read joins the first that runs its program. */
+/*
+ * A name that was given holds across cgroups, and a program's only within one. A process that was
+ * gone before its cgroup could be read joins the first that runs its program.
+ */
 static char *group_key(const struct process *process, GHashTable *cgroups)
 {
-	char *program = g_strdup_printf("%s\n%s", snapshot_service(process), process->runtime);
+	char *program =
+		g_strjoin("\n", snapshot_service(process), process->runtime,
+			  process->kubernetes.namespace, process->kubernetes.container, NULL);
 	const char *first = g_hash_table_lookup(cgroups, program);
-	char *key = g_strconcat(program, "\n", process->cgroup ? process->cgroup : first, NULL);
+	const char *cgroup = process->cgroup ? process->cgroup : first;
+	char *key = g_strconcat(program, "\n", process->service_is_given ? NULL : cgroup, NULL);
 
 	g_hash_table_insert(cgroups, program, first ? (char *)first : process->cgroup);
 	return key;

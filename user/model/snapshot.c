@@ -185,12 +185,19 @@ static struct process *snapshot_remainder(struct snapshot *snapshot, const struc
 			process->cgroup = g_strdup(like->cgroup);
 		/* It is part of a service for as long as it sums no other. */
 		if (g_strcmp0(process->service, snapshot_service(like)) != 0 ||
-		    (like->cgroup && strcmp(process->cgroup, like->cgroup) != 0))
+		    strcmp(process->kubernetes.namespace, like->kubernetes.namespace) != 0 ||
+		    (like->cgroup && !like->service_is_given &&
+		     strcmp(process->cgroup, like->cgroup) != 0)) {
 			g_clear_pointer(&process->service, g_free);
+			process->kubernetes = (struct pod_names){0};
+		}
 		return process;
 	}
 	remainder = snapshot_add_process(snapshot, 0, "(exited)", like->runtime, like->description);
 	remainder->service = g_strdup(snapshot_service(like));
+	remainder->service_is_given = like->service_is_given;
+	remainder->kubernetes = like->kubernetes;
+	*remainder->kubernetes.pod = '\0';
 	remainder->cgroup = g_strdup(like->cgroup);
 	remainder->tells_pauses = like->tells_pauses;
 	remainder->tells_cycles = like->tells_cycles;

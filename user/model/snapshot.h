@@ -10,17 +10,25 @@
 #define SNAPSHOT_EXITED_SHOWN 100
 #define SNAPSHOT_EXITED_KEPT 4096
 
+/* Each is empty if it is not known. The sizes are Kubernetes' limits. */
+struct pod_names {
+	char namespace[64], pod[254], container[64];
+};
+
 /* One runtime in one process. Its strings are clean, and its own. */
 struct process {
 	u64 id; /* never 0, and never used again, as a PID or an address may be */
 	u32 pid;
 	u32 uid; /* real */
 	char *comm;
-	char *service;	   /* what it runs, such as "billing.jar"; or NULL */
+	char *service;	   /* such as "billing" or "billing.jar"; or NULL */
 	char *runtime;	   /* "hotspot" */
 	char *description; /* "HotSpot 21" */
 	char *cgroup;	   /* its path, or NULL */
 	char *host;	   /* NULL unless several hosts are merged */
+	struct pod_names kubernetes;
+	bool service_is_given; /* by its environment, pod or unit, and not by what it runs */
+	bool awaits_names;     /* its service and those of Kubernetes may yet change */
 	bool tells_pauses, tells_cycles, tells_other_stops;
 	bool live_is_absolute; /* its types have been counted from its start */
 	struct vitals vitals;

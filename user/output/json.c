@@ -484,6 +484,9 @@ json_object *json_of_process(const struct process *process, bool final)
 	json_add_identity(object, process);
 	json_put_text(object, "description", process->description);
 	json_put_text(object, "service", process->pid ? snapshot_service(process) : NULL);
+	json_put_text(object, "namespace", process->kubernetes.namespace);
+	json_put_text(object, "pod", process->kubernetes.pod);
+	json_put_text(object, "container", process->kubernetes.container);
 	json_put_boolean(object, "exited", process->exited);
 	if (process->was_oom_killed)
 		json_put_boolean(object, "oom_killed", true);

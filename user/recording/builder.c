@@ -151,6 +151,10 @@ u32 builder_process(struct builder *builder, struct process *process)
 	item->description = builder_text(builder, process->description);
 	item->cgroup = builder_text(builder, process->cgroup);
 	item->service = builder_text(builder, process->service);
+	item->service_is_given = process->service_is_given;
+	item->pod_namespace = builder_text(builder, process->kubernetes.namespace);
+	item->pod = builder_text(builder, process->kubernetes.pod);
+	item->container = builder_text(builder, process->kubernetes.container);
 	item->tells_pauses = process->tells_pauses;
 	item->tells_cycles = process->tells_cycles;
 	item->tells_other_stops = process->tells_other_stops;

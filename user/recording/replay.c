@@ -40,6 +40,13 @@ static long replay_peak_kb(void)
 	return usage.ru_maxrss;
 }
 
+static void replay_pod(struct pod_names *names, const Recording__Process *item)
+{
+	text_clean_into(names->namespace, sizeof(names->namespace), item->pod_namespace, TEXT_SIZE);
+	text_clean_into(names->pod, sizeof(names->pod), item->pod, TEXT_SIZE);
+	text_clean_into(names->container, sizeof(names->container), item->container, TEXT_SIZE);
+}
+
 static struct process *replay_process(struct replay *replay, const Recording__Process *item)
 {
 	struct process *process = g_hash_table_lookup(replay->running, GUINT_TO_POINTER(item->id));
@@ -56,6 +63,8 @@ static struct process *replay_process(struct replay *replay, const Recording__Pr
 	if (*item->service) {
 		g_free(process->service);
 		process->service = text_clean(item->service, TEXT_SIZE);
+		process->service_is_given = item->service_is_given;
+		replay_pod(&process->kubernetes, item);
 	}
 	process->tells_pauses = item->tells_pauses;
 	process->tells_cycles = item->tells_cycles;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,8 +12,11 @@
 #include "base/array.h"
 #include "base/say.h"
 #include "scope/procfs.h"
+#include "scope/workload.h"
 
 #define NO_MEMORY_LIMIT (1ULL << 60)
+
+static const char *cgroup_mount_root = ""; /* under which /sys/fs/cgroup matches our namespace */
 
 struct cgroup {
 	char **options; /* of a version 1 mount, which name its controllers; NULL for version 2 */
@@ -178,6 +182,19 @@ bool cgroup_contains(const struct cgroup *cgroup, u32 pid)
 	       (!path[length] || (path[length] == '/' && !cgroup_count_ups(path + length)));
 }
 
+void cgroup_join_host(void)
+{
+	int fd = open("/proc/1/ns/cgroup", O_RDONLY | O_CLOEXEC);
+	struct stat its, ours;
+
+	if (fd < 0)
+		return;
+	if (!fstat(fd, &its) && !stat("/proc/self/ns/cgroup", &ours) && its.st_ino != ours.st_ino &&
+	    !setns(fd, CLONE_NEWCGROUP))
+		cgroup_mount_root = "/proc/1/root";
+	close(fd);
+}
+
 u64 cgroup_memory_limit(u32 pid)
 {
 	g_autofree char *old = cgroup_read_path(&(struct cgroup){(char *[]){"memory", NULL}}, pid);
@@ -192,7 +209,8 @@ u64 cgroup_memory_limit(u32 pid)
 		FILE *file;
 
 		*end = '\0';
-		name = g_strconcat(old ? "/sys/fs/cgroup/memory" : "/sys/fs/cgroup", path,
+		name = g_strconcat(cgroup_mount_root,
+				   old ? "/sys/fs/cgroup/memory" : "/sys/fs/cgroup", path,
 				   old ? "/memory.limit_in_bytes" : "/memory.max", NULL);
 		file = fopen(name, "re");
 		if (!file)
@@ -204,20 +222,27 @@ u64 cgroup_memory_limit(u32 pid)
 	return lowest == NO_MEMORY_LIMIT ? 0 : lowest;
 }
 
+static bool cgroup_says_more(const char *path, const char *other)
+{
+	const bool names = workload_is_named(path);
+
+	return names != workload_is_named(other) ? names : strlen(path) > strlen(other);
+}
+
 char *cgroup_path_of(u32 pid)
 {
 	g_auto(GStrv) lines = cgroup_memberships(pid);
-	const char *longest = NULL;
+	const char *best = NULL;
 	struct procfs_status status;
 
 	for (char **line = lines; *line; line++) {
 		const char *path = strchr(*line, '/');
 
-		if (path && (!longest || strlen(path) > strlen(longest)))
-			longest = path;
+		if (path && (!best || (path[1] && cgroup_says_more(path, best))))
+			best = path;
 	}
 	/* Version 1 shows a process that is exiting as if it were in the root. */
-	if (longest && !longest[1] && (!procfs_read_status(pid, &status) || status.is_exiting))
+	if (best && !best[1] && (!procfs_read_status(pid, &status) || status.is_exiting))
 		return NULL;
-	return g_strdup(longest);
+	return g_strdup(best);
 }

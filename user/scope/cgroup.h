@@ -11,10 +11,16 @@ struct cgroup *cgroup_new(const char *folder);
 void cgroup_free(struct cgroup *cgroup);
 bool cgroup_contains(const struct cgroup *cgroup, u32 pid);
 
+/*
+ * A container that shares the host's processes still has a cgroup namespace of its own, in which
+ * their paths lack the top. This joins that of PID 1, if it may. Before there are threads.
+ */
+void cgroup_join_host(void);
+
 /* The lowest limit on its cgroup and that one's ancestors, in bytes; or 0. For a worker. */
 u64 cgroup_memory_limit(u32 pid);
 
-/* The path that says most about who runs a process: the longest of its hierarchies'. Or NULL. */
+/* Of its hierarchies' paths, the longest that names a unit or a container, if any does. Or NULL. */
 char *cgroup_path_of(u32 pid);
 
 #endif

@@ -40,6 +40,9 @@ bool scope_open(struct scope *scope)
 	case SCOPE_CGROUP:
 		scope->cgroup = cgroup_new(scope->path);
 		return scope->cgroup;
+	case SCOPE_ALL:
+		cgroup_join_host();
+		return true;
 	default:
 		return true;
 	}

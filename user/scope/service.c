@@ -1,11 +1,20 @@
 #include "scope/service.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "scope/cgroup.h"
+#include "scope/kubelet.h"
 #include "scope/procfs.h"
+#include "scope/workload.h"
 
 #define MOST_FORKS 8
+#define NAMED_WITHIN_NS (10 * NS_PER_SECOND) /* a container, by the kubelet */
+#define VARIABLE "OTEL_SERVICE_NAME="
+/* What a unit may start its service through. */
+#define WRAPPERS " sh bash dash env sudo su runuser npm npx yarn pnpm uv poetry pipenv "
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.$/"
 
 /* Each list has a space on either side of every word. */
@@ -123,12 +132,10 @@ static char *service_read_program(u32 pid)
 	return readlink(link, path, sizeof(path) - 1) > 0 ? g_strdup(path) : NULL;
 }
 
-char *service_of(u32 pid)
+static u32 service_find_master(u32 pid)
 {
 	g_autofree char *program = service_read_program(pid);
-	g_autofree char *words = NULL;
 	struct procfs_status status;
-	size_t size = 0;
 	u32 parent;
 
 	for (int i = 0; i < MOST_FORKS && procfs_read_status(pid, &status) && status.is_bare_fork &&
@@ -140,6 +147,93 @@ char *service_of(u32 pid)
 			break;
 		pid = parent;
 	}
-	words = procfs_read_sized(pid, "cmdline", &size);
+	return pid;
+}
+
+static char *service_read_arguments(u32 pid)
+{
+	size_t size = 0;
+	g_autofree char *words = procfs_read_sized(pid, "cmdline", &size);
+
 	return words && size ? service_from_arguments(words, size) : NULL;
+}
+
+static char *service_read_variable(u32 pid)
+{
+	size_t size = 0;
+	g_autofree char *words = procfs_read_sized(pid, "environ", &size);
+
+	for (const char *word = words; words && word < words + size; word += strlen(word) + 1)
+		if (g_str_has_prefix(word, VARIABLE) && word[strlen(VARIABLE)])
+			return g_strdup(word + strlen(VARIABLE));
+	return NULL;
+}
+
+char *service_from_unit(const char *unit)
+{
+	const char *base = service_base(unit), *instance = strchr(base, '@');
+	size_t length = strlen(base) - strlen(".service");
+
+	/* systemd-run makes up names such as run-u12 and run-r3f9c. */
+	if (!g_str_has_suffix(base, ".service") || g_str_has_prefix(base, "user@") ||
+	    (g_str_has_prefix(base, "run-") &&
+	     4 + strspn(base + 4, "0123456789abcdefipru-") == length))
+		return NULL;
+	if (instance && instance + 1 + strspn(instance + 1, G_CSET_DIGITS) == base + length)
+		length = instance - base;
+	return length ? g_strndup(base, length) : NULL;
+}
+
+/* A unit such as cron or supervisor runs others' programs, and does not tell them apart. */
+static bool service_leads_unit(u32 pid, const char *runs, const char *cgroup)
+{
+	for (int i = 0; i < MOST_FORKS && procfs_read_number(pid, "PPid", &pid) && pid; i++) {
+		g_autofree char *its_cgroup = cgroup_path_of(pid);
+		g_autofree char *its = NULL;
+
+		if (g_strcmp0(its_cgroup, cgroup) != 0)
+			return its_cgroup;
+		its = service_read_arguments(pid);
+		if (g_strcmp0(its, runs) != 0 && !service_is_in(WRAPPERS, its))
+			break;
+	}
+	return false;
+}
+
+static char *service_from_cgroup(u32 pid, const char *runs, const char *cgroup,
+				 const struct pod_names *pod)
+{
+	const struct workload workload = workload_of(cgroup, 0);
+	const char *node = getenv("NODE_NAME");
+	g_autofree char *unit = service_from_unit(workload.unit);
+	char host[HOST_NAME_MAX + 1] = "";
+
+	if (*pod->pod && strlen(workload_of_pod(cgroup).pod) != STATIC_POD_ID_LENGTH)
+		return kubelet_workload(pod, NULL);
+	if (*pod->pod) {
+		gethostname(host, sizeof(host) - 1);
+		return kubelet_workload(pod, node ? node : host);
+	}
+	/* The unit above a container is its engine's. */
+	if (!unit || (*workload.container && !g_str_has_suffix(cgroup, ".service")))
+		return NULL;
+	return service_leads_unit(pid, runs, cgroup) ? g_steal_pointer(&unit) : NULL;
+}
+
+void service_read_names(u32 pid, struct service_names *names)
+{
+	const u32 master = service_find_master(pid);
+	g_autofree char *cgroup = cgroup_path_of(pid);
+	g_autofree char *runs = service_read_arguments(master);
+	g_autofree char *given = service_read_variable(master);
+	struct procfs_status status;
+
+	*names = (struct service_names){0};
+	names->is_unsettled = kubelet_find(KUBELET_LOGS, cgroup, &names->kubernetes) &&
+			      procfs_read_status(pid, &status) && status.age_ns < NAMED_WITHIN_NS;
+	if (!given && cgroup)
+		given = service_from_cgroup(master, runs, cgroup, &names->kubernetes);
+	names->is_given = given;
+	if (given || runs)
+		g_strlcpy(names->service, given ? given : runs, sizeof(names->service));
 }

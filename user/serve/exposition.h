@@ -6,7 +6,7 @@
 
 #include "model/stats.h"
 
-#define EXPOSITION_LABELS 8
+#define EXPOSITION_LABELS 12
 
 enum format {
 	FORMAT_TEXT,

@@ -5,9 +5,10 @@
 
 #include "base/array.h"
 #include "model/group.h"
-#include "serve/workload.h"
+#include "scope/workload.h"
 
 #define FREE_PER_HELD 3
+#define NAMES_AWAITED_NS (12 * NS_PER_SECOND)
 
 static void services_clear_breakdown(struct breakdown *breakdown)
 {
@@ -123,11 +124,22 @@ static struct service *services_admit(struct services *services, const struct pr
 {
 	const struct workload workload = workload_of(process->cgroup, process->uid);
 	const char *const labels[] = {
-		"runtime",	process->runtime,   "command", process->comm, "unit", workload.unit,
-		"container_id", workload.container, "pod_id",  workload.pod,  NULL,
+		/* clang-format off */
+		"service", snapshot_service(process),
+		"namespace", process->kubernetes.namespace,
+		"pod", process->kubernetes.pod,
+		"container", process->kubernetes.container,
+		"runtime", process->runtime,
+		"command", process->comm,
+		"unit", workload.unit,
+		"container_id", workload.container,
+		"pod_id", workload.pod,
+		NULL,
+		/* clang-format on */
 	};
 	const char *const overflow[] = {
-		"runtime", process->runtime, "command", OTHER_NAME, "overflow", "true", NULL,
+		"service",  OTHER_NAME, "runtime", process->runtime, "command", OTHER_NAME,
+		"overflow", "true",	NULL,
 	};
 	struct service *service = services_with_labels(services, labels, workload.owner);
 
@@ -175,6 +187,15 @@ static void services_add_interval(struct services *services, struct service *ser
 	for (int i = 0; recent->explanation && i < ACTIVITIES; i++)
 		service->explained_ns[i] += recent->explanation->ns[i];
 	service->explained_pauses += recent->explanation ? recent->explanation->pauses : 0;
+}
+
+/* The time for which a process waited for its names. */
+static void services_add_earlier(struct service *service, const struct process *process)
+{
+	const u64 earlier_ns = process->total.observed_ns - process->recent.observed_ns;
+
+	service->observed_ns += earlier_ns;
+	service->active_ns += earlier_ns;
 }
 
 static double services_known(u64 amount, u64 unknown)
@@ -296,7 +317,12 @@ void services_take(struct services *services, const struct snapshot *snapshot)
 	array_for_each(struct process, process, snapshot->processes) {
 		struct service *service =
 			g_hash_table_lookup(before, GSIZE_TO_POINTER(process->id));
+		const bool is_new = !service;
 
+		/* A series cannot be renamed. Its figures wait in its totals. */
+		if (is_new && process->awaits_names && !process->exited && !snapshot->final &&
+		    process->total.observed_ns < NAMES_AWAITED_NS)
+			continue;
 		if (!service || (!service->owner && !process->exited))
 			service = services_admit(services, process, service);
 		services->in_overflow += !service->owner && !process->exited;
@@ -305,7 +331,10 @@ void services_take(struct services *services, const struct snapshot *snapshot)
 		service->tells_pauses |= process->tells_pauses;
 		service->tells_cycles |= process->tells_cycles;
 		service->tells_other_stops |= process->tells_other_stops;
-		services_add_interval(services, service, &process->recent);
+		services_add_interval(services, service,
+				      is_new ? &process->total : &process->recent);
+		if (is_new)
+			services_add_earlier(service, process);
 		g_ptr_array_add(service->members, process);
 	}
 	array_for_each(struct service, service, services->list)

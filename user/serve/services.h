@@ -11,7 +11,7 @@
 #include "model/cost.h"
 #include "model/snapshot.h"
 
-#define SERVICE_LABELS 5
+#define SERVICE_LABELS 9
 #define BREAKDOWN_NAMES 12
 #define WAIT_MINUTES 5 /* the current one and those before it */
 

@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "resolve/runtime.h"
+#include "targets/labels.h"
 
 struct target *members_find(const struct targets *targets, u32 pid)
 {
@@ -34,10 +35,11 @@ struct target *members_add(struct targets *targets, u32 pid, const struct target
 	target->instances = g_ptr_array_new_with_free_func(decode_free_instance);
 	if (parent) {
 		target->cgroup = g_strdup(parent->cgroup);
-		target->service = g_strdup(parent->service);
 		target->uid = parent->uid;
 		target->exe_inode = parent->exe_inode;
 	}
+	if (parent && parent->names)
+		labels_take(target, parent->names);
 	members_read_labels(target);
 	g_hash_table_insert(targets->live, GUINT_TO_POINTER(pid), target);
 	return target;
@@ -152,6 +154,7 @@ struct instance *members_planned_instance(struct target *target, const struct pl
 					       description);
 		process->cgroup = target->cgroup ? text_clean(target->cgroup, G_MAXSIZE) : NULL;
 		process->uid = target->uid;
+		process->awaits_names = true;
 		instance = decode_new_instance(planned->index, process,
 					       target->instances->len ? target->instances->pdata[0]
 								      : NULL);
@@ -162,10 +165,7 @@ struct instance *members_planned_instance(struct target *target, const struct pl
 	if (*planned->caveat && !target->caveat)
 		target->caveat = g_strdup(planned->caveat);
 	process = instance->process;
-	if (target->service) {
-		g_free(process->service);
-		process->service = text_clean(target->service, NAME_SIZE);
-	}
+	labels_apply(target, process);
 	process->tells_pauses |= !!(planned->tells & TELLS_PAUSES);
 	process->tells_cycles |= !!(planned->tells & TELLS_CYCLES);
 	process->tells_other_stops |= !!(planned->tells & TELLS_OTHER_STOPS);

@@ -5,6 +5,7 @@
 #include "decode/counters.h"
 #include "decode/decode.h"
 #include "scope/scope.h"
+#include "scope/service.h"
 
 enum target_state {
 	TARGET_SCANNING,
@@ -21,7 +22,10 @@ struct target {
 	u32 pid, uid;
 	u64 identity; /* 0 until the kernel side has mentioned it */
 	char comm[NAME_SIZE];
-	char *cgroup, *service; /* or NULL */
+	char *cgroup;		     /* or NULL */
+	struct service_names *names; /* or NULL; see labels.h */
+	struct event *names_due;
+	struct job *names_job;
 	u64 born_ns, observed_until_ns, exited_ns;
 	bool is_named; /* by -p, or as the command */
 	bool is_held;

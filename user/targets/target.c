@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "targets/labels.h"
 #include "targets/sample.h"
 #include "targets/scan.h"
 #include "targets/use.h"
@@ -32,7 +33,7 @@ void target_note_exec(struct target *target, bool links_are_dead, u64 time_ns)
 	}
 	g_clear_pointer(&target->counters, counters_free);
 	g_clear_pointer(&target->problem, g_free);
-	g_clear_pointer(&target->service, g_free);
+	labels_forget(target);
 	target->has_execed = true;
 	target->exe_inode = exe ? exe->identity.inode : 0;
 	target->new_code_ns = 0;
@@ -262,6 +263,8 @@ void target_depart(struct target *target, u64 time_ns)
 	target->state = TARGET_EXITED;
 	target->exited_ns = time_ns;
 	workers_cancel(g_steal_pointer(&target->scan));
+	workers_cancel(g_steal_pointer(&target->names_job));
+	g_clear_pointer(&target->names_due, event_free);
 	sample_end(target, 0);
 	array_for_each(struct use, use, target->uses)
 		use_close(use);
@@ -285,7 +288,7 @@ void target_free(struct target *target)
 	g_ptr_array_unref(target->instances);
 	counters_free(target->counters);
 	g_free(target->cgroup);
-	g_free(target->service);
+	labels_forget(target);
 	g_free(target->problem);
 	g_free(target->caveat);
 	g_free(target);

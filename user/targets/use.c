@@ -5,8 +5,8 @@
 
 #include "base/array.h"
 #include "resolve/runtime.h"
-#include "scope/service.h"
 #include "targets/copied.h"
+#include "targets/labels.h"
 #include "targets/sample.h"
 
 struct check {
@@ -16,7 +16,7 @@ struct check {
 	u64 registry; /* or 0 */
 	bool reads_service;
 	enum copying copying;
-	char *service;
+	struct service_names names;
 	struct counters_sample counted;
 };
 
@@ -81,14 +81,19 @@ static void use_announce(struct use *use, const struct plan_runtime *planned, u6
 	const bool is_first =
 		!target->instances->len ||
 		(target->instances->len == 1 && members_find_instance(target, planned->index));
+	const struct instance *known = members_find_instance(target, planned->index);
 	struct process *process;
 	struct instance *instance;
 
 	/* A service manager forks, and only then moves the child and changes its user. */
-	if (use->since_ns && !members_find_instance(target, planned->index))
+	if (use->since_ns && !(known && known->is_announced))
 		members_read_labels(target);
 	instance = members_planned_instance(target, planned);
 	process = instance->process;
+	if (known && !known->is_announced && target->cgroup) {
+		g_free(process->cgroup);
+		process->cgroup = text_clean(target->cgroup, G_MAXSIZE);
+	}
 	process->unobserved_ns += unobserved_ns;
 	if (!instance->sample ||
 	    (runtime_at(planned->index)->sample && use_knows_most(use, planned->index)))
@@ -149,7 +154,7 @@ static void use_run_check(struct job *job)
 
 	check->copying = copied_check(check->pid, &check->code);
 	if (check->reads_service)
-		check->service = service_of(check->pid);
+		service_read_names(check->pid, &check->names);
 	if (check->registry)
 		check->counted = counters_read_sample(check->pid, check->registry);
 }
@@ -169,8 +174,8 @@ static void use_on_checked(struct job *job)
 		use->state = USE_DEFERRED;
 		return;
 	}
-	if (!target->service)
-		target->service = g_steal_pointer(&check->service);
+	if (!target->names && !target->has_execed)
+		labels_take(target, &check->names);
 	if (check->registry) {
 		counters_adopt(members_counters(target), check->registry, &check->counted);
 		members_publish_registries(target);
@@ -191,7 +196,6 @@ static void use_clear_check(struct job *job)
 
 	counters_clear_sample(&check->counted);
 	g_free(check->code.offsets);
-	g_free(check->service);
 }
 
 static void use_start_check(struct use *use)
@@ -203,7 +207,7 @@ static void use_start_check(struct use *use)
 		target->pid,
 		{use->mapping.inode, g_new(u64, program->count), program->count},
 		use->file->plan->registry ? use_bias(use) + use->file->plan->registry : 0,
-		!target->service};
+		!target->names};
 
 	for (u32 i = 0; i < program->count; i++)
 		check.code.offsets[i] = program->probes[i].offset;

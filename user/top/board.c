@@ -10,6 +10,7 @@
 #define UNKNOWN (-1.0)
 #define NARROWEST_SPARKLINE 8
 #define NARROWEST_COMMAND 6
+#define WIDEST_COMMAND 36 /* which leaves room for the cost at 80 columns */
 
 #define SERVICE_ID (1ULL << 63) /* with the id of its oldest process */
 
@@ -80,12 +81,17 @@ void board_take(struct board *board, const struct snapshot *snapshot)
 	g_autoptr(GHashTable) before = board->trends;
 
 	board->snapshot = snapshot;
+	board->longest_pod = 0;
 	board->trends = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	array_for_each(struct process, process, snapshot->processes) {
 		void *id = GSIZE_TO_POINTER(process->id), *trend;
 
 		if (!g_hash_table_steal_extended(before, id, NULL, &trend))
 			trend = g_new0(struct trend, 1);
+		if (*process->kubernetes.pod)
+			board->longest_pod = MAX(board->longest_pod,
+						 (int)(strlen(process->kubernetes.namespace) + 1 +
+						       strlen(process->kubernetes.pod)));
 		board_advance(trend, process);
 		g_hash_table_insert(board->trends, id, trend);
 	}
@@ -93,9 +99,12 @@ void board_take(struct board *board, const struct snapshot *snapshot)
 
 static bool board_matches(const struct process *process, const char *folded_filter)
 {
+	const struct pod_names *names = &process->kubernetes;
 	g_autofree char *text = g_strdup_printf(
-		"%u\n%s\n%s\n%s\n%s\n%s", process->pid, process->comm, snapshot_service(process),
-		process->runtime, process->description, process->cgroup ? process->cgroup : "");
+		"%u\n%s\n%s\n%s\n%s\n%s\n%s/%s\n%s/%s/%s", process->pid, process->comm,
+		snapshot_service(process), process->runtime, process->description,
+		process->cgroup ? process->cgroup : "", names->namespace, snapshot_service(process),
+		names->namespace, names->pod, names->container);
 	g_autofree char *folded = g_utf8_casefold(text, -1);
 
 	return strstr(folded, folded_filter);
@@ -316,7 +325,10 @@ const char *board_footnote(const GArray *rows)
 	return NULL;
 }
 
-#define COLUMN_RUNTIME ORDERS
+enum {
+	COLUMN_RUNTIME = ORDERS,
+	COLUMN_CONTAINER,
+};
 
 /* A negative width aligns right. On a narrow screen, those with the highest rank go first. */
 static const struct column {
@@ -324,11 +336,17 @@ static const struct column {
 	const char *title;
 	int width, rank;
 } layout[] = {
-	{ORDER_PID, "PID", -7, 0},	   {ORDER_COMMAND, "COMMAND", 18, 0},
-	{COLUMN_RUNTIME, "RUNTIME", 7, 4}, {ORDER_SHARE, "PAUSED", -7, 0},
-	{ORDER_RATE, "PAUSES/S", -9, 7},   {ORDER_P99, "P99", -7, 8},
-	{ORDER_MAX, "MAX", -7, 6},	   {ORDER_HEAP, "HEAP", -7, 9},
-	{ORDER_STALLED, "STALLED", -8, 1}, {ORDER_CPU, "GC-CPU", -7, 2},
+	{ORDER_PID, "PID", -7, 0},
+	{ORDER_COMMAND, "COMMAND", 18, 0},
+	{COLUMN_CONTAINER, "CONTAINER", 14, 6},
+	{COLUMN_RUNTIME, "RUNTIME", 7, 4},
+	{ORDER_SHARE, "PAUSED", -7, 0},
+	{ORDER_RATE, "PAUSES/S", -9, 7},
+	{ORDER_P99, "P99", -7, 8},
+	{ORDER_MAX, "MAX", -7, 6},
+	{ORDER_HEAP, "HEAP", -7, 9},
+	{ORDER_STALLED, "STALLED", -8, 1},
+	{ORDER_CPU, "GC-CPU", -7, 2},
 	{ORDER_WAIT, "WAIT-P99", -9, 3},
 };
 #define SPARKLINE_RANK 5
@@ -336,7 +354,16 @@ static const struct column {
 
 static bool board_shows(const struct board *board, const struct column *column, int rank)
 {
+	if (column->shows == COLUMN_CONTAINER && !board->longest_pod)
+		return false;
 	return column->rank <= rank || column->shows == (int)board->order;
+}
+
+static int board_column_width(const struct board *board, const struct column *column)
+{
+	return column->shows == ORDER_COMMAND
+		       ? CLAMP(board->longest_pod, column->width, WIDEST_COMMAND)
+		       : column->width;
 }
 
 static bool board_shows_trend(const struct board *board, int rank)
@@ -349,8 +376,26 @@ static int board_width(const struct board *board, int rank)
 	int width = board_shows_trend(board, rank) ? NARROWEST_SPARKLINE + 1 : -1;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(layout); i++)
-		width += board_shows(board, &layout[i], rank) ? ABS(layout[i].width) + 1 : 0;
+		width += board_shows(board, &layout[i], rank)
+				 ? ABS(board_column_width(board, &layout[i])) + 1
+				 : 0;
 	return width;
+}
+
+/* In Kubernetes a service is "namespace/service", and a process goes by its pod. */
+static char *board_name(const struct board_row *row)
+{
+	const struct process *process = row->process;
+	const struct pod_names *names = &process->kubernetes;
+	const bool has_namespace = *names->namespace && !row->is_member;
+	const char *name = process->pid ? snapshot_service(process) : process->comm;
+
+	if (*names->pod && row->processes == 1 &&
+	    (row->is_member || g_str_has_prefix(names->pod, name)))
+		name = names->pod;
+	return g_strconcat(row->is_member ? "  " : "", row->is_unreliable ? "! " : "",
+			   has_namespace ? names->namespace : "", has_namespace ? "/" : "", name,
+			   NULL);
 }
 
 static char *board_cell(const struct board *board, const struct column *column,
@@ -362,10 +407,9 @@ static char *board_cell(const struct board *board, const struct column *column,
 		return g_strconcat(column->shows != (int)board->order ? "" : (rises ? "▴" : "▾"),
 				   column->title, NULL);
 	if (column->shows == ORDER_COMMAND)
-		return g_strconcat(row->is_member ? "  " : "", row->is_unreliable ? "! " : "",
-				   row->process->pid ? snapshot_service(row->process)
-						     : row->process->comm,
-				   NULL);
+		return board_name(row);
+	if (column->shows == COLUMN_CONTAINER)
+		return g_strdup(row->process->kubernetes.container);
 	if (column->shows == ORDER_PID && row->processes > 1)
 		return g_strdup_printf("%u ×", row->processes);
 	if (column->shows == COLUMN_RUNTIME)
@@ -385,7 +429,7 @@ char *board_line(const struct board *board, const struct board_row *row, int col
 	for (const struct column *column = layout; column < layout + G_N_ELEMENTS(layout);
 	     column++) {
 		g_autofree char *cell = board_cell(board, column, row);
-		int width = column->width;
+		int width = board_column_width(board, column);
 
 		if (column->shows == ORDER_COMMAND && spare < 0)
 			width = MAX(width + spare, NARROWEST_COMMAND);

@@ -43,6 +43,7 @@ struct board {
 	guint room; /* past this many rows, a service lists only its first process; 0 for no limit
 		     */
 	GString *filter;
+	int longest_pod;		 /* with its namespace; 0 if there is none */
 	const struct snapshot *snapshot; /* NULL before the first interval ends */
 	GHashTable *trends;		 /* by a process's id */
 };

@@ -1,4 +1,4 @@
-#include "serve/workload.h"
+#include "scope/workload.h"
 
 #include <string.h>
 
@@ -24,7 +24,8 @@ static bool workload_find_pod(const char *name, char *id)
 	while ((name = strstr(name, "pod"))) {
 		size_t run = strspn(name += strlen("pod"), HEX "-_");
 
-		if (run == POD_ID_LENGTH || (run == 32 && strspn(name, HEX) == run)) {
+		if (run == POD_ID_LENGTH ||
+		    (run == STATIC_POD_ID_LENGTH && strspn(name, HEX) == run)) {
 			g_strlcpy(id, name, run + 1);
 			g_strdelimit(id, "_", '-');
 			return true;
@@ -33,15 +34,17 @@ static bool workload_find_pod(const char *name, char *id)
 	return false;
 }
 
-struct workload workload_of(const char *cgroup, u32 uid)
+static struct workload workload_parse(const char *cgroup, u32 uid, bool only_pod)
 {
 	g_auto(GStrv) names = g_strsplit(cgroup ? cgroup : "", "/", 0);
 	struct workload workload = {0};
 	const char *manager = NULL;
+	bool is_owned = false; /* for good, which a unit's is not: all pods may lie under one */
 
 	for (char **at = names; *at; at++) {
 		const char *name = *at;
-		bool is_pod = workload_find_pod(name, workload.pod);
+		bool is_pod = !(only_pod && *workload.pod) && workload_find_pod(name, workload.pod);
+		bool is_user = g_pattern_match_simple("user-*.slice", name);
 		bool is_container = workload_find_container(name, workload.container);
 		bool is_unit = !is_container && (g_str_has_suffix(name, ".service") ||
 						 g_str_has_suffix(name, ".scope"));
@@ -55,14 +58,35 @@ struct workload workload_of(const char *cgroup, u32 uid)
 		}
 		if (is_unit && !manager && g_str_has_prefix(name, "user@"))
 			manager = name;
-		if (*workload.owner)
+		if (only_pod && (is_user || (is_container && *workload.pod)))
+			break;
+		if (is_owned || (*workload.owner && !is_pod))
 			continue;
-		if (is_pod || is_container || g_pattern_match_simple("user-*.slice", name))
-			g_strlcpy(workload.owner, name, sizeof(workload.owner));
+		is_owned = is_pod || is_container || is_user;
+		if (is_owned)
+			g_strlcpy(workload.owner, is_pod ? workload.pod : name,
+				  sizeof(workload.owner));
 		else if (is_unit)
 			g_snprintf(workload.owner, sizeof(workload.owner), "%u/%s", uid, name);
 	}
 	if (!*workload.owner)
 		g_snprintf(workload.owner, sizeof(workload.owner), "%u/", uid);
 	return workload;
+}
+
+struct workload workload_of(const char *cgroup, u32 uid)
+{
+	return workload_parse(cgroup, uid, false);
+}
+
+struct workload workload_of_pod(const char *cgroup)
+{
+	return workload_parse(cgroup, 0, true);
+}
+
+bool workload_is_named(const char *cgroup)
+{
+	const struct workload workload = workload_of(cgroup, 0);
+
+	return *workload.unit || *workload.container || *workload.pod;
 }

@@ -1,11 +1,12 @@
 /* What a cgroup's path says of the processes in it. */
-#ifndef SERVE_WORKLOAD_H
-#define SERVE_WORKLOAD_H
+#ifndef SCOPE_WORKLOAD_H
+#define SCOPE_WORKLOAD_H
 
 #include "base/text.h"
 
 #define CONTAINER_ID_LENGTH 64
 #define POD_ID_LENGTH 36
+#define STATIC_POD_ID_LENGTH 32
 
 /* Each is empty if the path does not tell. */
 struct workload {
@@ -21,5 +22,10 @@ struct workload {
 
 /* `cgroup` is clean text, or NULL. */
 struct workload workload_of(const char *cgroup, u32 uid);
+
+/* The same up to the first container of the first pod. Empty if a user could have made that. */
+struct workload workload_of_pod(const char *cgroup);
+
+bool workload_is_named(const char *cgroup);
 
 #endif

@@ -1,0 +1,118 @@
+"""Which service a process is of. tests/guests/guest_kubernetes.py has a real kubelet."""
+import contextlib
+import os
+import re
+import uuid
+
+import pytest
+
+from support.build import c_program
+from support.kernel import Cgroup
+from support.paths import PYTHON
+from support.processes import wait_for
+from support.prometheus import Server
+
+# Starts its arguments once the test has put it in a cgroup, and says their PID.
+SHELL = ["sh", "-c", 'echo ready; read go; exec 3<&0; "$@" <&3 & echo $! >&2; wait', "sh"]
+SUPERVISOR = [PYTHON, "-c", "import subprocess, sys; print('ready', flush=True); input(); "
+              "child = subprocess.Popen(sys.argv[1:]); print(child.pid, file=sys.stderr); "
+              "sys.stderr.flush(); child.wait()"]
+
+
+class Node:
+    """Cgroups beneath ours, and a /var/log that only gcbpf sees."""
+
+    def __init__(self, run, top, stack):
+        self.run, self.top, self.stack, self.logs = run, top, stack, run.folder / "log"
+        for name in ("pods", "containers"):
+            (self.logs / name).mkdir(parents=True)
+        self.prefix = ["unshare", "-m", "sh", "-c", 'mount --bind "$0" /var/log; exec "$@"',
+                       self.logs]
+
+    def place(self, target, *names):
+        group = self.top
+        for name in names:
+            group = Cgroup("pids", group)
+            group.path = group.path.with_name(name)
+            if not group.path.exists():
+                self.stack.enter_context(group)
+        group.add(target.pid)
+        return target
+
+    def start(self, *names, **variables):
+        target = self.run.target(c_program("script.c"), env={**os.environ, **variables})
+        return self.place(target, *names)
+
+    def start_pod(self, namespace, pod, **variables):
+        """All pods lie under one unit. The target's link() does what the kubelet does last."""
+        uid, container = str(uuid.uuid4()), os.urandom(32).hex()
+        (self.logs / f"pods/{namespace}_{pod}_{uid}").mkdir()
+        name = f"kubepods-pod{uid.replace('-', '_')}.slice:cri-containerd:{container}"
+        target = self.start("containerd.service", name, **variables)
+        target.link = (self.logs / f"containers/{pod}_{namespace}_app-{container}.log").touch
+        return target
+
+
+@pytest.fixture
+def node(run):
+    with Cgroup("pids") as top, contextlib.ExitStack() as stack:
+        yield Node(run, top, stack)
+
+
+def test_the_variable_then_the_unit_then_the_program(run, node):
+    expected = {
+        node.start("shop.service").pid: "shop",
+        node.start("worker@3.service").pid: "worker",
+        node.start("blog.service", OTEL_SERVICE_NAME="a\x1b[2J", TOKEN="hunter2").pid: "a\\x1b[2J",
+        node.start("session-1.scope", OTEL_SERVICE_NAME="").pid: "script",
+    }
+    for parent, unit, name in ((SHELL, "wrapped", "wrapped"), (SUPERVISOR, "cron", "script")):
+        with (said := run.folder / unit).open("w") as file:
+            starter = run.target(*parent, c_program("script.c"), stderr=file)
+        assert node.place(starter, f"{unit}.service").ask() == "ready"
+        expected[int(wait_for(said.read_text, "its PID"))] = name
+    tracer = run.trace("--json", "-p", ",".join(map(str, expected))).stop()
+    assert {item["pid"]: item["service"] for item in tracer.totals["processes"]} == expected
+    assert "hunter2" not in tracer.out + tracer.err
+
+
+def test_a_container_that_is_named_late_has_one_series_with_all_its_pauses(run, node):
+    target = node.start_pod("shop", "web-5d78c9869d-x2k9p")
+    server = Server(run, "-p", target.pid, prefix=node.prefix)
+    target.ask("repeat 3 pause young 10 done")
+    assert not server.scrape().select("pause_seconds_count", container="app")
+    target.link()
+    target.ask("repeat 4 pause young 10 done")
+    ((labels, count),) = wait_for(lambda: server.scrape().select("pause_seconds_count"), "names")
+    assert count == 7 and labels.items() >= {
+        "service": "web", "namespace": "shop", "pod": "web-5d78c9869d-x2k9p"}.items()
+
+
+def test_pods_under_one_unit_have_a_quota_each(run, node):
+    targets = [node.start_pod("shop", f"db-{number}") for number in range(8)]
+    for target in targets:
+        target.link()
+    server = Server(run, "--cgroup", node.top.path, "--max-services", 8, prefix=node.prefix)
+    assert len(server.scrape().select("processes", service="db", container="app")) == 8
+
+
+def test_top_json_and_recordings_have_the_names(run, node):
+    pods = [("shop", "web-x2k9p"), ("shop", "web-7xq2z"), ("test", "web-w8m4t")]
+    targets = [node.start_pod(*pod) for pod in pods]
+    for target in targets:
+        target.link()
+    scope, recording = ["--cgroup", node.top.path], run.folder / "pods.rec"
+    top, filtered, live, record = tracers = [
+        run.trace(*command, *scope, prefix=node.prefix)
+        for command in (["top"], ["top", "--filter", "test/web"], ["--json"],
+                        ["record", "-o", recording])]
+    for target in targets:
+        target.ask("pause young 10")
+    for tracer in tracers:
+        tracer.stop()
+    assert re.search(r"2 × shop/web +app .*\n +\d+   web-\w{5} +app ", top.out)
+    assert "test/web-w8m4t" in filtered.out and "shop" not in filtered.out
+    report = run.gcbpf("report", "--json", recording).finish()
+    for document in (live.totals, report.lines[-1]):
+        assert {(item["service"], item["namespace"], item["pod"], item["container"])
+                for item in document["processes"]} == {("web", *pod, "app") for pod in pods}
