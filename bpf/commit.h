@@ -172,6 +172,14 @@ VERIFIED_ONCE int commit_send_stop(struct thread *thread, const struct ended *sp
 	return 0;
 }
 
+static __always_inline bool commit_began_cycle(const struct thread *thread,
+					       const struct ended *span)
+{
+	const struct open_cycle *cycle = cycles_current(thread);
+
+	return cycle && cycle->start_ns >= span->end_ns - span->duration_ns;
+}
+
 /* A pause that holds a collection, or is in no cycle, claims the trigger that waits. */
 VERIFIED_ONCE int commit_origins(struct thread *thread, const struct ended *span, bool owns_stop,
 				 u32 how)
@@ -192,7 +200,8 @@ VERIFIED_ONCE int commit_origins(struct thread *thread, const struct ended *span
 		if (thread->claimed.weight)
 			origins_charge(thread, &thread->claimed, span->duration_ns,
 				       how | CHARGE_COUNTS);
-		else if (thread->has_cycles && !(owns_stop && stop->collections))
+		else if (thread->has_cycles &&
+			 (!(owns_stop && stop->collections) || commit_began_cycle(thread, span)))
 			origins_charge(thread, cycles_trigger(thread), span->duration_ns, how);
 	}
 	if (!owns_stop || !collector->late.weight)

@@ -3,19 +3,23 @@ import json
 import statistics
 from collections import Counter
 from functools import partial
+from pathlib import Path
+
+import pytest
 
 from conformance.harness import WORKLOADS, Build, cycles, events
 from support import conda
 from support.build import built, c_program
-from support.processes import counts
+from support.processes import counts, spans
 
 REASONS = {0: "small allocation", 1: "induced", 4: "large allocation", 5: "out of small space",
            7: "induced, not forced"}
 BACKGROUND = 1
+VERSIONS = (6, 7, 8, 9, 10)
 
 
 def home(version):
-    packages = {8: ("dotnet-sdk=8", "dotnet-runtime=8"), 10: ("dotnet-runtime=10",)}[version]
+    packages = [*["dotnet-sdk=8"] * (version == 8), f"dotnet-runtime={version}"]
     return conda.environment(f"dotnet{version}", *packages) / "lib/dotnet"
 
 
@@ -25,7 +29,7 @@ def framework(version):
 
 def command(version, folder, name="Trees"):
     source, sdk = WORKLOADS / f"{name}.cs", home(8)
-    references = sorted(sdk.glob("packs/Microsoft.NETCore.App.Ref/*/ref/*/*.dll"))
+    references = sorted(framework(version).glob("System*.dll"))
     program = built(f"{name}.dll", [source], lambda output: [
         "env", *(f"{key}={value}" for key, value in ENVIRONMENT.items()), sdk / "dotnet",
         next(sdk.glob("sdk/*/Roslyn/bincore/csc.dll")), "-nologo", "-optimize", f"-out:{output}",
@@ -44,11 +48,27 @@ def with_a_logging_profiler(version, folder):
             f"RESUME_LOG={folder}/gc.pipe", *command(version, folder)]
 
 
+def check_triggers(process, account):
+    def name(tid):
+        return Path(f"/proc/{process['pid']}/task/{tid}/comm").read_text().strip()
+
+    ours = Counter()
+    for trigger in process["triggers"]:
+        ours[trigger["thread"], trigger["cause"], trigger["explicit"]] += trigger["count"]
+    assert ours == Counter((name(tid), REASONS[reason], REASONS[reason].startswith("induced"))
+                           for tid, reason in account.details["triggers"])
+    unasked_ns = spans(process).get("preparation", {}).get("sum_ns", 0)
+    assert sum(trigger["paused_ns"] for trigger in process["triggers"]) == pytest.approx(
+        process["pauses"]["sum_ns"], abs=unasked_ns)
+
+
 def check(concurrent, process, account):
     own = Counter(("background" if kind == BACKGROUND else f"generation {depth}", REASONS[reason])
                   for depth, reason, kind in account.details["starts"])
     assert cycles(process) == own
     assert process["cycles"] == own.total()
+    if "events" not in process:
+        check_triggers(process, account)
     background = sum(count for (name, _), count in own.items() if name == "background")
     # A background collection may fall back to a blocking one after its event.
     finished = counts(process).get("background final mark", 0)
@@ -79,4 +99,4 @@ BUILDS = [
           piped=partial(with_a_logging_profiler, version) if "background" in mode else None,
           wide=True, ci=(version, mode) == (8, "background"),
           bench=(version, mode) == (10, "background"))
-    for version in (8, 10) for mode, settings in MODES.items()]
+    for version in VERSIONS for mode, settings in MODES.items()]

@@ -122,16 +122,20 @@ def test_node(run, version):
 
 
 @pytest.mark.wide
-@pytest.mark.parametrize("version", [8, 10])
+@pytest.mark.parametrize("version", runtime_dotnet.VERSIONS)
 @pytest.mark.parametrize("mode", runtime_dotnet.MODES)
 def test_dotnet(run, version, mode):
-    process, (own_ns, is_server, is_concurrent, limit, live) = ask(
+    process, (own_ns, is_server, is_concurrent, limit, live, counts) = ask(
         run, *runtime_dotnet.command(version, run.folder, "Collect"), **runtime_dotnet.ENVIRONMENT,
-        **runtime_dotnet.MODES[mode], DOTNET_GCHeapHardLimitPercent="0x10")
+        **runtime_dotnet.MODES[mode], DOTNET_GCHeapHardLimitPercent="0x10",
+        DOTNET_GCgen0size="4000000", DOTNET_GCLOHThreshold="20000")
+    assert process["settings"]["GCgen0size"] == 0x4000000
+    assert process["settings"]["GCLOHThreshold"] == 0x20000
     assert process["collector"] == ("server" if is_server else "workstation")
     assert process["settings"]["gcServer"] == is_server == mode.startswith("server")
     assert process["settings"]["gcConcurrent"] == is_concurrent == mode.endswith("background")
     assert process["heap"]["limit"] == process["settings"]["GCHeapHardLimit"] == limit
     assert process["cost"]["gc_cpu_ns"] == pytest.approx(own_ns, rel=0.1)
     assert process["heap"]["after"] == live
+    assert is_concurrent or process["counts"] == counts
     assert process["heap"]["live"] == live

@@ -147,7 +147,7 @@ static void steps_append_one(GString *out, const struct plan *plan, const struct
 	const u64 type = step->action == ACTION_IF ? (u64)step->a.offset : step->type;
 
 	for (const char *at = wording.phrase; at && *at; at++) {
-		if (*at >= 'A' && *at <= 'C')
+		if (*at >= 'A' && *at <= 'C' && !g_ascii_isalpha(at[1]))
 			steps_append_operand(out, plan, operands[*at - 'A']);
 		else if (*at == 'T')
 			g_string_append(out, type < SPAN_TYPES ? span_type_name(type) : "phase");

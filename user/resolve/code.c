@@ -140,6 +140,14 @@ GArray *code_function(const struct image *image, u64 address, u64 size)
 	return code;
 }
 
+GArray *code_around(const struct image *image, u64 address)
+{
+	struct function function = {0};
+
+	unwind_function_at(image, address, &function);
+	return code_function(image, function.address, function.size);
+}
+
 const struct decoded *code_at(const GArray *code, u64 address)
 {
 	code_for_each(instruction, code)

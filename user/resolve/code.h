@@ -24,6 +24,9 @@ bool code_in_plt(const struct image *image, u64 address);
 /* As code_decode(), followed by the function's fragments, such as its .cold part. */
 GArray *code_function(const struct image *image, u64 address, u64 size);
 
+/* The same for the function that holds an address. */
+GArray *code_around(const struct image *image, u64 address);
+
 /* The instruction that holds an address, or NULL. */
 const struct decoded *code_at(const GArray *code, u64 address);
 

@@ -18,19 +18,22 @@
 #include "runtimes/dotnet_sampler.h"
 
 #define VERSION_MARK "@(#)Version "
-#define COLLECTORS 2 /* workstation and server are compiled separately */
 
 /* ThreadSuspend::SUSPEND_REASON */
 #define SUSPEND_REASON SLOT_THREAD_VARIABLE
 #define FOR_GC 1
 #define FOR_GC_PREPARATION 6
 
-/* In gc_heap::settings. */
+/* In gc_heap::settings, which begins with the count of collections. */
 #define AT_GENERATION 0x8
 #define AT_CONCURRENT 0x1c
 #define AT_REASON 0x3c
 
 /* In last_recorded_gc_info, which is what GC.GetGCMemoryInfo() tells. */
+#define RECORD_PROMOTED 0x10
+#define RECORD_FINALIZABLE 0x20
+#define RECORD_YOUNG_BEFORE 0x40
+#define RECORD_YOUNG_FRAGMENTATION 0x48
 #define RECORD_HEAP_SIZE 0xe0
 #define RECORD_FRAGMENTATION 0xe8
 #define RECORD_GENERATION 0xf4
@@ -80,6 +83,8 @@ static const char *const reasons[] = {
 	"background stepping",
 	"induced, aggressive",
 };
+
+#define INDUCED_REASONS (1ULL << 1 | 1ULL << 7 | 1ULL << 10 | 1ULL << 17)
 
 struct stop {
 	struct function suspend, restart;
@@ -242,14 +247,21 @@ static void dotnet_add_record(struct planner *planner, u64 address, const char *
 	const struct hook hook = {
 		"heap after", .address = address,
 		.found_as = "located record in gc_heap::do_post_gc",
-		.steps = {SET(IN_USE, REG(record, FIELD(RECORD_HEAP_SIZE)),
-			      .b = REG(record, FIELD(RECORD_FRAGMENTATION)),
-			      .flags = STEP_SUBTRACT),
-			  HEAP(UNKNOWN, VARIABLE(IN_USE), .type = LIVE_PARTIAL),
-			  WHEN(EQUAL(REG(record, FIELD(RECORD_GENERATION), .size = 1), CONSTANT(2)),
-			       WHEN(EQUAL(REG(record, FIELD(RECORD_CONCURRENT), .size = 1),
-					  CONSTANT(false)),
-				    LIVE(LIVE_WHOLE, VARIABLE(IN_USE))))}};
+		.steps = {
+			SET(IN_USE, REG(record, FIELD(RECORD_HEAP_SIZE)),
+			    .b = REG(record, FIELD(RECORD_FRAGMENTATION)), .flags = STEP_SUBTRACT),
+			HEAP(UNKNOWN, VARIABLE(IN_USE), .type = LIVE_PARTIAL),
+			WHEN(EQUAL(REG(record, FIELD(RECORD_CONCURRENT), .size = 1),
+				   CONSTANT(false)),
+			     WHEN(EQUAL(REG(record, FIELD(RECORD_GENERATION), .size = 1),
+					CONSTANT(2)),
+				  LIVE(LIVE_WHOLE, VARIABLE(IN_USE))),
+			     SET(IN_USE, REG(record, FIELD(RECORD_YOUNG_BEFORE)),
+				 .b = REG(record, FIELD(RECORD_YOUNG_FRAGMENTATION)),
+				 .flags = STEP_SUBTRACT),
+			     COUNT(TEXT("young bytes"), VARIABLE(IN_USE)),
+			     COUNT(TEXT("survived bytes"), REG(record, FIELD(RECORD_PROMOTED))),
+			     COUNT(TEXT("finalizable"), REG(record, FIELD(RECORD_FINALIZABLE))))}};
 
 	planner_add(planner, &hook, 1);
 }
@@ -270,6 +282,53 @@ static void dotnet_add_heap(struct planner *planner, struct function after)
 		planner,
 		emulated_forward(code, next, STATE_REGISTER(write->field_base) | STATE_MEMORY),
 		record->str + strlen("%"));
+}
+
+/*
+ * The thread that asks for a collection writes gc_trigger_reason, once it holds the collector's
+ * lock. The only other use of that global copies it to the settings. Returns the write's address.
+ */
+static u64 dotnet_locate_request(const struct image *image, u64 settings, u64 *reason)
+{
+	g_autoptr(GArray) copies = code_uses_of(image, settings + AT_REASON);
+
+	code_for_each(copy, copies) {
+		g_autoptr(GArray) code = NULL, uses = NULL;
+		const struct decoded *load;
+
+		if (copy->changes != STATE_MEMORY)
+			continue;
+		code = code_around(image, copy->address);
+		load = code_at(code, copy->address - 1);
+		if (!load || !load->reference || (load->changes & STATE_MEMORY))
+			continue;
+		*reason = load->reference;
+		uses = code_uses_of(image, *reason);
+		code_for_each(write, uses)
+			if (uses->len == 2 && write->changes == STATE_MEMORY)
+				return write->address;
+	}
+	return 0;
+}
+
+static void dotnet_add_trigger(struct planner *planner, u64 settings)
+{
+	u64 global = 0;
+	const u64 write = dotnet_locate_request(planner->image, settings, &global);
+	g_autoptr(GArray) code = code_around(planner->image, write);
+	const struct decoded *at = code_at(code, write);
+	const struct decoded *next = at ? code_at(code, write + at->size) : NULL;
+	const struct value reason = SETTING(global, 0);
+	const struct hook hook = {
+		"trigger", .address = next ? emulated_forward(code, next, 0) : 0,
+		.found_as = "located GCHeap::GarbageCollectGeneration",
+		.steps = {WHEN(IN_SET(reason, CONSTANT(INDUCED_REASONS), CONSTANT(0)),
+			       TRIGGER(NOTHING, CONSTANT(true), .flags = STEP_SHARED)),
+			  WHEN(IN_SET(reason, CONSTANT(~INDUCED_REASONS), CONSTANT(0)),
+			       TRIGGER(NOTHING, CONSTANT(false), .flags = STEP_SHARED))}};
+
+	if (!planner_add(planner, &hook, 1))
+		planner_note_unavailable(planner, "trigger", UNCONFIRMED_LAYOUT);
 }
 
 static void dotnet_add_collector(struct planner *planner, struct function before,
@@ -297,16 +356,16 @@ static void dotnet_add_collector(struct planner *planner, struct function before
 
 	PLANNER_ADD(planner, hooks);
 	dotnet_add_heap(planner, after);
+	dotnet_add_trigger(planner, settings);
 }
 
-static bool dotnet_add_collectors(struct planner *planner)
+static bool dotnet_add_collectors(struct planner *planner, u64 settings[DOTNET_COLLECTORS])
 {
 	const struct image *image = planner->image;
-	struct function before[COLLECTORS], after[COLLECTORS];
-	u32 count = locate_users(image, "= BEGINGC %d", before, COLLECTORS);
-	u64 settings[COLLECTORS];
+	struct function before[DOTNET_COLLECTORS], after[DOTNET_COLLECTORS];
+	u32 count = locate_users(image, "= BEGINGC %d", before, DOTNET_COLLECTORS);
 
-	if (!count || locate_users(image, "= ENDGC %d", after, COLLECTORS) != count)
+	if (!count || locate_users(image, "= ENDGC %d", after, DOTNET_COLLECTORS) != count)
 		return false;
 	for (u32 i = 0; i < count; i++) {
 		settings[i] = dotnet_locate_settings(image, &before[i]);
@@ -318,12 +377,14 @@ static bool dotnet_add_collectors(struct planner *planner)
 	return true;
 }
 
-static void dotnet_add_stop(struct planner *planner, const struct stop *stop, bool has_collectors)
+static void dotnet_add_stop(struct planner *planner, const struct stop *stop)
 {
+	u64 settings[DOTNET_COLLECTORS] = {0};
+	const bool has_collectors = dotnet_add_collectors(planner, settings);
 	static const char resuming[] = "located resuming in ThreadSuspend::RestartEE";
 	const struct value reason = VARIABLE(SUSPEND_REASON);
 	/* The sampler counts the server's threads, and the background one that prepares. */
-	const u64 is_server = dotnet_sampler_plan(planner);
+	const u64 is_server = dotnet_sampler_plan(planner, settings);
 	const struct hook hooks[] = {
 		{"reason for a stop", LOCATED(stop->suspend, "ThreadSuspend::SuspendEE"),
 		 .steps = {SET(SUSPEND_REASON, ARG(0, .size = 4))}},
@@ -385,11 +446,11 @@ static void dotnet_plan(struct planner *planner)
 		planner_refuse(
 			planner,
 			"%s could not be confirmed in this build, and gcbpf probes no guess; "
-			"it knows .NET 8 and 10 on x86-64. With debug symbols, use --begin "
+			"it knows .NET 6 to 10 on x86-64. With debug symbols, use --begin "
 			"ThreadSuspend::SuspendEE --end ThreadSuspend::RestartEE",
 			unconfirmed);
 	else
-		dotnet_add_stop(planner, &stop, dotnet_add_collectors(planner));
+		dotnet_add_stop(planner, &stop);
 }
 
 static const struct runtime dotnet = {

@@ -14,6 +14,21 @@ class Collect
 
     static long CpuNs() => clock() * 1000;
 
+    class Finalizable
+    {
+        ~Finalizable() => CpuNs();
+    }
+
+    static long young, survived, finalizable;
+
+    static void Count(GCMemoryInfo info)
+    {
+        young += info.GenerationInfo[0].SizeBeforeBytes -
+                 info.GenerationInfo[0].FragmentationBeforeBytes;
+        survived += info.PromotedBytes;
+        finalizable += info.FinalizationPendingCount;
+    }
+
     static void Main()
     {
         object kept = Tree(18);
@@ -30,14 +45,20 @@ class Collect
             GC.Collect(2, GCCollectionMode.Forced, blocking: false);
             while (GC.GetGCMemoryInfo().Index == last)
                 Thread.Sleep(10);
+            Count(GC.GetGCMemoryInfo());
+            for (int i = 0; i < 10; i++)
+                new Finalizable();
             GC.Collect();
+            Count(GC.GetGCMemoryInfo());
         }
         long used = CpuNs() - start;
         GCMemoryInfo info = GC.GetGCMemoryInfo();
         Console.WriteLine($"[{used}, {(GCSettings.IsServerGC ? 1 : 0)}, " +
                           $"{(GCSettings.LatencyMode == GCLatencyMode.Batch ? 0 : 1)}, " +
                           $"{info.TotalAvailableMemoryBytes}, " +
-                          $"{info.HeapSizeBytes - info.FragmentedBytes}]");
+                          $"{info.HeapSizeBytes - info.FragmentedBytes}, " +
+                          $"{{\"young bytes\": {young}, \"survived bytes\": {survived}, " +
+                          $"\"finalizable\": {finalizable}}}]");
         Console.ReadLine();
         GC.KeepAlive(kept);
     }

@@ -8,7 +8,7 @@ using System.Threading;
 
 class Listener : EventListener
 {
-    public readonly List<string> Starts = new(1 << 16);
+    public readonly List<string> Starts = new(1 << 16), Triggers = new(1 << 16);
     public readonly List<long> Pauses = new(1 << 16), Stopping = new(1 << 16);
     public int Ends;
     readonly Dictionary<long, DateTime> began = new();
@@ -41,6 +41,8 @@ class Listener : EventListener
                 Pauses.Add((e.TimeStamp - start).Ticks * 100);
             else if (e.EventName.StartsWith("GCStart"))
                 Starts.Add($"[{Field(e, "Depth")}, {Field(e, "Reason")}, {Field(e, "Type")}]");
+            else if (e.EventName.StartsWith("GCTriggered"))
+                Triggers.Add($"[{e.OSThreadId}, {Field(e, "Reason")}]");
             else if (e.EventName.StartsWith("GCEnd"))
                 Ends++;
         }
@@ -89,6 +91,18 @@ class Trees
     static object Tree(int depth) =>
         depth == 0 ? new byte[16] : new[] { Tree(depth - 1), Tree(depth - 1) };
 
+    static readonly Barrier turn = new(2);
+
+    static void CollectInTurn()
+    {
+        while (true)
+        {
+            turn.SignalAndWait();
+            GC.Collect(2, GCCollectionMode.Forced, blocking: false);
+            turn.SignalAndWait();
+        }
+    }
+
     static void Work(int rounds)
     {
         for (int round = 0; round < rounds; round++)
@@ -96,7 +110,10 @@ class Trees
             for (int i = 0; i < 2000; i++)
                 kept[(round * 2000 + i) % kept.Length] = Tree(7);
             if (round % 8 == 3)
-                GC.Collect(2, GCCollectionMode.Forced, blocking: false);
+            {
+                turn.SignalAndWait();
+                turn.SignalAndWait();
+            }
             if (round % 16 == 15)
                 GC.Collect();
         }
@@ -109,6 +126,7 @@ class Trees
         string gaps = Environment.GetEnvironmentVariable("GAPS");
 
         GC.KeepAlive(ballast);
+        new Thread(CollectInTurn) { Name = "asker", IsBackground = true }.Start();
         Console.WriteLine("ready");
         while (Console.ReadLine() is string line)
         {
@@ -125,10 +143,12 @@ class Trees
             {
                 Console.WriteLine($"{{\"pauses_ns\": [{string.Join(", ", listener.Pauses)}], " +
                                   $"\"stopping_ns\": [{string.Join(", ", listener.Stopping)}], " +
+                                  $"\"triggers\": [{string.Join(", ", listener.Triggers)}], " +
                                   $"\"starts\": [{string.Join(", ", listener.Starts)}]}}");
                 listener.Pauses.Clear();
                 listener.Stopping.Clear();
                 listener.Starts.Clear();
+                listener.Triggers.Clear();
             }
         }
     }
