@@ -12,9 +12,11 @@ static __always_inline u64 rows_what(u64 hash, u64 kind)
 	return (hash & ~ROW_KIND_MASK) | kind;
 }
 
+/* The deepest calls end here, so it makes none: Linux 6.1 allows 8 frames, of 512 bytes in all. */
 VERIFIED_ONCE int rows_take_share(bool always)
 {
 	struct process *process = state_process();
+	struct notice *notice;
 
 	if (!process)
 		return always;
@@ -25,8 +27,11 @@ VERIFIED_ONCE int rows_take_share(bool always)
 	if (process->rows >= ROWS_PER_PROCESS && !always)
 		return false;
 	process->rows++;
-	if (__sync_fetch_and_add(&rows_in_epoch, 1) == settings.rows / 2)
-		send_notice(NOTICE_ROWS_FILLING, 0, 0, 0);
+	if (__sync_fetch_and_add(&rows_in_epoch, 1) != settings.rows / 2)
+		return true;
+	notice = send_reserve_notice(NOTICE_ROWS_FILLING, 0, 0);
+	if (notice)
+		bpf_ringbuf_submit(notice, BPF_RB_FORCE_WAKEUP);
 	return true;
 }
 
