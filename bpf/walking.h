@@ -14,6 +14,7 @@ struct walk {
 	struct raw_origin origin;
 	struct frame_message frame;
 	struct stack_message stack;
+	u64 text[WALK_COUNTED_BYTES / sizeof(u64)];
 };
 
 TASK_STORAGE(walks, struct walk);
@@ -117,6 +118,43 @@ static __always_inline bool walking_frame(struct walk *walk, u64 a, u64 b, u16 d
 	return true;
 }
 
+VERIFIED_ONCE s64 walking_count_newlines(struct walk *walk, u64 address, u64 size, bool is_wide)
+{
+	const u64 ones = is_wide ? 0x0001000100010001ULL : 0x0101010101010101ULL;
+	const u64 low = ones * (is_wide ? 0x7fff : 0x7f), top = is_wide ? 15 : 7;
+	u64 counts = 0;
+
+	if (!walk)
+		return -1;
+	__builtin_memset(walk->text, 0, sizeof(walk->text));
+	if (bpf_probe_read_user(walk->text, state_index(size, sizeof(walk->text) + 1),
+				(void *)address))
+		return -1;
+	for (u32 i = 0; i < sizeof(walk->text) / sizeof(u64); i++) {
+		const u64 others = walk->text[i] ^ ones * '\n';
+
+		counts += ~(((others & low) + low) | others | low) >> top;
+	}
+	if (!is_wide)
+		counts = (counts & 0x00ff00ff00ff00ffULL) + (counts >> 8 & 0x00ff00ff00ff00ffULL);
+	return (s64)(counts * 0x0001000100010001ULL >> 48);
+}
+
+/* Of up to 8 bytes. */
+static __always_inline bool walking_load_varint(struct walk *walk, const struct walk_op *op, u64 a)
+{
+	u64 bytes, value = 0, length = 0;
+
+	if (bpf_probe_read_user(&bytes, sizeof(bytes), (void *)a))
+		return false;
+	do
+		value |= (bytes >> length * 8 & 0x7f) << length * 7;
+	while ((bytes >> length++ * 8 & 0x80) && length < sizeof(bytes));
+	walk->registers[op->a] += length;
+	walk->registers[op->result] = value;
+	return true;
+}
+
 /* The ops that are not arithmetic, jumps or loads that succeed. */
 VERIFIED_ONCE int walking_report(struct walk *walk, const struct walk_op *op, u64 a, u64 b)
 {
@@ -127,6 +165,16 @@ VERIFIED_ONCE int walking_report(struct walk *walk, const struct walk_op *op, u6
 	case WALK_BYTES:
 		walking_field(walk, a, b);
 		return true;
+	case WALK_COUNT_NEWLINES:
+		walk->registers[op->result] = walking_count_newlines(walk, a, b, op->size == 2);
+		return true;
+	case WALK_CUT:
+		walk->stack.is_cut = true;
+		return false;
+	case WALK_LOAD_VARINT:
+		if (walking_load_varint(walk, op, a))
+			return true;
+		__attribute__((fallthrough));
 	case WALK_LOAD:
 		if (!walk->described_at) {
 			walking_push(walk, FRAME_UNKNOWN);

@@ -21,8 +21,9 @@
 #define WALK_PARAMETERS 96
 #define WALK_FIELDS 256	      /* of one description */
 #define WALK_FIELD_BYTES 4096 /* the rest of a longer field is left out */
-#define WALK_SLICES 256	      /* a walk is given up after this many slices of ops */
+#define WALK_SLICES 512	      /* a walk is given up after this many slices of ops */
 #define WALK_SLICE_OPS 128
+#define WALK_COUNTED_BYTES 512
 
 /* IDs below STACK_FIRST_ID stand for no walk. */
 #define STACK_NONE 0ULL
@@ -60,9 +61,12 @@ enum walk_code {
 	WALK_DESCRIBED,
 	WALK_UNKNOWN_FRAME,
 	WALK_SET_EXPLICIT,
-	WALK_SET_AMOUNT, /* bytes */
-	WALK_SET_THREAD, /* A is the address of its name */
-	WALK_CANCEL,	 /* there is nothing to count */
+	WALK_SET_AMOUNT,     /* bytes */
+	WALK_SET_THREAD,     /* A is the address of its name */
+	WALK_CANCEL,	     /* there is nothing to count */
+	WALK_CUT,	     /* ends a stack that has more frames */
+	WALK_LOAD_VARINT,    /* LEB128 at A, whose register it moves on */
+	WALK_COUNT_NEWLINES, /* among B bytes at A, in characters of `size`; -1 if unreadable */
 };
 #define WALK_NEGATED(code) (WALK_IF_EQUAL + (((code)-WALK_IF_EQUAL) ^ 1))
 

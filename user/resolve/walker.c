@@ -120,6 +120,17 @@ struct word walker_try_load(struct walker *walker, struct word base, s32 offset,
 	return walker_result(walker, walker_add(walker, WALK_TRY_LOAD, base, WORD(offset)), size);
 }
 
+struct word walker_load_varint(struct walker *walker, struct word cursor)
+{
+	return walker_result(walker, walker_add(walker, WALK_LOAD_VARINT, cursor, WORD(0)), 0);
+}
+
+struct word walker_count_newlines(struct walker *walker, struct word address, struct word size,
+				  s8 unit)
+{
+	return walker_result(walker, walker_add(walker, WALK_COUNT_NEWLINES, address, size), unit);
+}
+
 struct word walker_variable(struct walker *walker, struct word first)
 {
 	return walker_do(walker, first, WALK_ADD, WORD(0));

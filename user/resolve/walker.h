@@ -59,6 +59,12 @@ struct word walker_load_at(struct walker *walker, struct word base, struct word 
 struct word walker_load(struct walker *walker, struct word base, s32 offset, s8 size);
 struct word walker_try_load(struct walker *walker, struct word base, s32 offset, s8 size);
 
+/* LEB128 at a variable, which is moved past it. */
+struct word walker_load_varint(struct walker *walker, struct word cursor);
+/* Among up to WALK_COUNTED_BYTES, in characters of one byte or two. -1 if they are unreadable. */
+struct word walker_count_newlines(struct walker *walker, struct word address, struct word size,
+				  s8 unit);
+
 struct word walker_variable(struct walker *walker, struct word first);
 void walker_assign(struct walker *walker, struct word variable, struct word value);
 
@@ -79,7 +85,7 @@ void walker_break(struct walker *walker);
 void walker_number(struct walker *walker, struct word number);
 void walker_bytes(struct walker *walker, struct word address, struct word size);
 
-/* WALK_END, WALK_UNKNOWN_FRAME, WALK_CANCEL or a WALK_SET_. Not in a description. */
+/* WALK_END, WALK_CUT, WALK_UNKNOWN_FRAME, WALK_CANCEL or a WALK_SET_. Not in a description. */
 void walker_tell(struct walker *walker, enum walk_code code, struct word value);
 
 /* For the macros. */

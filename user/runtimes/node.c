@@ -7,6 +7,7 @@
  */
 #include "resolve/planner.h"
 #include "runtimes/node_sampler.h"
+#include "runtimes/node_stacks.h"
 
 #define V8(name) "_ZN2v88internal" name
 #define COLLECT V8("4Heap14CollectGarbageE*")
@@ -20,6 +21,10 @@
 #define OWN_HEAP SLOT_THREAD_VARIABLE	 /* during a mark-compact */
 #define DEPTH (SLOT_THREAD_VARIABLE + 1) /* of calls of Heap::CollectGarbage */
 #define HAS_COLLECTED (SLOT_THREAD_VARIABLE + 2)
+#define IS_EXPLICIT (SLOT_THREAD_VARIABLE + 3)
+/* The causes "debugger", "heap profiler", "low memory notification", "testing" and "measure
+ * memory". */
+#define EXPLICIT_CAUSES (1 << 5 | 1 << 11 | 1 << 14 | 1 << 21 | 1 << 24)
 #define MARKER_HEAP 8 /* in ConcurrentMarking */
 #define MARK_COMPACT 1
 #define TAG_HELPING 1
@@ -161,14 +166,18 @@ static void node_plan(struct planner *planner)
 	const struct release *release = node_read_release(planner);
 	const s32 heap = release ? release->heap_before : 0;
 	const struct value after = heap ? ARG(0, FIELD(heap + 8)) : UNKNOWN;
+	const struct value walk = node_stacks_plan(planner);
 	const struct hook pauses[] = {
 		{"pause begins", .symbol = COLLECT,
 		 .steps = {WHEN(IS_CLOSED(SPAN_PAUSE), BEGIN(SPAN_PAUSE, UNKNOWN),
 				SET(DEPTH, CONSTANT(0)), SET(HAS_COLLECTED, CONSTANT(0))),
 			   WHEN(IS_MAIN_THREAD,
 				SET(SLOT_PROCESS_VARIABLE + NODE_MAIN_HEAP, ARG(0))),
-			   SET(DEPTH, VARIABLE(DEPTH), .b = CONSTANT(1))}},
-		{"collector, cause", .symbol = V8("4Heap24PerformGarbageCollectionE*"),
+			   SET(DEPTH, VARIABLE(DEPTH), .b = CONSTANT(1)),
+			   SET(IS_EXPLICIT, CONSTANT(false)),
+			   WHEN(IN_SET(ARG(2, .size = 4), CONSTANT(EXPLICIT_CAUSES), CONSTANT(0)),
+				SET(IS_EXPLICIT, CONSTANT(true)))}},
+		{"collector, cause, trigger", .symbol = V8("4Heap24PerformGarbageCollectionE*"),
 		 .optional = true,
 		 .steps = {WHEN(IS_OPEN(SPAN_PAUSE),
 				WHEN(EQUAL(VARIABLE(HAS_COLLECTED), CONSTANT(true)),
@@ -177,7 +186,11 @@ static void node_plan(struct planner *planner)
 				RENAME(SPAN_PAUSE, ARG(1, .size = 4, LABELS(collectors))),
 				COLLECTION(.b = ARG(2, .size = 4, LABELS(causes)))),
 			   WHEN(EQUAL(ARG(1, .size = 4), CONSTANT(MARK_COMPACT)),
-				SET(OWN_HEAP, ARG(0)), SET(STOPPED_HEAP, ARG(0)))}},
+				SET(OWN_HEAP, ARG(0)), SET(STOPPED_HEAP, ARG(0)),
+				TRIGGER(walk, VARIABLE(IS_EXPLICIT), .a = ARG(0))),
+			   WHEN(DIFFERENT(ARG(1, .size = 4), CONSTANT(MARK_COMPACT)),
+				TRIGGER(walk, VARIABLE(IS_EXPLICIT), .a = ARG(0),
+					.flags = STEP_SAMPLED))}},
 		{heap ? "collection ends, heap before and after" : "collection ends",
 		 .symbol = V8("8GCTracer19StopObservablePauseE*"),
 		 .steps = {HEAP(heap ? ARG(0, FIELD(heap)) : UNKNOWN, after, .type = LIVE_PARTIAL,
@@ -218,5 +231,6 @@ static const struct runtime node = {
 	.recognise = node_recognise,
 	.plan = node_plan,
 	.sample = node_sampler_run,
+	.name_frame = node_stacks_name,
 };
 RUNTIME(node);

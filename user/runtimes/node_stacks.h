@@ -1,0 +1,11 @@
+#ifndef RUNTIMES_NODE_STACKS_H
+#define RUNTIMES_NODE_STACKS_H
+
+#include "resolve/naming.h"
+#include "resolve/planner.h"
+
+/* For TRIGGER(), with the heap as its argument, before the collection has moved anything. */
+struct value node_stacks_plan(struct planner *planner);
+void node_stacks_name(struct naming *naming);
+
+#endif
