@@ -7,6 +7,7 @@ from support.processes import Processes
 # Tests whose ids start so mostly wait or count. They run side by side, but for those marked
 # `timed`. Every other test is taken to compare times, and runs with nothing beside it.
 SIDE_BY_SIDE = """
+    conformance/test_node_stacks
     conformance/test_samplers
     e2e/test_churn e2e/test_cli e2e/test_clones e2e/test_counters e2e/test_damage e2e/test_figures
     e2e/test_gate.py e2e/test_header e2e/test_hooks e2e/test_neighbours e2e/test_output
