@@ -5,6 +5,15 @@
 
 #include "operands.h"
 
+/*
+ * A read of the target costs ten ops, whatever its size, and a walk's fields lie close together. So
+ * it reads whole blocks, and keeps them until it ends.
+ */
+#define BLOCK_BYTES 128
+#define BLOCKS 32
+/* Returns are dear under the mitigations for speculation, and each op in a call takes verifying. */
+#define OPS_PER_CALL 8
+
 /* The thread's, since a probe can be preempted on its CPU. */
 struct walk {
 	u64 registers[WALK_REGISTERS];
@@ -14,6 +23,8 @@ struct walk {
 	struct raw_origin origin;
 	struct frame_message frame;
 	struct stack_message stack;
+	u64 block_addresses[BLOCKS]; /* each plus one, or 0 */
+	u8 blocks[BLOCKS * BLOCK_BYTES + sizeof(u64)];
 	u64 text[WALK_COUNTED_BYTES / sizeof(u64)];
 };
 
@@ -140,12 +151,32 @@ VERIFIED_ONCE s64 walking_count_newlines(struct walk *walk, u64 address, u64 siz
 	return (s64)(counts * 0x0001000100010001ULL >> 48);
 }
 
+/* Only the first `size` bytes of `word` count. */
+static __always_inline bool walking_read(struct walk *walk, u64 address, u64 size, u64 *word)
+{
+	const u64 within = address % BLOCK_BYTES, start = address - within;
+	const u64 block = state_index(start * 0x9e3779b97f4a7c15ULL >> 59, BLOCKS);
+	u8 *bytes = &walk->blocks[block * BLOCK_BYTES];
+
+	if (within + size > BLOCK_BYTES)
+		return !bpf_probe_read_user(word, state_index(size - 1, 8) + 1, (void *)address);
+	if (walk->block_addresses[block] != start + 1) {
+		walk->block_addresses[block] = 0;
+		if (bpf_probe_read_user(bytes, BLOCK_BYTES, (void *)start))
+			return false;
+		walk->block_addresses[block] = start + 1;
+	}
+	*word = ((const struct { u64 word; } __attribute__((packed, may_alias)) *)(bytes + within))
+			->word;
+	return true;
+}
+
 /* Of up to 8 bytes. */
 static __always_inline bool walking_load_varint(struct walk *walk, const struct walk_op *op, u64 a)
 {
-	u64 bytes, value = 0, length = 0;
+	u64 bytes = 0, value = 0, length = 0;
 
-	if (bpf_probe_read_user(&bytes, sizeof(bytes), (void *)a))
+	if (!walking_read(walk, a, sizeof(bytes), &bytes))
 		return false;
 	do
 		value |= (bytes >> length * 8 & 0x7f) << length * 7;
@@ -244,15 +275,13 @@ static __always_inline u64 walking_parameter(u64 index)
 	return parameters ? parameters->words[state_index(index, WALK_PARAMETERS)] : 0;
 }
 
-VERIFIED_ONCE int walking_step(struct thread *thread, struct walk *walk)
+static __always_inline bool walking_step(struct thread *thread, struct walk *walk)
 {
 	const union instruction *instruction;
 	const struct walk_op *op;
 	u64 a, b, *result, word = 0;
 	u32 index;
 
-	if (!thread || !walk)
-		return false;
 	index = thread->walks_at + walk->next / INSTRUCTION_OPS;
 	instruction = bpf_map_lookup_elem(&instructions, &index);
 	if (!instruction)
@@ -264,8 +293,7 @@ VERIFIED_ONCE int walking_step(struct thread *thread, struct walk *walk)
 	if (op->code == WALK_LOAD || op->code == WALK_TRY_LOAD) {
 		const u64 size = op->size < 0 ? -op->size : op->size;
 
-		if (bpf_probe_read_user(&word, state_index(size - 1, 8) + 1, (void *)(a + b)) &&
-		    op->code == WALK_LOAD)
+		if (!walking_read(walk, a + b, size, &word) && op->code == WALK_LOAD)
 			return walking_report(walk, op, a, b);
 		*result = operands_cut(op->size, word);
 	} else if (op->code >= WALK_IF_EQUAL && op->code <= WALK_IF_NO_BIT) {
@@ -288,10 +316,21 @@ VERIFIED_ONCE int walking_step(struct thread *thread, struct walk *walk)
 	return true;
 }
 
+VERIFIED_ONCE int walking_steps(struct thread *thread, struct walk *walk)
+{
+	if (!thread || !walk)
+		return false;
+#pragma nounroll
+	for (int i = 0; i < OPS_PER_CALL; i++)
+		if (!walking_step(thread, walk))
+			return false;
+	return true;
+}
+
 VERIFIED_ONCE int walking_slice(struct thread *thread, struct walk *walk)
 {
-	for (int i = 0; i < WALK_SLICE_OPS; i++)
-		if (!walking_step(thread, walk))
+	for (int i = 0; i < WALK_SLICE_OPS / OPS_PER_CALL; i++)
+		if (!walking_steps(thread, walk))
 			return false;
 	return true;
 }
@@ -326,6 +365,7 @@ static __always_inline void walking_take(struct thread *thread, struct walk *wal
 
 	walk->frame.head = send_head(thread, MESSAGE_FRAME);
 	walk->sends = false;
+	__builtin_memset(walk->block_addresses, 0, sizeof(walk->block_addresses));
 	walking_run(thread, walk, step->c.offset, argument);
 	walk->origin.stack = walking_stack_id(walk);
 	if (!walk->origin.stack || walk->is_cancelled || walking_was_sent(walk->origin.stack))

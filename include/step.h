@@ -139,7 +139,7 @@ struct site {
 	bool has_cycles;   /* its file has cycles that can hold a trigger */
 };
 
-#define INSTRUCTION_OPS (sizeof(struct step) / sizeof(struct walk_op))
+#define INSTRUCTION_OPS 4U
 
 union instruction {
 	struct walk_op ops[INSTRUCTION_OPS];

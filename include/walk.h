@@ -21,8 +21,8 @@
 #define WALK_PARAMETERS 96
 #define WALK_FIELDS 256	      /* of one description */
 #define WALK_FIELD_BYTES 4096 /* the rest of a longer field is left out */
-#define WALK_SLICES 512	      /* a walk is given up after this many slices of ops */
-#define WALK_SLICE_OPS 128
+#define WALK_SLICES 128	      /* a walk is given up after this many slices of ops */
+#define WALK_SLICE_OPS 512
 #define WALK_COUNTED_BYTES 512
 
 /* IDs below STACK_FIRST_ID stand for no walk. */

@@ -34,7 +34,7 @@
 #define __array(name, value) typeof(value) *name
 #define barrier_var(variable)
 
-#define STORAGE_BYTES 8192
+#define STORAGE_BYTES 16384
 
 struct task_struct {
 	struct task_struct *group_leader, *real_parent;

@@ -1,7 +1,6 @@
 #include "attach/program.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "resolve/runtime.h"
 
@@ -64,11 +63,10 @@ static bool program_has_action(const struct plan *plan, enum action action)
 
 static void program_append_walks(GArray *code, const struct plan *plan)
 {
-	G_STATIC_ASSERT(sizeof(union instruction) == INSTRUCTION_OPS * sizeof(struct walk_op));
-
 	g_array_set_size(code, (plan->walk_op_count + INSTRUCTION_OPS - 1) / INSTRUCTION_OPS);
-	if (code->len)
-		memcpy(code->data, plan->walk_ops, plan->walk_op_count * sizeof(struct walk_op));
+	for (u32 i = 0; i < plan->walk_op_count; i++)
+		g_array_index(code, union instruction, i / INSTRUCTION_OPS)
+			.ops[i % INSTRUCTION_OPS] = plan->walk_ops[i];
 }
 
 struct program *program_new(struct kernel *kernel, const struct plan *plan, u16 file)

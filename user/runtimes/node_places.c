@@ -25,8 +25,9 @@
 #define SAFEPOINT_SIZES 8
 #define SAFEPOINT_ENTRIES 16
 #define DEOPT_ENTRY_BYTES 24
-#define INTERPRETED_OPCODES 2 /* the first ones; each has an offset, a function and its bytecodes \
-			       */
+#define INTERPRETED_OPCODES                                                   \
+	2 /* the first ones; each has an offset, a function and its bytecodes \
+	   */
 
 /* The header of a page names its heap, or points to what does. Builtins lie in no such page. */
 static void node_places_test_page(struct walker *w, struct word page, struct word is_heap)
