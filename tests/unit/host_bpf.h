@@ -140,6 +140,7 @@ static long host_ignore(u64 first, ...)
 #define send_event(message, size) memcpy(bpf_ringbuf_reserve(&events, size, 0), message, size)
 #define send_wake_flag host_ignore
 #define send_notice host_ignore
+#define send_reserve_notice(kind, identity, detail) NULL
 #define registry_open host_ignore
 #define registry_fold(identity, address) host_ignore(address)
 #define lifecycle_loaded host_ignore
@@ -173,7 +174,7 @@ static void host_load(struct settings chosen)
 }
 
 /* The values of a map, in no order. */
-static GPtrArray *host_values(const void *map)
+static inline GPtrArray *host_values(const void *map)
 {
 	GPtrArray *values = g_ptr_array_new();
 	GHashTableIter iterator;
