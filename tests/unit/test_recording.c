@@ -19,6 +19,8 @@ struct trip {
 	struct listing *listing;
 	GString *file;
 	u64 now_ns;
+	struct process *process;
+	struct origin origins[ORIGIN_KINDS];
 };
 
 /* Of any magnitude up to this many bits. */
@@ -33,6 +35,39 @@ static const char *random_name(struct trip *trip)
 	static const char *const names[] = {"young", "mark", STOPPING_NAME, "größe \"x\""};
 
 	return names[g_rand_int_range(trip->random, 0, G_N_ELEMENTS(names))];
+}
+
+/* Few enough that none overflows, which would depend on the order. */
+static const struct origin *make_origin(struct trip *trip, enum origin_kind kind, u64 unit_ns)
+{
+	struct origin *origin = &trip->origins[kind];
+	const u64 weight = 1 + random_number(trip, 4), samples = g_rand_boolean(trip->random);
+	const u32 depth = g_rand_int_range(trip->random, 0, 4);
+	struct call calls[3];
+
+	for (u32 i = 0; i < depth; i++)
+		calls[i] = (struct call){random_name(trip), i ? "a.c" : "", i, i == 1};
+	callstack_release(origin->stack);
+	*origin = (struct origin){
+		kind,
+		kind == ORIGIN_TRIGGER && g_rand_boolean(trip->random),
+		"young",
+		samples ? "full" : "",
+		"main",
+		random_number(trip, 4) ? callstack_new(calls, depth, depth == 2, depth ? "" : "T")
+				       : NULL,
+		{samples, samples * weight, weight * unit_ns, samples * weight * unit_ns,
+		 random_number(trip, 30)}};
+	origins_add(&trip->process->recent.origins, origin);
+	return origin;
+}
+
+static void charge_at_random(struct trip *trip, struct gc_event *event)
+{
+	for (int kind = 0; event->span.node->depth == 1 && kind < SPAN_ORIGINS; kind++)
+		if (event_charged_ns(event, kind) && g_rand_boolean(trip->random))
+			event->span.origins[kind] =
+				make_origin(trip, kind, event_charged_ns(event, kind));
 }
 
 static void make_span(struct trip *trip, struct gc_event *event, struct pause *pause)
@@ -77,7 +112,7 @@ static void write_random_event(struct trip *trip, struct process *process)
 	struct gc_event event = {
 		.kind = g_rand_boolean(trip->random)
 				? EVENT_SPAN
-				: g_rand_int_range(trip->random, 0, EVENT_SWITCH + 1),
+				: g_rand_int_range(trip->random, 0, EVENT_ORIGIN + 1),
 		.process = process,
 		.tid = random_number(trip, 2),
 		.cycle = random_number(trip, 32),
@@ -93,6 +128,12 @@ static void write_random_event(struct trip *trip, struct process *process)
 	event.start_ns = trip->now_ns - event.duration_ns;
 	if (event.kind == EVENT_SPAN) {
 		make_span(trip, &event, &pause);
+		charge_at_random(trip, &event);
+	} else if (event.kind == EVENT_ORIGIN) {
+		event.origin = make_origin(trip, g_rand_int_range(trip->random, 0, ORIGIN_KINDS),
+					   random_number(trip, 2));
+		event.name = event.origin->name;
+		event.cycle = 0;
 	} else if (event.kind == EVENT_CYCLE) {
 		event.collection.cause = "";
 		event.collection.count = 2;
@@ -169,6 +210,7 @@ static void round_trip(u64 lost)
 	FILE *file;
 
 	trip.writer = writer_new(live->start_ns = EPOCH_NS, false, on_piece, &trip);
+	trip.process = process;
 	process->host = g_strdup(g_get_host_name());
 	process->service = g_strdup("billing.jar");
 	process->tells_pauses = process->tells_cycles = process->tells_other_stops = true;
@@ -200,6 +242,8 @@ static void round_trip(u64 lost)
 	json_object_put(expected);
 	json_object_put(found);
 	fclose(file);
+	for (int kind = 0; kind < ORIGIN_KINDS; kind++)
+		callstack_release(trip.origins[kind].stack);
 	listing_finish(trip.listing);
 	listing_finish(client.context);
 	writer_free(trip.writer);

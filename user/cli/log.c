@@ -7,6 +7,8 @@
 #include "output/explain_text.h"
 #include "output/headline.h"
 #include "output/json.h"
+#include "output/origin_json.h"
+#include "output/origin_text.h"
 #include "output/view.h"
 #include "resolve/hook.h"
 
@@ -26,22 +28,28 @@ struct log {
 	struct style style;
 };
 
-static void log_append_pause(const struct log *log, const struct process *process,
+static void log_append_pause(const struct log *log, const struct gc_event *event,
 			     const struct pause *pause)
 {
 	GString *out = log->sink.pending;
 
 	if (log->json) {
-		json_append_pause(out, process, pause);
+		json_object *object = json_of_pause(pause);
+
+		json_add_identity(object, event->process);
+		origin_json_add_of_span(object, event);
+		json_append_line(out, object);
 		return;
 	}
-	g_string_append_printf(out, "%s  ", snapshot_title(process).text);
+	g_string_append_printf(out, "%s  ", snapshot_title(event->process).text);
 	view_append_pause(out, pause);
 	if (pause->type == SPAN_STALL)
 		g_string_append_printf(out, "  thread %u %s", pause->tid, pause->thread);
 	if (pause->stopping_ns)
 		g_string_append_printf(out, "  safepoint %s",
 				       units_duration((double)pause->stopping_ns).text);
+	for (int kind = 0; kind < SPAN_ORIGINS; kind++)
+		origin_text_append_brief(out, event->span.origins[kind]);
 	g_string_append_c(out, '\n');
 	view_append_why(out, &log->style, pause, 4);
 }
@@ -57,7 +65,7 @@ static void log_append_stall(const struct log *log, const struct gc_event *event
 
 	g_strlcpy(stall.name, event->name, sizeof(stall.name));
 	g_strlcpy(stall.thread, event->thread, sizeof(stall.thread));
-	log_append_pause(log, event->process, &stall);
+	log_append_pause(log, event, &stall);
 }
 
 static void log_on_event(void *context, const struct gc_event *event)
@@ -65,7 +73,7 @@ static void log_on_event(void *context, const struct gc_event *event)
 	struct log *log = context;
 	size_t start = log->sink.pending->len;
 
-	if (!log->tracer)
+	if (!log->tracer || event->kind == EVENT_ORIGIN)
 		return;
 	if (log->by_cycle)
 		cycle_log_take(
@@ -74,7 +82,7 @@ static void log_on_event(void *context, const struct gc_event *event)
 	else if (event_is_stall(event))
 		log_append_stall(log, event);
 	else if (event->span.pause->type == SPAN_PAUSE || log->other_stops)
-		log_append_pause(log, event->process, event->span.pause);
+		log_append_pause(log, event, event->span.pause);
 	sink_offer(&log->sink, start);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "decode/blame.h"
+#include "decode/charges.h"
 #include "decode/stacks.h"
 #include "scope/procfs.h"
 
@@ -16,6 +17,7 @@
 struct events {
 	struct events_config config;
 	struct blame *blame;
+	struct charges *charges;
 	u64 clock_offset_ns;
 	struct pause pause; /* too large to clear for each message */
 };
@@ -43,6 +45,7 @@ struct events *events_new(const struct events_config *config)
 
 	events->config = *config;
 	events->blame = blame_new(config->kernel);
+	events->charges = charges_new(config->handler, config->context);
 	events->clock_offset_ns = events_clock_offset();
 	return events;
 }
@@ -50,6 +53,7 @@ struct events *events_new(const struct events_config *config)
 void events_free(struct events *events)
 {
 	blame_free(events->blame);
+	charges_free(events->charges);
 	g_free(events);
 }
 
@@ -96,7 +100,10 @@ static void events_emit(struct events *events, struct instance *instance, struct
 	      event->duration_ns >= config->min_pause_ns))
 		return;
 	event->thread = pause ? pause->thread : events_thread_name(instance, event->tid);
-	config->handler(config->context, event);
+	if (event->kind == EVENT_SPAN)
+		charges_attach(events->charges, event);
+	if (event->kind != EVENT_ORIGIN || !charges_hold(events->charges, event))
+		config->handler(config->context, event);
 }
 
 static struct pause *events_start_pause(struct events *events, struct gc_event *event)

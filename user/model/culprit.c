@@ -145,7 +145,7 @@ char *culprit_line(const struct origin *origin, int columns)
 	if (origin->stack && origin->stack->depth)
 		line = culprit_excerpt(origin->stack, origin->kind == ORIGIN_LATE, columns);
 	else if (origin_is_other(origin))
-		line = g_string_new("(other stacks, too many to keep)");
+		line = g_string_new("(stacks that were not kept)");
 	else
 		g_string_printf(line = g_string_new(NULL), "thread %s",
 				*origin->thread ? origin->thread : UNKNOWN_NAME);

@@ -8,6 +8,9 @@ void event_accumulate(const struct gc_event *event, struct figures *figures)
 			 event->span.child_ns, event->span.cpu_ns);
 		if (event->span.pause)
 			figures_add_pause(figures, event->span.pause);
+		for (int kind = 0; kind < SPAN_ORIGINS; kind++)
+			if (event->span.origins[kind])
+				origins_add(&figures->origins, event->span.origins[kind]);
 		break;
 	case EVENT_CYCLE:
 		figures_add_cycles(figures, event->name, event->collection.cause,

@@ -11,8 +11,10 @@ enum gc_event_kind {
 	EVENT_VALUE,
 	EVENT_OBJECT,
 	EVENT_SWITCH, /* a thread was off its CPU during a pause */
-	EVENT_ORIGIN, /* what is added to an origin; just before the span that it is for */
+	EVENT_ORIGIN, /* what is added to an origin with no span, such as a sample of allocation */
 };
+
+#define SPAN_ORIGINS (ORIGIN_LATE + 1)
 
 /* Events come in the order in which they ended, so a span comes after its phases. */
 struct gc_event {
@@ -30,6 +32,8 @@ struct gc_event {
 			struct span *node; /* in process->recent */
 			u64 child_ns, cpu_ns;
 			const struct pause *pause; /* NULL unless it is a top-level stop */
+			/* By kind: what a top-level span adds to each, or NULL. */
+			const struct origin *origins[SPAN_ORIGINS];
 		} span;
 		struct {
 			const char *cause; /* empty if unknown */
@@ -51,6 +55,14 @@ static inline bool event_is_stall(const struct gc_event *event)
 {
 	return event->kind == EVENT_SPAN && event->span.node->type == SPAN_STALL &&
 	       event->span.node->depth == 1;
+}
+
+/* The times of a span's origin of this kind are multiples of it. */
+static inline u64 event_charged_ns(const struct gc_event *span, enum origin_kind kind)
+{
+	if (kind == ORIGIN_LATE)
+		return span->span.pause ? span->span.pause->stopping_ns : 0;
+	return span->duration_ns;
 }
 
 typedef void event_handler(void *context, const struct gc_event *event);

@@ -33,15 +33,32 @@ static gboolean origin_is_equal(const void *left, const void *right)
 	return !origin_compare_keys(left, right);
 }
 
-static void origin_free(void *data)
+struct origin *origin_copy(const struct origin *origin)
 {
-	struct origin *origin = data;
+	struct origin *copy = g_memdup2(origin, sizeof(*origin));
 
+	copy->name = g_ref_string_new_intern(origin->name);
+	copy->cause = g_ref_string_new_intern(origin->cause);
+	copy->thread = g_ref_string_new_intern(origin->thread);
+	callstack_hold(copy->stack);
+	return copy;
+}
+
+void origin_free(struct origin *origin)
+{
+	if (!origin)
+		return;
 	g_ref_string_release((char *)origin->name);
 	g_ref_string_release((char *)origin->cause);
 	g_ref_string_release((char *)origin->thread);
 	callstack_release(origin->stack);
 	g_free(origin);
+}
+
+struct origin origin_as_other(const struct origin *origin)
+{
+	return (struct origin){origin->kind, origin->is_explicit, OTHER_NAME, "", "",
+			       NULL,	     origin->sums};
 }
 
 void origin_add_sums(struct origin_sums *into, const struct origin_sums *from)
@@ -62,13 +79,8 @@ static struct origin *origins_find(struct origins *origins, const struct origin 
 	if (origin || *count >= limit)
 		return origin;
 	++*count;
-	origin = g_new(struct origin, 1);
-	*origin = (struct origin){key->kind,
-				  key->is_explicit,
-				  g_ref_string_new_intern(key->name),
-				  g_ref_string_new_intern(key->cause),
-				  g_ref_string_new_intern(key->thread),
-				  callstack_hold(key->stack)};
+	origin = origin_copy(key);
+	origin->sums = (struct origin_sums){0};
 	g_hash_table_add(origins->set, origin);
 	return origin;
 }
@@ -80,8 +92,8 @@ void origins_add(struct origins **origins, const struct origin *origin)
 
 	if (!*origins) {
 		*origins = g_new0(struct origins, 1);
-		(*origins)->set =
-			g_hash_table_new_full(origin_hash, origin_is_equal, origin_free, NULL);
+		(*origins)->set = g_hash_table_new_full(origin_hash, origin_is_equal,
+							(GDestroyNotify)origin_free, NULL);
 	}
 	found = origins_find(*origins, &key, ORIGIN_LIMIT);
 	if (!found && stack && stack->depth) {
@@ -94,7 +106,7 @@ void origins_add(struct origins **origins, const struct origin *origin)
 		callstack_release(key.stack);
 	}
 	if (!found) {
-		key = (struct origin){key.kind, key.is_explicit, OTHER_NAME, "", ""};
+		key = origin_as_other(origin);
 		found = origins_find(*origins, &key, G_MAXUINT32);
 	}
 	origin_add_sums(&found->sums, &origin->sums);

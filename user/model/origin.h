@@ -30,7 +30,12 @@ GPtrArray *origins_ranked(const struct origins *origins, enum origin_kind kind);
 void origin_add_sums(struct origin_sums *into, const struct origin_sums *from);
 int origin_compare_sums(const struct origin_sums *left, const struct origin_sums *right);
 
-/* Whether it sums those for which there was no room. */
+/* One that holds its own text and stack. Freeing allows NULL. */
+struct origin *origin_copy(const struct origin *origin);
+void origin_free(struct origin *origin);
+
+/* Those that were not kept apart are summed under OTHER_NAME. */
+struct origin origin_as_other(const struct origin *origin);
 bool origin_is_other(const struct origin *origin);
 
 #endif

@@ -3,6 +3,8 @@
 #include "base/array.h"
 #include "base/units.h"
 #include "output/json.h"
+#include "output/origin_json.h"
+#include "output/origin_text.h"
 #include "output/table.h"
 #include "output/view.h"
 
@@ -21,6 +23,12 @@ static void cycle_log_append_text(const struct cycle_log *log, GString *out,
 		g_string_append_printf(out, " (%s)", cycle->collection.cause);
 	g_string_append_printf(out, "  %s", units_duration((double)cycle->duration_ns).text);
 	view_append_heap_change(out, cycle->collection.heap_before, cycle->collection.heap_after);
+	for (int kind = 0; kind < SPAN_ORIGINS; kind++) {
+		g_autoptr(GPtrArray) ranked = origins_ranked(figures->origins, kind);
+
+		if (ranked->len)
+			origin_text_append_brief(g_string_append_c(out, '\n'), ranked->pdata[0]);
+	}
 	TABLE_ADD(table, "", "this cycle", "so far");
 	array_for_each(struct span, span, spans) {
 		g_autofree char *name =
@@ -73,6 +81,7 @@ static void cycle_log_append_json(GString *out, const struct gc_event *cycle,
 		json_put_signed(item, "total",
 				(s64)figures_entry(total, TABLE_COUNTS, count->name)->count);
 	}
+	origin_json_add_all(object, figures->origins, true, 1);
 	json_append_line(out, object);
 }
 

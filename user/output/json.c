@@ -399,14 +399,6 @@ void json_add_identity(json_object *object, const struct process *process)
 	json_put_text(object, "host", process->host);
 }
 
-void json_append_pause(GString *out, const struct process *process, const struct pause *pause)
-{
-	json_object *object = json_of_pause(pause);
-
-	json_add_identity(object, process);
-	json_append_line(out, object);
-}
-
 static void json_add_cost(json_object *object, const struct process *process,
 			  const struct figures *figures)
 {
@@ -500,7 +492,6 @@ json_object *json_of_process(const struct process *process, bool final)
 	json_put_number(object, "unmatched", figures->gaps[GAP_UNMATCHED]);
 	json_put_text(object, "unreliable", unreliable);
 	json_put_number(object, "too_deep", figures->gaps[GAP_TOO_DEEP]);
-	origin_json_add_all(object, figures->origins);
 	if (process->tells_cycles)
 		json_put_number(object, "cycles", figures_cycles(figures));
 	if (process->tells_pauses)
@@ -557,16 +548,19 @@ json_object *json_of_snapshot(const struct snapshot *snapshot)
 struct process_list {
 	GString *out;
 	bool final;
-	guint count;
+	guint expected, count;
 	struct process *merged;
 };
 
 static void json_append_process(void *context, const struct process *process)
 {
 	struct process_list *list = context;
+	json_object *object = json_of_process(process, list->final);
 
 	g_string_append(list->out, list->count++ ? "," : "");
-	json_append_object(list->out, json_of_process(process, list->final));
+	origin_json_add_all(object, (list->final ? &process->total : &process->recent)->origins,
+			    list->final, list->expected);
+	json_append_object(list->out, object);
 	snapshot_merge_process(list->merged, process, list->final);
 }
 
@@ -574,7 +568,9 @@ static void json_append_process(void *context, const struct process *process)
 void json_append_snapshot(GString *out, const struct snapshot *snapshot)
 {
 	struct snapshot *owner = snapshot_new();
-	struct process_list list = {out, snapshot->final, .merged = snapshot_add_merged(owner)};
+	struct process_list list = {out, snapshot->final,
+				    snapshot->processes->len + snapshot->archive.length,
+				    .merged = snapshot_add_merged(owner)};
 
 	json_append_object(out, json_of_snapshot(snapshot));
 	g_string_append(g_string_truncate(out, out->len - strlen("}")), ",\"processes\":[");
@@ -582,12 +578,16 @@ void json_append_snapshot(GString *out, const struct snapshot *snapshot)
 	g_string_append_c(out, ']');
 	if (list.count > 1 && snapshot->processes->len) {
 		struct group *group = group_new(snapshot->processes, snapshot->final);
+		struct figures *figures =
+			snapshot->final ? &list.merged->total : &list.merged->recent;
+		json_object *merged;
 
-		(snapshot->final ? &list.merged->total : &list.merged->recent)->idle_ns =
-			group->figures.idle_ns;
+		figures->idle_ns = group->figures.idle_ns;
 		group_free(group);
 		g_string_append(out, ",\"merged\":");
-		json_append_object(out, json_of_merged(list.merged, snapshot->final));
+		merged = json_of_merged(list.merged, snapshot->final);
+		origin_json_add_all(merged, figures->origins, snapshot->final, 1);
+		json_append_object(out, merged);
 	}
 	g_string_append(out, "}\n");
 	snapshot_free(owner);

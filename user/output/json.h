@@ -6,12 +6,12 @@
 
 #include "model/snapshot.h"
 
-/* Each appends one line. It has the totals if the snapshot is final, or else the last interval. */
+/* Appends one line. It has the totals if the snapshot is final, or else the last interval. */
 void json_append_snapshot(GString *out, const struct snapshot *snapshot);
-void json_append_pause(GString *out, const struct process *process, const struct pause *pause);
 
 /* Parts, for the outputs that build on them. */
 json_object *json_of_snapshot(const struct snapshot *snapshot); /* without its processes */
+/* These two leave out the origins. */
 json_object *json_of_process(const struct process *process, bool final);
 json_object *json_of_merged(const struct process *merged, bool final);
 json_object *json_of_pause(const struct pause *pause);

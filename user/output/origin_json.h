@@ -4,11 +4,16 @@
 
 #include <json-c/json_object.h>
 
-#include "model/origin.h"
+#include "model/event.h"
 
+/* Its stack, its sums, and whether it is explicit. */
 json_object *origin_json_of(const struct origin *origin);
 
-/* An array for each kind that it has. */
-void origin_json_add_all(json_object *object, const struct origins *origins);
+/* An array for each kind that it has. A line's processes share a limit on the length of those. */
+void origin_json_add_all(json_object *object, const struct origins *origins, bool final,
+			 guint processes);
+
+/* "trigger" and "late", for those that the span has. */
+void origin_json_add_of_span(json_object *object, const struct gc_event *span);
 
 #endif

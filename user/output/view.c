@@ -11,6 +11,7 @@
 #include "output/headline.h"
 #include "output/heap_view.h"
 #include "output/histogram.h"
+#include "output/origin_text.h"
 #include "output/span_table.h"
 #include "output/table.h"
 
@@ -23,6 +24,7 @@ enum section {
 	SECTION_SERVICES,
 	SECTION_HISTOGRAM,
 	SECTION_SPANS,
+	SECTION_CULPRITS,
 	SECTION_LONGEST,
 	SECTION_CYCLES,
 	SECTION_EVENTS,
@@ -31,6 +33,7 @@ enum section {
 	SECTION_MEMORY,
 	SECTION_VALUES,
 	SECTION_EXPLANATION,
+	SECTION_STACKS,
 	SECTION_EXTRA,
 	SECTIONS = SECTION_EXTRA + VIEW_EXTRAS,
 };
@@ -42,6 +45,7 @@ static const struct {
 	{"services", 0},
 	{"histogram", 2},
 	{"phases", 0},
+	{"triggers", 0},
 	{"longest pauses", 1},
 	{"cycles and counts", 6},
 	{"allocations", 5},
@@ -50,6 +54,7 @@ static const struct {
 	{"memory", 8},
 	{"values", 9},
 	{"explanation", 0},
+	{"stacks", 0},
 	{NULL, 10},
 	{NULL, 10},
 };
@@ -257,6 +262,10 @@ static guint view_append_section(GString *out, const struct style *style, const 
 		view_append_histograms(out, style, view->group);
 	else if (section == SECTION_LONGEST && view->options->of_totals)
 		view_append_longest(out, style, figures);
+	else if (section == SECTION_CULPRITS)
+		origin_text_append_culprits(out, style, figures->origins);
+	else if (section == SECTION_STACKS && style->is_verbose)
+		origin_text_append_stacks(out, style, figures->origins);
 	else if (section == SECTION_CYCLES)
 		view_append_cycles(out, style, figures);
 	else if (section == SECTION_EVENTS)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "io/varint.h"
+#include "recording/origin_columns.h"
 #include "recording/predict.h"
 
 #define BLOCK_EVENTS 16384
@@ -17,6 +18,8 @@ struct index {
 struct builder {
 	struct index strings, processes, paths, tracks;
 	GPtrArray *explanations, *values, *tallies;
+	struct stack_writer *stacks;
+	GArray *span_origins, *lone_origins; /* of struct origin_cells */
 	GPtrArray *owned;
 	size_t owned_bytes;
 	struct {
@@ -42,7 +45,7 @@ static gboolean builder_same_track(const void *left, const void *right)
 	       a->thread == b->thread && a->what == b->what && a->cause == b->cause;
 }
 
-struct builder *builder_new(void)
+struct builder *builder_new(u32 stack_blocks)
 {
 	struct builder *builder = g_new0(struct builder, 1);
 
@@ -57,6 +60,9 @@ struct builder *builder_new(void)
 	builder->explanations = g_ptr_array_new();
 	builder->values = g_ptr_array_new();
 	builder->tallies = g_ptr_array_new();
+	builder->stacks = stack_writer_new(stack_blocks);
+	builder->span_origins = g_array_new(false, false, sizeof(struct origin_cells));
+	builder->lone_origins = g_array_new(false, false, sizeof(struct origin_cells));
 	builder->owned = g_ptr_array_new_with_free_func(g_free);
 	return builder;
 }
@@ -80,6 +86,9 @@ static void builder_each_part(struct builder *builder, void (*on_table)(GHashTab
 void builder_free(struct builder *builder)
 {
 	builder_each_part(builder, g_hash_table_unref, g_ptr_array_unref);
+	stack_writer_free(builder->stacks);
+	g_array_unref(builder->span_origins);
+	g_array_unref(builder->lone_origins);
 	g_free(builder);
 }
 
@@ -176,6 +185,11 @@ u32 builder_path(struct builder *builder, struct process *process, const struct 
 	item->type = span->type;
 	item->name = builder_string(builder, span->name);
 	return builder_enter(&builder->paths, span, item);
+}
+
+u32 builder_stack(struct builder *builder, struct callstack *stack)
+{
+	return stack_writer_add(builder->stacks, stack);
 }
 
 static u32 builder_track(struct builder *builder, const Recording__Track *key)
@@ -281,6 +295,29 @@ static void builder_put_size(struct builder *builder, enum column column, u64 by
 		builder->columns[column].last = bytes;
 }
 
+static struct origin_cells *builder_add_origin(struct builder *builder, GArray *rows,
+					       const struct origin *origin, u64 unit_ns)
+{
+	struct origin_cells row = origin_columns_row(builder, origin, unit_ns);
+
+	row.at[ORIGIN_COLUMN_EVENT] = builder->columns[COLUMN_TRACK].length;
+	g_array_append_val(rows, row);
+	return &g_array_index(rows, struct origin_cells, rows->len - 1);
+}
+
+/* It has no track, whose new kind an older reader would refuse. */
+static void builder_add_lone_origin(struct builder *builder, const struct gc_event *event,
+				    const Recording__Track *key)
+{
+	struct origin_cells *row =
+		builder_add_origin(builder, builder->lone_origins, event->origin, 1);
+
+	row->at[ORIGIN_COLUMN_PROCESS] = key->process;
+	row->at[ORIGIN_COLUMN_TID] = key->tid;
+	row->at[ORIGIN_COLUMN_OWN_THREAD] = key->thread;
+	row->at[ORIGIN_COLUMN_TIME] = event->start_ns;
+}
+
 static void builder_add_span(struct builder *builder, const struct gc_event *event,
 			     Recording__Track *key)
 {
@@ -291,6 +328,11 @@ static void builder_add_span(struct builder *builder, const struct gc_event *eve
 	builder_put_duration(builder, event);
 	builder_put(builder, COLUMN_CHILD, event->span.child_ns);
 	builder_put(builder, COLUMN_CPU, event->span.cpu_ns);
+	for (int kind = 0; kind < SPAN_ORIGINS; kind++)
+		if (event->span.origins[kind])
+			builder_add_origin(builder, builder->span_origins,
+					   event->span.origins[kind],
+					   event_charged_ns(event, kind));
 	if (!pause)
 		return;
 	key->kind = pause->explanation.pauses ? TRACK(EXPLAINED_STOP) : TRACK(STOP);
@@ -346,6 +388,7 @@ void builder_add_event(struct builder *builder, const struct gc_event *event)
 		builder_put_duration(builder, event);
 		break;
 	case EVENT_ORIGIN:
+		builder_add_lone_origin(builder, event, &key);
 		return;
 	}
 	builder_put(builder, COLUMN_TRACK, builder_track(builder, &key));
@@ -362,7 +405,8 @@ void builder_add_tally(struct builder *builder, Recording__Tally *tally)
 bool builder_is_full(const struct builder *builder)
 {
 	return builder->columns[COLUMN_TRACK].length == BLOCK_EVENTS ||
-	       builder->owned_bytes >= BLOCK_BYTES ||
+	       builder->lone_origins->len == BLOCK_EVENTS ||
+	       stack_writer_is_full(builder->stacks) || builder->owned_bytes >= BLOCK_BYTES ||
 	       builder->paths.items->len >= FORMAT_TABLE_LIMIT / 4 ||
 	       builder->processes.items->len >= FORMAT_TABLE_LIMIT / 4;
 }
@@ -400,6 +444,10 @@ void builder_pack(struct builder *builder, Recording__Block block, GByteArray *o
 		*format_column_items(&events, column) = builder->columns[column].items;
 		builder->columns[column].length = builder->columns[column].last = 0;
 	}
+	block.stacks = stack_writer_part(builder->stacks);
+	block.span_origins =
+		origin_columns_pack(builder, builder->span_origins, ORIGIN_COLUMNS_OF_SPANS);
+	block.lone_origins = origin_columns_pack(builder, builder->lone_origins, ORIGIN_COLUMNS);
 	LEND(events, explanations, builder->explanations);
 	LEND(events, values, builder->values);
 	LEND(block, strings, builder->strings.items);
@@ -411,5 +459,6 @@ void builder_pack(struct builder *builder, Recording__Block block, GByteArray *o
 	predict_subtract(&block);
 	builder_append_message(out, &block.base);
 	builder_each_part(builder, g_hash_table_remove_all, builder_empty_array);
+	stack_writer_end_block(builder->stacks);
 	builder->owned_bytes = 0;
 }

@@ -6,13 +6,17 @@
 
 struct builder;
 
-struct builder *builder_new(void);
+/* Its blocks share a table of stacks in runs of this many. */
+struct builder *builder_new(u32 stack_blocks);
 void builder_free(struct builder *builder);
 
 /* Each finds or adds one, and gives its index. */
 u32 builder_string(struct builder *builder, const char *text);
 u32 builder_process(struct builder *builder, struct process *process);
 u32 builder_path(struct builder *builder, struct process *process, const struct span *span);
+
+/* The same, plus one; or 0 if there is no room. */
+u32 builder_stack(struct builder *builder, struct callstack *stack);
 
 /* What these return lasts until the builder is packed. */
 void *builder_message(struct builder *builder, const ProtobufCMessageDescriptor *type);

@@ -21,6 +21,7 @@ struct replay {
 	const struct replay_client *client;
 	struct source *source;
 	struct reader *reader;
+	struct stack_reader *stacks;
 	struct snapshot *snapshot; /* of this file alone */
 	GHashTable *running;	   /* processes, by id */
 	u64 start_ns, end_ns;	   /* of the file; the end only if the range needs it */
@@ -259,7 +260,8 @@ static void replay_cross_gap(struct replay *replay, const Recording__Block *bloc
 
 static void replay_block(struct replay *replay, Recording__Block *block, bool follows_gap)
 {
-	struct restore restore = {block, .processes = g_new(struct process *, block->n_processes)};
+	struct restore restore = {block, replay->stacks,
+				  .processes = g_new(struct process *, block->n_processes)};
 
 	if (!replay->blocks++)
 		replay_begin(replay, block, follows_gap);
@@ -374,12 +376,14 @@ bool replay_file(FILE *file, const char *path, const struct range *range,
 		replay.is_whole = !header->is_excerpt && !range->from.kind && !range->to.kind;
 		replay.start_ns = header->start_ns;
 		replay.snapshot = snapshot_new();
+		replay.stacks = stack_reader_new();
 		replay.running = g_hash_table_new(NULL, NULL);
 		is_read = replay_blocks(&replay);
 		replay_finish(&replay);
 		snapshot_take_processes(snapshot, replay.snapshot);
 		snapshot->missed_processes += replay.snapshot->missed_processes;
 		g_hash_table_unref(replay.running);
+		stack_reader_free(replay.stacks);
 		snapshot_free(replay.snapshot);
 	}
 	reader_free(replay.reader);

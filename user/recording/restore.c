@@ -2,11 +2,22 @@
 
 #include <string.h>
 
+#include "recording/origin_columns.h"
+
 #define LONGEST_STRING (2 * VALUE_BYTES)
+
+struct origin_cursor {
+	const Recording__Origins *origins;
+	size_t row;
+	u64 event, time_ns; /* of the row before */
+};
 
 /* Where one pass over a block's columns has got to. */
 struct cursor {
 	const struct restore *restore;
+	u64 from_ns, to_ns;
+	event_handler *handler;
+	void *context;
 	const u64 *next[COLUMNS];
 	u64 last[COLUMNS];
 	Recording__Explanation **explanations;
@@ -14,12 +25,16 @@ struct cursor {
 	const Recording__Track *pause_track;
 	struct pause pause;
 	struct reading reading;
+	struct origin_cursor of_spans, lone;
+	struct origin origins[SPAN_ORIGINS];
 };
 
 void restore_open(struct restore *restore)
 {
 	const Recording__Block *block = restore->block;
 
+	if (block->stacks)
+		stack_reader_take(restore->stacks, block->stacks);
 	restore->strings = g_new0(char *, block->n_strings + 1);
 	for (size_t i = 0; i < block->n_strings; i++)
 		restore->strings[i] = text_clean(block->strings[i], LONGEST_STRING);
@@ -214,12 +229,70 @@ static void restore_take_event(struct cursor *cursor, const Recording__Track *tr
 	}
 }
 
+static void restore_hand_over(const struct cursor *cursor, const struct gc_event *event)
+{
+	if (event->start_ns < cursor->from_ns || event->start_ns >= cursor->to_ns)
+		return;
+	event_accumulate(event, &event->process->total);
+	cursor->handler(cursor->context, event);
+}
+
+static bool restore_has_origin(struct origin_cursor *at, size_t event)
+{
+	if (!at->origins || at->row == at->origins->n_kind ||
+	    at->event + at->origins->event[at->row] != event)
+		return false;
+	at->event = event;
+	return true;
+}
+
+static void restore_span_origins(struct cursor *cursor, size_t index, struct gc_event *event)
+{
+	for (struct origin_cursor *at = &cursor->of_spans; restore_has_origin(at, index);
+	     at->row++) {
+		const enum origin_kind kind = at->origins->kind[at->row] / 2;
+
+		if (event->kind != EVENT_SPAN || kind >= SPAN_ORIGINS)
+			continue;
+		cursor->origins[kind] = origin_columns_at(cursor->restore, at->origins, at->row,
+							  event_charged_ns(event, kind));
+		event->span.origins[kind] = &cursor->origins[kind];
+	}
+}
+
+static void restore_lone_origins(struct cursor *cursor, size_t before)
+{
+	const struct restore *restore = cursor->restore;
+
+	for (struct origin_cursor *at = &cursor->lone; restore_has_origin(at, before); at->row++) {
+		const struct origin origin = origin_columns_at(restore, at->origins, at->row, 1);
+		const struct gc_event event = {
+			EVENT_ORIGIN,
+			restore->processes[at->origins->process[at->row]],
+			at->origins->tid[at->row],
+			.start_ns = at->time_ns += at->origins->time_ns[at->row],
+			.name = origin.name,
+			.thread = restore->strings[at->origins->own_thread[at->row]],
+			.origin = &origin,
+		};
+
+		restore_hand_over(cursor, &event);
+	}
+}
+
 void restore_events(const struct restore *restore, u64 from_ns, u64 to_ns, event_handler *handler,
 		    void *context)
 {
 	Recording__Events *events = restore->block->events;
-	struct cursor cursor = {restore};
+	struct cursor cursor = {restore,
+				from_ns,
+				to_ns,
+				handler,
+				context,
+				.of_spans = {restore->block->span_origins},
+				.lone = {restore->block->lone_origins}};
 
+	restore_lone_origins(&cursor, 0);
 	if (!events)
 		return;
 	for (int column = 0; column < COLUMNS; column++)
@@ -238,10 +311,9 @@ void restore_events(const struct restore *restore, u64 from_ns, u64 to_ns, event
 
 		event.process->seen_until_ns = MAX(event.process->seen_until_ns, event.start_ns);
 		restore_take_event(&cursor, track, &event);
-		if (event.start_ns < from_ns || event.start_ns >= to_ns)
-			continue;
-		event_accumulate(&event, &event.process->total);
-		handler(context, &event);
+		restore_span_origins(&cursor, i, &event);
+		restore_hand_over(&cursor, &event);
+		restore_lone_origins(&cursor, i + 1);
 	}
 }
 
@@ -339,4 +411,10 @@ void restore_totals(const struct restore *restore, const Recording__Totals *tota
 		if (!format_is_tallied(table))
 			g_clear_pointer(&figures->tables[table], g_hash_table_unref);
 	restore_rows(restore, totals->rows, totals->n_rows, 1, figures);
+	g_clear_pointer(&figures->origins, origins_free);
+	for (size_t i = 0; totals->origins && i < totals->origins->n_kind; i++) {
+		const struct origin origin = origin_columns_at(restore, totals->origins, i, 1);
+
+		origins_add(&figures->origins, &origin);
+	}
 }

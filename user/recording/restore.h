@@ -2,12 +2,13 @@
 #ifndef RECORDING_RESTORE_H
 #define RECORDING_RESTORE_H
 
-#include "recording/format.h"
+#include "recording/stack_table.h"
 
 /* A block's tables, as the model's objects. */
 struct restore {
 	Recording__Block *block;
-	char **strings; /* clean */
+	struct stack_reader *stacks; /* of the file */
+	char **strings;		     /* clean */
 	struct process **processes;
 	struct span **paths; /* in their processes' totals */
 };

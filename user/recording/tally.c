@@ -1,6 +1,7 @@
 #include "recording/tally.h"
 
 #include "base/array.h"
+#include "recording/origin_columns.h"
 
 static void *tally_keep(struct builder *builder, const GPtrArray *array, size_t *length)
 {
@@ -35,6 +36,19 @@ static Recording__Row **tally_rows(struct builder *builder, const struct figures
 	return tally_keep(builder, rows, length);
 }
 
+static Recording__Origins *tally_origins(struct builder *builder, const struct origins *origins)
+{
+	g_autoptr(GArray) rows = g_array_new(false, false, sizeof(struct origin_cells));
+
+	for (int kind = 0; kind < ORIGIN_KINDS; kind++) {
+		g_autoptr(GPtrArray) ranked = origins_ranked(origins, kind);
+
+		array_for_each(struct origin, origin, ranked)
+			g_array_append_vals(rows, origin_columns_row(builder, origin, 1).at, 1);
+	}
+	return origin_columns_pack(builder, rows, ORIGIN_COLUMNS_OF_TOTALS);
+}
+
 static Recording__Totals *tally_totals(struct builder *builder, struct process *process,
 				       bool with_spans)
 {
@@ -62,6 +76,7 @@ static Recording__Totals *tally_totals(struct builder *builder, struct process *
 	}
 	totals->spans = tally_keep(builder, items, &totals->n_spans);
 	totals->rows = tally_rows(builder, &process->total, false, &totals->n_rows);
+	totals->origins = tally_origins(builder, process->total.origins);
 	return totals;
 }
 

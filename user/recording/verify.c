@@ -1,5 +1,7 @@
 #include "recording/verify.h"
 
+#include "recording/origin_columns.h"
+
 #define MOST_STRINGS (16UL * FORMAT_TABLE_LIMIT)
 #define MOST_IN_BUCKET (1ULL << 40)
 
@@ -152,8 +154,10 @@ static bool verify_tally(const Recording__Block *block, const Recording__Tally *
 	       (!tally->vitals || verify_vitals(block, tally->vitals)) &&
 	       verify_groups(tally->sizes, tally->n_sizes, 3, GCBPF_EVENTS * GCBPF_SIZE_CLASSES) &&
 	       verify_rows(block, tally->rows, tally->n_rows, true) &&
-	       (!totals || (totals->n_spans <= block->n_paths &&
-			    verify_rows(block, totals->rows, totals->n_rows, false)));
+	       (!totals ||
+		(totals->n_spans <= block->n_paths &&
+		 origin_columns_verify(block, totals->origins, ORIGIN_COLUMNS_OF_TOTALS) &&
+		 verify_rows(block, totals->rows, totals->n_rows, false)));
 }
 
 const char *verify_block(Recording__Block *block)
@@ -165,6 +169,11 @@ const char *verify_block(Recording__Block *block)
 	if ((block->start_ns | block->end_ns | block->interval_start_ns | block->interval_ns) >=
 	    FORMAT_TIME_LIMIT)
 		return "an impossible time";
+	if (block->stacks && !stack_table_verify(block->stacks))
+		return "a bad stack";
+	if (!origin_columns_verify(block, block->span_origins, ORIGIN_COLUMNS_OF_SPANS) ||
+	    !origin_columns_verify(block, block->lone_origins, ORIGIN_COLUMNS))
+		return "a bad origin";
 	for (size_t i = 0; i < block->n_paths; i++)
 		if (!verify_path(block, i))
 			return "a bad path";

@@ -11,6 +11,8 @@
 /* Damage can spoil the rest of its gzip member, and each member must spell out the tables again. */
 #define MEMBER_BYTES 8192
 #define MEMBER_BLOCKS 10
+/* Stacks are long, so they are spelled out less often. Damage can cost their names for as long. */
+#define STACK_BLOCKS 60
 
 struct writer {
 	piece_handler *handler;
@@ -80,7 +82,7 @@ struct writer *writer_new(u64 start_ns, bool for_excerpts, piece_handler *handle
 		context,
 		for_excerpts,
 		start_ns,
-		builder_new(),
+		builder_new(for_excerpts ? 1 : STACK_BLOCKS),
 		RECORDING__BLOCK__INIT,
 		.packed = g_byte_array_new(),
 		.compressed = g_string_new(NULL),

@@ -485,7 +485,7 @@ json_object *comparison_json(const struct comparison *comparison)
 	}
 	for (int side = 0; side < SIDES; side++) {
 		const struct analysis *analysis = &comparison->analyses[side];
-		json_object *item = summary_json_of_process(analysis, analysis->merged);
+		json_object *item = summary_json_with_origins(analysis, analysis->merged);
 
 		summary_put_sources(item, analysis);
 		json_object_object_add(object, sides[side], item);

@@ -1,9 +1,12 @@
 #include "report/detail.h"
 
 #include "output/explain_text.h"
+#include "output/origin_json.h"
 
 const char *detail_kind(const struct gc_event *event)
 {
+	static const char *const origin_kinds[ORIGIN_KINDS] = {"trigger", "late", "allocation"};
+
 	switch (event->kind) {
 	case EVENT_SPAN:
 		return event->span.node->depth > 1 ? "phase"
@@ -16,6 +19,8 @@ const char *detail_kind(const struct gc_event *event)
 		return event->reading->kind == VALUE_MARK ? "mark" : "value";
 	case EVENT_OBJECT:
 		return "memory";
+	case EVENT_ORIGIN:
+		return origin_kinds[event->origin->kind];
 	default:
 		return "off_cpu";
 	}
@@ -30,6 +35,8 @@ const char *detail_name(const struct gc_event *event)
 
 	if (event->kind == EVENT_OBJECT)
 		return operations[event->object.operation];
+	if (event->kind == EVENT_ORIGIN && !*event->name)
+		return "sample";
 	return event->kind == EVENT_SWITCH ? explain_activity_name(event->activity) : event->name;
 }
 
@@ -65,7 +72,11 @@ json_object *detail_json(const struct gc_event *event)
 
 	if (event->cycle)
 		json_put_number(object, "cycle", event->cycle);
-	if (event->kind == EVENT_CYCLE) {
+	if (event->kind == EVENT_SPAN) {
+		origin_json_add_of_span(object, event);
+	} else if (event->kind == EVENT_ORIGIN) {
+		json_object_object_add(object, detail_kind(event), origin_json_of(event->origin));
+	} else if (event->kind == EVENT_CYCLE) {
 		json_put_text(object, "cause", event->collection.cause);
 		json_put_number(object, "count", event->collection.count);
 		json_put_heap(object, "heap_before", event->collection.heap_before);

@@ -5,12 +5,13 @@
 #include "base/units.h"
 #include "output/explain_text.h"
 #include "output/heap_view.h"
+#include "output/origin_text.h"
 #include "output/view.h"
 #include "report/detail.h"
 
 /* Repeats of one event. */
 struct run {
-	GString *name, *details; /* of the first */
+	GString *name, *details, *culprits; /* of the first */
 	const char *kind;
 	enum gc_event_kind event_kind;
 	u64 start_ns, duration_ns;
@@ -24,17 +25,22 @@ struct listing {
 	/* Chunk operations alternate as a heap is swept, so they have a run each. */
 	struct run runs[GCBPF_EVENTS];
 	guint open;
-	GString *heading;
+	GString *heading, *culprits;
 };
 
 struct listing *listing_new(GString *out, enum listing_form form)
 {
 	struct listing *listing = g_new(struct listing, 1);
 
-	*listing = (struct listing){out, form, g_string_new(NULL), g_string_new(NULL),
-				    .heading = g_string_new(NULL)};
+	*listing = (struct listing){out,
+				    form,
+				    g_string_new(NULL),
+				    g_string_new(NULL),
+				    .heading = g_string_new(NULL),
+				    g_string_new(NULL)};
 	for (int i = 0; i < GCBPF_EVENTS; i++)
-		listing->runs[i] = (struct run){g_string_new(NULL), g_string_new(NULL)};
+		listing->runs[i] =
+			(struct run){g_string_new(NULL), g_string_new(NULL), g_string_new(NULL)};
 	return listing;
 }
 
@@ -56,7 +62,7 @@ static void listing_append_run(GString *out, const struct run *run)
 		g_string_append_printf(out, "  %s", units_bytes((double)run->amount).text);
 	if (run->count > 1 && run->event_kind == EVENT_COUNT)
 		g_string_append_printf(out, "  %+" G_GINT64_FORMAT, (s64)run->amount);
-	g_string_append_c(out, '\n');
+	g_string_append_printf(out, "%s\n", run->culprits->str);
 }
 
 static void listing_close_runs(struct listing *listing)
@@ -72,10 +78,12 @@ void listing_finish(struct listing *listing)
 	for (int i = 0; i < GCBPF_EVENTS; i++) {
 		g_string_free(listing->runs[i].name, true);
 		g_string_free(listing->runs[i].details, true);
+		g_string_free(listing->runs[i].culprits, true);
 	}
 	g_string_free(listing->who, true);
 	g_string_free(listing->name, true);
 	g_string_free(listing->heading, true);
+	g_string_free(listing->culprits, true);
 	g_free(listing);
 }
 
@@ -96,6 +104,19 @@ static void listing_name(GString *out, const struct gc_event *event)
 		g_autofree char *reading = heap_view_reading(event->reading);
 
 		g_string_append_printf(out, " = %s", reading);
+	}
+	if (event->kind == EVENT_ORIGIN)
+		origin_text_append_brief(out, event->origin);
+}
+
+/* Repeats have the same culprits too, but a sample is no culprit. */
+static void listing_origins(GString *out, const struct gc_event *event, bool of_samples)
+{
+	for (int kind = 0; event->kind == EVENT_SPAN && kind < SPAN_ORIGINS; kind++) {
+		const struct origin *origin = event->span.origins[kind];
+
+		if (origin && origin_list_is_sample(origin_list_role(origin)) == of_samples)
+			origin_text_append_brief(out, origin);
 	}
 }
 
@@ -161,15 +182,22 @@ static struct run *listing_find_run(struct listing *listing, const struct gc_eve
 	struct run *run;
 
 	listing_name(g_string_truncate(listing->name, 0), event);
+	listing_origins(g_string_truncate(listing->culprits, 0), event, false);
 	for (run = listing->runs; run < listing->runs + listing->open; run++)
-		if (!strcmp(run->kind, kind) && g_string_equal(run->name, listing->name))
+		if (!strcmp(run->kind, kind) && g_string_equal(run->name, listing->name) &&
+		    g_string_equal(run->culprits, listing->culprits))
 			return run;
 	if (event->kind != EVENT_OBJECT || listing->runs->event_kind != EVENT_OBJECT)
 		listing_close_runs(listing);
 	run = &listing->runs[listing->open++];
 	*run = (struct run){g_string_assign(run->name, listing->name->str),
-			    g_string_truncate(run->details, 0), kind, event->kind, event->start_ns};
+			    g_string_truncate(run->details, 0),
+			    g_string_assign(run->culprits, listing->culprits->str),
+			    kind,
+			    event->kind,
+			    event->start_ns};
 	listing_details(run->details, event);
+	listing_origins(run->details, event, true);
 	return run;
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "output/origin_json.h"
 #include "output/table.h"
 #include "output/view.h"
 
@@ -187,6 +188,16 @@ json_object *summary_json_of_process(const struct analysis *analysis, const stru
 	return object;
 }
 
+json_object *summary_json_with_origins(const struct analysis *analysis,
+				       const struct process *process)
+{
+	json_object *object = summary_json_of_process(analysis, process);
+
+	origin_json_add_all(object, process->total.origins, true,
+			    process == analysis->merged ? 1 : analysis->snapshot->processes->len);
+	return object;
+}
+
 void summary_put_sources(json_object *object, const struct analysis *analysis)
 {
 	json_object *list = json_put_array(object, "recordings");
@@ -225,10 +236,10 @@ json_object *summary_json(const struct analysis *analysis)
 	const GPtrArray *processes = analysis->snapshot->processes;
 
 	array_for_each(struct process, process, processes)
-		json_object_array_add(items, summary_json_of_process(analysis, process));
+		json_object_array_add(items, summary_json_with_origins(analysis, process));
 	if (processes->len > 1)
 		json_object_object_add(object, "merged",
-				       summary_json_of_process(analysis, analysis->merged));
+				       summary_json_with_origins(analysis, analysis->merged));
 	summary_put_sources(object, analysis);
 	return object;
 }

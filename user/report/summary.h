@@ -13,6 +13,8 @@ void summary_append(GString *out, const struct style *style, const struct analys
 void summary_append_source(GString *out, const struct style *style, const struct source *source);
 
 json_object *summary_json(const struct analysis *analysis);
+json_object *summary_json_with_origins(const struct analysis *analysis,
+				       const struct process *process);
 json_object *summary_json_of_process(const struct analysis *analysis,
 				     const struct process *process);
 void summary_put_sources(json_object *object, const struct analysis *analysis);
