@@ -129,9 +129,12 @@ VERIFIED_ONCE int origins_charge(struct thread *thread, const struct raw_origin 
 	return 0;
 }
 
-static __always_inline struct raw_origin *
-origins_place(struct thread *thread, struct collector *collector, const struct step *step)
+static __always_inline struct raw_origin *origins_place(struct thread *thread,
+							struct collector *collector,
+							const struct step *step, bool is_explicit)
 {
+	if (step->a.form == FORM_LABEL)
+		return is_explicit ? &collector->requests[1] : &collector->requests[0];
 	if (step->type == ORIGIN_LATE)
 		return &collector->late;
 	return step->flags & STEP_SHARED ? &collector->trigger : &thread->trigger;
@@ -165,13 +168,14 @@ VERIFIED_ONCE int origins_take(struct thread *thread, const struct step *step)
 	walk = weight ? state_create(&walks, bpf_get_current_task_btf()) : NULL;
 	if (!walk) {
 		if (step->type != ORIGIN_ALLOCATION)
-			origins_place(thread, collector, step)->weight = 0;
+			origins_place(thread, collector, step, detail)->weight = 0;
 		return 0;
 	}
 	began_ns = bpf_ktime_get_ns();
 	walk->origin = (struct raw_origin){.weight = weight, .kind = step->type};
 	walk->origin.is_explicit = step->type == ORIGIN_TRIGGER && detail;
 	walk->origin.bytes = step->type == ORIGIN_ALLOCATION ? detail : 0;
+	walk->origin.cause = step->a.form == FORM_LABEL ? operands_name(thread, &step->a) : 0;
 	walk->is_cancelled = false;
 	bpf_get_current_comm(walk->origin.comm, COMM_SIZE);
 	if (step->c.form == FORM_NUMBER)
@@ -180,8 +184,8 @@ VERIFIED_ONCE int origins_take(struct thread *thread, const struct step *step)
 		walk->origin.weight = 0;
 	if (step->type == ORIGIN_ALLOCATION)
 		origins_charge(thread, &walk->origin, 0, CHARGE_COUNTS);
-	else
-		*origins_place(thread, collector, step) = walk->origin;
+	else if (!walk->is_cancelled || !walk->origin.cause)
+		*origins_place(thread, collector, step, detail) = walk->origin;
 	if (sampling) {
 		const u64 spent_ns = bpf_ktime_get_ns() - began_ns;
 
@@ -205,6 +209,10 @@ VERIFIED_ONCE int origins_claim(struct thread *thread, struct raw_origin *claime
 		if (!collector)
 			return 0;
 		waiting = &collector->trigger;
+		for (int i = 0; i < 2; i++)
+			if (collector->requests[i].weight && cause &&
+			    (u32)collector->requests[i].cause == (u32)cause)
+				waiting = &collector->requests[i];
 	}
 	*claimed = *waiting;
 	claimed->name = name;

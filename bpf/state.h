@@ -123,6 +123,7 @@ struct collector {
 	struct open_cycle open_cycles[OPEN_CYCLES];
 	struct raw_origin cycle_triggers[OPEN_CYCLES];
 	struct raw_origin trigger, late; /* that wait to be claimed */
+	struct raw_origin requests[2];	 /* that wait for their cause; the second is explicit */
 	struct sampling samplings[2];	 /* of triggers and of allocations */
 };
 

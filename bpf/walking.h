@@ -3,6 +3,7 @@
 #ifndef GCBPF_BPF_WALKING_H
 #define GCBPF_BPF_WALKING_H
 
+#include "identity.h"
 #include "operands.h"
 
 /*
@@ -227,6 +228,9 @@ VERIFIED_ONCE int walking_report(struct walk *walk, const struct walk_op *op, u6
 		__builtin_memset(walk->origin.comm, 0, COMM_SIZE);
 		(void)bpf_probe_read_user_str(walk->origin.comm, COMM_SIZE, (void *)a);
 		return true;
+	case WALK_SET_THREAD_ID:
+		identity_name_thread(walk->origin.comm, a);
+		return true;
 	case WALK_CANCEL:
 		walk->is_cancelled = true;
 		return false;
@@ -308,6 +312,9 @@ static __always_inline bool walking_step(struct thread *thread, struct walk *wal
 		walk->frame.words[3] = b;
 	} else if (op->code == WALK_SLOT) {
 		*result = thread->slots[state_index(a, SLOTS)];
+	} else if (op->code == WALK_SET_SLOT) {
+		thread->slots[state_index(a, SLOTS)] = b;
+		thread->variables_set_ns = thread->now_ns;
 	} else if (op->code == WALK_PARAMETER) {
 		*result = walking_parameter(a);
 	} else {

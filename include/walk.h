@@ -63,6 +63,8 @@ enum walk_code {
 	WALK_SET_EXPLICIT,
 	WALK_SET_AMOUNT,     /* bytes */
 	WALK_SET_THREAD,     /* A is the address of its name */
+	WALK_SET_THREAD_ID,  /* A is its ID, as the target sees it */
+	WALK_SET_SLOT,	     /* the thread variable A = B */
 	WALK_CANCEL,	     /* there is nothing to count */
 	WALK_CUT,	     /* ends a stack that has more frames */
 	WALK_LOAD_VARINT,    /* LEB128 at A, whose register it moves on */

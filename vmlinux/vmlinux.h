@@ -36,7 +36,29 @@ struct ns_common {
 	unsigned int inum;
 };
 
+struct xarray {
+	void *xa_head;
+};
+
+struct xa_node {
+	unsigned char shift;
+	void *slots[1];
+};
+
+struct idr {
+	struct xarray idr_rt;
+};
+
+struct hlist_node {
+	struct hlist_node *next;
+};
+
+struct hlist_head {
+	struct hlist_node *first;
+};
+
 struct pid_namespace {
+	struct idr idr;
 	struct ns_common ns;
 };
 
@@ -47,6 +69,7 @@ struct upid {
 
 struct pid {
 	unsigned int level;
+	struct hlist_head tasks[1];
 	struct upid numbers[1];
 };
 
@@ -152,6 +175,7 @@ struct task_struct {
 	int pdeath_signal;
 	unsigned long nvcsw;
 	struct pid *thread_pid;
+	struct hlist_node pid_links[1];
 	u64 start_time;
 	unsigned long min_flt;
 	unsigned long maj_flt;

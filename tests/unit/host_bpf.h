@@ -16,6 +16,7 @@
 #define __BPF_CORE_READ_H__
 #define GCBPF_VMLINUX_H
 #define GCBPF_BPF_SEND_H
+#define GCBPF_BPF_IDENTITY_H
 #define GCBPF_BPF_CPUTIME_H
 #define GCBPF_BPF_EXPLAIN_H
 #define GCBPF_BPF_LIFECYCLE_H
@@ -146,6 +147,7 @@ static long host_ignore(u64 first, ...)
 #define lifecycle_loaded host_ignore
 
 #define identity_tid(task) (task)->tid
+#define identity_name_thread(comm, tid) memset(comm, 0, COMM_SIZE)
 #define identity_pid(task) (task)->group_leader->tid
 #define identity_of(task, pid) ((u64)(pid) << IDENTITY_PID_SHIFT)
 

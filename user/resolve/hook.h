@@ -108,7 +108,8 @@ struct hook_step {
 /*
  * `walk` is from walker_finish(), or NOTHING for the thread alone; `.a` is its argument. A trigger
  * that is explicit is never sampled. Unless it is STEP_SHARED, LATE() is for the thread that stops
- * the others, and does nothing in a stop that has been prompt.
+ * the others, and does nothing in a stop that has been prompt. A trigger whose argument has LABELS
+ * waits for a collection whose cause has that number, on any thread.
  */
 #define ORIGIN(kind, walk, ...) STEP(ACTION_ORIGIN, .type = (kind), .c = (walk), __VA_ARGS__)
 #define TRIGGER(walk, is_explicit, ...) \

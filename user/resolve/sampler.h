@@ -20,6 +20,7 @@ struct sampler {
 	/* What it tells. These too are kept from call to call. */
 	struct vitals vitals;
 	struct walk_parameters parameters; /* for what its walks cannot know from the file */
+	bool is_starting; /* so the parameters are not yet known, and it is called again soon */
 	bool tells_gc_cpu;
 	u64 gc_cpu_ns;	  /* so far, from any origin; it never falls */
 	u64 live_objects; /* for a runtime that cannot tell bytes; or 0 */

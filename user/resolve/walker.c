@@ -256,3 +256,8 @@ void walker_tell(struct walker *walker, enum walk_code code, struct word value)
 {
 	walker_add(walker, code, value, WORD(0));
 }
+
+void walker_keep(struct walker *walker, int slot, struct word value)
+{
+	walker_add(walker, WALK_SET_SLOT, WORD(slot), value);
+}

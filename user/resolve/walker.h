@@ -88,6 +88,9 @@ void walker_bytes(struct walker *walker, struct word address, struct word size);
 /* WALK_END, WALK_CUT, WALK_UNKNOWN_FRAME, WALK_CANCEL or a WALK_SET_. Not in a description. */
 void walker_tell(struct walker *walker, enum walk_code code, struct word value);
 
+/* Keeps a word for later steps and hits. `slot` is a thread variable. */
+void walker_keep(struct walker *walker, int slot, struct word value);
+
 /* For the macros. */
 void walker_open_if(struct walker *walker, struct word a, enum walk_code test, struct word b);
 void walker_open_loop(struct walker *walker);

@@ -10,10 +10,11 @@
 #include "resolve/locate.h"
 #include "resolve/planner.h"
 #include "resolve/registers.h"
+#include "runtimes/hotspot_names.h"
 #include "runtimes/hotspot_sampler.h"
+#include "runtimes/hotspot_stacks.h"
 
 #define OPERATIONS 128
-#define CAUSES 64
 #define VERSION_PREFIX " JRE ("
 #define SUMMARY_USED 32 /* in GCHeapSummary, after its three addresses */
 #define MOST_PHASE_CALLS 32
@@ -21,16 +22,6 @@
 #define MARKED_LIVE 24
 #define OPERATION(...) \
 	GLOBAL("_ZN16SafepointTracing13_current_typeE", FIELD(0), .size = 4, __VA_ARGS__)
-
-/* A stop can hold several operations or collections. This is what it has held so far. */
-#define HELD SLOT_THREAD_VARIABLE
-#define CAUSE_SO_FAR (SLOT_THREAD_VARIABLE + 1)
-enum {
-	HELD_NOTHING,
-	HELD_OTHER,
-	HELD_GC,
-	HELD_FULL_GC
-};
 
 static const char *const collections[] = {[HELD_GC] = "young", [HELD_FULL_GC] = "full"};
 
@@ -75,7 +66,6 @@ struct names {
 	const char *operations[OPERATIONS];
 	u64 is_gc[OPERATIONS / 64];
 	u32 cleanup; /* G1's operation */
-	const char *causes[CAUSES];
 };
 
 static bool hotspot_read_operations(const struct image *image, struct names *names)
@@ -113,40 +103,6 @@ static GArray *hotspot_decode(const struct image *image, const char *pattern)
 	return code_function(image, function.address, function.size);
 }
 
-/* GCCause::to_string() is a jump table, and each case loads a string. */
-static bool hotspot_read_causes(const struct image *image, struct names *names)
-{
-	g_autoptr(GArray) code = hotspot_decode(image, "_ZN7GCCause9to_stringENS_5CauseE");
-	u64 table = 0;
-
-	code_for_each(instruction, code)
-		table = table ? table : instruction->reference;
-	for (u64 i = 0; table && i < CAUSES; i++) {
-		const void *entry = image_bytes(image, table + i * sizeof(s32), sizeof(s32));
-		s32 distance;
-
-		if (!entry)
-			break;
-		memcpy(&distance, entry, sizeof(distance));
-		code_for_each(load, code)
-			if (load->address == table + distance && load[0].flow == FLOW_NEXT)
-				names->causes[i] = image_string(image, load->reference);
-		if (!g_strcmp0(names->causes[i], "No GC"))
-			names->causes[i] = NULL;
-	}
-	return !g_strcmp0(names->causes[0], "System.gc()");
-}
-
-/* CAUSES if this version has no such cause. */
-static u32 hotspot_find_cause(const struct names *names, const char *name)
-{
-	u32 number = 0;
-
-	while (number < CAUSES && g_strcmp0(names->causes[number], name) != 0)
-		number++;
-	return number;
-}
-
 static void hotspot_read_version(struct planner *planner)
 {
 	u64 found = image_find(planner->image, VERSION_PREFIX, strlen(VERSION_PREFIX));
@@ -157,8 +113,10 @@ static void hotspot_read_version(struct planner *planner)
 		return;
 	text += strlen(VERSION_PREFIX);
 	major = g_ascii_strtoull(text + (g_str_has_prefix(text, "1.") ? 2 : 0), NULL, 10);
-	if (major && major <= G_MAXUINT16)
-		planner_set_version(planner, "%u", (unsigned int)major);
+	if (!major || major > G_MAXUINT16)
+		return;
+	planner->runtime->facts[HOTSPOT_FACT_VERSION] = major;
+	planner_set_version(planner, "%u", (unsigned int)major);
 }
 
 /* These are added together or not at all, so that nothing begins and cannot end. */
@@ -336,15 +294,15 @@ static const char *hotspot_find_cycle_end(const struct image *image)
 	return calls->len ? sends : "_ZN8GCTracer13report_gc_endE*";
 }
 
-static void hotspot_plan_cycles(struct planner *planner, struct names *names)
+static void hotspot_plan_cycles(struct planner *planner, const struct causes *causes)
 {
-	const bool has_causes = hotspot_read_causes(planner->image, names);
-	const struct value cause = has_causes ? ARG(1, .size = 4, LABELS(names->causes)) : UNKNOWN;
+	const bool has_causes = causes->explicit;
+	const struct value cause = has_causes ? ARG(1, .size = 4, LABELS(causes->names)) : UNKNOWN;
 	const struct value when = ARG(1, .size = 4), used = ARG(2, FIELD(SUMMARY_USED));
 	/* Serial and Parallel give the GCLocker a young collection, by System.gc()'s operation. */
-	const u32 locker = hotspot_find_cause(names, "GCLocker Initiated GC");
+	const s32 locker = hotspot_causes_find(causes, "GCLocker Initiated GC");
 	const struct value earlier_cause =
-		has_causes ? VARIABLE(CAUSE_SO_FAR, LABELS(names->causes)) : UNKNOWN;
+		has_causes ? VARIABLE(CAUSE_SO_FAR, LABELS(causes->names)) : UNKNOWN;
 	/* The pause is its last collection's cycle. An earlier one is a cycle of no length. */
 	const struct hook cycles[] = {
 		{"cycle begins, cause", .symbol = "_ZN8GCTracer15report_gc_startE*",
@@ -433,7 +391,8 @@ static bool hotspot_plan_symbols(struct planner *planner)
 {
 	struct names names = {.cleanup = OPERATIONS};
 	const bool has_operations = hotspot_read_operations(planner->image, &names);
-	const struct hook stops[] = {
+	struct causes causes = {0};
+	struct hook stops[] = {
 		{"stop begins", .symbol = "_ZN14RuntimeService22record_safepoint_begin*",
 		 .steps = {BEGIN(SPAN_OTHER_STOP, UNKNOWN), SET(HELD, CONSTANT(HELD_NOTHING))}},
 		{"time to safepoint, operation",
@@ -446,13 +405,23 @@ static bool hotspot_plan_symbols(struct planner *planner)
 			   /* A cycle of G1's that is undone has no cleanup, and has marked nothing.
 			    */
 			   WHEN(EQUAL(OPERATION(), CONSTANT(names.cleanup)),
-				LIVE(LIVE_MARKED, CONSTANT(0)))}},
+				LIVE(LIVE_MARKED, CONSTANT(0))),
+			   SET(GC_OPERATION,
+			       GLOBAL("_ZN8VMThread17_cur_vm_operationE", FIELD(0)))}},
 		hotspot_find_end(planner->image),
 	};
+	const struct hook_step end = stops[2].steps[0];
 
-	if (!has_operations || !PLANNER_ADD(planner, stops))
+	if (!has_operations)
 		return false;
-	hotspot_plan_cycles(planner, &names);
+	hotspot_causes_read(planner->image, &causes);
+	stops[2].steps[0] = (struct hook_step){0};
+	hotspot_stacks_plan_stop(planner, &causes, &stops[1], &stops[2]);
+	HOOK_APPEND(&stops[2], end);
+	if (!PLANNER_ADD(planner, stops))
+		return false;
+	hotspot_stacks_plan(planner, &causes);
+	hotspot_plan_cycles(planner, &causes);
 	hotspot_plan_full_collections(planner);
 	hotspot_plan_phases(planner);
 	hotspot_plan_span(planner, "concurrent phases",
@@ -499,7 +468,7 @@ static bool hotspot_recognise(const struct planner *planner)
 static void hotspot_plan(struct planner *planner)
 {
 	hotspot_read_version(planner);
-	hotspot_sampler_plan(planner);
+	hotspot_tables_plan(planner);
 	if (hotspot_plan_symbols(planner) || hotspot_plan_probes(planner))
 		return;
 	if (image_has_symbols(planner->image))
@@ -513,8 +482,10 @@ static void hotspot_plan(struct planner *planner)
 static const struct runtime hotspot = {
 	.name = "hotspot",
 	.title = "HotSpot",
+	.samples_allocations = true,
 	.recognise = hotspot_recognise,
 	.plan = hotspot_plan,
 	.sample = hotspot_sampler_run,
+	.name_frame = hotspot_names_name_frame,
 };
 RUNTIME(hotspot);

@@ -1,15 +1,11 @@
-/*
- * HotSpot exports tables of its own types and fields for debuggers, even when stripped. They lead
- * to its table of flags. Constructors fill in parts of them, so they are read from the process.
- */
 #include "runtimes/hotspot_sampler.h"
 
 #include <math.h>
 #include <string.h>
 
 #include "resolve/threads.h"
+#include "runtimes/hotspot_layout.h"
 
-#define MOST_ENTRIES 4096 /* over twice those of any table */
 #define LONGEST_NAME 32
 #define SMALL_HEAP (124 << 20) /* only MinRAMPercentage chooses less */
 
@@ -17,33 +13,6 @@
 #define ORIGIN_MASK 0xf
 #define ORIGIN_ERGONOMIC 5
 #define WAS_ON_COMMAND_LINE (~0U << 17)
-
-/* The facts are the addresses of these. */
-enum {
-	FIELDS,
-	FIELD_STRIDE,
-	FIELD_TYPE,
-	FIELD_NAME,
-	FIELD_OFFSET,
-	FIELD_ADDRESS,
-	TYPES,
-	TYPE_STRIDE,
-	TYPE_NAME,
-	TYPE_SIZE,
-	EXPORTS
-};
-static const char *const exports[EXPORTS] = {
-	[FIELDS] = "gHotSpotVMStructs",
-	[FIELD_STRIDE] = "gHotSpotVMStructEntryArrayStride",
-	[FIELD_TYPE] = "gHotSpotVMStructEntryTypeNameOffset",
-	[FIELD_NAME] = "gHotSpotVMStructEntryFieldNameOffset",
-	[FIELD_OFFSET] = "gHotSpotVMStructEntryOffsetOffset",
-	[FIELD_ADDRESS] = "gHotSpotVMStructEntryAddressOffset",
-	[TYPES] = "gHotSpotVMTypes",
-	[TYPE_STRIDE] = "gHotSpotVMTypeEntryArrayStride",
-	[TYPE_NAME] = "gHotSpotVMTypeEntryTypeNameOffset",
-	[TYPE_SIZE] = "gHotSpotVMTypeEntrySizeOffset",
-};
 
 enum kind {
 	KIND_COLLECTOR,
@@ -123,12 +92,6 @@ struct state {
 };
 G_STATIC_ASSERT(sizeof(struct state) <= SAMPLER_STATE);
 
-struct flag_table {
-	u64 first, count, stride;
-	u64 name, value, origin; /* offsets in a flag */
-	u64 heap;		 /* 0 until the flags are settled */
-};
-
 struct flag {
 	union {
 		u64 bytes;
@@ -139,100 +102,49 @@ struct flag {
 	bool exists, is_set;
 };
 
-void hotspot_sampler_plan(struct planner *planner)
-{
-	struct symbol symbol;
-
-	for (int i = 0; i < EXPORTS; i++)
-		if (image_symbol(planner->image, exports[i], &symbol))
-			planner->runtime->facts[i] = symbol.address;
-}
-
-static u64 hotspot_sampler_word(u32 pid, u64 address)
-{
-	u64 word;
-
-	return sampler_read(pid, address, &word, sizeof(word)) ? word : 0;
-}
-
 /* The start of the string that a pointer at this address names. */
 static bool hotspot_sampler_name(u32 pid, u64 address, char name[LONGEST_NAME])
 {
 	const bool is_read =
-		sampler_read(pid, hotspot_sampler_word(pid, address), name, LONGEST_NAME);
+		sampler_read(pid, hotspot_tables_word(pid, address), name, LONGEST_NAME);
 
 	name[is_read ? LONGEST_NAME - 1 : 0] = 0;
 	return is_read;
 }
 
-static bool hotspot_sampler_is_flag_type(const char *name)
+/* Its type is JVMFlag, or Flag before JDK 11. */
+static void hotspot_sampler_find_flags(u32 pid, GHashTable *tables, struct state *state)
 {
-	return !strcmp(name, "JVMFlag") || !strcmp(name, "Flag"); /* the second in JDK 8 */
-}
-
-static struct flag_table hotspot_sampler_find_table(const struct sampler *sampler)
-{
-	const u32 pid = sampler->pid;
-	char type[LONGEST_NAME], name[LONGEST_NAME];
-	struct flag_table table = {0};
-	u64 vm[EXPORTS];
-
-	for (int i = 0; i < EXPORTS; i++)
-		vm[i] = hotspot_sampler_word(pid, sampler->bias + sampler->facts[i]);
-	for (u64 i = 0; i < MOST_ENTRIES && !table.stride; i++) {
-		const u64 entry = vm[TYPES] + i * vm[TYPE_STRIDE];
-
-		if (!hotspot_sampler_name(pid, entry + vm[TYPE_NAME], type))
-			break;
-		if (hotspot_sampler_is_flag_type(type))
-			table.stride = hotspot_sampler_word(pid, entry + vm[TYPE_SIZE]);
-	}
-	for (u64 i = 0; i < MOST_ENTRIES && table.stride; i++) {
-		const u64 entry = vm[FIELDS] + i * vm[FIELD_STRIDE];
-		u64 offset, global;
-
-		if (!hotspot_sampler_name(pid, entry + vm[FIELD_TYPE], type))
-			break;
-		if (!hotspot_sampler_is_flag_type(type) && strcmp(type, "Universe") != 0)
-			continue;
-		hotspot_sampler_name(pid, entry + vm[FIELD_NAME], name);
-		offset = hotspot_sampler_word(pid, entry + vm[FIELD_OFFSET]);
-		global = hotspot_sampler_word(pid,
-					      hotspot_sampler_word(pid, entry + vm[FIELD_ADDRESS]));
-		if (!strcmp(name, "_collectedHeap"))
-			table.heap = global;
-		else if (!strcmp(name, "flags"))
-			table.first = global;
-		else if (!strcmp(name, "numFlags"))
-			table.count = MIN(global, MOST_ENTRIES);
-		else if (!strcmp(name, "_name"))
-			table.name = offset;
-		else if (!strcmp(name, "_addr"))
-			table.value = offset;
-		else if (!strcmp(name, "_flags"))
-			table.origin = offset;
-	}
-	return table;
-}
-
-static bool hotspot_sampler_find_flags(const struct sampler *sampler, struct state *state)
-{
-	const struct flag_table table = hotspot_sampler_find_table(sampler);
+	const u64 stride = hotspot_tables_get(tables, "JVMFlag Flag");
+	const u64 first = hotspot_tables_get(tables, "JVMFlag::flags Flag::flags");
+	const u64 count = hotspot_tables_get(tables, "JVMFlag::numFlags Flag::numFlags");
+	const u64 name_at = hotspot_tables_get(tables, "JVMFlag::_name Flag::_name");
+	const u64 value_at = hotspot_tables_get(tables, "JVMFlag::_addr Flag::_addr");
+	const u64 origin_at = hotspot_tables_get(tables, "JVMFlag::_flags Flag::_flags");
+	u64 flag = hotspot_tables_word(pid, first), left = hotspot_tables_word(pid, count);
 	char name[LONGEST_NAME];
 
-	for (u64 i = 0; table.heap && i < table.count; i++) {
-		const u64 flag = table.first + i * table.stride;
-
-		hotspot_sampler_name(sampler->pid, flag + table.name, name);
-		for (size_t j = 0; j < WANTED; j++) {
-			if (strcmp(name, wanted[j].name) != 0)
+	for (left = MIN(left, HOTSPOT_MOST_ENTRIES); left--; flag += stride) {
+		hotspot_sampler_name(pid, flag + name_at, name);
+		for (size_t i = 0; i < WANTED; i++) {
+			if (strcmp(name, wanted[i].name) != 0)
 				continue;
-			state->flags[j].value =
-				hotspot_sampler_word(sampler->pid, flag + table.value);
-			state->flags[j].origin = flag + table.origin;
+			state->flags[i].value = hotspot_tables_word(pid, flag + value_at);
+			state->flags[i].origin = flag + origin_at;
 		}
 	}
-	return table.heap;
+}
+
+static void hotspot_sampler_search(struct sampler *sampler, struct state *state)
+{
+	g_autoptr(GHashTable) tables = hotspot_tables_read(sampler);
+
+	state->has_searched = tables;
+	sampler->is_starting = !tables;
+	if (!tables)
+		return;
+	hotspot_layout_fill(tables, &sampler->parameters);
+	hotspot_sampler_find_flags(sampler->pid, tables, state);
 }
 
 /* Each time, since some can be changed while the JVM runs. */
@@ -318,7 +230,7 @@ void hotspot_sampler_run(struct sampler *sampler)
 	sampler->tells_gc_cpu |= threads_add_cpu(&state->threads, sampler->pid, gc_threads);
 	sampler->gc_cpu_ns = state->threads.cpu_ns;
 	if (!state->has_searched)
-		state->has_searched = hotspot_sampler_find_flags(sampler, state);
+		hotspot_sampler_search(sampler, state);
 	if (!hotspot_sampler_read_flags(sampler->pid, state, flags))
 		return;
 	g_strlcpy(sampler->vitals.collector, hotspot_sampler_collector(sampler->pid, state, flags),

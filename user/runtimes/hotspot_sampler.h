@@ -2,10 +2,8 @@
 #ifndef RUNTIMES_HOTSPOT_SAMPLER_H
 #define RUNTIMES_HOTSPOT_SAMPLER_H
 
-#include "resolve/planner.h"
 #include "resolve/sampler.h"
 
-void hotspot_sampler_plan(struct planner *planner);
 void hotspot_sampler_run(struct sampler *sampler);
 
 #endif

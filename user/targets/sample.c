@@ -115,7 +115,8 @@ static void sample_on_read(struct job *job)
 		heaps_take_row(sample->instance,
 			       &(struct live_row){.kinds[LIVE_OBJECTS] = {clock_now_ns(),
 									  sampler->live_objects}});
-	if (sample->early && wait_ns < LATEST_NS)
+	if (sample->early && wait_ns < LATEST_NS &&
+	    (sampler->is_starting || !scope_is_wide(sample->target->targets->config.scope)))
 		event_add(sample->early, &wait);
 	if (read->done)
 		read->done(read->context, read->asked_ns);
@@ -192,7 +193,7 @@ void sample_follow(struct target *target, struct instance *instance,
 	memcpy(sample->sampler->facts, planned->facts, sizeof(planned->facts));
 	*instance->source = (struct naming_source){target->pid, bias};
 	memcpy(instance->source->facts, planned->facts, sizeof(planned->facts));
-	if (sample->read_runtime && !scope_is_wide(config->scope))
+	if (sample->read_runtime)
 		sample->early = evtimer_new(config->loop, sample_on_early, sample);
 	g_clear_pointer(&instance->sample, sample_free);
 	instance->sample = sample;

@@ -1,0 +1,96 @@
+/* Where a JVM keeps what the walks of its stacks read. These are the walks' parameters. */
+#ifndef RUNTIMES_HOTSPOT_LAYOUT_H
+#define RUNTIMES_HOTSPOT_LAYOUT_H
+
+#include "resolve/walker.h"
+#include "runtimes/hotspot_tables.h"
+
+enum hotspot_parameter {
+	VM_THREAD_ANCHOR, /* never 0 once the parameters are set */
+	VM_THREAD_STACK_BASE,
+	VM_THREAD_STACK_SIZE,
+	VM_THREAD_STATE,
+	VM_THREAD_POLL_PC,
+	VM_THREAD_NATIVE,
+	VM_NATIVE_ID,
+	VM_STATE_NEW,
+	VM_STATE_NATIVE,
+	VM_STATE_BLOCKED,
+	VM_ANCHOR_SP,
+	VM_ANCHOR_PC,
+	VM_ANCHOR_FP,
+	VM_CALL_STUB_RETURN,
+	VM_CALL_WRAPPER_SLOT,
+	VM_CALL_WRAPPER_ANCHOR,
+	VM_INTERPRETER,
+	VM_INTERPRETER_START,
+	VM_INTERPRETER_SIZE,
+	VM_ARRAY_LENGTH,
+	VM_ARRAY_ITEMS,
+	VM_HEAP_MEMORY,
+	VM_HEAP_MAP,
+	VM_HEAP_SEGMENT_BITS,
+	VM_SPACE_LOW,
+	VM_SPACE_HIGH,
+	VM_BLOCK_HEADER,
+	VM_BLOB_SIZE,
+	VM_BLOB_HEADER_SIZE,
+	VM_BLOB_FRAME_WORDS,
+	VM_NMETHOD_SIZE,
+	VM_NMETHOD_ID,
+	VM_NMETHOD_METHOD,
+	VM_NMETHOD_STUBS,
+	VM_NMETHOD_ORIGINAL_PC,
+	VM_NMETHOD_PCS,
+	VM_NMETHOD_PCS_END,
+	VM_PC_SIZE,
+	VM_PC_OFFSET,
+	VM_PC_SCOPE,
+	VM_METHOD_CONSTANT,
+	VM_CONSTANT_HEADER,
+	VM_CONSTANT_WORDS,
+	VM_CONSTANT_POOL,
+	VM_CONSTANT_FLAGS,
+	VM_CONSTANT_HAS_LINES,
+	VM_CONSTANT_CODE_SIZE,
+	VM_CONSTANT_NAME,
+	VM_POOL_HEADER,
+	VM_POOL_CLASS,
+	VM_CLASS_NAME,
+	VM_SYMBOL_LENGTH,
+	VM_SYMBOL_BYTES,
+
+	/* From here, each is 0 in the versions that lack it. */
+	VM_THREAD_LIST,
+	VM_LIST_LENGTH,
+	VM_LIST_THREADS,
+	VM_FIRST_THREAD,
+	VM_THREAD_NEXT,
+	VM_CODE_HEAPS,
+	VM_CODE_HEAP,
+	VM_BLOB_CODE,
+	VM_BLOB_CODE_OFFSET,
+	VM_BLOB_DATA_OFFSET,
+	VM_BLOB_MUTABLE_DATA,
+	VM_BLOB_RELOCATIONS_SIZE,
+	VM_NMETHOD_IMMUTABLE_DATA,
+	VM_NMETHOD_SCOPES,
+	VM_NMETHOD_SCOPES_OFFSET,
+	VM_NMETHOD_METADATA_OFFSET,
+	VM_POOL_FILE,
+	VM_CLASS_FILE,
+	VM_PARAMETERS,
+	VM_FIRST_OPTIONAL = VM_THREAD_LIST,
+};
+
+/* Leaves them 0 if the tables lack something. */
+void hotspot_layout_fill(GHashTable *tables, struct walk_parameters *parameters);
+
+/* Shorthands for building a walk with the walker `w`. A field's offset is a parameter. */
+#define PARAMETER(name) walker_parameter(w, name)
+#define LOAD(object, field, size) walker_load_at(w, object, PARAMETER(field), size)
+#define ADD(a, b) walker_do(w, a, WALK_ADD, b)
+#define MINUS(a, b) walker_do(w, a, WALK_SUBTRACT, b)
+#define WORDS(count) walker_do(w, count, WALK_SHIFT_LEFT, WORD(3))
+
+#endif

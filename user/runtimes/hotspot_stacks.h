@@ -1,0 +1,26 @@
+/* Whose stack to take, and when: for triggers, late threads and allocations. */
+#ifndef RUNTIMES_HOTSPOT_STACKS_H
+#define RUNTIMES_HOTSPOT_STACKS_H
+
+#include "runtimes/hotspot_causes.h"
+
+/* The variables of the VM thread. A stop can hold several operations or collections. */
+#define HELD SLOT_THREAD_VARIABLE /* the most that it has held so far */
+#define CAUSE_SO_FAR (SLOT_THREAD_VARIABLE + 1)
+#define GC_OPERATION (SLOT_THREAD_VARIABLE + 2) /* its address */
+#define LATE_THREAD (SLOT_THREAD_VARIABLE + 3)
+enum {
+	HELD_NOTHING,
+	HELD_OTHER,
+	HELD_GC,
+	HELD_FULL_GC
+};
+
+/* Adds steps to the hooks for when all threads have stopped, and, before its END, for the end. */
+void hotspot_stacks_plan_stop(struct planner *planner, const struct causes *causes,
+			      struct hook *stopped, struct hook *end);
+
+/* Adds the hooks that only stacks need. */
+void hotspot_stacks_plan(struct planner *planner, const struct causes *causes);
+
+#endif
