@@ -14,27 +14,31 @@ ifneq ($(V),1)
 endif
 say = @printf '  %-6s %s\n' $(1) $@; mkdir -p $(@D)
 
-LIBRARIES := libbpf libelf zlib glib-2.0 libevent_core json-c
+LIBRARIES := libbpf libelf zlib glib-2.0 libevent_core json-c libprotobuf-c
 TRIPLET := $(shell $(CC) -dumpmachine 2>/dev/null)
 ARCH := $(if $(findstring aarch64,$(TRIPLET)),arm64,x86)
 KERNEL_HEADERS ?= /usr/include/$(firstword $(subst -, ,$(TRIPLET)))-linux-gnu
 
 SOURCES := $(wildcard user/*.c user/*/*.c)
-GENERATED := $(BUILD)/gcbpf.skel.h $(BUILD)/syscalls.inc
-OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(EXTRA_OBJECTS)
+GENERATED = $(BUILD)/gcbpf.skel.h $(BUILD)/syscalls.inc $(PROTOS:%=$(BUILD)/%.pb-c.h)
+OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(PROTOS:%=$(BUILD)/%.pb-c.o) $(EXTRA_OBJECTS)
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 \
 	-Wno-missing-field-initializers
 INCLUDES = -Iuser -Iinclude -Iprobes -isystem $(BUILD) \
-	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIBRARIES)))
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIBRARIES) $(LOADED_LIBRARIES)))
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DGCBPF_VERSION='"$(VERSION)"' $(WARNINGS) $(INCLUDES)
 HARDENING := -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 LIBS = $(shell $(PKG_CONFIG) $(PKG_CONFIG_FLAGS) --libs $(LIBRARIES)) $(EXTRA_LIBS) -lm
+define compile
+	$(call say,CC)
+	$(CC) $(SOURCE_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+endef
 BPF_FLAGS = -target bpf -mcpu=v3 -ffreestanding -Wall -Wextra -Werror -Wno-unused-parameter \
 	-D__TARGET_ARCH_$(ARCH) $(if $(filter x86,$(ARCH)),-D__x86_64__) \
 	-Iinclude -Ivmlinux -Iprobes -isystem $(KERNEL_HEADERS)
 
-# Each folder adds its own libraries, generated files and targets.
+# Each folder adds its own libraries, schemas, generated files and targets.
 include $(wildcard user/*/rules.mk packaging/rules.mk tests/*/rules.mk) tests/rules.mk
 
 .PHONY: all clean help
@@ -45,8 +49,15 @@ $(BUILD)/gcbpf: $(OBJECTS)
 	$(CC) $(CFLAGS) -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS) -o $@ $^ $(LIBS)
 
 $(BUILD)/%.o: %.c Makefile | $(GENERATED)
+	$(compile)
+
+$(BUILD)/%.pb-c.c $(BUILD)/%.pb-c.h: include/%.proto
+	$(call say,PROTO)
+	protoc-c --proto_path=include --c_out=$(BUILD) $<
+
+$(BUILD)/%.pb-c.o: $(BUILD)/%.pb-c.c
 	$(call say,CC)
-	$(CC) $(SOURCE_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+	$(CC) $(INCLUDES) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
 $(BUILD)/gcbpf.bpf.o: bpf/gcbpf.bpf.c
 	$(call say,BPF)

@@ -51,10 +51,14 @@ static: $(BUILD)/gcbpf-static ## build one file that needs no library
 
 # The linker warns of each function that could load a module. static.c sees that none does.
 $(BUILD)/gcbpf-static: PKG_CONFIG_FLAGS := --static
-$(BUILD)/gcbpf-static: $(OBJECTS) $(BUILD)/packaging/static.o
+$(BUILD)/gcbpf-static: LIBRARIES += $(LOADED_LIBRARIES)
+$(BUILD)/gcbpf-static: $(OBJECTS:%/tls.o=%/tls-linked.o) $(BUILD)/packaging/static.o
 	$(call say,LINK)
 	$(CC) $(CFLAGS) -static-pie -s -Wl,-z,relro,-z,now,--gc-sections $(LDFLAGS) -o $@ $^ $(LIBS) \
 		2>$@.log || { cat $@.log; exit 1; }
+
+$(BUILD)/%-linked.o: %.c $(BUILD)/%.o
+	$(compile)
 
 deb: $(BUILD)/gcbpf $(BUILD)/gcbpf.1.in ## build a Debian package
 	$(call install_packages,deb)

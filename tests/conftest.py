@@ -16,6 +16,7 @@ SIDE_BY_SIDE = """
     e2e/test_spans.py::test_a_pause_past_32_bits e2e/test_untraceable e2e/test_vitals
     findings/
     fleet/test_names
+    fleet/test_otlp
     fleet/test_clients fleet/test_serve fleet/test_top hardening/test_kill packaging/ unit/
 """.split()
 

@@ -4,14 +4,13 @@ import collections
 import json
 import random
 import re
-import shutil
-import subprocess
 
 import pytest
 
+from support import npm
 from support.browser import Browser
 from support.build import c_program, java_classes
-from support.paths import CACHE, JDK, ROOT
+from support.paths import JDK, ROOT
 from support.processes import Processes, wait_for
 from support.recordings import (block_of, events, gcbpf, header, made_up, only_process, report,
                                 write_messages)
@@ -358,16 +357,7 @@ def test_the_page_says_that_a_file_is_incomplete(browser, show, tmp_path):
 
 
 def speedscope_page():
-    folder = CACHE / SPEEDSCOPE
-    page = folder / "node_modules/speedscope/dist/release/index.html"
-    if not page.exists():
-        if not shutil.which("npm"):
-            subprocess.run([ROOT / "scripts/install-packages", ROOT / "scripts/packages/npm.txt"],
-                           check=True)
-        folder.mkdir(parents=True, exist_ok=True)
-        subprocess.run(["npm", "install", "--silent", "--ignore-scripts", "--no-audit", "--prefix",
-                        folder, SPEEDSCOPE], check=True)
-    return page
+    return npm.installed(SPEEDSCOPE) / "speedscope/dist/release/index.html"
 
 
 def import_into_speedscope(browser, trace, folder):

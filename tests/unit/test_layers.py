@@ -5,7 +5,7 @@ import re
 from support.paths import ROOT
 
 LAYERS = """base model findings resolve runtimes definitions attach scope files decode targets trace
-    io output recording report serve top cli""".split()
+    io output recording report serve otlp top cli""".split()
 
 
 def includes():

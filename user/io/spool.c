@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/ending.h"
+#include "base/thread.h"
 
 /* A reader who keeps up gets each piece before gcbpf goes on, and so before the command's next. */
 #define PROMPT_NS (10 * NS_PER_MS)
@@ -86,17 +86,6 @@ static void *spool_run(void *data)
 	return NULL;
 }
 
-/* The thread takes no signal: the main one reads them. */
-static void spool_start(struct spool *spool)
-{
-	sigset_t all, before;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	spool->thread = g_thread_new("gcbpf-write", spool_run, spool);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
-
 static int spool_error(struct spool *spool)
 {
 	g_autoptr(GMutexLocker) G_GNUC_UNUSED locker = g_mutex_locker_new(&lock);
@@ -133,7 +122,7 @@ int spool_add(struct spool *spool, const char *data, size_t bytes)
 		spool->backlog += size + PIECE_OVERHEAD;
 	}
 	if (bytes && !spool->thread)
-		spool_start(spool);
+		spool->thread = thread_start("gcbpf-write", spool_run, spool);
 	if (bytes)
 		g_cond_broadcast(&changed);
 	g_mutex_unlock(&lock);

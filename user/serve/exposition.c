@@ -22,6 +22,7 @@ struct exposition {
 	GString *series; /* of the current family */
 	GString *labels;
 	char bounds[CLASSIC_BUCKETS][G_ASCII_DTOSTR_BUF_SIZE];
+	struct relay relay;
 };
 
 static const struct {
@@ -54,6 +55,14 @@ struct exposition *exposition_new(enum format format)
 		format, {0}, g_string_new(NULL), g_string_new(NULL), g_string_new(NULL)};
 	for (int i = 0; i < CLASSIC_BUCKETS; i++)
 		g_ascii_dtostr(exposition->bounds[i], G_ASCII_DTOSTR_BUF_SIZE, exposition_bound(i));
+	return exposition;
+}
+
+struct exposition *exposition_new_relay(const struct relay *relay)
+{
+	struct exposition *exposition = exposition_new(FORMAT_TEXT);
+
+	exposition->relay = *relay;
 	return exposition;
 }
 
@@ -96,6 +105,8 @@ void exposition_begin(struct exposition *exposition, const struct family *family
 {
 	exposition_end_family(exposition);
 	exposition->family = *family;
+	if (exposition->relay.begin)
+		exposition->relay.begin(exposition->relay.context, family);
 }
 
 GBytes *exposition_finish(struct exposition *exposition)
@@ -195,6 +206,10 @@ void exposition_add(struct exposition *exposition, char *const *labels, const ch
 	Prom__Series series = PROM__SERIES__INIT;
 	Prom__Value number = PROM__VALUE__INIT;
 
+	if (exposition->relay.add) {
+		exposition->relay.add(exposition->relay.context, labels, more, value);
+		return;
+	}
 	if (exposition->format == FORMAT_TEXT) {
 		g_string_truncate(exposition->labels, 0);
 		exposition_write_labels(exposition->labels, (const char *const *)labels);
@@ -275,6 +290,10 @@ void exposition_add_histogram(struct exposition *exposition, char *const *labels
 {
 	u64 cumulative[CLASSIC_BUCKETS];
 
+	if (exposition->relay.add_histogram) {
+		exposition->relay.add_histogram(exposition->relay.context, labels, stats);
+		return;
+	}
 	exposition_accumulate(stats, cumulative);
 	if (exposition->format == FORMAT_PROTOBUF) {
 		exposition_pack_histogram(exposition, labels, stats, cumulative);

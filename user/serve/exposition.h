@@ -26,11 +26,20 @@ struct family {
 	const char *help;
 };
 
+/* For a writer of another format, which gets each call as it is made. */
+struct relay {
+	void *context;
+	void (*begin)(void *context, const struct family *family);
+	void (*add)(void *context, char *const *labels, const char *const *more, double value);
+	void (*add_histogram)(void *context, char *const *labels, const struct stats *stats);
+};
+
 struct exposition;
 
 const char *exposition_content_type(enum format format);
 
 struct exposition *exposition_new(enum format format);
+struct exposition *exposition_new_relay(const struct relay *relay);
 
 /* The series that follow are of this family. One that gets none is left out. */
 void exposition_begin(struct exposition *exposition, const struct family *family);

@@ -4,17 +4,15 @@
 #include <event2/listener.h>
 #include <string.h>
 #include <sys/socket.h>
-#define ZLIB_CONST
-#include <zlib.h>
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "io/gzip.h"
 #include "serve/clients.h"
 
 /* Scrapes get one part in TIME_SHARE of the loop's time, and can run this far ahead of that. */
 #define TIME_SHARE 4
 #define BURST_NS (8 * NS_PER_SECOND)
-#define GZIP_WINDOW (MAX_WBITS + 16)
 
 struct http {
 	struct http_config config;
@@ -63,22 +61,6 @@ static enum format http_format(struct evhttp_request *request)
 		       : FORMAT_TEXT;
 }
 
-static GBytes *http_gzip(GBytes *plain)
-{
-	z_stream stream = {.next_in = g_bytes_get_data(plain, NULL),
-			   .avail_in = g_bytes_get_size(plain)};
-	u8 *packed;
-
-	if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MAX_MEM_LEVEL,
-			 Z_DEFAULT_STRATEGY) != Z_OK)
-		g_error("out of memory");
-	stream.avail_out = deflateBound(&stream, stream.avail_in);
-	stream.next_out = packed = g_malloc(stream.avail_out);
-	deflate(&stream, Z_FINISH);
-	deflateEnd(&stream);
-	return g_bytes_new_take(g_realloc(packed, stream.total_out), stream.total_out);
-}
-
 static void http_unref_body(const void *data, size_t size, void *body)
 {
 	(void)data, (void)size;
@@ -119,7 +101,7 @@ static void http_answer_waiting(struct http *http)
 		if (!plain[format])
 			plain[format] = metrics_render(http->config.services, format);
 		if (gzip && !packed[format])
-			packed[format] = http_gzip(plain[format]);
+			packed[format] = gzip_bytes(plain[format]);
 		if (gzip)
 			evhttp_add_header(headers, "Content-Encoding", "gzip");
 		evhttp_add_header(headers, "Vary", "Accept, Accept-Encoding");

@@ -206,15 +206,30 @@ static void metrics_add_own(struct exposition *out, const char *name, enum metri
 	exposition_add(out, NULL, labels, (double)value);
 }
 
-GBytes *metrics_render(const struct services *services, enum format format)
+static void metrics_add_pushes(struct exposition *out, const struct push_counts *pushes)
 {
-	struct exposition *out = exposition_new(format);
+	static const char *const results[] = {
+		[PUSH_ACCEPTED] = "accepted", [PUSH_REFUSED] = "refused", [PUSH_FAILED] = "failed"};
 
-	for (size_t i = 0; i < G_N_ELEMENTS(by_service); i++) {
-		exposition_begin(out, &by_service[i].family);
-		array_for_each(struct service, service, services->list)
-			by_service[i].write(out, service, by_service[i].which);
-	}
+	exposition_begin(
+		out,
+		&(struct family){"gcbpf_otlp_requests_total", METRIC_COUNTER,
+				 "Requests to the OTLP receiver. One that failed is tried again."});
+	for (int i = 0; i < PUSH_RESULTS; i++)
+		exposition_add(out, NULL, LABELS("result", results[i]),
+			       (double)pushes->requests[i]);
+	metrics_add_own(out, "gcbpf_otlp_dropped_pushes_total", METRIC_COUNTER,
+			"Pushes that gave way to a newer one before they arrived.", NULL,
+			pushes->dropped);
+	metrics_add_own(out, "gcbpf_otlp_rejected_points_total", METRIC_COUNTER,
+			"Points that the OTLP receiver left out of requests that it accepted.",
+			NULL, pushes->rejected_points);
+}
+
+void metrics_write_own(struct exposition *out, const struct services *services)
+{
+	if (services->is_pushed)
+		metrics_add_pushes(out, &services->pushes);
 	metrics_add_own(out, "gcbpf_lost_events_total", METRIC_COUNTER,
 			"Events that gcbpf had no room for.", NULL, services->lost);
 	metrics_add_own(out, "gcbpf_attach_failures_total", METRIC_COUNTER,
@@ -234,5 +249,25 @@ GBytes *metrics_render(const struct services *services, enum format format)
 			NULL, services->limit);
 	metrics_add_own(out, "gcbpf_build_info", METRIC_GAUGE, "The version of gcbpf.",
 			LABELS("version", GCBPF_VERSION), 1);
+}
+
+void metrics_write_service(struct exposition *out, const struct service *service)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(by_service); i++) {
+		exposition_begin(out, &by_service[i].family);
+		by_service[i].write(out, service, by_service[i].which);
+	}
+}
+
+GBytes *metrics_render(const struct services *services, enum format format)
+{
+	struct exposition *out = exposition_new(format);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(by_service); i++) {
+		exposition_begin(out, &by_service[i].family);
+		array_for_each(struct service, service, services->list)
+			by_service[i].write(out, service, by_service[i].which);
+	}
+	metrics_write_own(out, services);
 	return exposition_finish(out);
 }

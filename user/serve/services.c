@@ -328,6 +328,9 @@ void services_take(struct services *services, const struct snapshot *snapshot)
 		services->in_overflow += !service->owner && !process->exited;
 		g_hash_table_insert(services->by_process, GSIZE_TO_POINTER(process->id), service);
 		service->seen_ns = snapshot->elapsed_ns;
+		if (!service->since_ns)
+			service->since_ns = snapshot->start_ns + snapshot->clock_step_ns +
+					    snapshot->elapsed_ns - snapshot->recent_ns;
 		service->tells_pauses |= process->tells_pauses;
 		service->tells_cycles |= process->tells_cycles;
 		service->tells_other_stops |= process->tells_other_stops;

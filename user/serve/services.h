@@ -51,6 +51,7 @@ struct service {
 	char *key;
 	char *owner; /* NULL for overflow */
 	u64 seen_ns;
+	u64 since_ns; /* when its sums began, since 1970 */
 	bool tells_pauses, tells_cycles, tells_other_stops, tells_reclaimed, tells_gc_cpu;
 
 	/* These only grow. */
@@ -75,6 +76,18 @@ struct service {
 	GPtrArray *members; /* the processes of an interval, while it is being taken */
 };
 
+enum push_result {
+	PUSH_ACCEPTED,
+	PUSH_REFUSED,
+	PUSH_FAILED,
+	PUSH_RESULTS,
+};
+
+struct push_counts {
+	u64 requests[PUSH_RESULTS];
+	u64 dropped, rejected_points;
+};
+
 struct services {
 	u32 limit;
 	u64 retain_ns; /* after a service's last process */
@@ -84,6 +97,8 @@ struct services {
 	u64 in_overflow, untraced; /* live processes */
 	u64 pauses, pause_ns;
 	u64 lost, attach_failures;
+	bool is_pushed; /* by OTLP */
+	struct push_counts pushes;
 
 	GHashTable *by_key, *held_by_owner;
 	GHashTable *by_process; /* by the id of each process of the last interval */
