@@ -19,6 +19,7 @@
 struct walk {
 	u64 registers[WALK_REGISTERS];
 	u64 hash;
+	u64 digested[WALK_DIGEST_BYTES / sizeof(u64) + 1];
 	u32 next, described_at; /* ops; the second is 0 outside a description */
 	bool sends, is_cancelled, has_lost;
 	struct raw_origin origin;
@@ -279,6 +280,25 @@ static __always_inline u64 walking_parameter(u64 index)
 	return parameters ? parameters->words[state_index(index, WALK_PARAMETERS)] : 0;
 }
 
+/* Bytes that cannot be read count as zeros. */
+VERIFIED_ONCE u64 walking_digest(struct walk *walk, u64 address, u64 size)
+{
+	const u64 taken = size < WALK_DIGEST_BYTES ? size : WALK_DIGEST_BYTES;
+	const u64 last = state_index(taken / sizeof(u64), WALK_DIGEST_BYTES / sizeof(u64) + 1);
+	u64 hash = size;
+
+	if (!walk)
+		return 0;
+	walk->digested[last] = 0;
+	(void)bpf_probe_read_user(walk->digested, state_index(taken, WALK_DIGEST_BYTES + 1),
+				  (void *)(address + size - taken));
+	for (u32 i = 0; i <= WALK_DIGEST_BYTES / sizeof(u64) && i <= last; i++) {
+		hash = (hash ^ walk->digested[i]) * 0x9e3779b97f4a7c15ULL;
+		hash ^= hash >> 29;
+	}
+	return hash;
+}
+
 static __always_inline bool walking_step(struct thread *thread, struct walk *walk)
 {
 	const union instruction *instruction;
@@ -310,6 +330,8 @@ static __always_inline bool walking_step(struct thread *thread, struct walk *wal
 	} else if (op->code == WALK_MORE_WORDS) {
 		walk->frame.words[2] = a;
 		walk->frame.words[3] = b;
+	} else if (op->code == WALK_DIGEST) {
+		*result = walking_digest(walk, a, b);
 	} else if (op->code == WALK_SLOT) {
 		*result = thread->slots[state_index(a, SLOTS)];
 	} else if (op->code == WALK_SET_SLOT) {

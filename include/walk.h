@@ -24,6 +24,7 @@
 #define WALK_SLICES 128	      /* a walk is given up after this many slices of ops */
 #define WALK_SLICE_OPS 512
 #define WALK_COUNTED_BYTES 512
+#define WALK_DIGEST_BYTES 128
 
 /* IDs below STACK_FIRST_ID stand for no walk. */
 #define STACK_NONE 0ULL
@@ -44,6 +45,7 @@ enum walk_code {
 	WALK_SHIFT_RIGHT,
 	WALK_LOAD,	/* `size` bytes at A + B; see walker_load() */
 	WALK_TRY_LOAD,	/* the same, or 0 */
+	WALK_DIGEST,	/* a hash of the B bytes at A, or of the last WALK_DIGEST_BYTES */
 	WALK_SLOT,	/* A is an enum slot */
 	WALK_PARAMETER, /* A is its index */
 	WALK_IF_EQUAL,	/* these jump if they hold; the lowest bit negates one */

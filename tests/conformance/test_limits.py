@@ -196,8 +196,10 @@ def test_cpython_needs_no_callbacks(run, version):
     target = run.target(runtime_cpython.conda(version) / "bin/python3", "-c", WITHOUT_CALLBACKS)
     tracer = run.trace("-p", target.pid, "--json")
     own = {name: count for name, count in json.loads(target.ask()).items() if count}
-    cycles = tracer.stop().process["cycles_by_name"]
-    assert {name: cycle["count"] for name, cycle in cycles.items()} == own
+    own["generation 2"] -= 1
+    assert cycles(tracer.stop().process) == {
+        ("generation 2", "gc.collect()"): 1,
+        **{(name, None): count for name, count in own.items() if count}}
 
 
 @pytest.mark.wide

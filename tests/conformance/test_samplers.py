@@ -80,7 +80,8 @@ def python(build):
 
 
 @pytest.mark.parametrize("build", ["debian", "debian-libpython",
-                                   *wide("3.12", "3.13", "3.14", "3.14t", "3.15")])
+                                   *wide("3.8", "3.9", "3.10", "3.12", "3.13", "3.14", "3.14t",
+                                         "3.15")])
 def test_cpython(run, build):
     process, (thresholds, objects) = ask(run, *python(build), "-c", CPYTHON)
     assert process["settings"] == {

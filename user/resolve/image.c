@@ -202,6 +202,27 @@ u64 image_pointer(const struct image *image, u64 address)
 	return 0;
 }
 
+u64 image_find_pointer(const struct image *image, u64 target)
+{
+	struct section data, relocations = {0};
+	Elf64_Rela relocation;
+
+	if (!target || !image_section(image, ".data", &data))
+		return 0;
+	for (u64 at = 0; at + sizeof(target) <= data.size; at += sizeof(target))
+		if (!memcmp(data.bytes + at, &target, sizeof(target)))
+			return data.address + at;
+	image_section(image, ".rela.dyn", &relocations);
+	for (u64 at = 0; at + sizeof(relocation) <= relocations.size; at += sizeof(relocation)) {
+		memcpy(&relocation, relocations.bytes + at, sizeof(relocation));
+		if ((u64)relocation.r_addend == target &&
+		    relocation.r_info == RELOCATION_RELATIVE &&
+		    relocation.r_offset - data.address < data.size)
+			return relocation.r_offset;
+	}
+	return 0;
+}
+
 void image_notes(const struct image *image, const char *section, image_note_visitor *visit,
 		 void *context)
 {

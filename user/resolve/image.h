@@ -51,6 +51,9 @@ const char *image_string(const struct image *image, u64 address);
 /* The pointer that the loader will leave at an address, or 0. */
 u64 image_pointer(const struct image *image, u64 address);
 
+/* The address of the first such pointer in .data to `target`, or 0. */
+u64 image_find_pointer(const struct image *image, u64 target);
+
 bool image_section(const struct image *image, const char *name, struct section *section);
 
 /* Calls `visit` for each note in a section. */

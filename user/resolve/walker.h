@@ -48,7 +48,7 @@ struct word walker_slot(struct walker *walker, int slot);
 struct word walker_address(struct walker *walker, u64 address_in_file);
 struct word walker_parameter(struct walker *walker, u32 index); /* 0 until it has been set */
 
-/* From WALK_ADD to WALK_SHIFT_RIGHT. */
+/* From WALK_ADD to WALK_SHIFT_RIGHT, or WALK_DIGEST. */
 struct word walker_do(struct walker *walker, struct word a, enum walk_code code, struct word b);
 
 /*

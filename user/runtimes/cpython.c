@@ -17,22 +17,46 @@
 #include "resolve/planner.h"
 #include "resolve/registers.h"
 #include "runtimes/cpython_sampler.h"
+#include "runtimes/cpython_stacks.h"
 
 #define MOST_CALLERS 8
 #define MOST_COPIES 4
 #define LOG_MESSAGE "gc: collecting generation %d...\n"
 #define CALLBACK_INFO "{sisnsn" /* the format of a callback's argument */
+#define COLLECT_DOC "collect($module, /, generation=2)"
+#define METHOD_FUNCTION 8 /* in PyMethodDef */
+#define METHOD_DOC 24
 #define TAG_CALLBACK 1
 #define OLDEST_GENERATION 2
 #define STATS_COLLECTED 24 /* in struct gc_generation_stats */
 #define AS_GENERATION .size = 4, LABELS(generations)
-#define COLLECTING SLOT_THREAD_VARIABLE
+#define STAGE SLOT_THREAD_VARIABLE
 #define ITS_GENERATION (SLOT_THREAD_VARIABLE + 1)
 #define IN_ITS_STOP (SLOT_THREAD_VARIABLE + 2)
-#define IS_STARTING (SLOT_THREAD_VARIABLE + 3)
+#define ASKED_BY (SLOT_THREAD_VARIABLE + 3)
 #define ITS_STOPS 2
+#define ASKER VARIABLE(ASKED_BY, LABELS(askers))
+#define NAME_ASKER WHEN(DIFFERENT(VARIABLE(ASKED_BY), CONSTANT(0)), CAUSE(ASKER))
 
+enum stage {
+	IDLE,
+	COLLECTING, /* in a free-threaded build */
+	STARTING,   /* in the others */
+};
+
+enum {
+	BY_MODULE = 1,
+	BY_C_API
+};
+
+static const char *const askers[] = {[BY_MODULE] = "gc.collect()", [BY_C_API] = "PyGC_Collect()"};
 static const char *const generations[] = {"generation 0", "generation 1", "generation 2"};
+
+struct build {
+	struct cpython_layout layout;
+	struct value walk;
+	struct value running_thread; /* up to 3.11, where a global holds it */
+};
 
 struct collector {
 	struct function function;
@@ -86,10 +110,10 @@ static const struct decoded *cpython_find_callback(const struct image *image, co
 }
 
 static struct collector cpython_find_collector(const struct image *image, struct function function,
-					       u32 version)
+					       const struct cpython_layout *layout)
 {
-	const u32 minor = version >> 16 & 0xff, micro = version >> 8 & 0xff;
-	const bool is_incremental = minor == 14 && micro < 5;
+	const u32 minor = layout->minor;
+	const bool is_incremental = minor == 14 && layout->micro < 5;
 	struct collector collector = {function, .collected = UNKNOWN};
 	const struct decoded *start, *stop;
 	g_autoptr(GArray) code = NULL;
@@ -123,9 +147,63 @@ static void cpython_plan_log(struct planner *planner, const struct function *fun
 	planner_add(planner, &hook, 1);
 }
 
-static bool cpython_plan_probes(struct planner *planner)
+/* gc.collect(), by its entry in the module's table. */
+static struct function cpython_find_collect(const struct image *image)
 {
-	const struct hook probes[] = {
+	const u64 doc =
+		image_find_pointer(image, image_find(image, COLLECT_DOC, strlen(COLLECT_DOC)));
+	const u64 address = doc ? image_pointer(image, doc - METHOD_DOC + METHOD_FUNCTION) : 0;
+	struct function function = {0};
+
+	if (address && unwind_function_at(image, address, &function) && function.address == address)
+		return function;
+	return locate_symbol(image, "gc_collect", &function) ? function : (struct function){0};
+}
+
+/* These may return without collecting. The interpreter also calls the second as it shuts down. */
+static void cpython_plan_requests(struct planner *planner, const struct cpython_layout *layout)
+{
+	const struct function collect = cpython_find_collect(planner->image);
+	const struct value finalizing = ADDRESS(layout->runtime + layout->finalizing, FIELD(0));
+	const struct hook hooks[] = {
+		{"the collection is explicit", LOCATED(collect, "gc.collect"), .optional = true,
+		 .steps = {SET(ASKED_BY, CONSTANT(BY_MODULE))}},
+		{"the request is over", LOCATED(collect, "gc.collect"), .optional = true,
+		 .at_returns = true, .steps = {SET(ASKED_BY, CONSTANT(0))}},
+		{"the collection is explicit", .symbol = "PyGC_Collect", .optional = true,
+		 .steps = {WHEN(EQUAL(finalizing, CONSTANT(0)),
+				SET(ASKED_BY, CONSTANT(BY_C_API)))}},
+		{"the request is over", .symbol = "PyGC_Collect", .optional = true,
+		 .at_returns = true, .steps = {SET(ASKED_BY, CONSTANT(0))}},
+	};
+
+	planner_add(planner, hooks, layout->runtime ? 4 : 2);
+}
+
+/* Adds to the hook that starts a collection. `thread` may be its state. */
+static void cpython_add_trigger(struct hook *hook, const struct build *build,
+				struct value generation, struct value thread)
+{
+	const struct value asker = VARIABLE(ASKED_BY), oldest = CONSTANT(OLDEST_GENERATION);
+	const bool is_known = generation.source != FROM_UNKNOWN;
+	const struct hook_step sampled =
+		TRIGGER(build->walk, asker, .flags = STEP_SAMPLED,
+			.a = build->running_thread.source ? build->running_thread : thread);
+	struct hook_step always = sampled;
+
+	always.flags = 0;
+	generation.labels = (struct labels){0};
+	if (is_known)
+		HOOK_APPEND(hook, WHEN(EQUAL(generation, oldest), always),
+			    WHEN(DIFFERENT(generation, oldest), sampled));
+	else
+		HOOK_APPEND(hook, sampled);
+	HOOK_APPEND(hook, NAME_ASKER);
+}
+
+static bool cpython_plan_probes(struct planner *planner, const struct build *build)
+{
+	struct hook probes[] = {
 		{"pause begins, generation", .usdt = "python:gc__start",
 		 .steps = {WHEN(IS_CLOSED(SPAN_PAUSE), BEGIN(SPAN_PAUSE, UNKNOWN)),
 			   RENAME(SPAN_PAUSE, ARG(0, AS_GENERATION)), COLLECTION()}},
@@ -133,30 +211,32 @@ static bool cpython_plan_probes(struct planner *planner)
 		 .steps = {COUNT(TEXT("collected"), ARG(0)), END(SPAN_PAUSE)}},
 	};
 
+	cpython_add_trigger(probes, build, ARG(0, .size = 4), NOTHING);
 	return planner_has_probe(planner, probes->usdt) && PLANNER_ADD(planner, probes);
 }
 
-static bool cpython_plan_phases(struct planner *planner, const struct collector *collector)
+static bool cpython_plan_phases(struct planner *planner, const struct build *build,
+				const struct collector *collector)
 {
-	const struct hook hooks[] = {
+	struct hook hooks[] = {
 		{"pause begins, generation", .address = collector->start,
 		 .found_as = "the collector's \"start\" callback",
-		 .steps = {SET(IS_STARTING, CONSTANT(true)), SET(ITS_GENERATION, ARG(2)),
+		 .steps = {SET(STAGE, CONSTANT(STARTING)), SET(ITS_GENERATION, ARG(2)),
 			   BEGIN(SPAN_PAUSE, ARG(2, AS_GENERATION))}},
 		{"pause ends, objects collected", .address = collector->stop,
 		 .found_as = "the collector's \"stop\" callback",
-		 .steps = {SET(IS_STARTING, CONSTANT(false)),
-			   WHEN(IS_OPEN(SPAN_PAUSE), COLLECTION()),
+		 .steps = {SET(STAGE, CONSTANT(IDLE)), WHEN(IS_OPEN(SPAN_PAUSE), COLLECTION()),
 			   COUNT(TEXT("collected"), collector->collected), END(SPAN_PAUSE)}},
 	};
 
+	cpython_add_trigger(hooks, build, ARG(2, .size = 4), ARG(0));
 	return collector->start && PLANNER_ADD(planner, hooks);
 }
 
 /* A pause that began before the "start" callbacks begins again after each. */
 static void cpython_plan_callback(struct planner *planner, const GArray *code, u64 call)
 {
-	const struct hook_step is_starting = EQUAL(VARIABLE(IS_STARTING), CONSTANT(true));
+	const struct hook_step is_starting = EQUAL(VARIABLE(STAGE), CONSTANT(STARTING));
 	const struct hook hooks[] = {
 		{"callback begins", .address = call, .found_as = "call of one of gc.callbacks",
 		 .steps = {WHEN(is_starting, DISCARD(SPAN_PAUSE)),
@@ -167,7 +247,8 @@ static void cpython_plan_callback(struct planner *planner, const GArray *code, u
 		 .found_as = "return from one of gc.callbacks",
 		 .steps = {END(SPAN_STALL, .tag = TAG_CALLBACK, .flags = STEP_OPTIONAL),
 			   WHEN(is_starting,
-				BEGIN(SPAN_PAUSE, VARIABLE(ITS_GENERATION, AS_GENERATION)))}},
+				BEGIN(SPAN_PAUSE, VARIABLE(ITS_GENERATION, AS_GENERATION)),
+				NAME_ASKER)}},
 	};
 
 	PLANNER_ADD(planner, hooks);
@@ -243,22 +324,25 @@ static struct value cpython_find_generation(struct planner *planner, u64 functio
 	return UNKNOWN;
 }
 
-static bool cpython_plan_function(struct planner *planner, struct function function, u32 minor)
+static bool cpython_plan_function(struct planner *planner, const struct build *build,
+				  struct function function)
 {
+	const u32 minor = build->layout.minor;
+	const struct value generation = cpython_find_generation(planner, function.address);
 	u64 returns[MOST_CALLERS];
 	size_t count =
 		minor < 13 ? cpython_find_returns(planner->image, function.address, returns) : 0;
 	struct hook hooks[1 + MOST_CALLERS] = {
 		{"pause begins, generation", .address = function.address, .size = function.size,
 		 .found_as = "the collector's function",
-		 .steps = {BEGIN(SPAN_PAUSE, cpython_find_generation(planner, function.address),
-				 .flags = count ? 0 : STEP_REENTRANT),
+		 .steps = {BEGIN(SPAN_PAUSE, generation, .flags = count ? 0 : STEP_REENTRANT),
 			   COLLECTION()}},
 		{"pause ends, objects collected", .address = function.address,
 		 .size = function.size, .found_as = "the collector's function", .at_returns = true,
 		 .steps = {COUNT(TEXT("collected"), RESULT()), END(SPAN_PAUSE)}},
 	};
 
+	cpython_add_trigger(hooks, build, generation, REG(registers_argument_name(0)));
 	for (size_t i = 0; i < count; i++) {
 		hooks[1 + i] = hooks[1];
 		hooks[1 + i].address = returns[i];
@@ -294,34 +378,36 @@ static bool cpython_plan_own_stops(struct planner *planner, struct function func
 			return false;
 		hooks[count++] = (struct hook){"the stop is a pause", .address = call->address,
 					       .found_as = "the collector's call to stop the world",
-					       .steps = {SET(IN_ITS_STOP, VARIABLE(COLLECTING))}};
+					       .steps = {SET(IN_ITS_STOP, VARIABLE(STAGE))}};
 	}
 	return count == ITS_STOPS && PLANNER_ADD(planner, hooks);
 }
 
-static bool cpython_plan_free_threaded(struct planner *planner, const struct collector *collector)
+static bool cpython_plan_free_threaded(struct planner *planner, const struct build *build,
+				       const struct collector *collector)
 {
 	const struct value generation = VARIABLE(ITS_GENERATION, AS_GENERATION);
 	const bool knows_stops = cpython_plan_own_stops(planner, collector->function);
-	const struct value is_pause = VARIABLE(knows_stops ? IN_ITS_STOP : COLLECTING);
+	const struct value is_pause = VARIABLE(knows_stops ? IN_ITS_STOP : STAGE);
 	const struct hook hooks[] = {
 		{"cycle begins, generation", .address = collector->start,
 		 .found_as = "the collector's \"start\" callback",
-		 .steps = {SET(COLLECTING, CONSTANT(true)), SET(ITS_GENERATION, ARG(2)),
-			   CYCLE_BEGIN(generation, UNKNOWN), BEGIN(SPAN_STALL, generation)}},
+		 .steps = {SET(STAGE, CONSTANT(COLLECTING)), SET(ITS_GENERATION, ARG(2)),
+			   TRIGGER(build->walk, VARIABLE(ASKED_BY), .a = ARG(0)),
+			   CYCLE_BEGIN(generation, ASKER), BEGIN(SPAN_STALL, generation)}},
 		{"stop begins", .symbol = "stop_the_world",
 		 .steps = {BEGIN(SPAN_OTHER_STOP, TEXT("stop the world")),
-			   WHEN(EQUAL(is_pause, CONSTANT(true)), END(SPAN_STALL),
+			   WHEN(EQUAL(is_pause, CONSTANT(COLLECTING)), END(SPAN_STALL),
 				RETYPE(SPAN_PAUSE), RENAME(SPAN_PAUSE, generation))}},
 		{"time to safepoint", .symbol = "stop_the_world", .at_returns = true,
 		 .optional = true, .steps = {STOPPED(STOPPING_NAME)}},
 		{"stop ends", .symbol = "start_the_world", .at_returns = true,
 		 .steps = {END(SPAN_PAUSE),
-			   WHEN(EQUAL(is_pause, CONSTANT(true)), SET(IN_ITS_STOP, CONSTANT(false)),
-				BEGIN(SPAN_STALL, generation))}},
+			   WHEN(EQUAL(is_pause, CONSTANT(COLLECTING)),
+				SET(IN_ITS_STOP, CONSTANT(IDLE)), BEGIN(SPAN_STALL, generation))}},
 		{"cycle ends, objects collected", .address = collector->stop,
 		 .found_as = "the collector's \"stop\" callback",
-		 .steps = {SET(COLLECTING, CONSTANT(false)),
+		 .steps = {SET(STAGE, CONSTANT(IDLE)),
 			   COUNT(TEXT("collected"), collector->collected), END(SPAN_STALL),
 			   CYCLE_END()}},
 	};
@@ -332,46 +418,65 @@ static bool cpython_plan_free_threaded(struct planner *planner, const struct col
 	return PLANNER_ADD(planner, hooks);
 }
 
-static bool cpython_plan_collector(struct planner *planner, struct function function, u32 version,
-				   bool is_free_threaded)
+static bool cpython_plan_collector(struct planner *planner, const struct build *build,
+				   struct function function)
 {
 	const struct collector collector =
-		cpython_find_collector(planner->image, function, version);
+		cpython_find_collector(planner->image, function, &build->layout);
 
 	if (collector.start && collector.collected.source == FROM_UNKNOWN)
 		planner_note_unavailable(planner, "objects collected", UNCHECKED_LAYOUT);
-	if (is_free_threaded)
-		return cpython_plan_free_threaded(planner, &collector);
-	return cpython_plan_phases(planner, &collector) ||
-	       cpython_plan_function(planner, function, version >> 16 & 0xff);
+	if (build->layout.is_free_threaded)
+		return cpython_plan_free_threaded(planner, build, &collector);
+	return cpython_plan_phases(planner, build, &collector) ||
+	       cpython_plan_function(planner, build, function);
+}
+
+static struct value cpython_find_running_thread(const struct image *image,
+						const struct cpython_layout *layout)
+{
+	static const char getter[] = "_PyThreadState_UncheckedGet";
+	u64 address;
+	s32 field;
+
+	if (!layout->runtime || layout->minor >= 12)
+		return NOTHING;
+	/* A library reaches _PyRuntime through a pointer. */
+	address = locate_fields(image, getter, sizeof(u64), &field, 1)
+			  ? layout->runtime + field
+			  : locate_returned_global(image, getter);
+	return address ? ADDRESS(address, FIELD(0)) : NOTHING;
 }
 
 static void cpython_plan(struct planner *planner)
 {
-	const bool is_free_threaded = image_exports(planner->image, "_Py_MergeZeroLocalRefcount");
+	const struct cpython_layout layout = cpython_layout_find(planner->image);
+	const bool is_free_threaded = layout.is_free_threaded;
+	const struct build build = {layout, cpython_stacks_walk(planner, &layout),
+				    cpython_find_running_thread(planner->image, &layout)};
 	struct function functions[MOST_COPIES];
 	bool has_probes, is_found;
-	u32 version = 0, count;
+	u32 count;
 
-	if (image_read_u32(planner->image, "Py_Version", &version))
-		planner_set_version(planner, "%u.%u%s", version >> 24, version >> 16 & 0xff,
+	if (layout.minor)
+		planner_set_version(planner, "3.%u%s", layout.minor,
 				    is_free_threaded ? ", free-threaded" : "");
-	has_probes = !is_free_threaded && cpython_plan_probes(planner);
-	count = cpython_find_functions(planner->image, version >> 16 & 0xff, functions);
+	has_probes = !is_free_threaded && cpython_plan_probes(planner, &build);
+	count = cpython_find_functions(planner->image, layout.minor, functions);
 	is_found = has_probes || count == 1 || (count && !is_free_threaded);
 	for (u32 i = 0; is_found && i < count; i++)
 		if (has_probes)
 			cpython_plan_log(planner, &functions[i]);
 		else
-			is_found = cpython_plan_collector(planner, functions[i], version,
-							  is_free_threaded);
+			is_found = cpython_plan_collector(planner, &build, functions[i]);
 	if (!is_found) {
 		planner_refuse(planner, "its collector cannot be found in this build; install its "
 					"debug symbols, or build it --with-dtrace");
 		return;
 	}
 	cpython_plan_callbacks(planner);
-	cpython_sampler_plan(planner, version, is_free_threaded);
+	cpython_plan_requests(planner, &layout);
+	cpython_sampler_plan(planner, &layout);
 }
 
 static const struct runtime cpython = {
@@ -381,5 +486,6 @@ static const struct runtime cpython = {
 	.recognise = cpython_recognise,
 	.plan = cpython_plan,
 	.sample = cpython_sampler_run,
+	.name_frame = cpython_stacks_name,
 };
 RUNTIME(cpython);

@@ -4,9 +4,9 @@
 
 #include "resolve/planner.h"
 #include "resolve/sampler.h"
+#include "runtimes/cpython_layout.h"
 
-/* `version` is Py_Version, or 0. */
-void cpython_sampler_plan(struct planner *planner, u32 version, bool is_free_threaded);
+void cpython_sampler_plan(struct planner *planner, const struct cpython_layout *layout);
 void cpython_sampler_run(struct sampler *sampler);
 
 #endif
