@@ -30,11 +30,11 @@ def framework(version):
 def command(version, folder, name="Trees"):
     source, sdk = WORKLOADS / f"{name}.cs", home(8)
     references = sorted(framework(version).glob("System*.dll"))
-    program = built(f"{name}.dll", [source], lambda output: [
+    program = built(f"{source.stem}.dll", [source], lambda output: [
         "env", *(f"{key}={value}" for key, value in ENVIRONMENT.items()), sdk / "dotnet",
         next(sdk.glob("sdk/*/Roslyn/bincore/csc.dll")), "-nologo", "-optimize", f"-out:{output}",
         *(f"-r:{path}" for path in references), source])
-    config = folder / f"{name}.runtimeconfig.json"
+    config = folder / f"{source.stem}.runtimeconfig.json"
     config.write_text(json.dumps({"runtimeOptions": {
         "framework": {"name": "Microsoft.NETCore.App", "version": framework(version).name}}}))
     return [home(version) / "dotnet", "exec", "--runtimeconfig", config, program]

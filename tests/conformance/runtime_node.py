@@ -42,6 +42,10 @@ def check(process, account):
     for side in ("before", "after"):
         assert process["heap"][side] / 2**20 == pytest.approx(float(account.details[-1][side]),
                                                               abs=0.051)
+    full = [pause for pause in account.details if pause["kind"] != "Scavenge"]
+    assert process["counts"]["bytes freed by mark-compacts"] / 2**20 == pytest.approx(
+        sum(max(float(pause["before"]) - float(pause["after"]), 0) for pause in full),
+        abs=0.1 * len(full))
     # The log leaves out steps that marked nothing, and in version 22 all of them.
     steps = sum(int(pause["steps"] or 0) for pause in account.details)
     assert counts(process, "stall")["incremental mark"] >= max(steps, 1)

@@ -97,7 +97,8 @@ def test_ruby(run, version):
     settings = {"RUBY_GC_HEAP_FREE_SLOTS": 5000, "RUBY_GC_HEAP_GROWTH_MAX_SLOTS": 300_000,
                 "RUBY_GC_MALLOC_LIMIT": 20 << 20, "RUBY_GC_MALLOC_LIMIT_MAX": 50 << 20,
                 "RUBY_GC_OLDMALLOC_LIMIT": 30 << 20, "RUBY_GC_OLDMALLOC_LIMIT_MAX": 90 << 20,
-                "RUBY_GC_HEAP_GROWTH_FACTOR": 1.25, "RUBY_GC_HEAP_OLDOBJECT_LIMIT_FACTOR": 1.3}
+                "RUBY_GC_HEAP_GROWTH_FACTOR": 1.25, "RUBY_GC_HEAP_OLDOBJECT_LIMIT_FACTOR": 1.3,
+                "RUBY_GC_HEAP_FREE_SLOTS_MIN_RATIO": 0.25}
     process, (old, malloc_limit) = ask(run, root / "bin/ruby", "--disable-gems", "-e", RUBY,
                                        **{name: str(value) for name, value in settings.items()})
     assert process["settings"] == settings

@@ -27,6 +27,7 @@
 #define EXPLICIT_CAUSES (1 << 5 | 1 << 11 | 1 << 14 | 1 << 21 | 1 << 24)
 #define MARKER_HEAP 8 /* in ConcurrentMarking */
 #define MARK_COMPACT 1
+#define EXTERNAL_MEMORY 7 /* among the causes */
 #define TAG_HELPING 1
 #define BEGIN_HELPING BEGIN(SPAN_CONCURRENT, TEXT("helping"), .tag = TAG_HELPING)
 
@@ -161,10 +162,25 @@ static void node_plan_helpers(struct planner *planner)
 	}
 }
 
+/* A mark-compact that ends a marking no longer tells why that began. */
+static void node_plan_external_memory(struct planner *planner)
+{
+	const bool has_collector = image_symbol(
+		planner->image, V8("18IncrementalMarking5StartENS0_16GarbageCollector*"), NULL);
+	const struct hook hook = {
+		"markings for external memory", .symbol = V8("18IncrementalMarking5StartE*"),
+		.steps = {WHEN(
+			EQUAL(ARG(has_collector ? 2 : 1, .size = 4), CONSTANT(EXTERNAL_MEMORY)),
+			COUNT(TEXT("markings for external memory"), CONSTANT(1)))}};
+
+	planner_add(planner, &hook, 1);
+}
+
 static void node_plan(struct planner *planner)
 {
 	const struct release *release = node_read_release(planner);
 	const s32 heap = release ? release->heap_before : 0;
+	const struct value before = heap ? ARG(0, FIELD(heap)) : UNKNOWN;
 	const struct value after = heap ? ARG(0, FIELD(heap + 8)) : UNKNOWN;
 	const struct value walk = node_stacks_plan(planner);
 	const struct hook pauses[] = {
@@ -193,12 +209,15 @@ static void node_plan(struct planner *planner)
 					.flags = STEP_SAMPLED))}},
 		{heap ? "collection ends, heap before and after" : "collection ends",
 		 .symbol = V8("8GCTracer19StopObservablePauseE*"),
-		 .steps = {HEAP(heap ? ARG(0, FIELD(heap)) : UNKNOWN, after, .type = LIVE_PARTIAL,
-				.flags = STEP_OWN_HEAP),
+		 .steps = {HEAP(before, after, .type = LIVE_PARTIAL, .flags = STEP_OWN_HEAP),
 			   WHEN(DIFFERENT(VARIABLE(OWN_HEAP), CONSTANT(0)),
 				LIVE(LIVE_WHOLE, after, .flags = STEP_OWN_HEAP),
 				WHEN(EQUAL(VARIABLE(STOPPED_HEAP), VARIABLE(OWN_HEAP)),
 				     SET(STOPPED_HEAP, CONSTANT(0))),
+				WHEN(LESS(after, before),
+				     SET(OWN_HEAP, before, .b = after, .flags = STEP_SUBTRACT),
+				     COUNT(TEXT("bytes freed by mark-compacts"),
+					   VARIABLE(OWN_HEAP))),
 				SET(OWN_HEAP, CONSTANT(0)))}},
 		{"pause ends", .symbol = COLLECT, .at_returns = true,
 		 .steps = {SET(DEPTH, VARIABLE(DEPTH), .b = CONSTANT(-1)),
@@ -221,6 +240,7 @@ static void node_plan(struct planner *planner)
 	node_plan_span(planner, SPAN_STALL, "incremental mark", V8("18IncrementalMarking4StepE*"));
 	node_plan_marking(planner, release != NULL);
 	node_plan_helpers(planner);
+	node_plan_external_memory(planner);
 	node_sampler_plan(planner, release != NULL);
 }
 

@@ -126,6 +126,7 @@ void ruby_sampler_run(struct sampler *sampler)
 		return;
 	ruby_sampler_set_factor(vitals, "RUBY_GC_HEAP_GROWTH_FACTOR", growth.factor);
 	ruby_sampler_set_factor(vitals, "RUBY_GC_HEAP_OLDOBJECT_LIMIT_FACTOR", limits.old_factor);
+	ruby_sampler_set_factor(vitals, "RUBY_GC_HEAP_FREE_SLOTS_MIN_RATIO", growth.free_ratios[0]);
 	vitals_set(vitals, "RUBY_GC_HEAP_FREE_SLOTS", growth.free_slots, SETTING_NUMBER);
 	vitals_set(vitals, "RUBY_GC_HEAP_GROWTH_MAX_SLOTS", growth.max_slots, SETTING_NUMBER);
 	vitals_set(vitals, "RUBY_GC_MALLOC_LIMIT", limits.malloc.limit, SETTING_BYTES);
