@@ -99,6 +99,15 @@ groups:
           summary: "{{ $labels.command }} on {{ $labels.instance }}: the live heap will reach its
             limit in {{ $value | humanizeDuration }}"
 
+      # A cache that is filling has its own, slower alert above.
+      - alert: GcFinding
+        expr: gcbpf_finding{kind!="leak"} == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.command }} on {{ $labels.instance }} has the finding
+            {{ $labels.kind }}; gcbpf -p on that host says what to change"
+
       # Needs --explain.
       - alert: GcPausesThrottled
         expr: >

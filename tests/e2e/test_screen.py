@@ -22,7 +22,7 @@ def test_a_long_stall_is_in_every_output(run, tmp_path):
     for text in (view.out, gcbpf("report", path).stdout):
         assert re.search(rf"script {script.pid} · .*\nstalled \d.* summed over threads", text)
         assert len(text.splitlines()) <= 24 and max(map(len, text.splitlines())) <= 80
-    heading, row = (line.split() for line in top.out.splitlines()[1:])
+    heading, row = (line.split() for line in top.out.splitlines()[1:3])
     assert re.fullmatch(r"[\d.]+%", row[heading.index("STALLED") - len(heading) - 1])
     # A busy machine can hold up a few of the short ones.
     assert "stall: allocation" in log.out and log.out.count("stall: step") < 100

@@ -118,3 +118,9 @@ def check(run, case, follow=following):
     assert case.kind not in kinds(cured)
     assert case.cost(cured) <= case.cost(sick) / 2
     return sick, cured
+
+
+def raising_the_limit(case, finding):
+    limit, now = re.search(r"CPU limit to ([\d.]+) \(now ([\d.]+)\)", finding["advice"]).groups()
+    assert float(now) == case.cpus
+    return dataclasses.replace(case, cpus=float(limit))

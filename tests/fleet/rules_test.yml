@@ -193,3 +193,17 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, command: db}
             exp_annotations: {summary: "db on a was killed for memory"}
+
+  - interval: 1m
+    input_series:
+      - {series: 'gcbpf_finding{instance="a",command="api",kind="small_heap"}', values: 1+0x40}
+      - {series: 'gcbpf_finding{instance="a",command="api",kind="leak"}', values: 1+0x40}
+      - {series: 'gcbpf_finding{instance="b",command="api",kind="small_heap"}', values: 1+0x12 0+0x28}
+      - {series: 'gcbpf_finding{instance="c",command="api",kind="metaspace"}', values: 0+0x15 1+0x25}
+    alert_rule_test:
+      - alertname: GcFinding
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, command: api, kind: small_heap}
+            exp_annotations:
+              summary: "api on a has the finding small_heap; gcbpf -p on that host says what to change"

@@ -97,7 +97,7 @@ def test_without_a_terminal_it_prints_tables(run, workers):
     workers["seldom"].ask("begin pause full sleep 50000 end pause")
     wait_for(lambda: "After" in tracer.out, "a table")
     assert "\033" not in tracer.stop().out
-    heading, first, second = tracer.out.split("Totals")[1].splitlines()[1:]
+    heading, first, second = tracer.out.split("Totals")[1].splitlines()[1:4]
     assert "▾MAX" in heading and "HEAP" in heading
     assert re.search(r"HEAP .*HISTORY", tracer.out)
     assert re.search(r"seldom .* (\d+) ms +\1 ms", first)

@@ -44,6 +44,7 @@ static void top_print(struct top *top, const struct snapshot *snapshot)
 	}
 	if (board_footnote(rows))
 		g_string_append_printf(out, "%s\n", board_footnote(rows));
+	board_append_all_findings(out, &top->board, columns);
 	g_string_append(out, snapshot->final ? "" : "\n");
 	if (!snapshot->final)
 		sink_offer(&top->sink, 0);

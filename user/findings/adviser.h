@@ -33,7 +33,11 @@ void finding_say(struct finding *finding, const char *format, ...) G_GNUC_PRINTF
 void finding_advise(struct finding *finding, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void finding_advise_only(struct finding *finding, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* Adds "The costliest caller is F (file:line).", or nothing if there is no stack. */
+/* Adds "The costliest is" and the stack, or nothing if there is no stack. */
 void finding_name_caller(struct finding *finding, const struct origin *origin);
+
+/* The advice where evidence_fit() finds no room to raise `setting`. It replaces any other. */
+void finding_advise_more_memory(const struct evidence *evidence, struct finding *finding,
+				const char *setting);
 
 #endif

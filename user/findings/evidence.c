@@ -1,12 +1,20 @@
 #include "findings/evidence.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "findings/adviser.h"
+#include "findings/explain_text.h"
+#include "model/culprit.h"
 
-#define COSTLY_WAITING 0.05 /* of the time, paused or stalled */
-#define COSTLY_CPU 0.1
+#define COSTLY_WAITING 0.05   /* of the time, paused or stalled */
+#define COSTLY_CPU 0.1	      /* of one CPU */
+#define COSTLY_CPU_SHARE 0.15 /* of the process's */
+#define BUSY_HOST 4 /* how much longer than its CPU time a pause may still be its own work */
+#define VERY_LATE_NS (10 * NS_PER_MS)
+#define PLACE_COLUMNS 100
 #define COSTLY_WAIT_NS (100 * NS_PER_MS) /* of 1 request in 100 */
+#define AIM 0.025			 /* of the time, for GC after a change */
 #define USABLE_MEMORY 0.9
 #define LEAST_GROWTH 1.5
 
@@ -22,12 +30,60 @@ static const struct adviser *evidence_adviser(const char *runtime)
 	return &none;
 }
 
-static u64 evidence_room(const struct vitals *vitals)
+/* Workers that share a cgroup would all take the advice, so each has its part of the room. */
+static u64 evidence_room(const struct vitals *vitals, double processes)
 {
-	const u64 usable = (u64)((double)vitals->memory_limit * USABLE_MEMORY);
-	const u64 of_host = (u64)((double)vitals->host_available * USABLE_MEMORY);
+	const double used = (double)MAX(vitals->cgroup_used, vitals->rss);
+	const double in_cgroup = fmax(0, (double)vitals->memory_limit * USABLE_MEMORY - used) *
+				 (double)vitals->rss / fmax(used, 1);
+	const double on_host = (double)vitals->host_available / 2 / fmax(processes, 1);
 
-	return vitals->memory_limit ? MIN(of_host, usable - MIN(usable, vitals->rss)) : of_host;
+	if (!vitals->memory_limit)
+		return (u64)on_host;
+	return (u64)(vitals->host_available ? fmin(in_cgroup, on_host) : in_cgroup);
+}
+
+static struct lateness evidence_lateness(const struct figures *figures)
+{
+	struct lateness late = {0};
+	struct stats waits = {0};
+
+	array_for_each(struct span, pause, figures->spans->children)
+		array_for_each(struct span, phase, pause->children)
+			if (pause->type == SPAN_PAUSE && !strcmp(phase->name, STOPPING_NAME))
+				stats_merge(&waits, &phase->stats);
+	for (u32 i = 0; i < waits.length; i++) {
+		if (stats_bucket_ns(&waits, i) < VERY_LATE_NS)
+			continue;
+		late.count += waits.counts[i];
+		late.sum_ns += (u64)stats_bucket_ns(&waits, i) * waits.counts[i];
+	}
+	late.stops = waits.count;
+	late.sum_ns = MIN(late.sum_ns, waits.sum_ns);
+	late.max_ns = waits.max_ns;
+	stats_clear(&waits);
+	return late;
+}
+
+static struct cost evidence_own_cost(const struct evidence *evidence)
+{
+	const struct explanation *explanation = evidence->figures->explanation;
+	struct cost own = evidence->cost;
+	u64 blocked_ns = 0;
+
+	for (int i = ACTIVITY_FIRST_BLOCKED; explanation && i < ACTIVITIES; i++)
+		blocked_ns += explain_text_imposed_ns(explanation, i);
+	own.paused_ns -= MIN(own.paused_ns, MAX(blocked_ns, evidence->lateness.sum_ns));
+	if (!explanation && own.has_gc_cpu)
+		own.paused_ns = MIN(own.paused_ns, BUSY_HOST * own.gc_cpu_ns);
+	cost_set_shares(&own);
+	return own;
+}
+
+static bool evidence_is_costly(const struct cost *cost)
+{
+	return cost->paused_share + cost->stalled_share >= COSTLY_WAITING ||
+	       (cost_severity(cost) >= COSTLY_CPU && cost->gc_cpu_share >= COSTLY_CPU_SHARE);
 }
 
 struct evidence evidence_of(const struct process *process, const struct figures *figures)
@@ -40,16 +96,21 @@ struct evidence evidence_of(const struct process *process, const struct figures 
 		.vitals = &process->vitals,
 		.adviser = evidence_adviser(process->runtime),
 		.cost = cost,
-		.severity = cost_severity(&cost),
+		.is_felt = evidence_is_costly(&cost) || cost.wait_ns[WAIT_P99] >= COSTLY_WAIT_NS,
+		.lateness = evidence_lateness(figures),
 		.seconds = (double)cost.observed_ns / NS_PER_SECOND,
 		.live = live_heap_of(process),
-		.room = evidence_room(&process->vitals),
+		.room = evidence_room(&process->vitals,
+				      process->exited
+					      ? 1
+					      : (double)cost.observed_ns /
+							(double)MAX(process->total.observed_ns, 1)),
 	};
+	const struct cost own = evidence_own_cost(&evidence);
 	char *end;
 
-	evidence.is_costly = cost.paused_share + cost.stalled_share >= COSTLY_WAITING ||
-			     evidence.severity >= COSTLY_CPU ||
-			     cost.wait_ns[WAIT_P99] >= COSTLY_WAIT_NS;
+	evidence.severity = cost_severity(&own);
+	evidence.is_costly = evidence_is_costly(&own);
 	evidence.major = g_ascii_strtoull(version, &end, 10);
 	evidence.minor = *end == '.' ? g_ascii_strtoull(end + 1, NULL, 10) : 0;
 	return evidence;
@@ -68,16 +129,21 @@ static struct cycles evidence_sum(const struct evidence *evidence,
 {
 	g_autoptr(GPtrArray) entries = figures_entries(evidence->figures, TABLE_CYCLES);
 	struct cycles cycles = {0};
-	u64 all_ns = 0;
+	u64 all_ns = 0, causeless_ns = 0;
+	bool has_cause = false;
 
 	array_for_each(struct entry, entry, entries) {
 		all_ns += entry->cycles.sum_ns;
+		causeless_ns += strchr(entry->name, '(') ? 0 : entry->cycles.sum_ns;
 		if (evidence_matches(patterns, entry->name)) {
 			cycles.count += entry->cycles.count;
 			cycles.sum_ns += entry->cycles.sum_ns;
+			has_cause |= strchr(entry->name, '(') != NULL;
 		}
 	}
-	cycles.part = (double)cycles.sum_ns / (double)MAX(all_ns, 1);
+	/* A cycle with no cause, as G1's concurrent ones, follows from those that have one. */
+	cycles.part =
+		fmin(1, (double)cycles.sum_ns / (double)MAX(all_ns - has_cause * causeless_ns, 1));
 	return cycles;
 }
 
@@ -122,6 +188,18 @@ const struct origin *evidence_trigger(const struct evidence *evidence, enum find
 	return NULL;
 }
 
+const struct origin *evidence_late(const struct evidence *evidence)
+{
+	g_autoptr(GPtrArray) culprits = culprit_rank(evidence->figures->origins, ORIGIN_LATE);
+
+	return culprits->len ? ((struct culprit *)culprits->pdata[0])->origin : NULL;
+}
+
+char *evidence_place(const struct origin *origin)
+{
+	return culprit_line(origin, PLACE_COLUMNS);
+}
+
 s64 evidence_setting(const struct evidence *evidence, const char *name, s64 otherwise)
 {
 	const struct setting *setting = vitals_find(evidence->vitals, name);
@@ -129,9 +207,19 @@ s64 evidence_setting(const struct evidence *evidence, const char *name, s64 othe
 	return setting ? setting->value : otherwise;
 }
 
+double evidence_factor(const struct evidence *evidence)
+{
+	/* Against the time that is left to the application, which will allocate more once it can.
+	 */
+	const double odds = evidence->severity / fmax(1 - evidence->severity, AIM);
+
+	return CLAMP(odds / AIM, 4, 16);
+}
+
 u64 evidence_fit(const struct evidence *evidence, u64 now, u64 wanted)
 {
-	const u64 most = now + evidence->room;
+	/* What it may have but has not touched needs room too. */
+	const u64 most = MIN(now, evidence->vitals->rss) + evidence->room;
 	u64 step = MEGABYTE, size;
 
 	while (step * 8 < MIN(wanted, most) && step < G_MAXUINT64 / 16)

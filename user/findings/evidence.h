@@ -6,9 +6,15 @@
 
 #define MEGABYTE (1ULL << 20)
 /* A cause that can simply be removed is worth this share of time. Tuning needs `is_costly`. */
-#define WORTH_REMOVING 0.02
+#define WORTH_REMOVING 0.01
+#define MOSTLY 0.5
 
 struct adviser;
+
+/* The waits for a safepoint that were longer than a busy host makes them. */
+struct lateness {
+	u64 stops, count, sum_ns, max_ns;
+};
 
 struct evidence {
 	const struct process *process;
@@ -16,8 +22,11 @@ struct evidence {
 	const struct vitals *vitals;
 	const struct adviser *adviser; /* never NULL */
 	struct cost cost;
-	double severity; /* all that GC costs, as a share of time */
-	bool is_costly;
+	/* What the collector's own work costs, as a share of time: not blocks or late threads. */
+	double severity;
+	bool is_costly; /* that work is */
+	bool is_felt;	/* GC is costly, for whatever reason */
+	struct lateness lateness;
 	double seconds; /* observed; summed over the processes, so a rate is that of one of them */
 	struct live_heap live;
 	u32 major, minor; /* of the runtime's version; 0 if unknown */
@@ -42,8 +51,17 @@ u64 evidence_span_ns(const struct evidence *evidence, const char *pattern);
 /* The costliest trigger of a kind's causes, or NULL. */
 const struct origin *evidence_trigger(const struct evidence *evidence, enum finding_kind kind);
 
+/* The thread that was late for longest, or NULL. */
+const struct origin *evidence_late(const struct evidence *evidence);
+
+/* The telling part of an origin's stack, or else its thread. To be freed. */
+char *evidence_place(const struct origin *origin);
+
 /* A setting's value, or `otherwise` if it is not known. */
 s64 evidence_setting(const struct evidence *evidence, const char *name, s64 otherwise);
+
+/* How many times rarer collections should be, to cost little: from 4 to 16. */
+double evidence_factor(const struct evidence *evidence);
 
 /*
  * A size to advise for something that has `now` bytes: `wanted`, or as near to it as there is room

@@ -1,26 +1,42 @@
 #include "findings/findings.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/units.h"
 #include "findings/rules.h"
 
-#define SHORTEST_WATCH_NS NS_PER_SECOND
-#define WATCH_FOR_HEALTH_NS (5 * NS_PER_SECOND)
+/* Each is a little under a round -d. */
+#define WATCH_FOR_RATES 0.9
+#define WATCH_FOR_HEALTH 2.9
+#define WATCH_WITH_FEW_CYCLES 9.5
+#define FEW_CYCLES 3
+#define THROTTLED 0.05
 
 #define KIND(name) (1U << FINDING_##name)
 /* What makes a heap look too small for its work. */
 #define SIZING (KIND(SMALL_HEAP) | KIND(SMALL_YOUNG) | KIND(ALLOCATION_STALLS))
 
+enum {
+	/* From --explain. One pause can show it. */
+	OF_KERNEL = 1,
+	/* It lengthens pauses whatever caused them, so it never outranks a fair cause. */
+	AMPLIFIES = 2,
+};
+
 static const struct {
 	const char *name;
 	finding_rule *rule;
 	u32 explains; /* later kinds that are only its symptoms, if it has most of their cost */
+	u32 flags;
 } kinds[FINDING_KINDS] = {
-	[FINDING_CPU_LIMIT] = {"cpu_limit"},
+	[FINDING_BLOCKED_CALL] = {"blocked_call", rules_blocked_call, .flags = OF_KERNEL},
+	[FINDING_BLOCKED_DISK] = {"blocked_disk", rules_blocked_disk, .flags = OF_KERNEL},
+	[FINDING_PAGING] = {"paging", rules_paging, SIZING, OF_KERNEL},
+	[FINDING_STOPPED] = {"stopped", rules_stopped, .flags = OF_KERNEL},
+	[FINDING_LATE_THREAD] = {"late_thread", rules_late_thread, SIZING | KIND(OFF_CPU)},
 	[FINDING_DIRECT_MEMORY] = {"direct_memory", NULL, KIND(EXPLICIT) | SIZING},
 	[FINDING_EXPLICIT] = {"explicit_collections", rules_explicit, KIND(FUTILE) | SIZING},
-	[FINDING_LATE_THREAD] = {"late_thread", NULL, SIZING},
 	[FINDING_METASPACE] = {"metaspace", rules_metaspace, SIZING},
 	[FINDING_LARGE_OBJECTS] = {"large_objects", rules_large_objects, SIZING},
 	[FINDING_EXTERNAL_MEMORY] = {"external_memory", rules_external_memory,
@@ -29,27 +45,22 @@ static const struct {
 	[FINDING_LEAK] = {"leak", rules_leak, KIND(FUTILE) | SIZING},
 	[FINDING_HEAP_AT_LIMIT] = {"heap_at_limit", rules_heap_at_limit, KIND(FUTILE) | SIZING},
 	[FINDING_FUTILE] = {"futile_collections"},
+	[FINDING_CPU_LIMIT] = {"cpu_limit", rules_cpu_limit, SIZING | KIND(OFF_CPU), AMPLIFIES},
 	[FINDING_ALLOCATION_STALLS] = {"allocation_stalls", NULL, SIZING},
 	[FINDING_SMALL_YOUNG] = {"small_young_space"},
 	[FINDING_SMALL_HEAP] = {"small_heap"},
-	[FINDING_BLOCKED_CALL] = {"blocked_call"},
-	[FINDING_BLOCKED_DISK] = {"blocked_disk"},
-	[FINDING_PAGING] = {"paging"},
-	[FINDING_STOPPED] = {"stopped"},
-	[FINDING_CPU_CONTENTION] = {"cpu_contention"},
-	[FINDING_OFF_CPU] = {"off_cpu"},
-	[FINDING_UNEXPLAINED] = {"unexplained"},
+	[FINDING_UNEXPLAINED] = {"unexplained", rules_unexplained},
+	[FINDING_CPU_CONTENTION] = {"cpu_contention", rules_cpu_contention,
+				    .flags = OF_KERNEL | AMPLIFIES},
+	[FINDING_OFF_CPU] = {"off_cpu", rules_off_cpu, .flags = AMPLIFIES},
 };
 
 static void findings_release(struct finding *finding)
 {
+	if (!finding->summary)
+		return;
 	g_string_free(finding->summary, true);
 	g_string_free(finding->advice, true);
-}
-
-static struct finding findings_blank(enum finding_kind kind)
-{
-	return (struct finding){kind, g_string_new(NULL), g_string_new(NULL)};
 }
 
 static bool findings_is_symptom(const struct findings *findings, const struct finding *finding)
@@ -57,9 +68,21 @@ static bool findings_is_symptom(const struct findings *findings, const struct fi
 	double explained = 0;
 
 	for (u32 i = 0; i < findings->count; i++)
-		if (kinds[findings->items[i].kind].explains & 1U << finding->kind)
+		if (finding->kind == FINDING_UNEXPLAINED ||
+		    kinds[findings->items[i].kind].explains & 1U << finding->kind)
 			explained += findings->items[i].cost;
 	return explained > finding->cost / 2;
+}
+
+static void findings_add(struct findings *findings, struct finding finding)
+{
+	double cause = 0;
+
+	for (u32 i = 0; i < findings->count; i++)
+		cause = fmax(cause, findings->items[i].cost);
+	if (kinds[finding.kind].flags & AMPLIFIES && cause >= finding.cost / 4)
+		finding.cost = fmin(finding.cost, cause);
+	findings->items[findings->count++] = finding;
 }
 
 static void findings_try(struct findings *findings, const struct evidence *evidence,
@@ -70,10 +93,10 @@ static void findings_try(struct findings *findings, const struct evidence *evide
 
 	if (!shared && !own)
 		return;
-	finding = findings_blank(kind);
+	finding = (struct finding){kind, g_string_new(NULL), g_string_new(NULL)};
 	if ((!shared || shared(evidence, &finding)) && (!own || own(evidence, &finding)) &&
 	    !findings_is_symptom(findings, &finding))
-		findings->items[findings->count++] = finding;
+		findings_add(findings, finding);
 	else
 		findings_release(&finding);
 }
@@ -86,36 +109,94 @@ static int findings_compare(const void *left, const void *right)
 				  : (int)a->kind - (int)b->kind;
 }
 
-struct findings *findings_of(const struct process *process, const struct figures *figures)
+void findings_rank(struct findings *findings)
 {
-	const struct evidence evidence = evidence_of(process, figures);
-	struct findings *findings = g_new0(struct findings, 1);
-
-	for (int kind = 0; kind < FINDING_KINDS; kind++)
-		if (evidence.cost.observed_ns >= SHORTEST_WATCH_NS)
-			findings_try(findings, &evidence, kind);
-	if (!findings->count && evidence.is_costly &&
-	    evidence.cost.observed_ns >= SHORTEST_WATCH_NS) {
-		struct finding *finding = &findings->items[findings->count++];
-
-		*finding = findings_blank(FINDING_UNEXPLAINED);
-		finding->cost = evidence.severity;
-		finding_say(finding, "GC takes %s of the time, and no known cause fits.",
-			    units_percent(evidence.severity, 1).text);
-		finding_advise(finding, "Allocate less.");
-	}
 	qsort(findings->items, findings->count, sizeof(*findings->items), findings_compare);
 	if (findings->count) {
 		findings->verdict = VERDICT_FINDINGS;
-	} else if (evidence.cost.observed_ns < WATCH_FOR_HEALTH_NS) {
+		g_clear_pointer(&findings->all_clear, g_free);
+	}
+}
+
+/* Of one process: many that were each seen for a moment say no more than one does. */
+static double findings_watched(const struct evidence *evidence)
+{
+	const struct process *process = evidence->process;
+
+	return process->exited ? evidence->seconds
+			       : fmin(evidence->seconds,
+				      (double)process->total.observed_ns / NS_PER_SECOND);
+}
+
+static char *findings_all_clear(const struct evidence *evidence)
+{
+	const struct cost *cost = &evidence->cost;
+	const double throttled =
+		(double)evidence->figures->throttled_ns / (double)cost->observed_ns;
+	GString *line = g_string_new("GC is not the problem: ");
+
+	if (!cost->paused_ns && !cost->stalled_ns && !figures_cycles(evidence->figures))
+		g_string_append(line, "nothing was collected");
+	else
+		g_string_append_printf(
+			line, "it pauses or stalls for %s of the time",
+			units_percent(cost->paused_share + cost->stalled_share, 1).text);
+	if (cost->gc_cpu_ns)
+		g_string_append_printf(
+			line, ", on %s of a CPU",
+			units_percent((double)cost->gc_cpu_ns, (double)cost->observed_ns).text);
+	if (throttled >= THROTTLED)
+		g_string_append_printf(line, ". But its CPU limit stops it for %s of the time",
+				       units_percent(fmin(throttled, 1), 1).text);
+	return g_string_free(g_string_append_c(line, '.'), false);
+}
+
+static void findings_conclude(struct findings *findings, const struct evidence *evidence)
+{
+	const struct figures *figures = evidence->figures;
+	const bool has_few =
+		figures_cycles(figures) < FEW_CYCLES && !figures->longest[FEW_CYCLES - 1];
+
+	if (figures_are_unreliable(figures)) {
+		findings->all_clear =
+			g_strdup("These figures cannot tell whether GC is a problem.");
+	} else if (findings_watched(evidence) <
+		   (has_few ? WATCH_WITH_FEW_CYCLES : WATCH_FOR_HEALTH)) {
 		findings->all_clear =
 			g_strdup("Too short a watch to tell whether GC is a problem.");
+	} else if (!evidence->process->tells_pauses && !evidence->cost.has_gc_cpu) {
+		findings->all_clear = g_strdup("This runtime does not tell what GC costs it.");
+	} else if (evidence->process->was_oom_killed) {
+		findings->all_clear =
+			g_strdup("GC cost it little, but it needs more memory than it had.");
 	} else {
 		findings->verdict = VERDICT_HEALTHY;
-		findings->all_clear =
-			g_strdup_printf("GC is not the problem: it takes %s of the time.",
-					units_percent(evidence.severity, 1).text);
+		findings->all_clear = findings_all_clear(evidence);
 	}
+}
+
+struct findings *findings_of(const struct process *process, const struct figures *figures)
+{
+	struct evidence evidence = evidence_of(process, figures);
+	const bool has_rates = findings_watched(&evidence) >= WATCH_FOR_RATES;
+	struct findings *findings = g_new0(struct findings, 1);
+
+	for (int kind = 0; kind < FINDING_KINDS && !figures_are_unreliable(figures); kind++) {
+		if (kinds[kind].flags & OF_KERNEL && !figures->explanation)
+			findings->unjudged |= evidence.is_felt << kind;
+		else if (has_rates || kinds[kind].flags & OF_KERNEL)
+			findings_try(findings, &evidence, kind);
+	}
+	if (!evidence.live.has_trend)
+		findings->unjudged |= KIND(LEAK);
+	/* Pauses that are rare but long, or partly idle, are not health either. */
+	if (!findings->count && has_rates && evidence.is_felt && !figures_are_unreliable(figures)) {
+		evidence.is_costly = true;
+		findings_try(findings, &evidence, FINDING_UNEXPLAINED);
+	}
+	findings_rank(findings);
+	if (!findings->count)
+		findings_conclude(findings, &evidence);
 	return findings;
 }
 

@@ -4,12 +4,15 @@
 
 #include "model/group.h"
 
-/* Of findings that cost the same, the earlier kind comes first. */
+/* In the order in which they are tried: causes, and then their possible symptoms. */
 enum finding_kind {
-	FINDING_CPU_LIMIT,
+	FINDING_BLOCKED_CALL,
+	FINDING_BLOCKED_DISK,
+	FINDING_PAGING,
+	FINDING_STOPPED,
+	FINDING_LATE_THREAD,
 	FINDING_DIRECT_MEMORY,
 	FINDING_EXPLICIT,
-	FINDING_LATE_THREAD,
 	FINDING_METASPACE,
 	FINDING_LARGE_OBJECTS,
 	FINDING_EXTERNAL_MEMORY,
@@ -17,16 +20,13 @@ enum finding_kind {
 	FINDING_LEAK,
 	FINDING_HEAP_AT_LIMIT,
 	FINDING_FUTILE,
+	FINDING_CPU_LIMIT,
 	FINDING_ALLOCATION_STALLS,
 	FINDING_SMALL_YOUNG,
 	FINDING_SMALL_HEAP,
-	FINDING_BLOCKED_CALL,
-	FINDING_BLOCKED_DISK,
-	FINDING_PAGING,
-	FINDING_STOPPED,
+	FINDING_UNEXPLAINED,
 	FINDING_CPU_CONTENTION,
 	FINDING_OFF_CPU,
-	FINDING_UNEXPLAINED,
 	FINDING_KINDS,
 };
 
@@ -46,6 +46,7 @@ enum verdict {
 struct findings {
 	enum verdict verdict;
 	char *all_clear; /* a line to show where there is no finding; otherwise NULL */
+	u32 unjudged;	 /* a bit for each kind that these figures could not have shown */
 	u32 count;
 	struct finding items[FINDING_KINDS]; /* costliest first, and one of each kind at most */
 };
@@ -56,6 +57,9 @@ struct findings {
  */
 struct findings *findings_of(const struct process *process, const struct figures *figures);
 void findings_free(struct findings *findings);
+
+/* After items have been added. */
+void findings_rank(struct findings *findings);
 
 /* NULL if there is none of that kind. */
 const struct finding *findings_find(const struct findings *findings, enum finding_kind kind);

@@ -29,8 +29,9 @@ struct vitals {
 	char limit_setting[VITALS_NAME]; /* the name of what sets that */
 	u64 rss, memory_limit;		 /* the second is its cgroup's */
 	u64 host_available;		 /* the memory that the host can still give */
-	u32 cpus;			 /* that it may run on */
-	u32 millicpu_limit;		 /* its cgroup's quota */
+	u64 cgroup_used;    /* by all the processes under that limit, without the page cache */
+	u32 cpus;	    /* that it may run on */
+	u32 millicpu_limit; /* its cgroup's quota */
 };
 
 void vitals_set(struct vitals *vitals, const char *name, s64 value, enum setting_unit unit);

@@ -4,9 +4,10 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "findings/explain_text.h"
+#include "findings/overview.h"
 #include "model/group.h"
 #include "model/live.h"
-#include "output/explain_text.h"
 #include "output/finding_json.h"
 #include "output/origin_json.h"
 #include "output/view.h"
@@ -413,6 +414,7 @@ static void json_add_cost(json_object *object, const struct process *process,
 		json_put_number(item, "gc_cpu_ns", cost.gc_cpu_ns);
 	if (cost.has_gc_cpu || cost.process_cpu_ns)
 		json_put_number(item, "process_cpu_ns", cost.process_cpu_ns);
+	json_put_known(item, "throttled_ns", figures->throttled_ns);
 	item = process->tells_pauses ? json_put_object(item, "wait") : NULL;
 	for (int i = 0; item && i < WAITS; i++)
 		json_put_number(item, keys[i], llround(cost.wait_ns[i]));
@@ -433,6 +435,8 @@ static void json_add_vitals(json_object *object, const struct vitals *vitals)
 	json_put_text(object, "collector", vitals->collector);
 	json_put_known(object, "rss", vitals->rss);
 	json_put_known(object, "memory_limit", vitals->memory_limit);
+	if (vitals->millicpu_limit)
+		json_put_real(object, "cpu_limit", vitals->millicpu_limit / 1000.0);
 }
 
 static void json_add_heap(json_object *object, const struct process *process,
@@ -520,13 +524,14 @@ json_object *json_of_process(const struct process *process, bool final)
 	return object;
 }
 
-json_object *json_of_merged(const struct process *merged, bool final)
+json_object *json_of_merged(const struct process *merged, const GPtrArray *processes, bool final)
 {
 	json_object *object = json_of_process(merged, final);
 
 	json_object_object_del(object, "pid");
 	json_object_object_del(object, "comm");
 	json_object_object_del(object, "exited");
+	finding_json_add(object, overview_of(processes));
 	return object;
 }
 
@@ -585,7 +590,7 @@ void json_append_snapshot(GString *out, const struct snapshot *snapshot)
 		figures->idle_ns = group->figures.idle_ns;
 		group_free(group);
 		g_string_append(out, ",\"merged\":");
-		merged = json_of_merged(list.merged, snapshot->final);
+		merged = json_of_merged(list.merged, snapshot->processes, snapshot->final);
 		origin_json_add_all(merged, figures->origins, snapshot->final, 1);
 		json_append_object(out, merged);
 	}

@@ -13,7 +13,7 @@ void json_append_snapshot(GString *out, const struct snapshot *snapshot);
 json_object *json_of_snapshot(const struct snapshot *snapshot); /* without its processes */
 /* These two leave out the origins. */
 json_object *json_of_process(const struct process *process, bool final);
-json_object *json_of_merged(const struct process *merged, bool final);
+json_object *json_of_merged(const struct process *merged, const GPtrArray *processes, bool final);
 json_object *json_of_pause(const struct pause *pause);
 json_object *json_of_reading(const struct reading *reading);
 void json_put_number(json_object *object, const char *key, u64 number);

@@ -7,7 +7,9 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "output/explain_text.h"
+#include "findings/explain_text.h"
+#include "findings/overview.h"
+#include "output/finding_text.h"
 #include "output/headline.h"
 #include "output/heap_view.h"
 #include "output/histogram.h"
@@ -18,6 +20,7 @@
 #define INDENT 9
 #define STACK_FRAMES_SHOWN 8
 #define FEWEST_HISTOGRAM_ROWS 3
+#define HEAD_LINES 13 /* that findings after the first may bring it to */
 
 /* In the order in which they are shown. */
 enum section {
@@ -176,15 +179,12 @@ static void view_append_explanation(GString *out, const struct style *style,
 {
 	g_autofree char *split = explain_text_split(explanation);
 	g_autofree char *effort = explain_text_effort(explanation);
-	g_autofree char *sentence = explain_text_culprit(explanation);
 
 	g_string_append_c(out, '\n');
 	style_append(out, style, TONE_FAINT, "all pauses");
 	g_string_append_c(out, '\n');
 	style_append_wrapped(out, style, TONE_PLAIN, 2, split);
 	style_append_wrapped(out, style, TONE_PLAIN, 2, effort);
-	if (sentence)
-		style_append_wrapped(out, style, TONE_STRONG, 0, sentence);
 }
 
 static struct quantity view_share(bool is_known, double share)
@@ -362,6 +362,19 @@ static void view_append_caveats(GString *out, const struct style *style, const s
 	style_append_phrases(out, style, TONE_ALERT, phrases);
 }
 
+/* They are of all the time so far, since one interval seldom holds the evidence. */
+static void view_append_findings(GString *out, const struct style *style, const struct view *view,
+				 const GPtrArray *processes)
+{
+	struct findings *findings = overview_of(processes);
+
+	if (findings->count)
+		g_string_append_c(out, '\n');
+	if (findings->count || view->options->of_totals)
+		finding_text_append(out, style, findings, HEAD_LINES - style_count_lines(out->str));
+	findings_free(findings);
+}
+
 static void view_append_head(GString *out, const struct style *style, const struct view *view,
 			     const GPtrArray *processes)
 {
@@ -369,6 +382,7 @@ static void view_append_head(GString *out, const struct style *style, const stru
 	view_append_pauses(out, style, view);
 	view_append_alerts(out, style, processes);
 	view_append_caveats(out, style, view);
+	view_append_findings(out, style, view, processes);
 }
 
 struct layout {

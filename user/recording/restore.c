@@ -378,6 +378,7 @@ void restore_vitals(const struct restore *restore, const Recording__Vitals *item
 		.rss = item->rss,
 		.memory_limit = item->memory_limit,
 		.host_available = item->host_available,
+		.cgroup_used = item->cgroup_used,
 		.cpus = item->cpus,
 		.millicpu_limit = item->millicpu_limit,
 	};

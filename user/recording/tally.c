@@ -116,6 +116,7 @@ static Recording__Vitals *tally_vitals(struct builder *builder, const struct vit
 	item->rss = vitals->rss;
 	item->memory_limit = vitals->memory_limit;
 	item->host_available = vitals->host_available;
+	item->cgroup_used = vitals->cgroup_used;
 	item->cpus = vitals->cpus;
 	item->millicpu_limit = vitals->millicpu_limit;
 	return item;

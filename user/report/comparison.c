@@ -6,6 +6,7 @@
 #include "output/histogram.h"
 #include "output/table.h"
 #include "report/changes.h"
+#include "report/recovery.h"
 
 #define CPU_SHARE_MOVED 1.25
 #define MOST_MOVED 8
@@ -452,6 +453,8 @@ void comparison_append(GString *out, const struct style *style, const struct com
 		style_append(out, style, TONE_FAINT, i ? "        " : "changed ");
 		g_string_append_printf(out, "%s\n", (char *)changes->pdata[i]);
 	}
+	recovery_append(out, style, comparison->analyses[BEFORE].snapshot,
+			comparison->analyses[AFTER].snapshot);
 	comparison_append_costs(out, style, comparison);
 	comparison_append_metrics(out, style, comparison);
 	comparison_append_histograms(out, style, comparison);
@@ -475,6 +478,8 @@ json_object *comparison_json(const struct comparison *comparison)
 	changed = json_put_array(object, "changed");
 	array_for_each(char, change, changes)
 		json_object_array_add(changed, json_object_new_string(change));
+	recovery_put_json(object, comparison->analyses[BEFORE].snapshot,
+			  comparison->analyses[AFTER].snapshot);
 	metrics = json_put_object(object, "metrics");
 	for (int metric = 0; metric < METRICS; metric++) {
 		json_object *item = json_put_object(metrics, metric_name(metric));

@@ -1,6 +1,6 @@
 #include "report/detail.h"
 
-#include "output/explain_text.h"
+#include "findings/explain_text.h"
 #include "output/origin_json.h"
 
 const char *detail_kind(const struct gc_event *event)

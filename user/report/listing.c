@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "output/explain_text.h"
+#include "findings/explain_text.h"
 #include "output/heap_view.h"
 #include "output/origin_text.h"
 #include "output/view.h"

@@ -2,9 +2,9 @@
 #include "report/page.h"
 
 #include "base/array.h"
+#include "findings/explain_text.h"
 #include "model/group.h"
 #include "model/live.h"
-#include "output/explain_text.h"
 #include "output/headline.h"
 #include "output/heap_view.h"
 #include "report/summary.h"

@@ -181,8 +181,9 @@ static void summary_add_history(json_object *object, const struct analysis *anal
 
 json_object *summary_json_of_process(const struct analysis *analysis, const struct process *process)
 {
-	json_object *object = process == analysis->merged ? json_of_merged(process, true)
-							  : json_of_process(process, true);
+	json_object *object = process == analysis->merged
+				      ? json_of_merged(process, analysis->snapshot->processes, true)
+				      : json_of_process(process, true);
 
 	summary_add_history(object, analysis, process);
 	return object;

@@ -14,8 +14,6 @@
 #include "scope/procfs.h"
 #include "scope/workload.h"
 
-#define NO_MEMORY_LIMIT (1ULL << 60)
-
 static const char *cgroup_mount_root = ""; /* under which /sys/fs/cgroup matches our namespace */
 
 struct cgroup {
@@ -32,6 +30,16 @@ static char **cgroup_memberships(u32 pid)
 	return g_strsplit(text ? text : "", "\n", 0);
 }
 
+static bool cgroup_has_controller(const struct cgroup *cgroup, const char *list)
+{
+	g_auto(GStrv) controllers = g_strsplit(list, ",", 0);
+
+	for (char **controller = controllers; *controller; controller++)
+		if (g_strv_contains((const char *const *)cgroup->options, *controller))
+			return true;
+	return false;
+}
+
 /* Where a process is in this hierarchy, from the root of our cgroup namespace. Or NULL. */
 static char *cgroup_read_path(const struct cgroup *cgroup, u32 pid)
 {
@@ -42,10 +50,7 @@ static char *cgroup_read_path(const struct cgroup *cgroup, u32 pid)
 
 		if (g_strv_length(fields) < 3)
 			continue;
-		fields[1][strcspn(fields[1], ",")] = '\0';
-		if (cgroup->options
-			    ? g_strv_contains((const char *const *)cgroup->options, fields[1])
-			    : !*fields[1])
+		if (cgroup->options ? cgroup_has_controller(cgroup, fields[1]) : !*fields[1])
 			return g_strdup(fields[2]);
 	}
 	return NULL;
@@ -195,31 +200,23 @@ void cgroup_join_host(void)
 	close(fd);
 }
 
-u64 cgroup_memory_limit(u32 pid)
+GPtrArray *cgroup_lineage(u32 pid, const char *controller, bool *is_v2)
 {
-	g_autofree char *old = cgroup_read_path(&(struct cgroup){(char *[]){"memory", NULL}}, pid);
+	g_autofree char *old =
+		cgroup_read_path(&(struct cgroup){(char *[]){(char *)controller, NULL}}, pid);
 	g_autofree char *path = old ? g_strdup(old) : cgroup_read_path(&(struct cgroup){0}, pid);
-	u64 lowest = NO_MEMORY_LIMIT;
+	GPtrArray *folders = g_ptr_array_new_with_free_func(g_free);
 
+	*is_v2 = !old;
 	if (!path || cgroup_count_ups(path))
-		return 0;
+		return folders;
 	for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
-		g_autofree char *name = NULL;
-		char text[32];
-		FILE *file;
-
 		*end = '\0';
-		name = g_strconcat(cgroup_mount_root,
-				   old ? "/sys/fs/cgroup/memory" : "/sys/fs/cgroup", path,
-				   old ? "/memory.limit_in_bytes" : "/memory.max", NULL);
-		file = fopen(name, "re");
-		if (!file)
-			continue;
-		if (fgets(text, sizeof(text), file) && g_ascii_isdigit(*text))
-			lowest = MIN(lowest, strtoull(text, NULL, 10));
-		fclose(file);
+		g_ptr_array_add(folders,
+				g_strconcat(cgroup_mount_root, "/sys/fs/cgroup", old ? "/" : "",
+					    old ? controller : "", path, NULL));
 	}
-	return lowest == NO_MEMORY_LIMIT ? 0 : lowest;
+	return folders;
 }
 
 static bool cgroup_says_more(const char *path, const char *other)

@@ -2,6 +2,8 @@
 #ifndef SCOPE_CGROUP_H
 #define SCOPE_CGROUP_H
 
+#include <glib.h>
+
 #include "types.h"
 
 struct cgroup;
@@ -17,8 +19,8 @@ bool cgroup_contains(const struct cgroup *cgroup, u32 pid);
  */
 void cgroup_join_host(void);
 
-/* The lowest limit on its cgroup and that one's ancestors, in bytes; or 0. For a worker. */
-u64 cgroup_memory_limit(u32 pid);
+/* The folders of its cgroup and that one's ancestors, innermost first. For a worker. */
+GPtrArray *cgroup_lineage(u32 pid, const char *controller, bool *is_v2);
 
 /* Of its hierarchies' paths, the longest that names a unit or a container, if any does. Or NULL. */
 char *cgroup_path_of(u32 pid);

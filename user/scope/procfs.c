@@ -186,13 +186,3 @@ GArray *procfs_pids(void)
 	}
 	return pids;
 }
-
-u64 procfs_available_memory(void)
-{
-	static const char key[] = "MemAvailable:";
-	g_autofree char *text = NULL;
-	const char *line =
-		g_file_get_contents("/proc/meminfo", &text, NULL, NULL) ? strstr(text, key) : NULL;
-
-	return line ? g_ascii_strtoull(line + strlen(key), NULL, 10) * 1024 : 0;
-}

@@ -58,7 +58,4 @@ char *procfs_read(u32 pid, const char *name);
 char *procfs_read_comm(u32 pid); /* not cleaned */
 char *procfs_read_sized(u32 pid, const char *name, size_t *size);
 
-/* The bytes that the host can give without swapping, or 0. */
-u64 procfs_available_memory(void);
-
 #endif

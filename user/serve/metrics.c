@@ -93,6 +93,16 @@ static void metrics_activities(struct exposition *out, const struct service *ser
 			       metrics_seconds(service->explained_ns[i]));
 }
 
+static void metrics_findings(struct exposition *out, const struct service *service, int unused)
+{
+	(void)unused;
+	for (int kind = 0; kind < FINDING_KINDS; kind++)
+		if (service->diagnosis.ever_found >> kind & 1)
+			exposition_add(out, service->labels,
+				       LABELS("kind", findings_kind_name(kind)),
+				       service->diagnosis.found >> kind & 1);
+}
+
 static void metrics_chunks(struct exposition *out, const struct service *service, int in_bytes)
 {
 	for (int event = GCBPF_EVENT_CHUNK_NEW; event < GCBPF_EVENT_HEAP_CREATED; event++) {
@@ -146,6 +156,8 @@ static const struct {
 	 "The wait for a pause that 1 request in 100 exceeded, in the last 4 to 5 minutes."}},
 	{metrics_wait, WAIT_P999, {"gcbpf_wait_p999_seconds", METRIC_GAUGE,
 	 "The wait for a pause that 1 request in 1,000 exceeded, in the last 4 to 5 minutes."}},
+	{metrics_findings, 0, {"gcbpf_finding", METRIC_GAUGE,
+	 "1 if the last 1 to 2 minutes show this kind of problem, and 0 once they no longer do."}},
 	{metrics_level, LEVEL_LIVE, {"gcbpf_live_heap_bytes", METRIC_GAUGE,
 	 "Heap that survives collection, summed over live processes."}},
 	{metrics_level, LEVEL_LIVE_OBJECTS, {"gcbpf_live_objects", METRIC_GAUGE,

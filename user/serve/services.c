@@ -41,6 +41,7 @@ static void services_free_one(void *data)
 	for (int i = 0; i < WAIT_MINUTES; i++)
 		stats_clear(&service->minutes[i].pauses);
 	g_ptr_array_unref(service->members);
+	diagnosis_release(&service->diagnosis);
 	services_clear_breakdown(&service->pause_kinds);
 	services_clear_breakdown(&service->allocators);
 	g_free(service->key);
@@ -263,8 +264,9 @@ static void services_find_wait(struct service *service, u64 minute_now)
 }
 
 /* What takes all of a service's processes together. */
-static void services_take_members(struct service *service, u64 minute_now)
+static void services_take_members(struct service *service, u64 now_ns)
 {
+	const u64 minute_now = now_ns / (60 * NS_PER_SECOND);
 	struct minute *minute = &service->minutes[minute_now % WAIT_MINUTES];
 	u64 observed_ns = 0, active_ns;
 
@@ -292,6 +294,10 @@ static void services_take_members(struct service *service, u64 minute_now)
 	service->active_ns += active_ns;
 	minute->active_ns += active_ns;
 	services_find_wait(service, minute_now);
+	/* The overflow mixes programs that have nothing in common. */
+	if (service->owner)
+		diagnosis_take(&service->diagnosis, service->members, observed_ns - active_ns,
+			       now_ns);
 	g_ptr_array_set_size(service->members, 0);
 }
 
@@ -341,7 +347,7 @@ void services_take(struct services *services, const struct snapshot *snapshot)
 		g_ptr_array_add(service->members, process);
 	}
 	array_for_each(struct service, service, services->list)
-		services_take_members(service, snapshot->elapsed_ns / (60 * NS_PER_SECOND));
+		services_take_members(service, snapshot->elapsed_ns);
 	services_expire(services, snapshot->elapsed_ns);
 	services->lost = snapshot->lost;
 	services->attach_failures = snapshot->attach_failures;

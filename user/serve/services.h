@@ -10,6 +10,7 @@
 
 #include "model/cost.h"
 #include "model/snapshot.h"
+#include "serve/diagnosis.h"
 
 #define SERVICE_LABELS 9
 #define BREAKDOWN_NAMES 12
@@ -73,6 +74,7 @@ struct service {
 		struct stats pauses;
 	} minutes[WAIT_MINUTES];
 	double wait_ns[WAITS];
+	struct diagnosis diagnosis;
 	GPtrArray *members; /* the processes of an interval, while it is being taken */
 };
 

@@ -10,6 +10,7 @@
 #include "decode/heaps.h"
 #include "resolve/runtime.h"
 #include "resolve/sampler.h"
+#include "scope/limits.h"
 
 /*
  * What a runtime has counted since the last read is lost when it exits. So a new process is also
@@ -32,6 +33,7 @@ struct sample {
 	u64 since_ns, limit_read_ns;
 	u64 cpu_ns, gc_cpu_ns; /* as last read */
 	bool has_gc_cpu;
+	struct quota quota;
 };
 
 struct sample_job {
@@ -39,7 +41,8 @@ struct sample_job {
 	struct sampler *sampler;
 	void (*read_runtime)(struct sampler *sampler);
 	bool reads_limit;
-	u64 asked_ns, cpu_ns;
+	struct quota quota;
+	u64 asked_ns, cpu_ns, throttled_ns;
 	counters_done *done;
 	void *context;
 };
@@ -66,10 +69,9 @@ static void sample_run(struct job *job)
 	if (!resident)
 		return;
 	sampler->vitals.rss = resident * sysconf(_SC_PAGESIZE);
-	if (read->reads_limit) {
-		sampler->vitals.memory_limit = cgroup_memory_limit(sampler->pid);
-		sampler->vitals.host_available = procfs_available_memory();
-	}
+	if (read->reads_limit)
+		limits_read(sampler->pid, &sampler->vitals, &read->quota);
+	read->throttled_ns = limits_throttled_ns(&read->quota);
 	if (read->read_runtime)
 		read->read_runtime(sampler);
 	read->cpu_ns = sample_read_cpu(sampler->pid);
@@ -104,6 +106,8 @@ static void sample_on_read(struct job *job)
 	sample->job = NULL;
 	process->vitals = sampler->vitals;
 	sample_take_cpu(sample, read->cpu_ns);
+	sample->quota = read->quota;
+	process->recent.throttled_ns += read->throttled_ns;
 	sample_take_parameters(sample, &sampler->parameters);
 	if (sampler->tells_gc_cpu) {
 		if (sample->has_gc_cpu && sampler->gc_cpu_ns > sample->gc_cpu_ns)
@@ -135,6 +139,7 @@ static bool sample_start(struct sample *sample, counters_done *done, void *conte
 				   sample->target->uid, sample},
 				  sample->sampler,
 				  sample->read_runtime,
+				  .quota = sample->quota,
 				  .asked_ns = clock_now_ns(),
 				  .done = done,
 				  .context = context};

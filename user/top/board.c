@@ -5,11 +5,15 @@
 
 #include "base/array.h"
 #include "base/units.h"
+#include "findings/overview.h"
 #include "model/group.h"
+#include "output/finding_text.h"
+#include "output/headline.h"
 
 #define UNKNOWN (-1.0)
 #define NARROWEST_SPARKLINE 8
 #define NARROWEST_COMMAND 6
+#define SERVICES_ADVISED 10
 #define WIDEST_COMMAND 36 /* which leaves room for the cost at 80 columns */
 
 #define SERVICE_ID (1ULL << 63) /* with the id of its oldest process */
@@ -270,6 +274,36 @@ GPtrArray *board_processes(const struct board *board, u64 id)
 		if (process->id == (id & ~SERVICE_ID))
 			g_ptr_array_add(processes, process);
 	return processes;
+}
+
+void board_append_findings(GString *out, const struct board *board, u64 id, int columns)
+{
+	g_autoptr(GPtrArray) processes = board_processes(board, id);
+	struct findings *findings = overview_of(processes);
+
+	finding_text_append(out, &(struct style){columns}, findings, 0);
+	findings_free(findings);
+}
+
+void board_append_all_findings(GString *out, const struct board *board, int columns)
+{
+	g_autoptr(GPtrArray) services = board_services(board);
+	guint sick = 0;
+
+	array_for_each(struct group, service, services) {
+		struct findings *findings = overview_of_service(service);
+
+		if (findings->count && sick++ < SERVICES_ADVISED) {
+			g_string_append_printf(out, "\n%s\n", headline_title(service).text);
+			finding_text_append(out, &(struct style){columns}, findings, 0);
+		}
+		findings_free(findings);
+	}
+	if (sick > SERVICES_ADVISED)
+		g_string_append_printf(
+			out, "\n%s with findings\n",
+			units_counted(sick - SERVICES_ADVISED, "more service", "more services")
+				.text);
 }
 
 static struct quantity board_figure(enum order order, double value)

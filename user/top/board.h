@@ -63,6 +63,10 @@ GArray *board_rank(const struct board *board);
 /* The processes of a row, which belong to the snapshot. Empty if they have been forgotten. */
 GPtrArray *board_processes(const struct board *board, u64 id);
 
+/* Both append whole lines: the findings of one row, and of the first services that have any. */
+void board_append_findings(GString *out, const struct board *board, u64 id, int columns);
+void board_append_all_findings(GString *out, const struct board *board, int columns);
+
 /* What a mark in these rows means, or NULL if there is none. */
 const char *board_footnote(const GArray *rows);
 

@@ -14,6 +14,7 @@
 
 /* The summary and the heading above the rows, and the keys below. */
 #define TOP_LINES 2
+#define FINDINGS_LINES 6 /* with a blank one above */
 #define FRAME_LINES 3
 
 static void browser_put(int line, attr_t look, const char *text)
@@ -25,9 +26,14 @@ static void browser_put(int line, attr_t look, const char *text)
 	mvaddstr(line, 0, cut->str);
 }
 
+static int browser_findings_room(void)
+{
+	return LINES >= 3 * FINDINGS_LINES ? FINDINGS_LINES : 0;
+}
+
 static int browser_room(void)
 {
-	return MAX(LINES - FRAME_LINES, 1);
+	return MAX(LINES - FRAME_LINES - browser_findings_room(), 1);
 }
 
 /* The cursor follows its process as the order changes. */
@@ -61,6 +67,18 @@ static void browser_draw_summary(const struct browser *browser, const GArray *ra
 		g_string_append_printf(line, " · %s",
 				       units_duration((double)board->snapshot->elapsed_ns).text);
 	browser_put(0, A_BOLD, line->str);
+}
+
+/* Those of the row under the cursor. A small screen is kept for the rows. */
+static void browser_draw_findings(const struct browser *browser, u64 id, int first_line)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	g_auto(GStrv) lines = NULL;
+
+	board_append_findings(text, browser->board, id, COLS);
+	lines = g_strsplit(text->str, "\n", 0);
+	for (int i = 0; lines[i] && i < browser_findings_room() - 1; i++)
+		browser_put(first_line + 1 + i, A_NORMAL, lines[i]);
 }
 
 static void browser_draw_table(struct browser *browser)
@@ -97,6 +115,10 @@ static void browser_draw_table(struct browser *browser)
 		browser_put(TOP_LINES + row - browser->first_row,
 			    row == browser->cursor ? A_REVERSE : A_NORMAL, line);
 	}
+	if (count)
+		browser_draw_findings(browser,
+				      g_array_index(ranked, struct board_row, browser->cursor).id,
+				      TOP_LINES + MIN(count - browser->first_row, room));
 }
 
 static void browser_draw_process(struct browser *browser)

@@ -128,6 +128,16 @@ function neverCollected(view) {
     `${view.pid === undefined ? "were recorded" : "it was observed for"}.`);
 }
 
+// What stands between backquotes is a setting.
+function findings(view) {
+  const advice = text => text.split("`").map((part, i) => i % 2 ? html("code", {}, part) : part);
+  if (view.verdict !== "findings")
+    return view.verdict_text && html("p", {class: "card verdict", id: "findings"}, view.verdict_text);
+  return html("section", {class: "card", id: "findings"}, view.findings.map(finding =>
+    html("div", {class: "finding"}, html("p", {}, finding.summary),
+      html("p", {}, html("b", {}, advice(finding.advice))))));
+}
+
 function activitySplit(explain, length = 1) {
   const whole = sumOf(ACTIVITIES, ([key]) => explain[key]) || 1;
   return split(ACTIVITIES.map(([key], i) => [length * explain[key] / whole, i])
@@ -140,7 +150,6 @@ function activityLegend() {
 
 function explanation(view) {
   return view.explain && card("why", "Where the pause time went", view.why,
-    view.explain.verdict && html("p", {class: "verdict"}, view.explain.verdict),
     activitySplit(view.explain), activityLegend());
 }
 
@@ -310,7 +319,8 @@ function processes() {
 function sections(view) {
   const hasPauses = view.pauses && view.pauses.count > 0, quiet = neverCollected(view);
   return [
-    quiet || costTiles(view), warnings(view), view.pid === undefined && processes(),
+    quiet || costTiles(view), warnings(view), !quiet && findings(view),
+    view.pid === undefined && processes(),
     memoryTiles(view), overTime(view),
     hasPauses && [longestPauses(view), explanation(view), ...distributions(view)],
     phaseTree(view), textTable("types", "Types", view.types),

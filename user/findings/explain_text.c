@@ -1,4 +1,4 @@
-#include "output/explain_text.h"
+#include "findings/explain_text.h"
 
 #include <glib.h>
 #include <string.h>
@@ -154,7 +154,7 @@ char *explain_text_effort(const struct explanation *explanation)
 			       units_count(explanation->major_faults).text);
 }
 
-static char *explain_text_blame(const struct explanation *explanation, enum activity activity)
+char *explain_text_blame(const struct explanation *explanation, enum activity activity)
 {
 	GString *out = g_string_new(units_percent((double)explanation->ns[activity],
 						  (double)explain_wall_ns(explanation))
@@ -175,11 +175,10 @@ static char *explain_text_blame(const struct explanation *explanation, enum acti
 }
 
 /*
- * The time in an activity that is not the collector's own doing. Its threads waking and waiting
- * for one another is a normal part of a pause, unless it takes most of a long one and no late
- * thread accounts for it.
+ * The collector's threads waking and waiting for one another is a normal part of a pause, unless it
+ * takes most of a long one and no late thread accounts for it.
  */
-static u64 explain_text_imposed_ns(const struct explanation *explanation, enum activity activity)
+u64 explain_text_imposed_ns(const struct explanation *explanation, enum activity activity)
 {
 	u64 ns = explanation->ns[activity], own_ns = 0;
 

@@ -1,6 +1,6 @@
 /* An explanation in words. */
-#ifndef OUTPUT_EXPLAIN_TEXT_H
-#define OUTPUT_EXPLAIN_TEXT_H
+#ifndef FINDINGS_EXPLAIN_TEXT_H
+#define FINDINGS_EXPLAIN_TEXT_H
 
 #include "model/explain.h"
 
@@ -9,6 +9,12 @@ char *explain_text_split(const struct explanation *explanation);
 
 /* Such as "CPU 1.2 s (1.8x parallel), 40 switches, faults 12 minor, 0 major". */
 char *explain_text_effort(const struct explanation *explanation);
+
+/* The time in an activity that is not the collector's own doing. */
+u64 explain_text_imposed_ns(const struct explanation *explanation, enum activity activity);
+
+/* "81% of pause time was spent blocked in write()." */
+char *explain_text_blame(const struct explanation *explanation, enum activity activity);
 
 /* One plain sentence, or NULL if the evidence points to no one cause. */
 char *explain_text_sentence(const struct explanation *explanation);
