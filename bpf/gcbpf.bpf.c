@@ -165,11 +165,13 @@ static __always_inline void hook_run_site(struct thread *thread, const struct si
 	if (collector)
 		__builtin_memcpy(&thread->slots[SLOT_PROCESS_VARIABLE], collector->variables,
 				 sizeof(collector->variables));
-	if (instruction && site->steps && shortcut_run(thread, &instruction->step)) {
-		if (site->steps == 1)
-			return;
-		skip = 1;
+	if (instruction && shortcut_passes(thread, &instruction->step)) {
+		first += ++skip;
+		instruction = bpf_map_lookup_elem(&instructions, &first);
 	}
+	if (instruction && site->steps > skip && shortcut_run(thread, &instruction->step) &&
+	    site->steps == ++skip)
+		return;
 	for (u32 i = 1; i <= SITE_STEPS && i <= site->steps; i++)
 		skip = skip ? skip - 1 : hook_run_step(thread, index + i);
 }
@@ -234,6 +236,8 @@ int on_hook(u64 *registers)
 	for (int i = 0; i < REGISTER_WORDS; i++)
 		runner->slots[i] = ((volatile u64 *)registers)[i];
 	runner->slots[SLOT_BIAS] = registers[REGISTER_IP] - site->address;
+	runner->slots[SLOT_PROBED] = registers[REGISTER_IP];
+	runner->slots[SLOT_NOW] = now_ns;
 #ifdef __TARGET_ARCH_x86
 	runner->slots[SLOT_THREAD_POINTER] = task->thread.fsbase;
 #endif

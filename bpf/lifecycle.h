@@ -46,6 +46,7 @@ VERIFIED_ONCE int lifecycle_loaded(u64 identity)
 	struct task_struct *task = bpf_get_current_task_btf();
 	u32 pid = identity >> IDENTITY_PID_SHIFT;
 	struct member *member = bpf_map_lookup_elem(&members, &pid);
+	struct process *process = state_process();
 	u64 pages = task->mm->exec_vm;
 	bool changed;
 
@@ -55,6 +56,8 @@ VERIFIED_ONCE int lifecycle_loaded(u64 identity)
 	member->executable_pages = pages;
 	if (!changed)
 		return 0;
+	if (process)
+		process->loads++;
 	/* Once its runtime is hooked, no library is worth holding it for. */
 	return send_notice(NOTICE_LOADED, member->has_hooks ? 0 : lifecycle_hold_flag(task, pid),
 			   identity, 0);

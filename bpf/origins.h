@@ -21,12 +21,26 @@
 #define FREE_DEBT_NS (500 * NS_PER_US)
 #define DEBT_PER_ODDS_NS (20 * NS_PER_US)
 #define DEAREST_WALK_NS (100 * NS_PER_US) /* a longer one was preempted */
+#define SMALL_BYTES 8192ULL		  /* a larger allocation has better odds, in proportion */
+#define ODDS_LAST_NS NS_PER_MS
+
+/* The clock serves as the dice, so one hit has one outcome, however often it is asked for. */
+static __always_inline bool origins_loses(const struct thread *thread, u32 odds)
+{
+	return (state_mix(thread->tid, thread->now_ns) >> 32) * odds >> 32;
+}
+
+/* A thread that has lost a draw for a trigger keeps those odds a while, which is far quicker. */
+static __always_inline bool origins_is_passed_over(const struct thread *thread)
+{
+	return thread->now_ns < thread->odds_until_ns && origins_loses(thread, thread->odds);
+}
 
 /* The weight of this hit, or 0 if it is passed over. */
-static __always_inline u32 origins_draw(const struct thread *thread, struct sampling *sampling,
-					u8 kind)
+static __always_inline u32 origins_draw(struct thread *thread, struct sampling *sampling,
+					const struct step *step, u64 bytes)
 {
-	const u64 parts = kind == ORIGIN_ALLOCATION ? ALLOCATION_TIME_PARTS : TIME_PARTS;
+	const u64 parts = step->type == ORIGIN_ALLOCATION ? ALLOCATION_TIME_PARTS : TIME_PARTS;
 	const u64 forgiven_ns = thread->now_ns / parts;
 	u32 odds = 1;
 
@@ -34,7 +48,18 @@ static __always_inline u32 origins_draw(const struct thread *thread, struct samp
 		sampling->owed_until_ns = forgiven_ns;
 	if (sampling->owed_until_ns - forgiven_ns > FREE_DEBT_NS)
 		odds += (sampling->owed_until_ns - forgiven_ns - FREE_DEBT_NS) / DEBT_PER_ODDS_NS;
-	return odds > 1 && bpf_get_prandom_u32() % odds ? 0 : odds;
+	if (bytes > SMALL_BYTES)
+		odds = 1 + (odds - 1) * SMALL_BYTES / bytes;
+	if (!(step->flags & STEP_IMPLIED))
+		return origins_loses(thread, odds) ? 0 : odds;
+	if (thread->now_ns >= thread->odds_until_ns) {
+		thread->odds = odds;
+		thread->odds_until_ns = thread->now_ns + ODDS_LAST_NS;
+	}
+	if (origins_loses(thread, thread->odds))
+		return 0;
+	thread->odds_until_ns = 0;
+	return thread->odds;
 }
 
 static __always_inline u64 origins_row(const struct raw_origin *origin)
@@ -159,10 +184,19 @@ VERIFIED_ONCE int origins_take(struct thread *thread, const struct step *step)
 	if (step->type == ORIGIN_LATE && !(step->flags & STEP_SHARED) &&
 	    !origins_stop_is_late(thread))
 		return 0;
+	if ((step->flags & STEP_IMPLIED) && thread->stop.open)
+		return 0;
+	if ((step->flags & STEP_IMPLIED) && collector->trigger.weight) {
+		thread->trigger = collector->trigger;
+		collector->trigger.weight = 0;
+		return 0;
+	}
+	if (!(step->flags & STEP_IMPLIED))
+		thread->odds_until_ns = 0;
 	detail = operands_number(thread, &step->b);
 	sampling = &collector->samplings[step->type == ORIGIN_ALLOCATION];
 	if ((step->flags & STEP_SAMPLED) && !(step->type == ORIGIN_TRIGGER && detail))
-		weight = origins_draw(thread, sampling, step->type);
+		weight = origins_draw(thread, sampling, step, detail);
 	else
 		sampling = NULL;
 	walk = weight ? state_create(&walks, bpf_get_current_task_btf()) : NULL;

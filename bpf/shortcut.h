@@ -54,6 +54,12 @@ static __always_inline bool shortcut_end(struct thread *thread, const struct ste
 	return true;
 }
 
+static __always_inline bool shortcut_passes(const struct thread *thread, const struct step *step)
+{
+	return step->action == ACTION_ORIGIN && (step->flags & STEP_IMPLIED) &&
+	       origins_is_passed_over(thread);
+}
+
 /* False if the step has yet to be run. */
 static __always_inline bool shortcut_run(struct thread *thread, const struct step *step)
 {

@@ -78,7 +78,9 @@ struct thread {
 	u64 traced_since_ns; /* the latest that a cookie has given */
 	u64 static_begin, static_end;
 	u64 longest_floor_ns; /* no shorter pause can be among the process's longest */
-	u64 sp;		      /* only to compare: a deeper call has a lower one */
+	u64 odds_until_ns;    /* see origins_is_passed_over() */
+	u32 odds;
+	u64 sp; /* only to compare: a deeper call has a lower one */
 	u32 tid;
 	u32 walks_at;
 	u16 file;
@@ -133,6 +135,7 @@ struct process {
 	u32 origins, origins_epoch;
 	u32 cycles;
 	u32 announced;
+	u32 loads; /* how often the loader has changed its code */
 	struct keyed_span keyed[KEYED_SPANS];
 };
 

@@ -188,6 +188,13 @@ static __always_inline bool walking_load_varint(struct walk *walk, const struct 
 	return true;
 }
 
+static __always_inline u64 walking_code_version(const struct frame_message *frame)
+{
+	const struct process *process = state_process();
+
+	return state_mix(state_mix(frame->file, frame->bias), process ? process->loads : 0);
+}
+
 /* The ops that are not arithmetic, jumps or loads that succeed. */
 VERIFIED_ONCE int walking_report(struct walk *walk, const struct walk_op *op, u64 a, u64 b)
 {
@@ -200,6 +207,9 @@ VERIFIED_ONCE int walking_report(struct walk *walk, const struct walk_op *op, u6
 		return true;
 	case WALK_COUNT_NEWLINES:
 		walk->registers[op->result] = walking_count_newlines(walk, a, b, op->size == 2);
+		return true;
+	case WALK_CODE_VERSION:
+		walk->registers[op->result] = walking_code_version(&walk->frame);
 		return true;
 	case WALK_CUT:
 		walk->stack.is_cut = true;
@@ -393,6 +403,8 @@ static __always_inline void walking_take(struct thread *thread, struct walk *wal
 	const u64 argument = operands_number(thread, &step->a);
 
 	walk->frame.head = send_head(thread, MESSAGE_FRAME);
+	walk->frame.file = thread->file;
+	walk->frame.bias = thread->slots[SLOT_BIAS];
 	walk->sends = false;
 	__builtin_memset(walk->block_addresses, 0, sizeof(walk->block_addresses));
 	walking_run(thread, walk, step->c.offset, argument);

@@ -149,7 +149,9 @@ struct frame_message {
 	struct message head;
 	u64 id;
 	u64 words[WALK_WORDS];
+	u64 bias; /* of `file`, which has the hook */
 	u32 fields;
+	u16 file;
 	bool is_incomplete;
 };
 

@@ -25,6 +25,8 @@ enum slot {
 	SLOT_ZERO = 32,
 	SLOT_BIAS, /* turns an address in the hooked file into one in the process */
 	SLOT_THREAD_POINTER,
+	SLOT_PROBED, /* the address of the instruction */
+	SLOT_NOW,    /* in nanoseconds */
 	SLOT_THREAD_VARIABLE,
 	SLOT_PROCESS_VARIABLE = SLOT_THREAD_VARIABLE + VARIABLES,
 	SLOTS = SLOT_PROCESS_VARIABLE + VARIABLES,
@@ -105,6 +107,7 @@ enum step_flag {
 	STEP_SAMPLED = 1 << 8,	     /* a stack is taken only as often as is cheap */
 	STEP_SHARED = 1 << 9,	     /* it is taken on another thread than the one that collects */
 	STEP_URGENT = 1 << 10,	     /* naming it reads the target, so user space is woken */
+	STEP_IMPLIED = 1 << 11, /* a trigger that yields to one that waits, and to an open pause */
 };
 
 struct step {

@@ -68,6 +68,7 @@ enum walk_code {
 	WALK_SET_THREAD_ID,  /* A is its ID, as the target sees it */
 	WALK_SET_SLOT,	     /* the thread variable A = B */
 	WALK_CANCEL,	     /* there is nothing to count */
+	WALK_CODE_VERSION,   /* changes when an address may have come to mean other code */
 	WALK_CUT,	     /* ends a stack that has more frames */
 	WALK_LOAD_VARINT,    /* LEB128 at A, whose register it moves on */
 	WALK_COUNT_NEWLINES, /* among B bytes at A, in characters of `size`; -1 if unreadable */

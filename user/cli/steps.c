@@ -72,6 +72,8 @@ static void steps_append_slot(GString *out, u8 slot)
 		g_string_append_printf(out, "process%d", slot - SLOT_PROCESS_VARIABLE);
 	else if (slot >= SLOT_THREAD_VARIABLE)
 		g_string_append_printf(out, "thread%d", slot - SLOT_THREAD_VARIABLE);
+	else if (slot == SLOT_NOW)
+		g_string_append(out, "now");
 	else if (slot >= SLOT_ZERO)
 		g_string_append(out, slot == SLOT_ZERO ? "0" : slot == SLOT_BIAS ? "file" : "tls");
 	else

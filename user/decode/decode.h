@@ -2,6 +2,7 @@
 #ifndef DECODE_DECODE_H
 #define DECODE_DECODE_H
 
+#include "files/codemap.h"
 #include "files/files.h"
 #include "model/snapshot.h"
 #include "resolve/naming.h"
@@ -19,6 +20,7 @@ struct instance {
 	struct heaps *heaps;   /* NULL until one has told its size */
 	struct stacks *stacks; /* NULL until it has sent one */
 	struct naming_source *source;
+	const struct codemap *code; /* of its process */
 };
 
 struct decoder {

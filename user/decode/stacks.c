@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "decode/frames.h"
 #include "resolve/runtime.h"
 #include "resolve/sampler.h"
 
@@ -45,6 +46,7 @@ struct stacks {
 	size_t unnamed_bytes;
 	u64 frames_taken, frames_named;
 	struct job *job;
+	struct frames *native; /* in place of those, for frames that are named from files */
 	GQueue held;
 };
 
@@ -83,6 +85,7 @@ static struct stacks *stacks_of(const struct stacks_config *config, const struct
 void stacks_free(struct stacks *stacks)
 {
 	workers_cancel(stacks->job);
+	g_clear_pointer(&stacks->native, frames_free);
 	g_hash_table_unref(stacks->by_id);
 	g_hash_table_unref(stacks->older);
 	g_hash_table_unref(stacks->fields);
@@ -130,25 +133,28 @@ static void stacks_join(struct stacks *stacks, const struct stack_message *messa
 	struct call calls[CALLSTACK_DEPTH + NAMING_CALLS];
 	const u32 frames = MIN(message->depth, WALK_FRAMES);
 	const char *object_class = "";
+	bool has_ended = false;
 	u32 depth = 0;
 
-	for (u32 i = 0; i < frames && depth <= CALLSTACK_DEPTH; i++) {
+	for (u32 i = 0; i < frames && depth <= CALLSTACK_DEPTH && !has_ended; i++) {
 		const struct callstack *frame = stacks_find(stacks, message->frames[i]);
 
 		if (frame) {
 			memcpy(calls + depth, frame->calls, frame->depth * sizeof(*calls));
 			depth += frame->depth;
+			has_ended = frame->is_cut;
 			object_class = *frame->object_class ? frame->object_class : object_class;
 			continue;
 		}
 		calls[depth++] = unknown;
+		has_ended = stacks->native;
 		if (message->frames[i] == FRAME_UNKNOWN)
 			continue;
 		kernel_forget_sent(stacks->kernel, message->frames[i]);
 		kernel_forget_sent(stacks->kernel, message->id);
 	}
 	stacks_keep(stacks, message->id,
-		    callstack_new(calls, depth, message->is_cut, object_class));
+		    callstack_new(calls, depth, message->is_cut || has_ended, object_class));
 }
 
 static void stacks_release_first(struct stacks *stacks)
@@ -204,12 +210,23 @@ static void stacks_clear_job(struct job *job)
 
 static void stacks_start_naming(struct stacks *stacks);
 
+static void stacks_release_named(void *context)
+{
+	struct stacks *stacks = context;
+	const struct held *first;
+
+	while ((first = g_queue_peek_head(&stacks->held)) &&
+	       first->frames_needed <= stacks->frames_named)
+		stacks_release_first(stacks);
+	stacks_start_naming(stacks);
+	stacks->config->released(stacks->config->context);
+}
+
 static void stacks_on_named(struct job *job)
 {
 	const struct naming_job *work = (struct naming_job *)job;
 	struct stacks *stacks = job->context;
 	struct call calls[NAMING_CALLS];
-	const struct held *first;
 
 	for (const struct unnamed *frame = work->frames; frame < work->frames + work->count;
 	     frame++) {
@@ -224,11 +241,7 @@ static void stacks_on_named(struct job *job)
 	}
 	stacks->job = NULL;
 	stacks->frames_named += work->count;
-	while ((first = g_queue_peek_head(&stacks->held)) &&
-	       first->frames_needed <= stacks->frames_named)
-		stacks_release_first(stacks);
-	stacks_start_naming(stacks);
-	stacks->config->released(stacks->config->context);
+	stacks_release_named(stacks);
 }
 
 static void stacks_start_naming(struct stacks *stacks)
@@ -283,6 +296,23 @@ static void stacks_take_frame(struct stacks *stacks, const struct frame_message 
 	g_hash_table_remove(stacks->fields, tid);
 }
 
+static void stacks_on_native_frame(void *context, u64 id, struct callstack *calls)
+{
+	struct stacks *stacks = context;
+
+	stacks_keep(stacks, id, calls);
+	stacks->frames_named++;
+}
+
+static void stacks_take_native_frame(struct stacks *stacks, const struct decoder *decoder,
+				     const struct frame_message *message)
+{
+	if (!stacks->native)
+		stacks->native =
+			frames_new(decoder, stacks_on_native_frame, stacks_release_named, stacks);
+	stacks->frames_taken += frames_take(stacks->native, message);
+}
+
 static void stacks_hold(struct stacks *stacks, const struct message *message, size_t size)
 {
 	struct held *held = g_malloc(sizeof(*held) + size);
@@ -302,6 +332,10 @@ bool stacks_take(const struct stacks_config *config, const struct decoder *decod
 
 	if (message->kind == MESSAGE_FIELD)
 		stacks_take_field(stacks_of(config, decoder), (const void *)message);
+	else if (message->kind == MESSAGE_FRAME &&
+		 runtime_at(decoder->instance->runtime)->has_native_frames)
+		stacks_take_native_frame(stacks_of(config, decoder), decoder,
+					 (const void *)message);
 	else if (message->kind == MESSAGE_FRAME)
 		stacks_take_frame(stacks_of(config, decoder), (const void *)message);
 	else if (stacks && stacks->frames_named < stacks->frames_taken)

@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "files/addresses.h"
 #include "resolve/inspect.h"
 
 /* A file that is being written is tried again after this long, and then after twice that. */
@@ -25,6 +26,27 @@ void file_put(struct file *file)
 {
 	if (!--file->users)
 		file->idle_since_ns = clock_now_ns();
+}
+
+/* So that its file system can be unmounted. */
+static void file_close_if_unneeded(struct file *file)
+{
+	if (!file->holders && !file->plan && !file->problem && file->state >= FILE_READY &&
+	    file->fd >= 0)
+		close(g_steal_fd(&file->fd));
+}
+
+void file_hold(struct file *file)
+{
+	file->users++;
+	file->holders++;
+}
+
+void file_release(struct file *file)
+{
+	file->holders--;
+	file_close_if_unneeded(file);
+	file_put(file);
 }
 
 static void file_enter(struct file *file, enum file_state state)
@@ -70,6 +92,7 @@ void file_free(struct file *file)
 {
 	file_drop_plan(file);
 	g_clear_pointer(&file->retry, event_free);
+	g_clear_pointer(&file->addresses, addresses_free);
 	g_ptr_array_unref(file->links);
 	close(file->fd);
 	close(file->debug_folder);
@@ -103,7 +126,7 @@ static bool file_is_version(const struct file *file, const struct file_key *now)
 	return procfs_same_version(&file->version, now) && file->version.born_ns == now->born_ns;
 }
 
-static bool file_is_unchanged(const struct file *file)
+bool file_is_unchanged(const struct file *file)
 {
 	struct file_key now = file->version;
 
@@ -381,17 +404,15 @@ static void file_on_inspected(void *context, struct plan *plan, const char *prob
 	}
 	file->may_load_code = plan->may_load_code;
 	file->is_program = plan->segments.count;
-	if (plan->runtime_count && g_hash_table_size(file->files->by_id) < G_MAXUINT16) {
+	if (plan->runtime_count && g_hash_table_size(file->files->by_id) < G_MAXUINT16)
 		file_keep_plan(file, plan);
-	} else {
-		/* So that its file system can be unmounted. */
+	else
 		plan_free(plan);
-		close(g_steal_fd(&file->fd));
-	}
 	if (file->plan && file->plan->site_count && file->files->config.kernel)
 		file_load(file);
 	else
 		file_enter(file, FILE_READY);
+	file_close_if_unneeded(file);
 }
 
 static void file_inspect(evutil_socket_t fd, short what, void *file)

@@ -75,13 +75,15 @@ struct file {
 	int fd, debug_folder; /* O_PATH, or -1 */
 	char *path;	      /* as the first process to map it saw it */
 	u32 owner;	      /* the user of that process */
-	u32 users;
+	u32 users, holders;
 	u64 idle_since_ns, expired_ns;
 	u32 tries;
 	struct event *retry;
 	bool is_named;	   /* by --exe, now or earlier */
 	bool is_rewritten; /* its inode held another file */
 	bool awaits_gate;  /* it was open for writing */
+
+	struct addresses *addresses; /* NULL until one is asked for */
 
 	bool is_program, may_load_code;
 	char *problem;	   /* why it cannot be traced, or NULL */
@@ -101,6 +103,12 @@ struct file {
 void file_start(struct file *file);
 void file_free(struct file *file);
 void file_put(struct file *file);
+
+/* Uses it, and keeps it open even if it has no runtime. */
+void file_hold(struct file *file);
+void file_release(struct file *file);
+
+bool file_is_unchanged(const struct file *file);
 
 /* Follows what the keeper has done to its gate or shared link. */
 void file_advance(struct file *file);

@@ -98,7 +98,10 @@ struct file *files_get(struct files *files, int fd, const struct mapper *mapper)
 	    added.is_named)
 		file_expire(file);
 	if (file && file_check(file, &added.version)) {
-		close(fd);
+		if (file->fd < 0 && mapper->holds_it)
+			file->fd = fd;
+		else
+			close(fd);
 		file->is_named |= added.is_named;
 		file->users++;
 		return file;

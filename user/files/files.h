@@ -12,6 +12,7 @@ struct mapper {
 	u32 user;
 	int debug_folder; /* O_PATH, if it has one that is not gcbpf's; or -1 */
 	bool names_it;	  /* it is the file of --exe */
+	bool holds_it;	  /* it is about to call file_hold() */
 };
 
 /*

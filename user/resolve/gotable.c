@@ -38,12 +38,18 @@ static bool gotable_read_header(const struct section *section, u64 at, struct go
 
 	memcpy(&header, section->bytes + at, sizeof(header));
 	if ((header.magic != MAGIC_1_18 && header.magic != MAGIC_1_20) || header.padding[0] ||
-	    header.padding[1] || header.pointer_size != sizeof(u64) ||
+	    header.padding[1] || !header.instruction_size || header.pointer_size != sizeof(u64) ||
 	    header.names_offset >= room || header.functions_offset >= room || !header.functions ||
 	    header.functions >= (room - header.functions_offset) / sizeof(struct entry))
 		return false;
-	table->names = section->address + at + header.names_offset;
-	table->functions = section->address + at + header.functions_offset;
+	table->header = section->address + at;
+	table->names = table->header + header.names_offset;
+	table->units = table->header + header.units_offset;
+	table->files = table->header + header.files_offset;
+	table->values = table->header + header.values_offset;
+	table->functions = table->header + header.functions_offset;
+	table->quantum = header.instruction_size;
+	table->is_before_1_20 = header.magic == MAGIC_1_18;
 	table->count = header.functions;
 	table->entries = section->bytes + at + header.functions_offset;
 	return true;
@@ -80,14 +86,10 @@ static struct entry gotable_entry(const struct gotable *table, u64 number)
 /* The address of its name, or 0. */
 static u64 gotable_name(const struct gotable *table, struct entry entry)
 {
-	const void *field = image_bytes(
-		table->image, table->functions + entry.details + sizeof(u32), sizeof(u32));
+	const u64 field = table->functions + entry.details + offsetof(struct go_record, name);
 	u32 offset;
 
-	if (!field)
-		return 0;
-	memcpy(&offset, field, sizeof(offset));
-	return table->names + offset;
+	return image_read(table->image, field, &offset, sizeof(offset)) ? table->names + offset : 0;
 }
 
 /* The first with the name: a wrapper for callers in assembly has it too, but comes later. */
@@ -106,20 +108,94 @@ struct function gotable_function(const struct gotable *table, const char *name)
 	return (struct function){0};
 }
 
-const char *gotable_name_at(const struct gotable *table, u64 address)
+bool gotable_find(const struct gotable *table, u64 address, struct go_function *function)
 {
-	u64 low = 0, high = table->count;
+	u64 low = 0, high = table->count, at;
+	struct entry entry;
+	u8 rest[4];
 
-	while (low < high) {
+	while (high - low > 1) {
 		u64 middle = low + (high - low) / 2;
-		struct entry entry = gotable_entry(table, middle);
 
-		if (table->text + entry.start == address)
-			return image_string(table->image, gotable_name(table, entry));
-		if (table->text + entry.start < address)
-			low = middle + 1;
+		if (table->text + gotable_entry(table, middle).start <= address)
+			low = middle;
 		else
 			high = middle;
 	}
-	return NULL;
+	entry = gotable_entry(table, low);
+	*function = (struct go_function){table->text + entry.start,
+					 gotable_entry(table, low + 1).start - entry.start};
+	at = table->functions + entry.details;
+	if (address - function->address >= function->size ||
+	    !image_read(table->image, at, &function->record, sizeof(function->record)))
+		return false;
+	at += sizeof(function->record) + (table->is_before_1_20 ? 0 : sizeof(u32));
+	if (!image_read(table->image, at, rest, sizeof(rest)))
+		return false;
+	function->kind = rest[0];
+	function->flags = rest[1];
+	function->data_count = rest[3];
+	function->lists = at + sizeof(rest);
+	return true;
+}
+
+u64 gotable_start(const struct gotable *table, u64 number)
+{
+	return table->text + gotable_entry(table, number).start;
+}
+
+s32 gotable_argument_bytes(const struct gotable *table, struct function function)
+{
+	struct go_function found;
+
+	return gotable_find(table, function.address, &found) ? (s32)found.record.argument_bytes
+							     : -1;
+}
+
+const char *gotable_name_at(const struct gotable *table, u64 address)
+{
+	struct go_function function;
+
+	return gotable_find(table, address, &function) && function.address == address
+		       ? image_string(table->image, table->names + function.record.name)
+		       : NULL;
+}
+
+static u32 gotable_varint(const struct gotable *table, u64 *at)
+{
+	u32 number = 0;
+	u8 byte = 0x80;
+
+	for (int shift = 0; shift < 32 && byte & 0x80; shift += 7) {
+		if (!image_read(table->image, (*at)++, &byte, 1))
+			return 0;
+		number |= (u32)(byte & 0x7f) << shift;
+	}
+	return number;
+}
+
+/* Pairs of a zigzag change of the value, and of the distance for which it holds. */
+s32 gotable_value(const struct gotable *table, const struct go_function *function, u32 which,
+		  u64 address)
+{
+	u64 at = table->values + which, end = function->address;
+	u32 value = -1;
+
+	while (which && end <= address) {
+		const u32 change = gotable_varint(table, &at);
+		const u32 distance = gotable_varint(table, &at);
+
+		if ((!change && end != function->address) || (!change && !distance))
+			return -1;
+		value += change >> 1 ^ -(change & 1);
+		end += (u64)distance * table->quantum;
+	}
+	return (s32)value;
+}
+
+u64 gotable_module(const struct gotable *table)
+{
+	const u64 module = image_find_pointer(table->image, ".go.module", table->header);
+
+	return module ? module : image_find_pointer(table->image, ".noptrdata", table->header);
 }

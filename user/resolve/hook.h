@@ -34,7 +34,8 @@ enum value_source {
 	FROM_CONSTANT,
 	FROM_ADDRESS, /* in the file: of the symbol `text`, or else `number` */
 	FROM_SLOT,
-	FROM_TEXT, /* a fixed name */
+	FROM_TEXT,   /* a fixed name */
+	FROM_CALLER, /* how to find the caller from the probed instruction; see caller.h */
 	FROM_UNKNOWN,
 };
 

@@ -150,6 +150,15 @@ const void *image_bytes(const struct image *image, u64 address, u64 size)
 	return image->bytes + segment->offset + (address - segment->address);
 }
 
+bool image_read(const struct image *image, u64 address, void *into, size_t size)
+{
+	const void *bytes = image_bytes(image, address, size);
+
+	if (bytes)
+		memcpy(into, bytes, size);
+	return bytes;
+}
+
 const char *image_string(const struct image *image, u64 address)
 {
 	const char *string = address ? image_bytes(image, address, 1) : NULL;
@@ -185,13 +194,11 @@ bool image_section(const struct image *image, const char *name, struct section *
 
 u64 image_pointer(const struct image *image, u64 address)
 {
-	const void *in_place = image_bytes(image, address, sizeof(u64));
 	struct section relocations;
 	Elf64_Rela relocation;
 	u64 pointer = 0;
 
-	if (in_place)
-		memcpy(&pointer, in_place, sizeof(pointer));
+	image_read(image, address, &pointer, sizeof(pointer));
 	if (pointer || !image_section(image, ".rela.dyn", &relocations))
 		return pointer;
 	for (u64 at = 0; at + sizeof(relocation) <= relocations.size; at += sizeof(relocation)) {
@@ -202,20 +209,21 @@ u64 image_pointer(const struct image *image, u64 address)
 	return 0;
 }
 
-u64 image_find_pointer(const struct image *image, u64 target)
+u64 image_find_pointer(const struct image *image, const char *section, u64 pointer)
 {
-	struct section data, relocations = {0};
+	struct section data, relocations;
 	Elf64_Rela relocation;
 
-	if (!target || !image_section(image, ".data", &data))
+	if (!pointer || !image_section(image, section, &data))
 		return 0;
-	for (u64 at = 0; at + sizeof(target) <= data.size; at += sizeof(target))
-		if (!memcmp(data.bytes + at, &target, sizeof(target)))
+	for (u64 at = 0; at + sizeof(pointer) <= data.size; at += sizeof(pointer))
+		if (!memcmp(data.bytes + at, &pointer, sizeof(pointer)))
 			return data.address + at;
-	image_section(image, ".rela.dyn", &relocations);
+	if (!image_section(image, ".rela.dyn", &relocations))
+		return 0;
 	for (u64 at = 0; at + sizeof(relocation) <= relocations.size; at += sizeof(relocation)) {
 		memcpy(&relocation, relocations.bytes + at, sizeof(relocation));
-		if ((u64)relocation.r_addend == target &&
+		if ((u64)relocation.r_addend == pointer &&
 		    relocation.r_info == RELOCATION_RELATIVE &&
 		    relocation.r_offset - data.address < data.size)
 			return relocation.r_offset;
@@ -312,14 +320,10 @@ bool image_symbol(const struct image *image, const char *pattern, struct symbol 
 
 bool image_read_u32(const struct image *image, const char *name, u32 *value)
 {
-	const void *bytes = NULL;
 	struct symbol symbol;
 
-	if (image_symbol(image, name, &symbol))
-		bytes = image_bytes(image, symbol.address, sizeof(*value));
-	if (bytes)
-		memcpy(value, bytes, sizeof(*value));
-	return bytes;
+	return image_symbol(image, name, &symbol) &&
+	       image_read(image, symbol.address, value, sizeof(*value));
 }
 
 void image_each_symbol(const struct image *image, image_symbol_visitor *visit, void *context)
@@ -417,6 +421,16 @@ u64 image_find(const struct image *image, const void *bytes, size_t size)
 bool image_has_symbols(const struct image *image)
 {
 	return image->full.count || image->debug;
+}
+
+struct Elf *image_elf(const struct image *image)
+{
+	return image->elf;
+}
+
+const struct image *image_debug(const struct image *image)
+{
+	return image->debug ? image->debug : image;
 }
 
 bool image_tls_offset(const struct image *image, s64 *offset)

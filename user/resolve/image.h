@@ -46,13 +46,14 @@ const struct segment *image_segment_at(const struct segments *segments, u64 addr
 
 /* NULL unless all of it is in the file. */
 const void *image_bytes(const struct image *image, u64 address, u64 size);
+bool image_read(const struct image *image, u64 address, void *into, size_t size);
 const char *image_string(const struct image *image, u64 address);
 
 /* The pointer that the loader will leave at an address, or 0. */
 u64 image_pointer(const struct image *image, u64 address);
 
-/* The address of the first such pointer in .data to `target`, or 0. */
-u64 image_find_pointer(const struct image *image, u64 target);
+/* The first place in a section that will hold this pointer, or 0. */
+u64 image_find_pointer(const struct image *image, const char *section, u64 pointer);
 
 bool image_section(const struct image *image, const char *name, struct section *section);
 
@@ -98,6 +99,10 @@ bool image_has_symbols(const struct image *image);
 
 /* From the thread pointer to the start of an executable's TLS block. */
 bool image_tls_offset(const struct image *image, s64 *offset);
+
+/* For libdw: the file itself, and the one that has its debugging information. */
+struct Elf *image_elf(const struct image *image);
+const struct image *image_debug(const struct image *image);
 
 /* Reads the debug file from now on, if one is installed under the file's build ID. */
 void image_load_debug_symbols(struct image *image);

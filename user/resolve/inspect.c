@@ -13,6 +13,7 @@
 #include "base/forker.h"
 #include "resolve/planner.h"
 #include "resolve/sandbox.h"
+#include "resolve/symbols.h"
 
 #define PATIENCE_NS (20 * NS_PER_SECOND)
 
@@ -21,16 +22,17 @@ struct inspection {
 	struct inspect_request request;
 	struct event_base *loop;
 	struct plan *plan;
+	GByteArray *answer;   /* in place of a plan */
 	struct event *exited; /* on a pidfd */
 	struct event *readable;
-	int pipe[2];
+	int pipe[2], question[2];
 	size_t received;
 	int error;
 };
 
 /* The descriptors are gcbpf's. */
 struct reading {
-	int file, debug_folder, pipe;
+	int file, debug_folder, pipe, question;
 	unsigned int classes;
 };
 
@@ -53,6 +55,23 @@ static const char *inspect_parents_path(int fd)
 	return path;
 }
 
+static void inspect_name_in_child(int question, int fd, const char *debug_folder, int out)
+{
+	u64 offsets[SYMBOLS_BATCH];
+	const ssize_t asked = read(question, offsets, sizeof(offsets));
+	g_autoptr(GBytes) answer = NULL;
+	const u8 *rest;
+	ssize_t written;
+	gsize size;
+
+	if (asked < 0 || !sandbox_enter())
+		_exit(errno);
+	answer = symbols_name(fd, debug_folder, offsets, asked / sizeof(*offsets));
+	for (rest = g_bytes_get_data(answer, &size); size; rest += written, size -= written)
+		if ((written = write(out, rest, size)) < 0)
+			_exit(errno);
+}
+
 static void inspect_in_child(const void *request)
 {
 	const struct reading *reading = request;
@@ -66,6 +85,11 @@ static void inspect_in_child(const void *request)
 
 	if (fd < 0 || out < 0)
 		_exit(errno);
+	if (reading->question >= 0) {
+		inspect_name_in_child(open(inspect_parents_path(reading->question), O_RDONLY), fd,
+				      has_folder ? "." : "", out);
+		return;
+	}
 	inspect_file_system(fd, plan);
 	if (!sandbox_enter())
 		_exit(errno);
@@ -75,6 +99,19 @@ static void inspect_in_child(const void *request)
 			_exit(errno);
 }
 
+static void inspect_read_answer(struct inspection *inspection, int fd)
+{
+	u8 piece[PIPE_BUF];
+	ssize_t got;
+
+	while (inspection->answer->len < SYMBOLS_ANSWER_BYTES) {
+		if ((got = read(fd, piece, sizeof(piece))) <= 0)
+			return;
+		g_byte_array_append(inspection->answer, piece, got);
+	}
+	event_del(inspection->readable);
+}
+
 static void inspect_on_readable(evutil_socket_t fd, short what, void *job)
 {
 	struct inspection *inspection = job;
@@ -82,6 +119,10 @@ static void inspect_on_readable(evutil_socket_t fd, short what, void *job)
 	ssize_t got;
 
 	(void)what;
+	if (inspection->answer) {
+		inspect_read_answer(inspection, fd);
+		return;
+	}
 	for (; (next = plan_bytes_from(inspection->plan, inspection->received)).iov_len;
 	     inspection->received += got)
 		if ((got = read(fd, next.iov_base, next.iov_len)) <= 0)
@@ -96,6 +137,8 @@ static void inspect_on_exited(evutil_socket_t fd, short what, void *job)
 
 	waitid(P_PIDFD, fd, &status, WEXITED);
 	inspection->error = status.si_code == CLD_EXITED ? status.si_status : 0;
+	if (inspection->answer && status.si_code != CLD_EXITED)
+		inspection->error = EIO;
 	inspect_on_readable(inspection->pipe[0], what, job);
 	workers_finish(job);
 }
@@ -109,7 +152,12 @@ static int inspect_start_child(struct inspection *inspection)
 
 	if (pipe2(inspection->pipe, O_CLOEXEC | O_NONBLOCK))
 		return -1;
+	if (request->named && (pipe2(inspection->question, O_CLOEXEC | O_NONBLOCK) ||
+			       write(inspection->question[1], request->offsets,
+				     request->offset_count * sizeof(*request->offsets)) < 0))
+		return -1;
 	reading.pipe = inspection->pipe[1];
+	reading.question = inspection->question[0];
 	child = forker_start(inspect_in_child, &reading, sizeof(reading));
 	return child < 0 ? -1 : pidfd_open(child, 0);
 }
@@ -124,7 +172,10 @@ static void inspect_start(struct job *job)
 		workers_finish(job);
 		return;
 	}
-	inspection->plan = plan_new();
+	if (inspection->request.named)
+		inspection->answer = g_byte_array_new();
+	else
+		inspection->plan = plan_new();
 	inspection->exited = event_new(inspection->loop, child, EV_READ, inspect_on_exited, job);
 	inspection->readable = event_new(inspection->loop, inspection->pipe[0],
 					 EV_READ | EV_PERSIST, inspect_on_readable, job);
@@ -136,8 +187,14 @@ static void inspect_report(struct job *job)
 {
 	struct inspection *inspection = (struct inspection *)job;
 	const struct inspect_request *request = &inspection->request;
+	g_autoptr(GBytes) answer =
+		inspection->answer
+			? g_byte_array_free_to_bytes(g_steal_pointer(&inspection->answer))
+			: NULL;
 
-	if (inspection->error)
+	if (request->named)
+		request->named(request->context, inspection->error ? NULL : answer);
+	else if (inspection->error)
 		request->done(request->context, NULL, g_strerror(inspection->error));
 	else if (!plan_bytes_from(inspection->plan, inspection->received).iov_len &&
 		 inspection->plan->complete && plan_is_sound(inspection->plan))
@@ -153,8 +210,11 @@ static void inspect_give_up(struct job *job)
 
 	pidfd_send_signal(event_get_fd(inspection->exited), SIGKILL, NULL, 0);
 	workers_cancel(job);
-	inspection->request.done(inspection->request.context, NULL,
-				 "its file system did not answer in time");
+	if (inspection->request.named)
+		inspection->request.named(inspection->request.context, NULL);
+	else
+		inspection->request.done(inspection->request.context, NULL,
+					 "its file system did not answer in time");
 }
 
 static void inspect_clear(struct job *job)
@@ -169,8 +229,11 @@ static void inspect_clear(struct job *job)
 		event_free(inspection->readable);
 		close(child);
 	}
-	close(inspection->pipe[0]);
-	close(inspection->pipe[1]);
+	for (int end = 0; end < 2; end++) {
+		close(inspection->pipe[end]);
+		close(inspection->question[end]);
+	}
+	g_clear_pointer(&inspection->answer, g_byte_array_unref);
 	plan_free(inspection->plan);
 }
 
@@ -193,7 +256,8 @@ void inspect_file(struct workers *workers, struct event_base *loop,
 					       inspect_clear, request->owner},
 					      *request,
 					      loop,
-					      .pipe = {-1, -1}};
+					      .pipe = {-1, -1},
+					      .question = {-1, -1}};
 
 	workers_submit(workers, g_memdup2(&inspection, sizeof(inspection)));
 }

@@ -1,6 +1,7 @@
 /*
- * Plans a file in a child process. The file may be hostile, shrink while it is read, or lie on a
- * file system that never answers. Then the child dies or is killed, and gcbpf goes on.
+ * Plans a file, or names its addresses, in a child process. The file may be hostile, shrink while
+ * it is read, or lie on a file system that never answers. Then the child dies or is killed, and
+ * gcbpf goes on.
  */
 #ifndef RESOLVE_INSPECT_H
 #define RESOLVE_INSPECT_H
@@ -15,6 +16,11 @@ struct inspect_request {
 	/* Gets the plan to keep, or NULL and the reason. */
 	void (*done)(void *context, struct plan *plan, const char *problem);
 	void *context;
+
+	/* Or else, with up to SYMBOLS_BATCH offsets: gets an answer for symbols_read(), or NULL. */
+	void (*named)(void *context, GBytes *answer);
+	const u64 *offsets;
+	u32 offset_count;
 };
 
 struct workers *inspect_new_workers(struct event_base *loop);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "resolve/caller.h"
 #include "resolve/registers.h"
 #include "resolve/usdt.h"
 
@@ -73,6 +74,8 @@ static struct operand operand_of_source(struct planner *planner, const struct va
 		return operand_at(SLOT_BIAS, (s64)symbol.address);
 	case FROM_SLOT:
 		return operand_at((int)value->number, 0);
+	case FROM_CALLER:
+		return operand_at(SLOT_ZERO, (s64)caller_rule(planner->image, place->address));
 	case FROM_TEXT:
 		return operand_of_text(planner->plan, value->text);
 	default:

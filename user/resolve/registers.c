@@ -38,6 +38,16 @@ int registers_result(void)
 	return registers_named("rax");
 }
 
+int registers_frame_pointer(void)
+{
+	return registers_named("rbp");
+}
+
+int registers_link(void)
+{
+	return -1;
+}
+
 void registers_append_name(GString *out, int slot)
 {
 	const char *name = slot < (int)G_N_ELEMENTS(names) ? names[slot][0] : NULL;
@@ -74,6 +84,16 @@ const char *registers_argument_name(int number)
 int registers_result(void)
 {
 	return 0;
+}
+
+int registers_frame_pointer(void)
+{
+	return 29;
+}
+
+int registers_link(void)
+{
+	return 30;
 }
 
 #endif

@@ -14,5 +14,7 @@ int registers_argument(int number);
 const char *registers_argument_name(int number); /* or NULL */
 int registers_result(void);
 int registers_stack_pointer(void);
+int registers_frame_pointer(void);
+int registers_link(void); /* -1 if a call puts its return address on the stack */
 
 #endif

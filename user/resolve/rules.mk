@@ -3,3 +3,7 @@
 CAPSTONE_UNUSED := AArch64 ARM EVM M680X M68K Mips PPC Sparc SystemZ TMS320C64x XCore
 EXTRA_LIBS += $(foreach machine,$(CAPSTONE_UNUSED),\
 	-Wl,--defsym=$(machine)_global_init=0,--defsym=$(machine)_option=0) -l:libcapstone.a
+
+# libdw reads unwinding tables and lines. Debian has libiberty's demanglers only as an archive.
+LIBRARIES += libdw
+EXTRA_LIBS += -liberty

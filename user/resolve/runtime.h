@@ -17,11 +17,12 @@ struct runtime {
 	bool works_in_spans;
 	bool works_mostly_elsewhere; /* then its GC CPU is unknown unless `sample` tells it */
 	bool samples_allocations;    /* then --events allocs comes with its spans */
+	bool has_native_frames;	     /* its walks are those of native.h */
 	/* Runs on every file that a target maps, so it should be quick. */
 	bool (*recognise)(const struct planner *planner);
 	void (*plan)(struct planner *planner);
 	void (*sample)(struct sampler *sampler);   /* or NULL */
-	void (*name_frame)(struct naming *naming); /* NULL if it has no walk */
+	void (*name_frame)(struct naming *naming); /* for a walk of its own */
 };
 
 #define RUNTIME(object) REGISTER(runtime, object)

@@ -150,8 +150,8 @@ static void cpython_plan_log(struct planner *planner, const struct function *fun
 /* gc.collect(), by its entry in the module's table. */
 static struct function cpython_find_collect(const struct image *image)
 {
-	const u64 doc =
-		image_find_pointer(image, image_find(image, COLLECT_DOC, strlen(COLLECT_DOC)));
+	const u64 doc = image_find_pointer(image, ".data",
+					   image_find(image, COLLECT_DOC, strlen(COLLECT_DOC)));
 	const u64 address = doc ? image_pointer(image, doc - METHOD_DOC + METHOD_FUNCTION) : 0;
 	struct function function = {0};
 

@@ -11,29 +11,14 @@
 #include "model/span.h"
 #include "resolve/emulated.h"
 #include "resolve/gotable.h"
-#include "resolve/planner.h"
+#include "resolve/native.h"
 #include "runtimes/go_sampler.h"
+#include "runtimes/go_stacks.h"
 
 #define BUILD_INFO ".go.buildinfo"
 #define BUILD_INFO_VERSION 32 /* a length, and then text such as "go1.24.3" */
 #define MOST_CLOSURES 9
 #define LONGEST_EPILOGUE 16 /* instructions */
-
-/* Go's own calling convention. */
-#ifdef __x86_64__
-#define GO_ARG_0 "rax"
-#define GO_ARG_1 "rbx"
-#define GO_ARG_3 "rdi"
-#define GO_GOROUTINE "r14"
-#else
-#define GO_ARG_0 "x0"
-#define GO_ARG_1 "x1"
-#define GO_ARG_3 "x3"
-#define GO_GOROUTINE "x28"
-#endif
-
-#define AT(function, name) \
-	.address = (function).address, .size = (function).size, .found_as = (name)
 
 #define STOP_KIND SLOT_THREAD_VARIABLE
 #define REASON (SLOT_THREAD_VARIABLE + 2)
@@ -52,16 +37,15 @@ enum {
 	SET(DEPTH, REG(GO_GOROUTINE, FIELD(STACK_TOP)), .b = REG("sp"), .flags = STEP_SUBTRACT)
 #define THIS_CALL .b = REG(GO_GOROUTINE), .c = VARIABLE(DEPTH)
 
-#define NEWEST_KNOWN 26 /* the tests check the arguments of functions up to this version */
+/* Of startCycle(now, procs, trigger) and resetLive(bytesMarked), with their receiver. */
+#define CYCLE_ARGUMENT_BYTES 48
+#define MARKED_ARGUMENT_BYTES 16
+#define MOST_REASONS 64
 #define MARKING (SLOT_PROCESS_VARIABLE + GO_MARKING_NS)
 #define ADD_TIME(offset) SET(MARKING, VARIABLE(MARKING), .b = REG(GO_ARG_0, FIELD(offset)))
 
-static const char *const causes[] = {"heap goal", "timer", "forced"};
-static const char *const reasons[] = {
-	[3] = "heap dump", "goroutine profile", "goroutine profile cleanup",
-	"stack trace",	   "ReadMemStats",	"AllThreadsSyscall",
-	"GOMAXPROCS",	   "start trace",	"stop trace",
-};
+#define FORCED 2 /* by runtime.GC, which debug.FreeOSMemory calls too */
+static const char *const causes[] = {"heap goal", "timer", [FORCED] = "forced"};
 
 static bool go_recognise(const struct planner *planner)
 {
@@ -73,8 +57,7 @@ static bool go_recognise(const struct planner *planner)
 	       image_exports(planner->image, "runtime.gcController");
 }
 
-/* The N of 1.N, or 0. */
-static unsigned int go_read_version(struct planner *planner)
+static void go_read_version(struct planner *planner)
 {
 	struct section info;
 	guint64 minor;
@@ -82,14 +65,13 @@ static unsigned int go_read_version(struct planner *planner)
 
 	if (!image_section(planner->image, BUILD_INFO, &info) ||
 	    info.size < BUILD_INFO_VERSION + sizeof(text))
-		return 0;
+		return;
 	memcpy(text, info.bytes + BUILD_INFO_VERSION + 1, sizeof(text) - 1);
 	text[MIN(info.bytes[BUILD_INFO_VERSION], sizeof(text) - 1)] = 0;
 	if (!g_str_has_prefix(text, "go1."))
-		return 0;
+		return;
 	minor = MIN(g_ascii_strtoull(text + strlen("go1."), NULL, 10), G_MAXUINT16);
 	planner_set_version(planner, "1.%u", (unsigned int)minor);
-	return minor;
 }
 
 static GArray *go_decode(const struct gotable *table, struct function function)
@@ -170,11 +152,67 @@ static struct function go_find_restart(const struct gotable *table)
 	return (struct function){0};
 }
 
-static bool go_plan_hooks(struct planner *planner, const struct gotable *table, unsigned int minor)
+/* The text of the Go string at an address, or NULL. */
+static char *go_read_string(const struct image *image, u64 address)
 {
-	const bool has_known_arguments = minor >= 19 && minor <= NEWEST_KNOWN;
+	const char *text;
+	u64 size;
+
+	if (!image_read(image, address + sizeof(u64), &size, sizeof(size)) || !size ||
+	    size >= NAME_SIZE)
+		return NULL;
+	text = image_bytes(image, image_pointer(image, address), size);
+	return text ? g_strndup(text, size) : NULL;
+}
+
+/* The address of runtime.stwReasonStrings, which is known by its second entry; or 0. */
+static u64 go_find_reasons(const struct image *image)
+{
+	static const char second[] = "GC mark termination";
+	const u64 size = strlen(second);
+	struct section data;
+
+	if (!image_section(image, ".data", &data))
+		return 0;
+	for (u64 at = 0; at + 4 * sizeof(u64) <= data.size; at += sizeof(u64)) {
+		g_autofree char *text =
+			memcmp(data.bytes + at + 3 * sizeof(u64), &size, sizeof(size))
+				? NULL
+				: go_read_string(image, data.address + at + 16);
+
+		if (!g_strcmp0(text, second))
+			return data.address + at;
+	}
+	return 0;
+}
+
+/* Why the world is stopped, in the runtime's words but for those that have better known ones. */
+static GPtrArray *go_read_reasons(const struct image *image)
+{
+	static const char *const better[][2] = {{"write heap dump", "heap dump"},
+						{"all goroutines stack trace", "stack trace"},
+						{"read mem stats", "ReadMemStats"}};
+	GPtrArray *reasons = g_ptr_array_new_with_free_func(g_free);
+	const u64 first = go_find_reasons(image);
+	char *text;
+
+	while (first && reasons->len < MOST_REASONS &&
+	       (text = go_read_string(image, first + 16ULL * reasons->len))) {
+		for (size_t i = 0; i < G_N_ELEMENTS(better); i++) {
+			if (strcmp(text, better[i][0]) != 0)
+				continue;
+			g_free(text);
+			text = g_strdup(better[i][1]);
+		}
+		g_ptr_array_add(reasons, text);
+	}
+	return reasons;
+}
+
+static bool go_plan_hooks(struct planner *planner, const struct gotable *table)
+{
 	const struct go_offsets offsets = go_sampler_plan(planner, table);
-	const s32 live = has_known_arguments ? offsets.heap_live : 0, times = offsets.times;
+	const s32 live = offsets.heap_live, times = offsets.times;
 	const struct function stop = gotable_function(table, "runtime.stopTheWorldWithSema");
 	const struct function cycle =
 		gotable_function(table, "runtime.(*gcControllerState).startCycle");
@@ -189,41 +227,54 @@ static bool go_plan_hooks(struct planner *planner, const struct gotable *table, 
 		emulated_after_call(start, go_only_call(table, start, "runtime.procresize"), 0);
 	const u64 woken =
 		emulated_after_call(start, go_only_call(table, start, "runtime.nanotime1"), 0);
+	const bool has_cause = gotable_argument_bytes(table, cycle) == CYCLE_ARGUMENT_BYTES;
+	const bool has_heap = gotable_argument_bytes(table, marked) == MARKED_ARGUMENT_BYTES;
+	g_autoptr(GPtrArray) reasons = go_read_reasons(table->image);
+	const bool has_reason = reasons->len && gotable_argument_bytes(table, stop) == 8;
+	const struct value cause = has_cause ? REG(GO_ARG_3) : UNKNOWN;
+	const struct value walk = native_walk_go(planner);
 	const struct hook hooks[] = {
-		{"reason for a stop", AT(stop, "runtime.stopTheWorldWithSema"),
+		{"reason for a stop", GO_AT(stop, "runtime.stopTheWorldWithSema"),
 		 .steps = {SET(REASON, REG(GO_ARG_0, .size = 1)), SET(STOP_KIND, CONSTANT(OTHER))}},
 		{"stop begins", .address = request ? request : stop.address,
 		 .size = request ? 0 : stop.size,
 		 .found_as =
 			 request ? "call of runtime.preemptall" : "runtime.stopTheWorldWithSema",
 		 .steps = {BEGIN(SPAN_OTHER_STOP,
-				 has_known_arguments && minor >= 21
-					 ? VARIABLE(REASON, LABELS(reasons))
-					 : TEXT("stop the world"),
-				 .flags = STEP_RESTARTS)}},
+				 has_reason ? VARIABLE(REASON,
+						       .labels = {(const char **)reasons->pdata,
+								  reasons->len})
+					    : TEXT("stop the world"),
+				 .flags = STEP_RESTARTS),
+			   GO_AWAIT_THREADS}},
 		{"time to stop", .address = go_near_return(table, stop),
 		 .found_as = "end of runtime.stopTheWorldWithSema", .optional = true,
-		 .steps = {STOPPED(STOPPING_NAME)}},
+		 .steps = {STOPPED(STOPPING_NAME), GO_THREADS_STOPPED}},
 		/* Growing the stack runs a function's entry again. */
-		{"sweep termination, cause", AT(cycle, "runtime.(*gcControllerState).startCycle"),
-		 .steps = {WHEN(DIFFERENT(VARIABLE(STOP_KIND), CONSTANT(SWEEP_TERMINATION)),
-				SET(CONTROLLER, REG(GO_ARG_0)),
-				SET(STOP_KIND, CONSTANT(SWEEP_TERMINATION)), RETYPE(SPAN_PAUSE),
-				RENAME(SPAN_PAUSE, TEXT("sweep termination")),
-				CYCLE_BEGIN(TEXT("mark and sweep"),
-					    has_known_arguments ? REG(GO_ARG_3, LABELS(causes))
-								: UNKNOWN))}},
+		{"sweep termination, cause, trigger",
+		 GO_AT(cycle, "runtime.(*gcControllerState).startCycle"),
+		 .steps = {WHEN(
+			 DIFFERENT(VARIABLE(STOP_KIND), CONSTANT(SWEEP_TERMINATION)),
+			 SET(CONTROLLER, REG(GO_ARG_0)),
+			 SET(STOP_KIND, CONSTANT(SWEEP_TERMINATION)), RETYPE(SPAN_PAUSE),
+			 RENAME(SPAN_PAUSE, TEXT("sweep termination")),
+			 WHEN(EQUAL(cause, CONSTANT(FORCED)),
+			      TRIGGER(walk, CONSTANT(true), NATIVE_PLACE)),
+			 WHEN(DIFFERENT(cause, CONSTANT(FORCED)),
+			      TRIGGER(walk, CONSTANT(false), NATIVE_PLACE, .flags = STEP_SAMPLED)),
+			 CYCLE_BEGIN(TEXT("mark and sweep"),
+				     has_cause ? REG(GO_ARG_3, LABELS(causes)) : UNKNOWN))}},
 		{"mark termination, live heap, GC CPU",
-		 AT(marked, "runtime.(*gcControllerState).resetLive"),
+		 GO_AT(marked, "runtime.(*gcControllerState).resetLive"),
 		 .steps = {SET(STOP_KIND, CONSTANT(MARK_TERMINATION)), RETYPE(SPAN_PAUSE),
 			   RENAME(SPAN_PAUSE, TEXT("mark termination")),
 			   HEAP(live ? REG(GO_ARG_0, FIELD(live)) : UNKNOWN,
-				has_known_arguments ? REG(GO_ARG_1) : UNKNOWN, .type = LIVE_WHOLE),
+				has_heap ? REG(GO_ARG_1) : UNKNOWN, .type = LIVE_WHOLE),
 			   END(SPAN_CONCURRENT, .b = REG(GO_ARG_0),
 			       .flags = STEP_BEFORE_STOP | STEP_OPTIONAL),
 			   WHEN(PLANNED(times), ADD_TIME(times), ADD_TIME(times + 8),
 				ADD_TIME(times + 16), ADD_TIME(times + 24))}},
-		{"mark termination gives up", AT(restart, "closure of runtime.gcMarkDone"),
+		{"mark termination gives up", GO_AT(restart, "closure of runtime.gcMarkDone"),
 		 .optional = true,
 		 .steps = {RETYPE(SPAN_PAUSE), RENAME(SPAN_PAUSE, TEXT("mark termination"))}},
 		{"mark termination ends", .address = released,
@@ -235,33 +286,36 @@ static bool go_plan_hooks(struct planner *planner, const struct gotable *table, 
 		 .steps = {END(SPAN_PAUSE, .flags = STEP_OPTIONAL),
 			   WHEN(EQUAL(VARIABLE(STOP_KIND), CONSTANT(SWEEP_TERMINATION)),
 				BEGIN(SPAN_CONCURRENT, TEXT("mark"), .b = VARIABLE(CONTROLLER)))}},
-		{"assist begins", AT(assist, "runtime.gcAssistAlloc"), .classes = CLASS_DETAIL,
+		{"assist begins", GO_AT(assist, "runtime.gcAssistAlloc"), .classes = CLASS_DETAIL,
 		 .optional = true,
 		 .steps = {FIND_DEPTH,
 			   BEGIN(SPAN_STALL, TEXT("assist"), THIS_CALL, .flags = STEP_RESTARTS)}},
-		{"assist ends", AT(assist, "runtime.gcAssistAlloc"), .at_returns = true,
+		{"assist ends", GO_AT(assist, "runtime.gcAssistAlloc"), .at_returns = true,
 		 .classes = CLASS_DETAIL, .optional = true,
 		 .steps = {FIND_DEPTH, END(SPAN_STALL, THIS_CALL)}},
 	};
 
 	if (!PLANNER_ADD(planner, hooks))
 		return false;
-	if (!live)
-		planner_note_unavailable(
-			planner, has_known_arguments ? "heap before" : "cause, heap",
-			has_known_arguments ? UNCONFIRMED_LAYOUT : UNCHECKED_LAYOUT);
+	go_stacks_plan_late(planner, table);
+	go_stacks_plan_allocations(planner, table, walk);
+	if (!has_cause)
+		planner_note_unavailable(planner, "cause, trigger", UNCONFIRMED_LAYOUT);
+	if (!live || !has_heap)
+		planner_note_unavailable(planner, has_heap ? "heap before" : "heap",
+					 UNCONFIRMED_LAYOUT);
 	return true;
 }
 
 static void go_plan(struct planner *planner)
 {
-	unsigned int minor = go_read_version(planner);
 	struct gotable table;
 
+	go_read_version(planner);
 	if (!gotable_open(planner->image, &table))
 		planner_refuse(planner, "its table of functions cannot be read; build it with Go "
 					"1.18 or newer, and do not obfuscate it");
-	else if (!go_plan_hooks(planner, &table, minor))
+	else if (!go_plan_hooks(planner, &table))
 		planner_refuse(planner,
 			       "its runtime lacks a function that gcbpf probes; "
 			       "`gcbpf list` names it, and a newer gcbpf may know this Go");
@@ -275,5 +329,7 @@ static const struct runtime go = {
 	.sample = go_sampler_run,
 	.works_in_spans = true,
 	.works_mostly_elsewhere = true,
+	.samples_allocations = true,
+	.has_native_frames = true,
 };
 RUNTIME(go);

@@ -6,6 +6,22 @@
 #include "resolve/planner.h"
 #include "resolve/sampler.h"
 
+/* Go's own calling convention. */
+#ifdef __x86_64__
+#define GO_ARG_0 "rax"
+#define GO_ARG_1 "rbx"
+#define GO_ARG_3 "rdi"
+#define GO_GOROUTINE "r14"
+#else
+#define GO_ARG_0 "x0"
+#define GO_ARG_1 "x1"
+#define GO_ARG_3 "x3"
+#define GO_GOROUTINE "x28"
+#endif
+
+#define GO_AT(function, name) \
+	.address = (function).address, .size = (function).size, .found_as = (name)
+
 #define GO_CONTROLLER(method) "runtime.(*gcControllerState)." method
 
 /* The pacer forgets its times at each cycle, so a hook adds them to this process variable. */

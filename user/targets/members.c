@@ -158,6 +158,7 @@ struct instance *members_planned_instance(struct target *target, const struct pl
 		instance = decode_new_instance(planned->index, process,
 					       target->instances->len ? target->instances->pdata[0]
 								      : NULL);
+		instance->code = &target->code;
 		instance->source->pid = target->pid;
 		memcpy(instance->source->facts, planned->facts, sizeof(planned->facts));
 		g_ptr_array_add(target->instances, instance);

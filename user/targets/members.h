@@ -40,6 +40,7 @@ struct target {
 
 	GPtrArray *uses;      /* of struct use */
 	GPtrArray *instances; /* of struct instance */
+	struct codemap code;  /* empty once it is known to need no names from files */
 	struct counters *counters;
 	char *caveat;  /* of a runtime in it, or NULL */
 	char *problem; /* why a runtime in it is not traced, or NULL */

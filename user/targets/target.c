@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "resolve/runtime.h"
 #include "targets/labels.h"
 #include "targets/sample.h"
 #include "targets/scan.h"
@@ -14,6 +15,8 @@ void target_note_new_code(struct target *target, u64 since_ns)
 {
 	if (!target->new_code_ns)
 		target->new_code_ns = since_ns;
+	if (!target->code.stale_since_ns && target->state < TARGET_EXITED)
+		target->code.stale_since_ns = MAX(since_ns, 1);
 	target->needs_scan = true;
 	if (target->state != TARGET_BLOCKED && target->state < TARGET_EXITED)
 		target->state = TARGET_SCANNING;
@@ -111,6 +114,7 @@ static void target_take_mappings(struct target *target, struct scan *scan)
 {
 	g_autoptr(GHashTable) mapped = g_hash_table_new(NULL, NULL);
 
+	scan->mapper.holds_it = true;
 	target->born_ns = scan->born_ns;
 	if (target->new_code_ns)
 		target->new_code_ns = MAX(target->new_code_ns, scan->born_ns);
@@ -129,7 +133,13 @@ static void target_take_mappings(struct target *target, struct scan *scan)
 			 use->file->expired_ns < scan->job.started_ns)
 			continue;
 		g_hash_table_add(mapped, use);
+		if (use)
+			codemap_note(&target->code, mapping, use->file);
 	}
+	if (scan->count)
+		codemap_end_scan(&target->code);
+	if (!target->needs_scan)
+		target->code.stale_since_ns = 0;
 	/* Another file can come to have the same address and number. */
 	array_for_each(struct use, use, target->uses)
 		if (!g_hash_table_contains(mapped, use) &&
@@ -195,7 +205,7 @@ static void target_scan_if_needed(struct target *target)
 		return;
 	scan.known = g_new(struct mapping, target->uses->len);
 	array_for_each(struct use, use, target->uses)
-		if (use->mapping.start && use->file->state != FILE_EXPIRED)
+		if (use->mapping.start && use->file->state != FILE_EXPIRED && use->file->fd >= 0)
 			scan.known[scan.known_count++] = use->mapping;
 	target->needs_scan = target->has_execed = false;
 	target->scan = scan_start(target->targets->config.workers, scan);
@@ -216,6 +226,14 @@ static bool target_look_for_exe(struct target *target)
 	return target->exe_inode && is_waiting;
 }
 
+static bool target_has_native_frames(const struct target *target)
+{
+	array_for_each(struct instance, instance, target->instances)
+		if (runtime_at(instance->runtime)->has_native_frames)
+			return true;
+	return false;
+}
+
 static void target_finish(struct target *target)
 {
 	const struct scope *scope = target->targets->config.scope;
@@ -224,6 +242,8 @@ static void target_finish(struct target *target)
 	array_for_each(struct use, use, target->uses)
 		is_deferred |= use->state == USE_DEFERRED;
 	target->state = TARGET_TRACED;
+	if (!is_deferred && !target_has_native_frames(target))
+		codemap_clear(&target->code);
 	if (!is_deferred && !target->is_ending) {
 		target->new_code_ns = 0;
 		target->may_be_missed = false;
@@ -262,6 +282,7 @@ void target_depart(struct target *target, u64 time_ns)
 {
 	target->state = TARGET_EXITED;
 	target->exited_ns = time_ns;
+	target->code.stale_since_ns = 0;
 	workers_cancel(g_steal_pointer(&target->scan));
 	workers_cancel(g_steal_pointer(&target->names_job));
 	g_clear_pointer(&target->names_due, event_free);
@@ -286,6 +307,7 @@ void target_free(struct target *target)
 		use_free(use);
 	g_ptr_array_unref(target->uses);
 	g_ptr_array_unref(target->instances);
+	codemap_clear(&target->code);
 	counters_free(target->counters);
 	g_free(target->cgroup);
 	labels_forget(target);

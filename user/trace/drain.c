@@ -183,6 +183,7 @@ static void drain_close_target(struct drain *drain, struct target *target)
 		if (is_over || drain->is_final)
 			events_close_instance(drain->events, instance);
 	}
+	codemap_forget_old(&target->code);
 	target->observed_until_ns = until_ns;
 }
 
