@@ -3,11 +3,10 @@ import dataclasses
 import json
 import re
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
-from conformance.harness import WORKLOADS, Account, Build, cycles, events, new_text
+from conformance.harness import WORKLOADS, Account, Build, cycles, events, new_text, stripped
 from support.conda import environment
 from support.processes import counts, spans
 
@@ -18,12 +17,22 @@ PAUSE = re.compile(r"ms: (Incremental )?(?P<kind>Scavenge|Mark-\w+).*? "
                    r".*current mu = [\d.]+\) (?P<cause>[^;\n]*)")
 
 
+def node(version):
+    """The words that start it. A version such as "24-stripped" has no symbols of its own."""
+    if not version:
+        return ["/usr/bin/node"]
+    number, _, is_stripped = str(version).partition("-")
+    root = environment(f"node{number}", f"nodejs={number}")
+    if is_stripped:
+        (library,) = root.glob("lib/libnode.so.*")
+        return ["env", f"LD_PRELOAD={stripped(library)}", root / "bin/node"]
+    return [root / "bin/node"]
+
+
 def command(version, *arguments, options=(), log="gc.log"):
-    def words(folder):
-        root = environment(f"node{version}", f"nodejs={version}") if version else Path("/usr")
-        return ["sh", "-c", 'exec "$@" 3>&1 >"$0"', folder / log, root / "bin/node",
-                "--trace-gc", "--expose-gc", *options, WORKLOADS / "churn.js", *arguments]
-    return words
+    return lambda folder: ["sh", "-c", 'exec "$@" 3>&1 >"$0"', folder / log, *node(version),
+                           "--trace-gc", "--expose-gc", *options, WORKLOADS / "churn.js",
+                           *arguments]
 
 
 def account(answer, folder):
@@ -32,7 +41,7 @@ def account(answer, folder):
     return dataclasses.replace(Account.of_each(json.loads(answer), pauses), pauses=len(pauses))
 
 
-def check(process, account):
+def check_kinds(process, account):
     own = Counter(("scavenge" if pause["kind"] == "Scavenge" else "mark-compact",
                    pause["cause"].strip()) for pause in account.details)
     assert cycles(process) == own
@@ -46,6 +55,10 @@ def check(process, account):
     assert process["counts"]["bytes freed by mark-compacts"] / 2**20 == pytest.approx(
         sum(max(float(pause["before"]) - float(pause["after"]), 0) for pause in full),
         abs=0.1 * len(full))
+
+
+def check(process, account):
+    check_kinds(process, account)
     # The log leaves out steps that marked nothing, and in version 22 all of them.
     steps = sum(int(pause["steps"] or 0) for pause in account.details)
     assert counts(process, "stall")["incremental mark"] >= max(steps, 1)
@@ -70,5 +83,6 @@ BUILDS = [
     build("node-system", None, piped=command(None, log="gc.pipe"), bench=True),
     build("node-system-worker", None, "worker"),
     *(build(f"node-{version}-worker", version, "worker", piped=command(version, log="gc.pipe"),
-            wide=True, ci=version == 24) for version in (18, 20, 22, 24, 26)),
+            wide=True, ci=version == 24)
+      for version in (18, 20, 22, 24, "24-stripped", 25, "25-stripped", 26, "26-stripped")),
 ]

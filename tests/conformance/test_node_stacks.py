@@ -2,20 +2,15 @@
 import json
 import math
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
 from conformance.harness import WORKLOADS
-from support.conda import environment
+from conformance.runtime_node import node
 
-VERSIONS = [None, *(pytest.param(version, marks=[pytest.mark.wide, pytest.mark.ci][:1 + is_in_ci])
-                    for version, is_in_ci in ((18, 0), (22, 0), (24, 1), (25, 0), (26, 0)))]
-
-
-def node(version):
-    root = environment(f"node{version}", f"nodejs={version}") if version else Path("/usr")
-    return root / "bin/node"
+VERSIONS = [None, pytest.param(24, marks=[pytest.mark.wide, pytest.mark.ci]),
+            *(pytest.param(version, marks=pytest.mark.wide)
+              for version in (18, 22, "24-stripped", 25, 26))]
 
 
 def top_eight(trigger):
@@ -26,7 +21,7 @@ def top_eight(trigger):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_stacks_agree_although_code_is_freed_and_the_process_vanishes(run, version):
     own_path = run.folder / "own.json"
-    target = run.target(node(version), "--expose-gc", WORKLOADS / "stacks.js", own_path, "vanish")
+    target = run.target(*node(version), "--expose-gc", WORKLOADS / "stacks.js", own_path, "vanish")
     tracer = run.trace("-p", target.pid, "--json")
     target.say(1000)
     ours = Counter()
@@ -44,7 +39,7 @@ def test_stacks_agree_although_code_is_freed_and_the_process_vanishes(run, versi
 
 
 def test_sampled_scavenges_give_the_shares_of_allocation(run):
-    target = run.target(node(None), "--max-semi-space-size=1", WORKLOADS / "allocators.js")
+    target = run.target(*node(None), "--max-semi-space-size=1", WORKLOADS / "allocators.js")
     tracer = run.trace("-p", target.pid, "--json")
     target.ask(400_000)
     process = tracer.stop().process

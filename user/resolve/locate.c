@@ -10,6 +10,8 @@
 #define LONGEST_LEAD 128 /* bytes of a string before the text that is looked for */
 #define GETTER_BYTES 32
 #define MOST_CONSTANTS 64
+#define MOST_USERS 256
+#define FILTER_SIZE 16384
 
 static bool locate_is_part_of(const struct symbol *part, const struct symbol *parent)
 {
@@ -63,10 +65,9 @@ bool locate_symbol(const struct image *image, const char *pattern, struct functi
 	return true;
 }
 
-static u64 locate_string(const struct image *image, const char *text)
+/* Of the string that holds an address, or 0. */
+static u64 locate_start(const struct image *image, u64 address)
 {
-	u64 address = image_find(image, text, strlen(text));
-
 	for (int lead = 0; address && lead < LONGEST_LEAD; lead++, address--) {
 		const char *before = image_bytes(image, address - 1, 1);
 
@@ -74,6 +75,11 @@ static u64 locate_string(const struct image *image, const char *text)
 			return address;
 	}
 	return 0;
+}
+
+static u64 locate_string(const struct image *image, const char *text)
+{
+	return locate_start(image, image_find(image, text, strlen(text)));
 }
 
 static bool locate_names(const struct decoded *instruction, u64 address)
@@ -197,6 +203,86 @@ u32 locate_users(const struct image *image, const char *text, struct function *u
 	return locate_users_of(image, locate_string(image, text), users, most);
 }
 
+struct copies {
+	GHashTable *texts; /* by address, their bits */
+	bool may_be_at[FILTER_SIZE];
+};
+
+static void locate_find_copies(const struct image *image, const char *text, u32 bit,
+			       struct copies *copies)
+{
+	struct section all;
+	const u8 *at;
+
+	if (!image_constants(image, &all))
+		return;
+	at = all.bytes;
+	for (int found = 0; found < MOST_CONSTANTS; found++, at++) {
+		u64 start;
+
+		at = memmem(at, all.bytes + all.size - at, text, strlen(text) + 1);
+		if (!at)
+			return;
+		start = locate_start(image, all.address + (at - all.bytes));
+		g_hash_table_insert(copies->texts, GSIZE_TO_POINTER(start), GUINT_TO_POINTER(bit));
+		copies->may_be_at[start % FILTER_SIZE] = true;
+	}
+}
+
+/* `at` may be an operand that names `address`. */
+static void locate_note_user(const struct image *image, u64 at, u64 address,
+			     const struct copies *copies, GArray *users)
+{
+	struct located user = {.texts = GPOINTER_TO_UINT(g_hash_table_lookup(
+				       copies->texts, GSIZE_TO_POINTER(address)))};
+	g_autoptr(GArray) code = NULL;
+	struct function part;
+
+	if (!address || !user.texts || users->len == MOST_USERS ||
+	    !unwind_function_at(image, at, &part))
+		return;
+	code = code_decode(image, part.address, part.size);
+	if (!code_at(code, at) || !locate_names(code_at(code, at), address) ||
+	    locate_is_replaced(image, at) || !locate_holder(image, at, &user.function))
+		return;
+	for (guint i = 0; i < users->len; i++) {
+		struct located *known = &g_array_index(users, struct located, i);
+
+		if (known->function.address == user.function.address) {
+			known->texts |= user.texts;
+			return;
+		}
+	}
+	g_array_append_val(users, user);
+}
+
+GArray *locate_all_users(const struct image *image, const char *const *texts, u32 count)
+{
+	g_autofree struct copies *copies = g_new0(struct copies, 1);
+	g_autoptr(GHashTable) table = copies->texts = g_hash_table_new(NULL, NULL);
+	GArray *users = g_array_new(false, false, sizeof(struct located));
+	const struct segments *segments = image_segments(image);
+
+	for (u32 i = 0; i < count; i++)
+		locate_find_copies(image, texts[i], 1U << i, copies);
+	for (const struct segment *segment = segments->items;
+	     g_hash_table_size(table) && segment < segments->items + segments->count; segment++) {
+		const u8 *bytes = image_bytes(image, segment->address, segment->size);
+
+		for (u64 at = 0; bytes && segment->executable && at + 4 <= segment->size; at++) {
+			const u64 here = segment->address + at;
+			s32 operand;
+
+			memcpy(&operand, bytes + at, sizeof(operand));
+			if (copies->may_be_at[(here + 4 + operand) % FILTER_SIZE])
+				locate_note_user(image, here, here + 4 + operand, copies, users);
+			if (copies->may_be_at[(u32)operand % FILTER_SIZE])
+				locate_note_user(image, here, (u32)operand, copies, users);
+		}
+	}
+	return users;
+}
+
 bool locate_by_strings(const struct image *image, const char *first, const char *second,
 		       struct function *function)
 {
@@ -314,13 +400,19 @@ u64 locate_returned_global(const struct image *image, const char *symbol)
 
 u32 locate_fields(const struct image *image, const char *symbol, u8 size, s32 *fields, u32 most)
 {
-	g_autoptr(GArray) code = NULL;
 	struct function function;
+
+	return locate_symbol(image, symbol, &function)
+		       ? locate_fields_in(image, function, size, fields, most)
+		       : 0;
+}
+
+u32 locate_fields_in(const struct image *image, struct function function, u8 size, s32 *fields,
+		     u32 most)
+{
+	g_autoptr(GArray) code = code_decode(image, function.address, function.size);
 	u32 count = 0;
 
-	if (!locate_symbol(image, symbol, &function))
-		return 0;
-	code = code_decode(image, function.address, function.size);
 	code_for_each(instruction, code) {
 		if (instruction->field_size != size)
 			continue;

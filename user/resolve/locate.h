@@ -23,6 +23,16 @@ bool locate_symbol(const struct image *image, const char *pattern, struct functi
 /* The functions that use the string which holds `text`. Returns 0 if there are more than `most`. */
 u32 locate_users(const struct image *image, const char *text, struct function *users, u32 most);
 
+/*
+ * For each of up to 32 strings, the functions that use any copy of it, in one pass over the code.
+ * Each text is the end of its string. Returns a GArray of struct located.
+ */
+struct located {
+	struct function function;
+	u32 texts; /* a bit for each that it uses */
+};
+GArray *locate_all_users(const struct image *image, const char *const *texts, u32 count);
+
 /* The one function that uses both strings. */
 bool locate_by_strings(const struct image *image, const char *first, const char *second,
 		       struct function *function);
@@ -57,6 +67,8 @@ u64 locate_returned_global(const struct image *image, const char *symbol);
  * code. Returns 0 if there are more than `most`.
  */
 u32 locate_fields(const struct image *image, const char *symbol, u8 size, s32 *fields, u32 most);
+u32 locate_fields_in(const struct image *image, struct function function, u8 size, s32 *fields,
+		     u32 most);
 
 /* For a function that only returns a constant. */
 bool locate_returned_constant(const struct image *image, const char *symbol, s64 *constant);

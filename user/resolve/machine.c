@@ -175,6 +175,12 @@ bool machine_decode(struct machine *machine, const u8 *bytes, size_t room, u64 a
 {
 	const cs_insn *instruction = machine->instruction;
 
+	/* clang's checks end in `ud1 n(%eax), %eax`, which Capstone 4 takes to have no operand. */
+	if (room >= 5 && !memcmp(bytes, "\x67\x0f\xb9", 3) && !(bytes[3] & ~0x40)) {
+		*decoded = (struct decoded){address, .changes = STATE_ALL, .size = bytes[3] ? 5 : 4,
+					    .flow = FLOW_TRAP};
+		return true;
+	}
 	if (!cs_disasm_iter(machine->handle, &bytes, &room, &address, machine->instruction))
 		return false;
 	*decoded = (struct decoded){

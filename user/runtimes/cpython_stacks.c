@@ -48,8 +48,7 @@ static void cpython_stacks_break_if_own(struct walker *w, const struct cpython_l
 
 	/* A thread has a state in each interpreter that it has entered. */
 	WALKER_IF(w, walker_do(w, thread_pointer, WALK_SUBTRACT, id), WALK_IF_BELOW,
-		  WORD(PTHREAD_SIZE))
-	{
+		  WORD(PTHREAD_SIZE)) {
 		struct word frame;
 
 		if (at->thread.status) {
@@ -72,16 +71,14 @@ static struct word cpython_stacks_find_thread(struct walker *w, const struct cpy
 	const struct word link = walker_address(w, at->runtime + at->interpreters);
 	const struct word next = walker_variable(w, WORD(0));
 
-	WALKER_LOOP(w)
-	{
+	WALKER_LOOP(w) {
 		WALKER_IF(w, thread, WALK_IF_DIFFERENT, WORD(0))
-		cpython_stacks_break_if_own(w, at, thread, thread_pointer);
-		WALKER_IF(w, next, WALK_IF_EQUAL, WORD(0))
-		{
+			cpython_stacks_break_if_own(w, at, thread, thread_pointer);
+		WALKER_IF(w, next, WALK_IF_EQUAL, WORD(0)) {
 			const struct word interpreter = walker_load(w, link, 0, 8);
 
 			WALKER_IF(w, interpreter, WALK_IF_EQUAL, WORD(0))
-			walker_tell(w, WALK_END, WORD(0));
+				walker_tell(w, WALK_END, WORD(0));
 			walker_assign(w, link, walker_plus(interpreter, at->interpreter.next));
 			walker_assign(w, next,
 				      walker_load(w, interpreter, at->interpreter.threads, 8));
@@ -102,12 +99,11 @@ static struct text cpython_stacks_find_text(struct walker *w, const struct cpyth
 	struct text text = {walker_do(w, state, WALK_AND, WORD(TEXT_KIND)),
 			    walker_variable(w, walker_plus(string, at->text.ascii_data))};
 
-	WALKER_IF(w, state, WALK_IF_NO_BIT, WORD(TEXT_IS_COMPACT))
-	{
+	WALKER_IF(w, state, WALK_IF_NO_BIT, WORD(TEXT_IS_COMPACT)) {
 		walker_assign(w, text.data, walker_load(w, text.data, wide_header, 8));
 		walker_else(w);
 		WALKER_IF(w, state, WALK_IF_NO_BIT, WORD(TEXT_IS_ASCII))
-		walker_assign(w, text.data, walker_plus(text.data, wide_header));
+			walker_assign(w, text.data, walker_plus(text.data, wide_header));
 	}
 	text.size =
 		walker_do(w, walker_load(w, string, at->text.length, 8), WALK_MULTIPLY, text.width);
@@ -132,9 +128,8 @@ static void cpython_stacks_describe(struct walker *w, const struct cpython_layou
 	lines = walker_load(w, code, at->code.lines, 8);
 	left = walker_load(w, lines, at->bytes.size, 8);
 	WALKER_IF(w, WORD(LONGEST_LINES), WALK_IF_BELOW, left)
-	walker_assign(w, left, WORD(LONGEST_LINES));
-	WALKER_LOOP(w)
-	{
+		walker_assign(w, left, WORD(LONGEST_LINES));
+	WALKER_LOOP(w) {
 		walker_break_if(w, left, WALK_IF_LESS, WORD(1));
 		walker_bytes(w, walker_plus(lines, at->bytes.data), left);
 		walker_assign(w, lines, walker_plus(lines, WALK_FIELD_BYTES));
@@ -160,8 +155,7 @@ static struct word cpython_stacks_fingerprint(struct walker *w, const struct cpy
 	if (at->code.version)
 		return walker_load(w, code, at->code.version, sizeof(u32));
 	path = walker_load(w, code, at->code.file, 8);
-	WALKER_IF(w, path, WALK_IF_DIFFERENT, file->path)
-	{
+	WALKER_IF(w, path, WALK_IF_DIFFERENT, file->path) {
 		const struct text text = cpython_stacks_find_text(w, at, path);
 
 		walker_assign(w, file->path, path);
@@ -203,7 +197,7 @@ static void cpython_stacks_report(struct walker *w, const struct cpython_layout 
 		code = walker_do(w, code, WALK_AND, WORD(~REFERENCE_TAGS));
 	WALKER_FRAME(w, code, cpython_stacks_find_position(w, at, frame, code),
 		     cpython_stacks_fingerprint(w, at, code, file), file->digest)
-	cpython_stacks_describe(w, at, code);
+		cpython_stacks_describe(w, at, code);
 }
 
 struct value cpython_stacks_walk(struct planner *planner, const struct cpython_layout *at)
@@ -222,15 +216,14 @@ struct value cpython_stacks_walk(struct planner *planner, const struct cpython_l
 		frame = walker_load(w, frame, at->cframe_frame, 8);
 	if (!at->code.version)
 		file = (struct last_file){walker_variable(w, WORD(0)), walker_variable(w, WORD(0))};
-	WALKER_LOOP(w)
-	{
+	WALKER_LOOP(w) {
 		walker_break_if(w, frame, WALK_IF_EQUAL, WORD(0));
 		if (at->minor < 12)
 			cpython_stacks_report(w, at, frame, &file);
 		else
 			WALKER_IF(w, walker_load(w, frame, at->frame.owner, 1), WALK_IF_BELOW,
 				  WORD(OWNED_BY_C))
-		cpython_stacks_report(w, at, frame, &file);
+				cpython_stacks_report(w, at, frame, &file);
 		walker_assign(w, frame, walker_load(w, frame, at->frame.previous, 8));
 	}
 	return walker_finish(w);

@@ -1,17 +1,14 @@
 /*
- * Node.js. Each worker has a heap of its own, and pauses alone, on its own thread.
+ * V8, in Node.js and Deno. Each worker has a heap of its own, and pauses alone, on its own thread.
  *
  * A pause is a call of Heap::CollectGarbage. What V8 itself times leaves out the callbacks around
  * the collection and the writing of --trace-gc, in which no JavaScript runs either. A callback can
  * call it again. Then each collection has a pause, and one ends where the next begins.
  */
 #include "resolve/planner.h"
+#include "runtimes/node_functions.h"
 #include "runtimes/node_sampler.h"
 #include "runtimes/node_stacks.h"
-
-#define V8(name) "_ZN2v88internal" name
-#define COLLECT V8("4Heap14CollectGarbageE*")
-#define COMPACTOR(method) V8("20MarkCompactCollector" method)
 
 /*
  * The heap that is stopped for a mark-compact, if any: its helpers have no pause to go by. A .NET
@@ -31,13 +28,14 @@
 #define TAG_HELPING 1
 #define BEGIN_HELPING BEGIN(SPAN_CONCURRENT, TEXT("helping"), .tag = TAG_HELPING)
 
-struct release {
-	u32 v8_major, v8_minor, node;
-	s32 heap_before; /* in GCTracer; the size after follows it */
-};
+/* V8's versions, as node_functions_version() gives them. */
+#define OLDEST_CHECKED 1002
+#define NEWEST_CHECKED 1409
+#define MINOR_MARKING_FROM 1006
+#define LONGER_EVENTS_FROM 1206
 
-static const struct release releases[] = {
-	{10, 2, 18, 56}, {11, 3, 20, 56}, {12, 4, 22, 56}, {13, 6, 24, 64}, {14, 6, 26, 64},
+static const u32 v8_of_node[] = {
+	[18] = 1002, 1008, 1103, 1108, 1204, 1209, 1306, 1401, 1406,
 };
 
 static const char *const collectors[] = {"scavenge", "mark-compact", "minor mark-sweep"};
@@ -78,32 +76,22 @@ static bool node_recognise(const struct planner *planner)
 	       image_exports(planner->image, "_ZN4node17CreateEnvironmentE*");
 }
 
-/* NULL for one that no test has checked. */
-static const struct release *node_read_release(struct planner *planner)
+static bool node_recognise_deno(const struct planner *planner)
 {
-	u32 major, minor;
-
-	if (!image_read_u32(planner->image, V8("7Version6major_E"), &major) ||
-	    !image_read_u32(planner->image, V8("7Version6minor_E"), &minor))
-		return NULL;
-	for (size_t i = 0; i < G_N_ELEMENTS(releases); i++) {
-		if (releases[i].v8_major == major && releases[i].v8_minor == minor) {
-			planner_set_version(planner, "%u", releases[i].node);
-			return OFFSETS_ARE_CHECKED ? &releases[i] : NULL;
-		}
-	}
-	planner_set_version(planner, "with V8 %u.%u", major, minor);
-	return NULL;
+	return image_exports(planner->image, "napi_module_register") &&
+	       !image_exports(planner->image, "_ZN4node*") &&
+	       node_functions_version(planner->image);
 }
 
 /* A span for each call of a function. */
-static void node_plan_span(struct planner *planner, u8 type, const char *name, const char *symbol)
+static void node_plan_span(struct planner *planner, u8 type, const char *name,
+			   struct v8_place place)
 {
 	const struct hook hooks[] = {
-		{name, .symbol = symbol,
+		{name, V8_PLACE(place),
 		 .steps = {WHEN(type == SPAN_PHASE ? IS_OPEN(SPAN_PAUSE) : IS_CLOSED(SPAN_PAUSE),
 				BEGIN(type, TEXT(name)))}},
-		{name, .symbol = symbol, .at_returns = true,
+		{name, V8_PLACE(place), .at_returns = true,
 		 .steps = {END(type, .flags = STEP_OPTIONAL)}},
 	};
 
@@ -111,19 +99,16 @@ static void node_plan_span(struct planner *planner, u8 type, const char *name, c
 }
 
 /* The threads that mark concurrently help within a pause too: only its CPU time counts. */
-static void node_plan_marking(struct planner *planner, bool is_checked)
+static void node_plan_marking(struct planner *planner, struct v8_place place, bool is_checked)
 {
-	const char *major = V8("17ConcurrentMarking8RunMajorE*");
-	const char *symbol =
-		image_symbol(planner->image, major, NULL) ? major : V8("17ConcurrentMarking3RunE*");
 	const struct value heap = is_checked ? ARG(0, FIELD(MARKER_HEAP)) : CONSTANT(-1);
 	const struct hook hooks[] = {
-		{"mark", .symbol = symbol,
+		{"mark", V8_PLACE(place),
 		 .steps = {WHEN(IS_CLOSED(SPAN_PAUSE),
 				WHEN(DIFFERENT(heap, VARIABLE(STOPPED_HEAP)),
 				     BEGIN(SPAN_CONCURRENT, TEXT("mark"))),
 				WHEN(IS_CLOSED(SPAN_CONCURRENT), BEGIN_HELPING))}},
-		{"mark", .symbol = symbol, .at_returns = true,
+		{"mark", V8_PLACE(place), .at_returns = true,
 		 .steps = {WHEN(WOULD_END(SPAN_CONCURRENT, 0), END(SPAN_CONCURRENT)),
 			   CHARGE(SPAN_CONCURRENT)}},
 	};
@@ -131,60 +116,39 @@ static void node_plan_marking(struct planner *planner, bool is_checked)
 	PLANNER_ADD(planner, hooks);
 }
 
-/*
- * The other jobs of the collector's helpers, each by its names from the newest. Their threads also
- * compile, so the threads' own CPU time would be too much.
- */
-static void node_plan_helpers(struct planner *planner)
+/* Helpers also compile, so their threads' own CPU time would be too much. */
+static void node_plan_job(struct planner *planner, struct v8_place place)
 {
-	static const char *const jobs[][3] = {
-		{V8("16ScavengerJobTask3RunE*"), V8("18ScavengerCollector7JobTask3RunE*")},
-		{V8("17PageEvacuationJob3RunE*")},
-		{V8("19PointersUpdatingJob3RunE*")},
-		{V8("7Sweeper15MajorSweeperJob7RunImplE*"), V8("7Sweeper10SweeperJob7RunImplE*"),
-		 V8("7Sweeper10SweeperJob3RunE*")},
+	const struct hook hooks[] = {
+		{"CPU of helpers", V8_PLACE(place),
+		 .steps = {WHEN(IS_CLOSED(SPAN_PAUSE), BEGIN_HELPING)}},
+		{"CPU of helpers", V8_PLACE(place), .at_returns = true,
+		 .steps = {CHARGE(SPAN_CONCURRENT)}},
 	};
 
-	for (size_t i = 0; i < G_N_ELEMENTS(jobs); i++) {
-		const char *symbol = jobs[i][0];
-
-		for (size_t j = 1; j < G_N_ELEMENTS(jobs[i]) && jobs[i][j]; j++)
-			if (!image_symbol(planner->image, symbol, NULL))
-				symbol = jobs[i][j];
-		planner_add(planner,
-			    (struct hook[]){
-				    {"CPU of helpers", .symbol = symbol,
-				     .steps = {WHEN(IS_CLOSED(SPAN_PAUSE), BEGIN_HELPING)}},
-				    {"CPU of helpers", .symbol = symbol, .at_returns = true,
-				     .steps = {CHARGE(SPAN_CONCURRENT)}},
-			    },
-			    2);
-	}
+	PLANNER_ADD(planner, hooks);
 }
 
 /* A mark-compact that ends a marking no longer tells why that began. */
-static void node_plan_external_memory(struct planner *planner)
+static void node_plan_external_memory(struct planner *planner, struct v8_place place, u32 version)
 {
-	const bool has_collector = image_symbol(
-		planner->image, V8("18IncrementalMarking5StartENS0_16GarbageCollector*"), NULL);
 	const struct hook hook = {
-		"markings for external memory", .symbol = V8("18IncrementalMarking5StartE*"),
-		.steps = {WHEN(
-			EQUAL(ARG(has_collector ? 2 : 1, .size = 4), CONSTANT(EXTERNAL_MEMORY)),
-			COUNT(TEXT("markings for external memory"), CONSTANT(1)))}};
+		"markings for external memory", V8_PLACE(place),
+		.steps = {WHEN(EQUAL(ARG(version < MINOR_MARKING_FROM ? 1 : 2, .size = 4),
+				     CONSTANT(EXTERNAL_MEMORY)),
+			       COUNT(TEXT("markings for external memory"), CONSTANT(1)))}};
 
 	planner_add(planner, &hook, 1);
 }
 
-static void node_plan(struct planner *planner)
+/* `heap` is where GCTracer keeps the size before, and then the size after; or 0. */
+static bool node_plan_pauses(struct planner *planner, const struct v8_place *places, s32 heap)
 {
-	const struct release *release = node_read_release(planner);
-	const s32 heap = release ? release->heap_before : 0;
 	const struct value before = heap ? ARG(0, FIELD(heap)) : UNKNOWN;
 	const struct value after = heap ? ARG(0, FIELD(heap + 8)) : UNKNOWN;
 	const struct value walk = node_stacks_plan(planner);
 	const struct hook pauses[] = {
-		{"pause begins", .symbol = COLLECT,
+		{"pause begins", V8_PLACE(places[V8_COLLECT]),
 		 .steps = {WHEN(IS_CLOSED(SPAN_PAUSE), BEGIN(SPAN_PAUSE, UNKNOWN),
 				SET(DEPTH, CONSTANT(0)), SET(HAS_COLLECTED, CONSTANT(0))),
 			   WHEN(IS_MAIN_THREAD,
@@ -193,8 +157,7 @@ static void node_plan(struct planner *planner)
 			   SET(IS_EXPLICIT, CONSTANT(false)),
 			   WHEN(IN_SET(ARG(2, .size = 4), CONSTANT(EXPLICIT_CAUSES), CONSTANT(0)),
 				SET(IS_EXPLICIT, CONSTANT(true)))}},
-		{"collector, cause, trigger", .symbol = V8("4Heap24PerformGarbageCollectionE*"),
-		 .optional = true,
+		{"collector, cause, trigger", V8_PLACE(places[V8_PERFORM]), .optional = true,
 		 .steps = {WHEN(IS_OPEN(SPAN_PAUSE),
 				WHEN(EQUAL(VARIABLE(HAS_COLLECTED), CONSTANT(true)),
 				     END(SPAN_PAUSE), BEGIN(SPAN_PAUSE, UNKNOWN)),
@@ -208,7 +171,7 @@ static void node_plan(struct planner *planner)
 				TRIGGER(walk, VARIABLE(IS_EXPLICIT), .a = ARG(0),
 					.flags = STEP_SAMPLED))}},
 		{heap ? "collection ends, heap before and after" : "collection ends",
-		 .symbol = V8("8GCTracer19StopObservablePauseE*"),
+		 V8_PLACE(places[V8_STOP_PAUSE]),
 		 .steps = {HEAP(before, after, .type = LIVE_PARTIAL, .flags = STEP_OWN_HEAP),
 			   WHEN(DIFFERENT(VARIABLE(OWN_HEAP), CONSTANT(0)),
 				LIVE(LIVE_WHOLE, after, .flags = STEP_OWN_HEAP),
@@ -219,29 +182,55 @@ static void node_plan(struct planner *planner)
 				     COUNT(TEXT("bytes freed by mark-compacts"),
 					   VARIABLE(OWN_HEAP))),
 				SET(OWN_HEAP, CONSTANT(0)))}},
-		{"pause ends", .symbol = COLLECT, .at_returns = true,
+		{"pause ends", V8_PLACE(places[V8_COLLECT]), .at_returns = true,
 		 .steps = {SET(DEPTH, VARIABLE(DEPTH), .b = CONSTANT(-1)),
 			   WHEN(LESS(VARIABLE(DEPTH), CONSTANT(1)), END(SPAN_PAUSE))}},
 	};
 
-	if (!PLANNER_ADD(planner, pauses)) {
+	return PLANNER_ADD(planner, pauses);
+}
+
+static void node_plan_v8(struct planner *planner)
+{
+	const u32 version = node_functions_version(planner->image);
+	const bool is_checked =
+		OFFSETS_ARE_CHECKED && version >= OLDEST_CHECKED && version <= NEWEST_CHECKED;
+	struct v8_place places[V8_FUNCTIONS];
+
+	if (version)
+		planner_set_version(planner, "with V8 %u.%u", version / 100, version % 100);
+	node_functions_find(planner->image, places);
+	if (!node_plan_pauses(planner, places,
+			      is_checked ? (version < LONGER_EVENTS_FROM ? 56 : 64) : 0)) {
 		planner_refuse(planner,
-			       "V8's collector has no symbols that gcbpf knows; use Node.js "
-			       "18 or newer, unstripped or with its debug symbols installed");
+			       "V8's collector cannot be found in this build; use Node.js 18 "
+			       "or Deno 2 or newer, or install its debug symbols");
 		return;
 	}
-	g_strlcpy(planner->plan->copying_option, "--use-largepages", NAME_SIZE);
-	if (!heap)
+	if (!is_checked)
 		planner_note_unavailable(planner, "heap before and after", UNCHECKED_LAYOUT);
-	node_plan_span(planner, SPAN_PHASE, "mark", COMPACTOR("15MarkLiveObjectsEv"));
-	node_plan_span(planner, SPAN_PHASE, "clear", COMPACTOR("22ClearNonLiveReferencesEv"));
-	node_plan_span(planner, SPAN_PHASE, "sweep", COMPACTOR("5SweepEv"));
-	node_plan_span(planner, SPAN_PHASE, "evacuate", COMPACTOR("8EvacuateEv"));
-	node_plan_span(planner, SPAN_STALL, "incremental mark", V8("18IncrementalMarking4StepE*"));
-	node_plan_marking(planner, release != NULL);
-	node_plan_helpers(planner);
-	node_plan_external_memory(planner);
-	node_sampler_plan(planner, release != NULL);
+	node_plan_span(planner, SPAN_PHASE, "mark", places[V8_MARK]);
+	node_plan_span(planner, SPAN_PHASE, "clear", places[V8_CLEAR]);
+	node_plan_span(planner, SPAN_PHASE, "sweep", places[V8_SWEEP]);
+	node_plan_span(planner, SPAN_PHASE, "evacuate", places[V8_EVACUATE]);
+	node_plan_span(planner, SPAN_STALL, "incremental mark", places[V8_MARKING_STEP]);
+	node_plan_marking(planner, places[V8_CONCURRENT_MARKING], is_checked);
+	for (int job = V8_FIRST_JOB; job < V8_FUNCTIONS; job++)
+		node_plan_job(planner, places[job]);
+	node_plan_external_memory(planner, places[V8_MARKING_START], version);
+	node_sampler_plan(planner, is_checked);
+}
+
+static void node_plan(struct planner *planner)
+{
+	const u32 version = node_functions_version(planner->image);
+
+	node_plan_v8(planner);
+	for (u32 node = 0; version && node < G_N_ELEMENTS(v8_of_node); node++)
+		if (v8_of_node[node] == version)
+			planner_set_version(planner, "%u", node);
+	if (!*planner->runtime->problem)
+		g_strlcpy(planner->plan->copying_option, "--use-largepages", NAME_SIZE);
 }
 
 static const struct runtime node = {
@@ -254,3 +243,14 @@ static const struct runtime node = {
 	.name_frame = node_stacks_name,
 };
 RUNTIME(node);
+
+static const struct runtime deno = {
+	.name = "deno",
+	.title = "Deno",
+	.works_in_spans = true,
+	.recognise = node_recognise_deno,
+	.plan = node_plan_v8,
+	.sample = node_sampler_run,
+	.name_frame = node_stacks_name,
+};
+RUNTIME(deno);

@@ -1,8 +1,9 @@
 #include "runtimes/node_layout.h"
 
+#include "runtimes/node_functions.h"
+
 #define TAG 1
 #define SLOT 8
-#define OPERAND_SCALES 3
 
 struct constants {
 	const struct image *image;
@@ -60,49 +61,67 @@ static void node_layout_read_code(struct constants *constants, struct node_layou
 	layout->data_inlinings = elements + inlinings * SLOT;
 }
 
-/* Only for the records of Node.js 24 and later, whose frames name their bytecodes. */
+/*
+ * Only for the records of Node.js 24 and later, whose frames name their bytecodes. This table and
+ * the next have no symbol in a stripped file, and are known by how they begin.
+ */
 static void node_layout_read_records(const struct image *image, struct node_layout *layout)
 {
+	static const u32 first[] = {6, 4, 3, 3, 2, 1, 3, 4, 3, 3};
+	const s32 most = 2 * sizeof(layout->operand_counts);
+	const u64 table = image_find(image, first, sizeof(first));
+	const u32 *counts = table && !(table % sizeof(u32))
+				    ? image_bytes(image, table, most * sizeof(u32))
+				    : NULL;
 	struct constants own = {image, true};
-	struct symbol table = {0};
-	const u32 *counts;
+	s32 last = G_N_ELEMENTS(first) + 1;
 
-	image_symbol(
-		image,
-		"_ZZN2v88internal29TranslationOpcodeOperandCountENS0_17TranslationOpcodeEE6counts",
-		&table);
-	counts = image_bytes(image, table.address, table.size);
-	if (!counts || table.size < 2 * sizeof(u32) ||
-	    table.size > 2 * sizeof(layout->operand_counts) * sizeof(u32) || counts[0] != 6)
+	/* The last two opcodes update feedback, and repeat others. */
+	while (counts && last < most && (counts[last - 1] != 2 || counts[last] != 1))
+		last++;
+	if (!counts || last == most)
 		return;
 	layout->data_first_entry = layout->data_inlinings + 4 * SLOT;
 	layout->code_size = node_layout_field(&own, "Code__instruction_size__");
 	layout->code_flags = node_layout_field(&own, "Code__flags__");
 	layout->kind_mask = node_layout_get(&own, "CodeKindFieldMask");
 	layout->kind_maglev = node_layout_get(&own, "CodeKindBaseline") + 1;
-	layout->opcodes = own.is_complete ? (s32)(table.size / sizeof(u32)) : 0;
+	layout->opcodes = own.is_complete ? last + 1 : 0;
 	for (s32 i = 0; i < layout->opcodes; i++)
 		layout->operand_counts[i / 16] |= (u64)(counts[i] & 15) << i % 16 * 4;
+}
+
+/* It has a row for each width of operands. */
+static void node_layout_read_sizes(const struct image *image, struct node_layout *layout)
+{
+	static const u8 narrow[] = {1, 1, 1, 1, 1, 2, 3, 4, 5, 5, 6};
+	static const u8 wide[] = {1, 1, 1, 1, 1, 3, 5, 7, 9, 7, 9};
+	const u64 table = image_find(image, narrow, sizeof(narrow));
+	const u64 count = image_find(image, wide, sizeof(wide)) - table;
+
+	if (table && count <= G_MAXUINT8) {
+		layout->bytecode_sizes = table;
+		layout->bytecode_count = count;
+	}
 }
 
 /* The low bits of an entry in a table of source positions. No constant tells them. */
 static s32 node_layout_position_flag_bits(const struct image *image)
 {
-	u32 major, minor;
+	const u32 version = node_functions_version(image);
 
-	if (!image_read_u32(image, "_ZN2v88internal7Version6major_E", &major) ||
-	    !image_read_u32(image, "_ZN2v88internal7Version6minor_E", &minor))
-		return 0;
-	if (major < 13 || (major == 13 && minor <= 6))
+	if (version && version <= 1306)
 		return 1;
-	return major == 14 && minor >= 1 && minor <= 6 ? 2 : 0;
+	return version >= 1401 && version <= 1406 ? 2 : 0;
 }
 
 bool node_layout_read(const struct image *image, struct node_layout *layout)
 {
 	struct constants all = {image, true}, *constants = &all;
-	struct symbol sizes = {0};
 
+	/* Pointers must be whole words, as they are in every release of Node.js. */
+	if (node_layout_get(constants, "TaggedSize") != SLOT)
+		return false;
 	*layout = (struct node_layout){
 		.fp_marker = node_layout_get(constants, "off_fp_context_or_frame_type"),
 		.fp_function = node_layout_get(constants, "off_fp_function"),
@@ -137,9 +156,6 @@ bool node_layout_read(const struct image *image, struct node_layout *layout)
 	};
 	node_layout_read_code(constants, layout);
 	node_layout_read_records(image, layout);
-	image_symbol(image, "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE", &sizes);
-	layout->bytecode_sizes = sizes.address;
-	layout->bytecode_count = sizes.size / OPERAND_SCALES;
-	/* Pointers must be whole words, as they are in every release of Node.js. */
-	return node_layout_get(constants, "TaggedSize") == SLOT && constants->is_complete;
+	node_layout_read_sizes(image, layout);
+	return constants->is_complete;
 }

@@ -8,6 +8,7 @@
 
 #define OLD_SPACE "--max-old-space-size"
 #define SMALLEST_PAGE 4096
+#define STATISTICS_LIMIT 40 /* in v8::HeapStatistics */
 
 /* Offsets in the heap, or 0. */
 enum {
@@ -16,16 +17,37 @@ enum {
 	FACT_LIMITS, /* from Node.js 26, of a pointer to what holds the old space's instead */
 };
 
+/* Without a symbol, it is the call whose result the public API stores as the heap's limit. */
+static bool node_sampler_find_reserved(const struct image *image, struct function *function)
+{
+	g_autoptr(GArray) code = NULL;
+	struct function getter;
+
+	if (locate_symbol(image, "_ZNK2v88internal4Heap11MaxReservedEv", function) ||
+	    locate_symbol(image, "_ZN2v88internal4Heap11MaxReservedEv", function))
+		return true;
+	if (!locate_symbol(image, "_ZN2v87Isolate17GetHeapStatisticsE*", &getter))
+		return false;
+	code = code_decode(image, getter.address, getter.size);
+	for (guint i = 1; i < code->len; i++) {
+		const struct decoded *store = &g_array_index(code, struct decoded, i);
+
+		if (store[-1].flow == FLOW_CALL && store->field_size == sizeof(u64) &&
+		    store->field == STATISTICS_LIMIT)
+			return unwind_function_at(image, store[-1].target, function);
+	}
+	return false;
+}
+
 void node_sampler_plan(struct planner *planner, bool is_checked)
 {
-	static const char *const symbols[] = {"_ZNK2v88internal4Heap11MaxReservedEv",
-					      "_ZN2v88internal4Heap11MaxReservedEv"};
 	u64 *facts = planner->runtime->facts;
+	struct function reserved;
 	s32 fields[3];
 	u32 count = 0;
 
-	for (size_t i = 0; is_checked && !count && i < G_N_ELEMENTS(symbols); i++)
-		count = locate_fields(planner->image, symbols[i], sizeof(u64), fields, 3);
+	if (is_checked && node_sampler_find_reserved(planner->image, &reserved))
+		count = locate_fields_in(planner->image, reserved, sizeof(u64), fields, 3);
 	if (count < 2) {
 		planner_note_unavailable(planner, "limits", UNCHECKED_LAYOUT);
 		return;
