@@ -12,7 +12,6 @@ const line = new Uint8Array(64);
 gc();
 Deno.writeTextFileSync('ready', '');
 Deno.stdin.readSync(line);
-console.log('begin');
 for (let i = 0; i < 6e6; i++) {
   kept[i % kept.length] = {i, text: 'x' + i};
   if (i % 2e6 === 0)
@@ -36,8 +35,8 @@ def test_collections_agree_with_the_log(run, version):
     target.say()
     wait_for((run.folder / "done").exists, "its work")
     process = tracer.stop().process
-    target.kill()
-    pauses = list(PAUSE.finditer((run.folder / "gc.log").read_text().split("begin\n")[1]))
+    target.finish()
+    pauses = list(PAUSE.finditer((run.folder / "gc.log").read_text().split(" testing", 1)[1]))
     assert process["runtime"] == "deno"
     assert process["pauses"]["count"] == len(pauses)
     assert process["pauses"]["sum_ns"] >= sum(float(pause["ms"]) - 0.1 for pause in pauses) * 1e6
