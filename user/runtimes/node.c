@@ -32,7 +32,8 @@
 #define OLDEST_CHECKED 1002
 #define NEWEST_CHECKED 1409
 #define MINOR_MARKING_FROM 1006
-#define LONGER_EVENTS_FROM 1206
+#define SHORTER_EVENTS_UNTIL 1300 /* no build between these two has been seen */
+#define LONGER_EVENTS_FROM 1305
 
 static const u32 v8_of_node[] = {
 	[18] = 1002, 1008, 1103, 1108, 1204, 1209, 1306, 1401, 1406,
@@ -193,8 +194,9 @@ static bool node_plan_pauses(struct planner *planner, const struct v8_place *pla
 static void node_plan_v8(struct planner *planner)
 {
 	const u32 version = node_functions_version(planner->image);
-	const bool is_checked =
-		OFFSETS_ARE_CHECKED && version >= OLDEST_CHECKED && version <= NEWEST_CHECKED;
+	const bool is_checked = OFFSETS_ARE_CHECKED && version >= OLDEST_CHECKED &&
+				version <= NEWEST_CHECKED &&
+				(version <= SHORTER_EVENTS_UNTIL || version >= LONGER_EVENTS_FROM);
 	struct v8_place places[V8_FUNCTIONS];
 
 	if (version)
