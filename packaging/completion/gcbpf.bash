@@ -34,7 +34,7 @@ _gcbpf() {
 	PID*) _pids ;;
 	DIR) _filedir -d ;;
 	FILE*) _filedir ;;
-	CLASS* | COLUMN)
+	CLASS* | COLUMN | KIND)
 		# The help lists the choices, as "a, b or c (default: a)".
 		_gcbpf_offer "$(sed -nE "/^ +$prev=/{s/^ +[^ ]+//; s/\\(.*//; s/,| or / /g; p}" <<<"$help")"
 		;;

@@ -33,7 +33,7 @@ for line in $help; do
 	PID*) action=_pids ;;
 	DIR) action='_files -/' ;;
 	FILE*) action=_files ;;
-	CLASS* | COLUMN) action="(${${match[4]%%\(*}//(,| or )/ })" ;;
+	CLASS* | COLUMN | KIND) action="(${${match[4]%%\(*}//(,| or )/ })" ;;
 	*) action=' ' ;;
 	esac
 	name=${match[3]:+:${match[3]//:/\\:}:$action}

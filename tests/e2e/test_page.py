@@ -13,7 +13,7 @@ from support.build import c_program, java_classes
 from support.paths import JDK, ROOT
 from support.processes import Processes, wait_for
 from support.recordings import (block_of, events, gcbpf, header, made_up, only_process, report,
-                                write_messages)
+                                with_origins, write_messages)
 
 SPEEDSCOPE = "speedscope@1.25.0"
 CHARTS = ["pauses over time", "utilisation over time", "heap over time", "histogram",
@@ -334,6 +334,47 @@ def test_millions_of_pauses_make_a_small_page_that_keeps_its_outliers(browser, s
     browser.mouse("Released", *hover(browser, "pauses over time", 0.35, 0.05))
     hover(browser, "pauses over time", 0.8, 0.05)
     assert browser.text("#tip").startswith("206 ms") and browser.text(".unzoom") == "Show all"
+
+
+def boxes(browser, graph):
+    """The share of the graph's width that each call has."""
+    return dict(browser.evaluate(
+        f"[...document.querySelectorAll('#{graph} .flame button')].map(box => [box.textContent, "
+        "Math.round(100 * box.offsetWidth / box.closest('.flame').offsetWidth)])"))
+
+
+def choose_box(browser, graph, name):
+    box = browser.evaluate(
+        f"(box => (box.scrollIntoView(), box.getBoundingClientRect().toJSON()))([...document"
+        f".querySelectorAll('#{graph} button')].find(box => box.textContent === {name!r}))")
+    browser.click(box["x"] + 5, box["y"] + 5)
+
+
+def test_flame_graphs_are_to_scale_and_keep_names_as_text(browser, show, tmp_path):
+    server, name = [f"lib.filter{i}" for i in range(6)], "</script><img src=x onerror=alert(1)>"
+    show(with_origins(
+        tmp_path / "a.rec",
+        {"kind": "automatic", "count": 75, "sum": 1, "stack": ["lib.copy", "list", *server]},
+        {"kind": "automatic", "count": 25, "sum": 900 * MS, "stack": [name, *server]},
+        {"kind": "explicit", "count": 3, "sum": 600 * MS, "stack": ["report"], "is_cut": True},
+        {"kind": "late", "sum": 40 * MS, "stack": ["upload"]},
+        {"kind": "allocation", "bytes": 9 * MB, "stack": ["list"], "class": name}), width=400)
+    trunk = {"all": 100, "… 5 library calls": 100, "lib.filter0": 100}
+    assert boxes(browser, "automatic") == {**trunk, "list": 75, "lib.copy": 75, name: 25}
+    assert rows(browser, "#automatic")[0][1] == "75% of 100 samples"
+    assert list(boxes(browser, "explicit")) == ["all", "(outer calls cut)", "report"]
+    assert f"new {name}" in boxes(browser, "allocation") and "40 ms" in browser.text("#late")
+    assert browser.evaluate("document.images.length") == 0
+    assert browser.evaluate("document.documentElement.scrollWidth") <= 400
+    choose_box(browser, "automatic", name)
+    assert boxes(browser, "automatic") == {**trunk, name: 100}
+    assert browser.text("#automatic .flame-detail") == (
+        f"{name} · app.src:7 · 25 collections, 25% · 25 samples")
+    choose_box(browser, "automatic", "… 5 library calls")
+    assert list(boxes(browser, "automatic")) == ["all", *reversed(server), name]
+    browser.evaluate("document.querySelector('#automatic .flame button').focus()")
+    browser.press("Enter")
+    assert boxes(browser, "automatic")["list"] == 75
 
 
 def test_names_are_never_markup(browser, show, tmp_path):

@@ -5,8 +5,10 @@
 #include "recording/format.h"
 #include "report/chrome.h"
 #include "report/comparison.h"
+#include "report/folded.h"
 #include "report/listing.h"
 #include "report/page.h"
+#include "report/pprof.h"
 
 struct streams {
 	GString *out;
@@ -70,6 +72,10 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 
 	if (read_into(&comparison.analyses[BEFORE], bytes)) {
 		summary_append(out, &style, &comparison.analyses[BEFORE]);
+		summary_append(out, &(struct style){STYLE_COLUMNS, .is_verbose = true},
+			       &comparison.analyses[BEFORE]);
+		folded_append(out, &comparison.analyses[BEFORE], size % ORIGIN_KINDS);
+		pprof_append(out, &comparison.analyses[BEFORE], ORIGIN_TRIGGER);
 		page_append(out, &comparison.analyses[BEFORE]);
 		json_append_line(out, summary_json(&comparison.analyses[BEFORE]));
 		if (read_into(&comparison.analyses[AFTER], bytes)) {

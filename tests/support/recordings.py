@@ -10,6 +10,7 @@ from support.paths import GCBPF, ROOT
 from support.processes import PATIENCE
 
 START_NS = 1_800_000_000 * 10**9
+ORIGIN_KINDS = {"automatic": 0, "explicit": 1, "late": 2, "allocation": 4}
 
 
 def gcbpf(*arguments, status=0, **options):
@@ -104,3 +105,29 @@ def made_up(path, lengths, period_ns=10**8, host="alpha", **options):
     pauses = [(i * period_ns, int(length)) for i, length in enumerate(lengths)]
     block = block_of(pauses, max(len(pauses), 1) * period_ns, **options)
     return write_messages(path, [header(host=host), block])
+
+
+def add_origins(block, *origins):
+    """Gives the block's process lone origins. Each is a dict with a `kind` from ORIGIN_KINDS, and
+    any of the sums. Its `stack` is of functions, innermost first; "lib." begins a library's."""
+    table, columns = block.stacks, block.lone_origins
+    table.strings.extend(["", "app.src"])
+    for i, origin in enumerate(origins):
+        caller = 0
+        for line, function in enumerate(reversed(origin.get("stack", [])), 1):
+            table.calls.add(caller=caller, function=len(table.strings), file=1, line=line,
+                            is_library=function.startswith("lib."))
+            table.strings.append(function)
+            caller = len(table.calls)
+        table.stacks.add(call=caller, is_cut=origin.get("is_cut"), object_class=len(table.strings))
+        table.strings.append(origin.get("class", ""))
+        row = {"samples": origin.get("count", 1), "count": 1, **origin, "stack": i + 1,
+               "kind": ORIGIN_KINDS[origin["kind"]], "time_ns": 0 if i else START_NS}
+        for field in columns.DESCRIPTOR.fields:
+            getattr(columns, field.name).append(row.get(field.name, 0))
+    return block
+
+
+def with_origins(path, *origins, seconds=10, **options):
+    block = block_of([(0, 10**6)], seconds * 10**9, **options)
+    return write_messages(path, [header(), add_origins(block, *origins)])

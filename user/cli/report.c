@@ -1,5 +1,6 @@
 /* `gcbpf report`: recordings as text, JSON, a page, a trace or a list of events. */
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/array.h"
@@ -10,8 +11,10 @@
 #include "output/view.h"
 #include "report/budget.h"
 #include "report/chrome.h"
+#include "report/folded.h"
 #include "report/listing.h"
 #include "report/page.h"
+#include "report/pprof.h"
 #include "report/summary.h"
 
 #define FLUSH_BYTES 65536
@@ -22,13 +25,18 @@ enum {
 	OPTION_TRACE,
 	OPTION_EVENTS,
 	OPTION_UNFOLDED,
+	OPTION_FOLDED,
+	OPTION_PPROF,
+	OPTION_STACKS,
 	OPTION_BUDGET,
 };
 
 struct report {
 	GPtrArray *paths;
 	const char *output;
-	bool json, html, trace, events, unfolded;
+	bool json, html, trace, events, unfolded, folded, pprof;
+	bool chose_stacks;
+	enum origin_kind stacks;
 	bool is_verbose;
 	struct analysis analysis;
 	struct budget budget;
@@ -122,6 +130,28 @@ static void report_tell_verdict(struct report *report, const struct style *style
 	}
 }
 
+static bool report_export_stacks(struct report *report)
+{
+	static const char *const lacks[ORIGIN_KINDS] = {
+		"triggers: nothing collected, or gcbpf took no stacks from this runtime",
+		"late threads: no HotSpot or Go pause took over 1 ms to reach its safepoint",
+		"allocations: they are sampled on HotSpot and Go with `record --events "
+		"spans,allocs`",
+	};
+	g_autoptr(GPtrArray) ranked = NULL;
+
+	if (!analysis_read(&report->analysis, (char **)report->paths->pdata, report->paths->len))
+		return false;
+	ranked = origins_ranked(report->analysis.merged->total.origins, report->stacks);
+	if (!ranked->len)
+		say_error("there are no stacks of %s", lacks[report->stacks]);
+	if (report->folded)
+		folded_append(report->sink.pending, &report->analysis, report->stacks);
+	else
+		pprof_append(report->sink.pending, &report->analysis, report->stacks);
+	return true;
+}
+
 static bool report_summarise(struct report *report)
 {
 	struct style style;
@@ -144,17 +174,43 @@ static bool report_summarise(struct report *report)
 	return true;
 }
 
+static bool report_write(struct report *report)
+{
+	if (report->trace || report->events)
+		return report_stream(report);
+	return report->folded || report->pprof ? report_export_stacks(report)
+					       : report_summarise(report);
+}
+
+static enum origin_kind report_parse_stacks(const char *text)
+{
+	static const char *const names[ORIGIN_KINDS] = {"triggers", "late", "allocs"};
+
+	for (enum origin_kind kind = 0; kind < ORIGIN_KINDS; kind++)
+		if (!strcmp(text, names[kind]))
+			return kind;
+	say_usage_error("--stacks: \"%s\" is not one; choose from triggers, late and allocs", text);
+}
+
 static void report_check_options(const struct report *report)
 {
+	const int of_stacks = report->folded + report->pprof;
+
 	if (!report->paths->len)
 		say_usage_error("give a recording to read, as in `gcbpf report gc.rec`");
-	if (report->html + report->trace + (report->json || report->events) > 1)
-		say_usage_error("give one of --json, --html, --trace and --events");
-	if (report->budget.chosen && (report->trace || report->events))
+	if (report->html + report->trace + of_stacks + (report->json || report->events) > 1)
+		say_usage_error(
+			"give one of --json, --html, --trace, --events, --folded and --pprof");
+	if (report->budget.chosen && (report->trace || report->events || of_stacks))
 		say_usage_error("--budget goes with the text, --json or --html");
-	if ((report->html || report->trace) && !report->output && isatty(STDOUT_FILENO))
+	if (report->chose_stacks && !of_stacks)
+		say_usage_error("--stacks goes with --folded or --pprof; -v shows stacks as text");
+	if ((report->html || report->trace || report->pprof) && !report->output &&
+	    isatty(STDOUT_FILENO))
 		say_usage_error("that is not for a terminal; add -o %s",
-				report->html ? "report.html" : "trace.json");
+				report->html	? "report.html"
+				: report->pprof ? "gc.pb.gz"
+						: "trace.json");
 }
 
 static error_t report_parse(int key, char *text, struct argp_state *state)
@@ -174,12 +230,18 @@ static error_t report_parse(int key, char *text, struct argp_state *state)
 	case 'o':
 		report->output = text;
 		break;
-	case OPTION_JSON ... OPTION_UNFOLDED:
+	case OPTION_JSON ... OPTION_PPROF:
 		report->json |= key == OPTION_JSON;
 		report->html |= key == OPTION_HTML;
 		report->trace |= key == OPTION_TRACE;
 		report->events |= key == OPTION_EVENTS || key == OPTION_UNFOLDED;
 		report->unfolded |= key == OPTION_UNFOLDED;
+		report->folded |= key == OPTION_FOLDED;
+		report->pprof |= key == OPTION_PPROF;
+		break;
+	case OPTION_STACKS:
+		report->stacks = report_parse_stacks(text);
+		report->chose_stacks = true;
 		break;
 	case OPTION_BUDGET:
 		budget_parse(&report->budget, text);
@@ -197,13 +259,17 @@ static int report_run(int argc, char **argv)
 {
 	static const struct argp_option options[] = {
 		{.doc = "Output:", .group = 1},
-		{"verbose", 'v', .doc = "Every process, phase and table"},
+		{"verbose", 'v', .doc = "Every process, phase, table and top stack"},
 		{"json", OPTION_JSON,
 		 .doc = "One line of JSON, or with --events one for each event"},
 		{"html", OPTION_HTML, .doc = "A page with charts, which works offline"},
 		{"trace", OPTION_TRACE, .doc = "Chrome trace JSON, for Perfetto and speedscope"},
 		{"events", OPTION_EVENTS, .doc = "A line for each event, with repeats folded"},
 		{"unfolded", OPTION_UNFOLDED, .doc = "A line for each event, repeats included"},
+		{"folded", OPTION_FOLDED, .doc = "A line for each stack, for flame graphs"},
+		{"pprof", OPTION_PPROF, .doc = "A profile of the stacks, for `go tool pprof`"},
+		{"stacks", OPTION_STACKS, "KIND",
+		 .doc = "triggers, late or allocs (for those two; default: triggers)"},
 		{"budget", OPTION_BUDGET, "LIMITS",
 		 .doc = "Exit with 3 if a service is past any of these, or with 4 if that cannot "
 			"be told"},
@@ -218,6 +284,7 @@ static int report_run(int argc, char **argv)
 		"  gcbpf report gc.rec --html -o gc.html\n"
 		"  gcbpf report gc.rec --events --from 14:02:11 --to 14:02:12\n"
 		"  gcbpf report gc.rec --budget paused=5%,wait=50ms,cpu=20%,stalled=1%\n"
+		"  gcbpf report gc.rec --pprof -o gc.pb.gz\n"
 		"  gcbpf report web-*.rec --json",
 		.children = (struct argp_child[]){{.argp = &range_options}, {0}}};
 	struct report report = {g_ptr_array_new()};
@@ -225,8 +292,7 @@ static int report_run(int argc, char **argv)
 
 	command_parse(&argp, argc, argv, &report);
 	is_done = sink_open(&report.sink, report.output, SINK_SPARES_RECORDINGS) &&
-		  (report.trace || report.events ? report_stream(&report)
-						 : report_summarise(&report));
+		  report_write(&report);
 	if (is_done)
 		sink_flush(&report.sink);
 	is_done &= sink_close(&report.sink);
@@ -237,5 +303,5 @@ static int report_run(int argc, char **argv)
 }
 
 static const struct command report_command = {
-	"report", 5, "recordings as text, JSON, a page or a trace", report_run};
+	"report", 5, "recordings as text, JSON, a page, a trace or stacks", report_run};
 COMMAND(report_command);

@@ -13,16 +13,19 @@
 #include "io/spool.h"
 
 #define FLUSH_BYTES 65536
+#define GZIP_HEADER_BYTES 10
 
 /* Other output can be made again, but a recording cannot. */
 static bool sink_looks_like_recording(const char *path)
 {
 	FILE *file = fopen(path, "re");
-	bool is_gzip = file && fgetc(file) == 0x1f && fgetc(file) == 0x8b;
+	char head[GZIP_HEADER_BYTES + sizeof(SINK_GZIP_COMMENT)] = "";
+	bool is_gzip = file && fread(head, 1, sizeof(head), file) && !memcmp(head, "\x1f\x8b", 2);
 
 	if (file)
 		fclose(file);
-	return is_gzip;
+	return is_gzip &&
+	       memcmp(head + GZIP_HEADER_BYTES, SINK_GZIP_COMMENT, sizeof(SINK_GZIP_COMMENT)) != 0;
 }
 
 static int sink_open_file(struct sink *sink, enum sink_rule rule)

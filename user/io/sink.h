@@ -7,6 +7,9 @@
 #include "types.h"
 
 /* Which existing files it may replace. */
+/* In the header of gzip output that is no recording, so that it may be replaced. */
+#define SINK_GZIP_COMMENT "gcbpf report"
+
 enum sink_rule {
 	SINK_SPARES_RECORDINGS,
 	SINK_SPARES_ALL,

@@ -83,7 +83,7 @@ static void archive_get_origin(const u8 **in, struct figures *figures)
 		}
 		origin.stack = callstack_new(calls, stack.depth, stack.is_cut, stack.object_class);
 	}
-	origins_add(&figures->origins, &origin);
+	origins_restore(&figures->origins, &origin);
 	callstack_release(origin.stack);
 }
 

@@ -76,16 +76,16 @@ static struct origin *origins_find(struct origins *origins, const struct origin 
 	struct origin *origin = g_hash_table_lookup(origins->set, key);
 	u32 *count = &origins->counts[key->kind][key->is_explicit];
 
-	if (origin || *count >= limit)
+	if (origin || (*count >= limit && !origin_is_other(key)))
 		return origin;
-	++*count;
+	*count += !origin_is_other(key);
 	origin = origin_copy(key);
 	origin->sums = (struct origin_sums){0};
 	g_hash_table_add(origins->set, origin);
 	return origin;
 }
 
-void origins_add(struct origins **origins, const struct origin *origin)
+static void origins_enter(struct origins **origins, const struct origin *origin, u32 most_whole)
 {
 	const struct callstack *stack = origin->stack;
 	struct origin key = *origin, *found;
@@ -95,7 +95,7 @@ void origins_add(struct origins **origins, const struct origin *origin)
 		(*origins)->set = g_hash_table_new_full(origin_hash, origin_is_equal,
 							(GDestroyNotify)origin_free, NULL);
 	}
-	found = origins_find(*origins, &key, ORIGIN_LIMIT);
+	found = origins_find(*origins, &key, most_whole);
 	if (!found && stack && stack->depth) {
 		const u32 depth = callstack_culprit(stack) + 1;
 
@@ -107,9 +107,19 @@ void origins_add(struct origins **origins, const struct origin *origin)
 	}
 	if (!found) {
 		key = origin_as_other(origin);
-		found = origins_find(*origins, &key, G_MAXUINT32);
+		found = origins_find(*origins, &key, 0);
 	}
 	origin_add_sums(&found->sums, &origin->sums);
+}
+
+void origins_add(struct origins **origins, const struct origin *origin)
+{
+	origins_enter(origins, origin, ORIGIN_LIMIT);
+}
+
+void origins_restore(struct origins **origins, const struct origin *origin)
+{
+	origins_enter(origins, origin, 2 * ORIGIN_LIMIT);
 }
 
 bool origin_is_other(const struct origin *origin)
@@ -150,6 +160,7 @@ GPtrArray *origins_ranked(const struct origins *origins, enum origin_kind kind)
 
 void origins_merge(struct origins **into, const struct origins *from)
 {
+	const bool is_copy = !*into;
 	GHashTableIter iterator;
 	void *origin;
 
@@ -157,7 +168,7 @@ void origins_merge(struct origins **into, const struct origins *from)
 		return;
 	g_hash_table_iter_init(&iterator, from->set);
 	while (g_hash_table_iter_next(&iterator, &origin, NULL))
-		origins_add(into, origin);
+		(is_copy ? origins_restore : origins_add)(into, origin);
 }
 
 void origins_free(struct origins *origins)

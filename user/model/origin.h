@@ -21,6 +21,10 @@ struct origins;
 
 /* Copies what it keeps. Past ORIGIN_LIMIT a new stack is cut after its culprit. */
 void origins_add(struct origins **origins, const struct origin *origin);
+
+/* The same for those of one set, which has been cut already, and so comes back as it was. */
+void origins_restore(struct origins **origins, const struct origin *origin);
+
 void origins_merge(struct origins **into, const struct origins *from);
 void origins_free(struct origins *origins);
 

@@ -40,15 +40,25 @@ static int origin_list_compare_culprits(const void *left, const void *right)
 	return (a < b) - (a > b);
 }
 
+bool origin_list_is_unplaced(const struct origin *origin)
+{
+	return origin_list_role(origin) == ORIGIN_ROLE_AUTOMATIC && !origin_is_other(origin) &&
+	       !(origin->stack && origin->stack->depth);
+}
+
 struct origin_list origin_list_of(const struct origins *origins, enum origin_role role)
 {
 	static const enum origin_kind kinds[ORIGIN_ROLES] = {ORIGIN_TRIGGER, ORIGIN_TRIGGER,
 							     ORIGIN_ALLOCATION, ORIGIN_LATE};
 	g_autoptr(GPtrArray) ranked = origins_ranked(origins, kinds[role]);
 	struct origin_list list = {role, g_ptr_array_new()};
+	bool has_stacks = false;
 
+	array_for_each(struct origin, origin, ranked)
+		has_stacks |= origin->stack && origin->stack->depth;
 	array_for_each(struct origin, origin, ranked) {
-		if (origin_list_role(origin) != role)
+		if (origin_list_role(origin) != role ||
+		    (has_stacks && origin_list_is_unplaced(origin)))
 			continue;
 		g_ptr_array_add(list.origins, origin);
 		origin_add_sums(&list.total, &origin->sums);

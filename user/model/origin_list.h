@@ -21,7 +21,7 @@ struct origin_list {
 	struct origin_sums total;
 };
 
-/* `origins` may be NULL. */
+/* `origins` may be NULL. Unplaced ones are listed only if no trigger has a stack. */
 struct origin_list origin_list_of(const struct origins *origins, enum origin_role role);
 void origin_list_clear(struct origin_list *list);
 
@@ -29,6 +29,9 @@ typedef struct origin_list origin_list;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(origin_list, origin_list_clear)
 
 enum origin_role origin_list_role(const struct origin *origin);
+
+/* An automatic trigger with no calls, such as a timer's. It does not tell who allocates. */
+bool origin_list_is_unplaced(const struct origin *origin);
 
 /* "explicit", "automatic", "allocation" or "late". */
 const char *origin_list_role_name(enum origin_role role);

@@ -9,7 +9,7 @@
 #define FEWEST_CALLS (5 * SHORT_STACK) /* which is all that an interval gets */
 #define CALLS_FOR_WHOLE_STACKS (8 * CALLSTACK_DEPTH)
 
-static void origin_json_add_stack(json_object *object, const struct callstack *stack, u32 depth)
+static void origin_json_add_calls(json_object *object, const struct callstack *stack, u32 depth)
 {
 	json_object *calls = json_put_array(object, "stack");
 
@@ -35,6 +35,11 @@ static u32 origin_json_depth(const struct callstack *stack, bool is_short)
 	return MIN(stack->depth, MAX(callstack_culprit(stack) + 1, SHORT_STACK));
 }
 
+void origin_json_add_stack(json_object *object, const struct callstack *stack)
+{
+	origin_json_add_calls(object, stack, origin_json_depth(stack, false));
+}
+
 static json_object *origin_json_to_depth(const struct origin *origin, u32 depth)
 {
 	json_object *object = json_object_new_object();
@@ -54,7 +59,7 @@ static json_object *origin_json_to_depth(const struct origin *origin, u32 depth)
 		json_put_number(object, "bytes", origin->sums.bytes);
 	if (origin->stack)
 		json_put_text(object, "class", origin->stack->object_class);
-	origin_json_add_stack(object, origin->stack, depth);
+	origin_json_add_calls(object, origin->stack, depth);
 	return object;
 }
 

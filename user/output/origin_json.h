@@ -9,6 +9,8 @@
 /* Its stack, its sums, and whether it is explicit. */
 json_object *origin_json_of(const struct origin *origin);
 
+void origin_json_add_stack(json_object *object, const struct callstack *stack);
+
 /* An array for each kind that it has. A line's processes share a limit on the length of those. */
 void origin_json_add_all(json_object *object, const struct origins *origins, bool final,
 			 guint processes);

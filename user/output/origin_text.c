@@ -59,12 +59,14 @@ static void origin_text_add_rows(GArray *rows, const struct style *style,
 
 	for (guint i = 0; i < MIN(list->culprits->len, most); i++) {
 		const struct culprit *culprit = list->culprits->pdata[i];
+		const char *label =
+			origin_list_is_unplaced(culprit->origin) ? "automatic" : labels[list->role];
 
 		if (i && !style->is_verbose &&
 		    origin_text_share(list, &culprit->sums) < SLIGHT_SHARE)
 			return;
 		g_array_append_vals(rows,
-				    &(struct culprit_row){i ? "" : labels[list->role],
+				    &(struct culprit_row){i ? "" : label,
 							  origin_text_amount(list, &culprit->sums),
 							  culprit->origin},
 				    1);
@@ -219,11 +221,16 @@ void origin_text_append_brief(GString *out, const struct origin *origin)
 {
 	static const char *const labels[ORIGIN_ROLES] = {"explicit", "a sample of who allocates",
 							 "allocated by", "late"};
-	g_autofree char *stack = origin ? culprit_line(origin, BRIEF_COLUMNS) : NULL;
-	g_autofree char *object = origin ? origin_text_object(origin) : NULL;
+	g_autofree char *stack = NULL, *object = NULL;
 
-	if (origin)
-		g_string_append_printf(out, "  %s: %s", labels[origin_list_role(origin)], stack);
+	if (!origin)
+		return;
+	stack = culprit_line(origin, BRIEF_COLUMNS);
+	object = origin_text_object(origin);
+	g_string_append_printf(out, "  %s: %s",
+			       origin_list_is_unplaced(origin) ? "automatic"
+							       : labels[origin_list_role(origin)],
+			       stack);
 	if (object)
 		g_string_append_printf(out, ", %s", object);
 }

@@ -432,9 +432,6 @@ static void builder_empty_array(GPtrArray *array)
 	g_ptr_array_set_size(array, 0);
 }
 
-#define LEND(message, field, array) \
-	((message).n_##field = (array)->len, (message).field = (void *)(array)->pdata)
-
 void builder_pack(struct builder *builder, Recording__Block block, GByteArray *out)
 {
 	Recording__Events events = RECORDING__EVENTS__INIT;
@@ -448,13 +445,13 @@ void builder_pack(struct builder *builder, Recording__Block block, GByteArray *o
 	block.span_origins =
 		origin_columns_pack(builder, builder->span_origins, ORIGIN_COLUMNS_OF_SPANS);
 	block.lone_origins = origin_columns_pack(builder, builder->lone_origins, ORIGIN_COLUMNS);
-	LEND(events, explanations, builder->explanations);
-	LEND(events, values, builder->values);
-	LEND(block, strings, builder->strings.items);
-	LEND(block, processes, builder->processes.items);
-	LEND(block, paths, builder->paths.items);
-	LEND(block, tracks, builder->tracks.items);
-	LEND(block, tallies, builder->tallies);
+	FORMAT_LEND(events, explanations, builder->explanations);
+	FORMAT_LEND(events, values, builder->values);
+	FORMAT_LEND(block, strings, builder->strings.items);
+	FORMAT_LEND(block, processes, builder->processes.items);
+	FORMAT_LEND(block, paths, builder->paths.items);
+	FORMAT_LEND(block, tracks, builder->tracks.items);
+	FORMAT_LEND(block, tallies, builder->tallies);
 	block.events = events.n_track ? &events : NULL;
 	predict_subtract(&block);
 	builder_append_message(out, &block.base);

@@ -18,6 +18,10 @@
 
 #define TRACK(kind) RECORDING__TRACK__KIND__##kind
 
+/* Makes a GPtrArray a repeated field, for as long as it lasts. */
+#define FORMAT_LEND(message, field, array) \
+	((message).n_##field = (array)->len, (message).field = (void *)(array)->pdata)
+
 /* Block.checksum as it ends a block, after these bytes. */
 struct format_checksum {
 	u8 bytes[6];

@@ -416,6 +416,6 @@ void restore_totals(const struct restore *restore, const Recording__Totals *tota
 	for (size_t i = 0; totals->origins && i < totals->origins->n_kind; i++) {
 		const struct origin origin = origin_columns_at(restore, totals->origins, i, 1);
 
-		origins_add(&figures->origins, &origin);
+		origins_restore(&figures->origins, &origin);
 	}
 }

@@ -6,6 +6,7 @@
 #include "output/histogram.h"
 #include "output/table.h"
 #include "report/changes.h"
+#include "report/growth.h"
 #include "report/recovery.h"
 
 #define CPU_SHARE_MOVED 1.25
@@ -459,6 +460,8 @@ void comparison_append(GString *out, const struct style *style, const struct com
 	comparison_append_metrics(out, style, comparison);
 	comparison_append_histograms(out, style, comparison);
 	comparison_append_movers(out, style, comparison);
+	growth_append(out, style, comparison_figures(comparison, BEFORE),
+		      comparison_figures(comparison, AFTER));
 	g_string_append_c(out, '\n');
 	style_append_wrapped(out, style, comparison->outcome ? TONE_ALERT : TONE_STRONG, 0,
 			     conclusion);
@@ -480,6 +483,9 @@ json_object *comparison_json(const struct comparison *comparison)
 		json_object_array_add(changed, json_object_new_string(change));
 	recovery_put_json(object, comparison->analyses[BEFORE].snapshot,
 			  comparison->analyses[AFTER].snapshot);
+	json_object_object_add(object, "grew",
+			       growth_json(comparison_figures(comparison, BEFORE),
+					   comparison_figures(comparison, AFTER)));
 	metrics = json_put_object(object, "metrics");
 	for (int metric = 0; metric < METRICS; metric++) {
 		json_object *item = json_put_object(metrics, metric_name(metric));

@@ -7,9 +7,11 @@
 #include "model/live.h"
 #include "output/headline.h"
 #include "output/heap_view.h"
+#include "report/flame.h"
 #include "report/summary.h"
 
 #define MOST_VIEWS 24
+#define MOST_BOXES 2000	      /* of a flame graph, which gets fewer if its view has fewer dots */
 #define DOTS_OF_MEMBERS 12000 /* shared by the processes of a merged page */
 
 #define EMBED(name, ...)                                                                  \
@@ -19,8 +21,8 @@
 
 EMBED(page_html, PART("page.html"));
 EMBED(page_style, PART("page.css"));
-EMBED(page_script,
-      PART("base.js") PART("chart.js") PART("figures.js") PART("history.js") PART("main.js"));
+EMBED(page_script, PART("base.js") PART("chart.js") PART("figures.js") PART("flame.js")
+			   PART("history.js") PART("main.js"));
 
 struct page {
 	const struct analysis *analysis;
@@ -49,8 +51,9 @@ static json_object *page_push_array(json_object *array)
 	return item;
 }
 
-static guint page_place(struct page *page, const char *text)
+static guint page_place(void *context, const char *text)
 {
+	struct page *page = context;
 	void *place;
 
 	if (!g_hash_table_lookup_extended(page->places, text, NULL, &place)) {
@@ -234,6 +237,9 @@ static json_object *page_view(struct page *page, const struct process *process, 
 		       heap_view_types(&process->total, true, process->live_is_absolute));
 	page_put_table(view, "chunks", heap_view_events(&process->total));
 	page_put_longest(page, view, process);
+	json_object_object_add(
+		view, "flames",
+		flame_json(process->total.origins, MIN(dots, MOST_BOXES), page_place, page));
 	page_put_live_heap(view, process, analysis->snapshot->start_ns);
 	if (process->total.explanation) {
 		g_autofree char *why = explain_text_split(process->total.explanation);

@@ -7,3 +7,5 @@ LINTERS += lint-javascript
 lint-javascript:
 	cat $(sort $(PAGE_SCRIPTS)) | NODE_PATH=/usr/share/nodejs eslint --format unix \
 		--stdin --stdin-filename $(firstword $(PAGE_SCRIPTS))
+
+PROTOS += profile

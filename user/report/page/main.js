@@ -323,7 +323,7 @@ function sections(view) {
     view.pid === undefined && processes(),
     memoryTiles(view), overTime(view),
     hasPauses && [longestPauses(view), explanation(view), ...distributions(view)],
-    phaseTree(view), textTable("types", "Types", view.types),
+    stacks(view), phaseTree(view), textTable("types", "Types", view.types),
     textTable("chunks", "Allocations and chunks", view.chunks),
   ].flat().filter(Boolean);
 }
