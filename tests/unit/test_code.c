@@ -7,6 +7,7 @@
 
 #include "resolve/code.h"
 #include "resolve/place.h"
+#include "resolve/registers.h"
 
 #include <cmocka.h>
 
@@ -36,6 +37,9 @@ __asm__(".text\n"
 			    "pop %rbx; ret; 1: ud2")
 	FUNCTION("joins", "joins_in: push %rbx; je 2f; joins_out_1: nop; 1: pop %rbx; ret;"
 			  "2: call leaf; joins_out_2: jmp 1b")
+	FUNCTION("cases", "lea 2f(%rip),%rdx; movslq (%rdx,%rdi,4),%rax; add %rdx,%rax; jmp *%rax;"
+			  "0: mov 24(%rsi),%rax; ret; 1: lea leaf(%rip),%rax; ret")
+	"2: .long 1b-2b, 0b-2b\n"
 	FUNCTION("split", "split_in: push %rbx; .cfi_def_cfa_offset 16; je 1f; jmp split.cold;"
 			  "1: pop %rbx; split_out_1: ret")
 	FUNCTION("split.cold", ".cfi_def_cfa_offset 16; call leaf; pop %rbx; split_out_2: ret"));
@@ -47,7 +51,11 @@ static const char *const functions[] = {"leaf",	 "framed", "clobbers", "loops",
 /* clang-format off */
 __asm__(".text\n"
 	FUNCTION("leaf", "leaf_in: leaf_out_1: ret")
-	FUNCTION("tails", "tails_in: cbz x1,1f; tails_out_1: b leaf; 1: tails_out_2: ret"));
+	FUNCTION("tails", "tails_in: cbz x1,1f; tails_out_1: b leaf; 1: tails_out_2: ret")
+	FUNCTION("cases", "adrp x2,2f; add x2,x2,:lo12:2f; ldrb w2,[x2,w0,uxtw]; adr x0,0f;"
+			  "add x2,x0,w2,sxtb 2; br x2; 0: ldr x0,[x1,24]; ret;"
+			  "1: adrp x0,leaf; add x0,x0,:lo12:leaf; ret")
+	"2: .byte (1b-0b)/4, 0, 0, 0\n");
 /* clang-format on */
 static const char *const functions[] = {"leaf", "tails"};
 #endif
@@ -101,6 +109,21 @@ static void each_way_out_has_one_probe(void **state)
 			      "_out_*");
 }
 
+static void a_switch_leads_to_an_address_and_a_field(void **state)
+{
+	g_autoptr(GArray) code = NULL;
+	const struct decoded *address, *field;
+	struct symbol cases, leaf;
+
+	assert_true(image_symbol(*state, "cases", &cases) && image_symbol(*state, "leaf", &leaf));
+	code = code_function(*state, cases.address, cases.size);
+	address = code_case(*state, code, 0);
+	field = code_case(*state, code, 1);
+	assert_true(address && (address->reference | address[1].reference) == leaf.address);
+	assert_true(field && field->field == 24 && field->field_size == 8 &&
+		    field->field_base == registers_argument(1));
+}
+
 #ifdef __x86_64__
 static void functions_and_calls_are_found_without_symbols(void **state)
 {
@@ -112,7 +135,7 @@ static void functions_and_calls_are_found_without_symbols(void **state)
 	assert_true(image_symbol(*state, "leaf", &leaf));
 	assert_true(image_symbol(*state, "split_out_2", &cold));
 	uses = code_uses_of(*state, leaf.address);
-	assert_int_equal(uses->len, 5); /* the tail call is a short jump */
+	assert_int_equal(uses->len, 6); /* the tail call is a short jump */
 	assert_true(closes->len > 0);
 	assert_true(unwind_function_at(*state, leaf.address, &function));
 	assert_true(function.address == leaf.address && function.size == 1 &&
@@ -127,6 +150,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(entries_move_only_where_it_is_the_same),
 		cmocka_unit_test(each_way_out_has_one_probe),
+		cmocka_unit_test(a_switch_leads_to_an_address_and_a_field),
 #ifdef __x86_64__
 		cmocka_unit_test(functions_and_calls_are_found_without_symbols),
 #endif

@@ -200,13 +200,42 @@ const struct decoded *code_first_call(const GArray *code, u64 target)
 
 const struct decoded *code_setter(const GArray *code, const struct decoded *call, int slot)
 {
-	for (const struct decoded *at = call; at > (struct decoded *)code->data;) {
+	for (const struct decoded *at = call; slot >= 0 && at > (struct decoded *)code->data;) {
 		if ((--at)->flow != FLOW_NEXT)
 			break;
 		if (at->changes == STATE_REGISTER(slot))
 			return at;
 	}
 	return NULL;
+}
+
+/* The code names the table, and then what its entries are relative to, if that is another place. */
+const struct decoded *code_case(const struct image *image, const GArray *code, u64 number)
+{
+	u64 table = 0, base = 0, size = 0;
+	const u8 *entry = NULL;
+	s64 distance = 0;
+
+	code_for_each(at, code) {
+		base = at->reference ? at->reference : base;
+		if (at->item_size) {
+			table = base;
+			size = at->item_size;
+		}
+		if (at->flow != FLOW_JUMP || at->target)
+			continue;
+		if (table && size <= sizeof(s32))
+			entry = image_bytes(image, table + number * size, size);
+		break;
+	}
+	if (!entry)
+		return NULL;
+	for (u64 i = size; i-- > 0;)
+		distance = distance * 256 + (i == size - 1 ? (s8)entry[i] : entry[i]);
+	const u64 address = base + (u64)distance * MACHINE_CODE_UNIT;
+	const struct decoded *found = code_at(code, address);
+
+	return found && found->address == address ? found : NULL;
 }
 
 /* `at` is where a 32-bit distance to `wanted` lies. That may be chance, so decode up to it. */
@@ -221,7 +250,7 @@ static void code_confirm_use(const struct image *image, u64 at, u64 wanted, GArr
 			(struct function){at / PLT_ENTRY * PLT_ENTRY, at % PLT_ENTRY + sizeof(s32)};
 	else if (!unwind_function_at(image, at, &function))
 		return;
-	if (!code_append(image, code, function.address, at - function.address, function.size) ||
+	if (!code_append(image, code, function.address, at + 1 - function.address, function.size) ||
 	    !code->len)
 		return;
 	last = &g_array_index(code, struct decoded, code->len - 1);
@@ -238,12 +267,11 @@ GArray *code_uses_of(const struct image *image, u64 address)
 	for (u32 i = 0; address && i < segments->count; i++) {
 		const struct segment *segment = &segments->items[i];
 		const u8 *bytes = image_bytes(image, segment->address, segment->size);
-		u32 distance = address - segment->address - sizeof(distance);
 
 		if (!bytes || !segment->executable)
 			continue;
-		for (u64 at = 0; at + sizeof(distance) <= segment->size; at++, distance--) {
-			if (memcmp(bytes + at, &distance, sizeof(distance)) != 0)
+		for (u64 at = 0; at + sizeof(u32) <= segment->size; at += MACHINE_CODE_UNIT) {
+			if (!machine_may_name(bytes + at, address - segment->address - at))
 				continue;
 			if (++candidates > MOST_USES)
 				return g_array_set_size(uses, 0);

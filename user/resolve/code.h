@@ -39,8 +39,10 @@ const struct decoded *code_first_call(const GArray *code, u64 target);
 /* The last instruction to set a register in the straight run before `call`, or NULL. */
 const struct decoded *code_setter(const GArray *code, const struct decoded *call, int slot);
 
-/* In all of an x86-64 file: the calls, long jumps and rip-relative operands that name an address.
- */
+/* Where the first jump table in the code leads for a number, which must be in range; or NULL. */
+const struct decoded *code_case(const struct image *image, const GArray *code, u64 number);
+
+/* In all of a file: the calls, long jumps and, on x86-64, operands that name an address. */
 GArray *code_uses_of(const struct image *image, u64 address);
 
 /* The calls and tail calls of an imported function, with a PLT or without. */

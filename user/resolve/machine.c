@@ -9,6 +9,7 @@
 struct machine {
 	csh handle;
 	cs_insn *instruction;
+	u64 pages[32]; /* on arm64, what adrp has left in each register */
 };
 
 void machine_free(struct machine *machine)
@@ -147,6 +148,8 @@ static void machine_read_operands(const struct machine *machine, struct decoded 
 			continue;
 		if (operand->mem.base == X86_REG_RIP)
 			decoded->reference = decoded->address + decoded->size + operand->mem.disp;
+		if (operand->mem.index != X86_REG_INVALID && id != X86_INS_LEA && id != X86_INS_NOP)
+			decoded->item_size = operand->size;
 		if (machine_is_field(instruction, &operand->mem)) {
 			decoded->field = (s32)operand->mem.disp;
 			decoded->field_base = (s8)registers_named(
@@ -197,9 +200,98 @@ bool machine_decode(struct machine *machine, const u8 *bytes, size_t room, u64 a
 
 #else
 
+#define FRAME_POINTER 29
+#define STACK_POINTER 31 /* or the zero register */
+
 struct machine *machine_new(void)
 {
 	return g_new0(struct machine, 1);
+}
+
+static u32 machine_bits(u32 word, int shift, int width)
+{
+	return word >> shift & ((1U << width) - 1);
+}
+
+static s64 machine_signed(u32 word, int shift, int width)
+{
+	return (s32)(word >> shift << (32 - width)) >> (32 - width);
+}
+
+static void machine_note_field(const struct machine *machine, u32 word, s64 offset, u8 size,
+			       struct decoded *decoded)
+{
+	const u32 base = machine_bits(word, 5, 5);
+
+	if (machine->pages[base]) {
+		decoded->reference = machine->pages[base] + offset;
+	} else if (base != FRAME_POINTER && base != STACK_POINTER) {
+		decoded->field = (s32)offset;
+		decoded->field_base = (s8)base;
+		decoded->field_size = size;
+	}
+}
+
+/* Loads and stores that leave their base as it is. A pair is one field of twice the size. */
+static void machine_read_access(const struct machine *machine, u32 word, struct decoded *decoded)
+{
+	const bool is_vector = machine_bits(word, 26, 1);
+	const bool is_wide = is_vector && machine_bits(word, 23, 1);
+	const u8 size = is_wide ? 16 : 1 << machine_bits(word, 30, 2);
+	bool loads = machine_bits(word, 22, is_vector ? 1 : 2);
+	u64 loaded = STATE_REGISTER((int)machine_bits(word, 0, 5));
+
+	if ((word & 0x3b000000) == 0x39000000) { /* ldr, str */
+		machine_note_field(machine, word, (s64)machine_bits(word, 10, 12) * size, size,
+				   decoded);
+	} else if ((word & 0x3b200c00) == 0x38000000) { /* ldur, stur */
+		machine_note_field(machine, word, machine_signed(word, 12, 9), size, decoded);
+	} else if ((word & 0x3b200c00) == 0x38200800) { /* with an index */
+		decoded->item_size = size;
+	} else if ((word & 0x3b800000) == 0x29000000) { /* ldp, stp */
+		const u8 half = 4 << (is_vector ? machine_bits(word, 30, 2) : word >> 31);
+
+		machine_note_field(machine, word, machine_signed(word, 15, 7) * half, 2 * half,
+				   decoded);
+		loads = machine_bits(word, 22, 1);
+		loaded |= STATE_REGISTER((int)machine_bits(word, 10, 5));
+	} else {
+		return;
+	}
+	decoded->changes = !loads ? STATE_MEMORY : is_vector ? 0 : loaded;
+}
+
+static void machine_read_operands(struct machine *machine, u32 word, struct decoded *decoded)
+{
+	const int result = (int)machine_bits(word, 0, 5);
+	const u64 distance = (u64)machine_signed(word, 5, 19) * 4 + machine_bits(word, 29, 2);
+	const u64 source_page = machine->pages[machine_bits(word, 5, 5)];
+
+	machine_read_access(machine, word, decoded);
+	if ((word & 0x9f000000) == 0x10000000) /* adr */
+		decoded->reference = decoded->address + distance;
+	if ((word & 0xffc00000) == 0x91000000 && source_page) /* add */
+		decoded->reference = source_page + machine_bits(word, 10, 12);
+	if ((word & 0x7f800000) == 0x52800000) { /* movz */
+		decoded->sets_constant = true;
+		decoded->constant =
+			(s64)((u64)machine_bits(word, 5, 16) << 16 * machine_bits(word, 21, 2));
+	}
+	/* Arithmetic with a constant, or on registers. A comparison's result is the zero register.
+	 */
+	if (((word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000) &&
+	    result != STACK_POINTER)
+		decoded->changes = STATE_REGISTER(result);
+	for (int i = 0; i < STACK_POINTER; i++)
+		if (decoded->changes == STATE_ALL ? i == result && decoded->flow == FLOW_NEXT
+						  : (decoded->changes & STATE_REGISTER(i)) != 0)
+			machine->pages[i] = 0;
+	if (decoded->flow == FLOW_JUMP || decoded->flow == FLOW_RETURN)
+		memset(machine->pages, 0, sizeof(machine->pages));
+	if (decoded->flow == FLOW_CALL) /* which may change x0 to x18 */
+		memset(machine->pages, 0, 19 * sizeof(*machine->pages));
+	if ((word & 0x9f000000) == 0x90000000 && result != STACK_POINTER) /* adrp */
+		machine->pages[result] = (decoded->address & ~0xfffULL) + (distance << 12);
 }
 
 bool machine_decode(struct machine *machine, const u8 *bytes, size_t room, u64 address,
@@ -222,22 +314,19 @@ bool machine_decode(struct machine *machine, const u8 *bytes, size_t room, u64 a
 	};
 	u32 word;
 
-	(void)machine;
 	if (room < sizeof(word))
 		return false;
 	memcpy(&word, bytes, sizeof(word));
 	*decoded = (struct decoded){.address = address, .size = sizeof(word), .changes = STATE_ALL};
 	for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
-		int spare = 32 - forms[i].width;
-
 		if ((word & forms[i].mask) != forms[i].bits)
 			continue;
 		decoded->flow = forms[i].flow;
 		if (forms[i].width)
 			decoded->target =
-				address +
-				4 * (s64)((s32)(word >> forms[i].shift << spare) >> spare);
+				address + 4 * machine_signed(word, forms[i].shift, forms[i].width);
 	}
+	machine_read_operands(machine, word, decoded);
 	return true;
 }
 

@@ -18,15 +18,36 @@ enum flow {
 #define STATE_MEMORY (1ULL << 32)
 #define STATE_ALL UINT64_MAX
 
+/* Instructions are aligned to MACHINE_CODE_UNIT, and jump tables count in it. */
+#ifdef __x86_64__
+#define MACHINE_CODE_UNIT 1
+#else
+#define MACHINE_CODE_UNIT 4
+#endif
+
+/* A quick test of whether four bytes of code may name what lies `distance` after their start. */
+static inline bool machine_may_name(const u8 *bytes, u64 distance)
+{
+	u32 word;
+
+	__builtin_memcpy(&word, bytes, sizeof(word));
+#ifdef __x86_64__
+	return word == (u32)(distance - sizeof(word));
+#else
+	return (word & 0x7fffffff) == (0x14000000 | (distance / 4 & 0x3ffffff)); /* b, bl */
+#endif
+}
+
 struct decoded {
 	u64 address;
 	u64 target;    /* of a call, jump or branch; 0 if it is indirect */
-	u64 reference; /* the address that a rip-relative operand names, or 0 */
+	u64 reference; /* the address that it names relative to the code, or 0 */
 	u64 changes;   /* STATE_ALL unless the instruction is a simple one */
 	s64 constant;
 	s32 field;     /* the offset of an operand from a pointer, other than to a stack */
 	s8 field_base; /* the slot of that pointer */
 	u8 field_size; /* or 0 if it has no such operand */
+	u8 item_size;  /* of an operand in an array, or 0 */
 	u8 size;
 	u8 flow;
 	bool sets_constant; /* it puts `constant` in the one register that it changes */
@@ -39,7 +60,10 @@ struct decoded {
 struct machine *machine_new(void);
 void machine_free(struct machine *machine);
 
-/* False if the bytes are not an instruction. On arm64, only `flow` and `target` are told. */
+/*
+ * False if the bytes are not an instruction. Decode a function in order: arm64 makes an address
+ * with two instructions, and the second gets the reference. It tells none of the last four flags.
+ */
 bool machine_decode(struct machine *machine, const u8 *bytes, size_t room, u64 address,
 		    struct decoded *decoded);
 

@@ -227,7 +227,16 @@ static s32 hotspot_find_phase_name(const struct image *image, char prefix)
 		if (!format || call < format || call->flow == FLOW_NEXT)
 			continue;
 		name = code_setter(code, call, registers_argument(2));
-		return name && name->field_size == sizeof(u64) ? name->field : 0;
+		if (name && name->field_size == sizeof(u64))
+			return name->field;
+		break;
+	}
+	/* The compiler may read it early. It is the only field of the phase that is read. */
+	code_for_each(load, code) {
+		if (!format || load->flow == FLOW_CALL)
+			break;
+		if (load->field_size == sizeof(u64) && load->field_base == registers_argument(0))
+			return load->field;
 	}
 	return 0;
 }
@@ -271,16 +280,18 @@ static bool hotspot_confirms_summary(const struct image *image)
 	g_autoptr(GArray) code =
 		hotspot_decode(image, "_ZNK24GCHeapSummaryEventSender5visitEPK13GCHeapSummary");
 	const u64 expected = 1ULL << 8 | 1ULL << 16 | 1ULL << 24 | 1ULL << SUMMARY_USED;
-	u64 read = 0;
+	u64 read[SLOT_ZERO] = {0}; /* through each register; bit 0 if it was another object */
 
 	code_for_each(at, code) {
-		if (at->field_size != sizeof(u64) || !at->field)
+		if (at->field_size < sizeof(u64) || !at->field || at->field_base < 0)
 			continue;
-		if (at->field < 0 || at->field > SUMMARY_USED)
-			break;
-		read |= 1ULL << at->field;
+		for (s64 word = at->field; word < (s64)at->field + at->field_size;
+		     word += sizeof(u64))
+			read[at->field_base] |= word > 0 && word <= SUMMARY_USED ? 1ULL << word : 1;
+		if (read[at->field_base] == expected)
+			return true;
 	}
-	return read == expected;
+	return false;
 }
 
 /* report_gc_end() has no instruction that is cheap to probe, but it leads to a function that has.

@@ -13,28 +13,28 @@ static const char *const explicit_causes[] = {
 	NULL,
 };
 
+/* The first string in the straight run of code from an instruction, which may be NULL. */
+static const char *hotspot_causes_loaded(const struct image *image, const GArray *code,
+					 const struct decoded *at)
+{
+	while (at && at->flow == FLOW_NEXT && !at->reference)
+		at = code_at(code, at->address + at->size);
+	return at ? image_string(image, at->reference) : NULL;
+}
+
 /* GCCause::to_string() is a jump table, and each case loads a string. */
 void hotspot_causes_read(const struct image *image, struct causes *causes)
 {
 	struct symbol function = {0};
 	g_autoptr(GArray) code = NULL;
-	u64 table = 0;
 
 	image_symbol(image, "_ZN7GCCause9to_stringENS_5CauseE", &function);
 	code = code_function(image, function.address, function.size);
-	code_for_each(instruction, code)
-		table = table ? table : instruction->reference;
-	for (u64 i = 0; table && i < CAUSES; i++) {
-		const void *entry = image_bytes(image, table + i * sizeof(s32), sizeof(s32));
-		const char *name = NULL;
-		s32 distance;
+	for (u64 i = 0; i < CAUSES; i++) {
+		const char *name = hotspot_causes_loaded(image, code, code_case(image, code, i));
 
-		if (!entry)
+		if (name && g_str_has_prefix(name, "ILLEGAL VALUE")) /* the last */
 			break;
-		memcpy(&distance, entry, sizeof(distance));
-		code_for_each(load, code)
-			if (load->address == table + distance && load[0].flow == FLOW_NEXT)
-				name = image_string(image, load->reference);
 		if (!name || !strcmp(name, "No GC"))
 			continue;
 		causes->names[i] = name;
