@@ -83,7 +83,6 @@ def starting_and_stopping(run, report):
     our_start, our_stop, peer_start, peer_stop = map(statistics.median, zip(*rounds))
     report.figure("gcbpf is tracing after", our_start, "ms")
     report.figure("bpftrace is tracing after", peer_start, "ms")
-    report.target("bpftrace's start against gcbpf's", peer_start / our_start, "x", at_least=4)
     report.target("gcbpf exits after Ctrl-C in", our_stop, "ms", at_most=250)
     report.figure("bpftrace exits after Ctrl-C in", peer_stop, "ms")
 

@@ -60,7 +60,12 @@ def time_in_probes(run, report, build, target):
     tracer = run.trace("-p", target.pid, "--json", env={"GCBPF_DEBUG": "1"})
     pauses, spent = sampled_work(run, build, target)
     report.figure(f"{build.name}: probe hits for each pause", probe_hits(tracer) / pauses)
-    tracer.stop()
+    samples = sum(trigger["samples"] for trigger in tracer.stop().process.get("triggers", []))
+    if samples:
+        report.target(f"{build.name}: CPU time in taking stacks",
+                      100 * spent.stack_ns / spent.cpu_ns, "%", at_most=0.3)
+        report.target(f"{build.name}: for each stack", spent.stack_ns / samples / 1e3, "us",
+                      at_most=20)
     report.figure(f"{build.name}: in probes for each pause", spent.trap_ns / pauses / 1e3, "us")
     report.target(f"{build.name}: CPU time in probes", 100 * spent.trap_ns / spent.cpu_ns, "%",
                   at_most=1)

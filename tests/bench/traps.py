@@ -10,11 +10,11 @@ import time
 
 PERIOD_NS = 50_000
 TRAP = ("exc_int3", "exc_debug", "uprobe")
-Traps = collections.namedtuple("Traps", "cpu_ns trap_ns")
+Traps = collections.namedtuple("Traps", "cpu_ns trap_ns stack_ns")
 
 
 def sampled(run, pid, work):
-    """What `work` returns, and the time: all of it, and that in traps."""
+    """What `work` returns, and the time: all of it, that in traps, and that in taking stacks."""
     samples = run.folder / "perf.data"
     samples.unlink(missing_ok=True)
     perf = run.target("perf", "record", "-q", "-g", "--kernel-callchains", "-e", "cpu-clock", "-c",
@@ -26,4 +26,5 @@ def sampled(run, pid, work):
     stacks = subprocess.check_output(["perf", "script", "-i", samples, "-F", "tid,ip,sym"],
                                      text=True).split("\n\n")
     trapped = [stack for stack in stacks if any(name in stack for name in TRAP)]
-    return result, Traps(*(PERIOD_NS * len(part) for part in (stacks, trapped)))
+    walking = [stack for stack in trapped if "_origins_" in stack or "_walking_" in stack]
+    return result, Traps(*(PERIOD_NS * len(part) for part in (stacks, trapped, walking)))

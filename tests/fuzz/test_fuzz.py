@@ -53,3 +53,11 @@ def test_elf_files(fuzzers, tmp_path, name):
     ("usdt_argument", 100_000), ("definition", 20_000), ("recording", 5000)])
 def test_other_parsers(fuzzers, tmp_path, name, runs):
     fuzz(fuzzers / f"fuzz_{name}", runs, tmp_path, Path(__file__).parent / "seeds" / name)
+
+
+def test_frames(fuzzers, tmp_path):
+    generator = random.Random(FACTOR)
+    for seed in range(200):
+        (tmp_path / str(seed)).write_bytes(bytes(
+            int(256 * generator.random() ** 4) for _ in range(4 * (seed + 1))))
+    fuzz(fuzzers / "fuzz_frame", 200_000, tmp_path)
