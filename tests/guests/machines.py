@@ -11,7 +11,7 @@ from support.paths import GCBPF, ROOT
 
 MODULES = "virtio_pci virtio_blk 9pnet_virtio 9p overlay crc32c_generic ext4 fuse".split()
 ARM64_PACKAGES = """bash bpftool busybox-static coreutils dash gcc libc6-dev linux-image-arm64
-    procps python3 python3-pytest util-linux""".split()
+    nodejs openjdk-17-jre-headless procps python3 python3-pytest ruby util-linux""".split()
 # Tools of the build, which run on the host.
 HOST_TOOLS = {"bpftool", "clang", "gcc", "pkgconf", "protobuf-c-compiler"}
 
