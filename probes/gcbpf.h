@@ -21,6 +21,10 @@
  *
  *	GCBPF_CONCURRENT_BEGIN_FOR(address, name);  GCBPF_CONCURRENT_END_FOR(address);
  *
+ * Where the application itself asks for a collection. The next one is then charged to that stack.
+ *
+ *	GCBPF_REQUESTED();
+ *
  * Figures of a cycle. Put them before its end.
  *
  *	GCBPF_HEAP(bytes_before, bytes_after);
@@ -505,6 +509,7 @@ static __attribute__((destructor(101), used)) void gcbpf_unload_(void)
 
 #endif
 
+#define GCBPF_REQUESTED() GCBPF_PROBE0_("requested")
 #define GCBPF_GC_BEGIN(name, cause) GCBPF_PROBE2_("gc_begin", name, cause)
 #define GCBPF_GC_END() GCBPF_PROBE0_("gc_end")
 #define GCBPF_CYCLE_BEGIN(name, cause) GCBPF_PROBE2_("cycle_begin", name, cause)

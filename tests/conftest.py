@@ -8,6 +8,7 @@ from support.processes import Processes
 # `timed`. Every other test is taken to compare times, and runs with nothing beside it.
 SIDE_BY_SIDE = """
     conformance/test_node_stacks
+    conformance/test_go_stacks e2e/test_native_stacks
     conformance/test_samplers
     conformance/test_script_stacks
     e2e/test_churn e2e/test_cli e2e/test_clones e2e/test_counters e2e/test_damage e2e/test_figures

@@ -33,6 +33,7 @@ def check_every_macro(process):
     assert counts(process, "concurrent") == {"concurrent": 1, "keyed": 1}
     assert counts(process, "stall") == {"stall": 1, "keyed": 1}
     assert (process["cycles"], process["counts"], process["unmatched"]) == (2, {"count": 1}, 0)
+    assert [trigger["name"] for trigger in process["triggers"] if trigger["explicit"]] == ["gc"]
     assert [chunk["bytes"] for chunk in process["chunks"].values()] == [1, 2, 3, 4, 5]
     assert [heap["count"] for heap in process["heaps"].values()] == [1, 1]
     assert [(kind["count"], kind["live_count"]) for kind in process["types"]["type"].values()] == [

@@ -26,6 +26,7 @@ int main(void)
 
 	GCBPF_HEAP_CREATED(&object, 64);
 	GCBPF_CYCLE_BEGIN("cycle", "cause");
+	GCBPF_REQUESTED();
 	GCBPF_GC_BEGIN("gc", "cause");
 	GCBPF_WORLD_STOPPED();
 	shared_phase();

@@ -51,7 +51,7 @@ static struct callstack *frames_in_role(struct callstack *named, enum native_rol
 	if (role == NATIVE_CALLING)
 		return callstack_hold(named);
 	memcpy(calls, named->calls, named->depth * sizeof(*calls));
-	if (role == NATIVE_PROBED)
+	if (role == NATIVE_COLLECTING)
 		calls->is_library = true;
 	else
 		calls->line = 0;

@@ -7,6 +7,7 @@
 #include "definitions/golang.h"
 #include "definitions/lookup.h"
 #include "model/span.h"
+#include "resolve/native.h"
 #include "resolve/tail.h"
 
 /* More than this is a pattern that is too wide, not the copies of one function. */
@@ -17,8 +18,10 @@ struct compilation {
 	const struct definition *definition;
 	const GPtrArray *present; /* the sections that this file has */
 	const struct defined_section *section;
-	bool has_cycles; /* otherwise each pause is one */
-	bool at_returns; /* which places are being added */
+	bool has_cycles;     /* otherwise each pause is one */
+	bool at_returns;     /* which places are being added */
+	bool takes_triggers; /* at the place that is being added */
+	struct value walk;
 	struct hook hook;
 };
 
@@ -100,6 +103,12 @@ static u8 compile_phase_flags(const struct compilation *job)
 	return 0;
 }
 
+static bool compile_starts_collection(const struct compilation *job)
+{
+	return job->has_cycles ? job->section->kind == SECTION_CYCLE
+			       : job->section->kind == SPAN_PAUSE && !job->section->key.line;
+}
+
 static void compile_begin(struct compilation *job)
 {
 	const struct defined_section *section = job->section;
@@ -112,6 +121,8 @@ static void compile_begin(struct compilation *job)
 		      .flags = STEP_NESTS | compile_phase_flags(job), .tag = compile_tag(job));
 	struct hook *hook = &job->hook;
 
+	if (job->takes_triggers && compile_starts_collection(job))
+		HOOK_APPEND(hook, NATIVE_SAMPLE(job->walk));
 	if (section->kind == SECTION_CYCLE) {
 		HOOK_APPEND(hook, CYCLE_BEGIN(name, cause));
 	} else if (section->kind == SPAN_PAUSE && !job->has_cycles) {
@@ -172,11 +183,11 @@ static bool compile_can_decline(const struct defined_section *section)
 	       compile_is_entry_of(&section->begin, section->end.name);
 }
 
-/* Whether a function's entry has room for one more step for each section that can decline it. */
+/* Whether a function's entry has room for its steps, and for one where a section can decline it. */
 static bool compile_has_room(const struct compilation *job, const char *function)
 {
 	struct compilation trial = *job;
-	u32 steps = 0;
+	u32 steps = compile_is_entry_of(&job->definition->request, function);
 
 	for (guint i = 0; i < job->present->len; i++) {
 		trial.section = job->present->pdata[i];
@@ -197,6 +208,9 @@ static void compile_guarded_begin(struct compilation *job)
 {
 	const struct defined_section *section = job->section;
 
+	job->takes_triggers = !section->begin.is_return;
+	if (!compile_has_room(job, section->begin.name))
+		job->takes_triggers = false;
 	compile_begin(job);
 	if (!compile_can_decline(section))
 		return;
@@ -255,6 +269,21 @@ static void compile_hook(struct compilation *job, const struct where *where, con
 			       "no instruction to probe was found for the %s of %s; give another "
 			       "begin or end",
 			       where->is_return ? "return" : "start", where->name);
+}
+
+/* Before the rest, so that a collection that begins at the same place finds it waiting. */
+static void compile_request(struct compilation *job)
+{
+	const struct where *where = &job->definition->request;
+	struct hook hook = {"explicit trigger", .steps = {NATIVE_REQUEST(job->walk)}};
+	bool is_early;
+
+	if (!where->text)
+		return;
+	*(where->is_probe ? &hook.usdt : &hook.symbol) = where->name;
+	if (compile_is_go(job, where) ? !golang_add(job->planner, &hook, &is_early)
+				      : !planner_add(job->planner, &hook, 1))
+		compile_refuse_missing(job, where);
 }
 
 static void compile_check_argument(const struct compilation *job, const struct term *term,
@@ -355,6 +384,8 @@ void compile_definition(struct planner *planner, const struct definition *defini
 		job.has_cycles |= job.section->kind == SECTION_CYCLE;
 	}
 	g_ptr_array_sort(present, compile_compare);
+	job.walk = native_walk(planner, NULL);
+	compile_request(&job);
 	/* A function with no call or branch can have one probe for both its entry and its return.
 	 */
 	compile_places(&job);

@@ -222,6 +222,7 @@ void custom_register(bool is_wide)
 		custom->runtime = (struct runtime){
 			.name = definition->name,
 			.title = definition->title ? definition->title : definition->name,
+			.has_native_frames = true,
 			.recognise = custom_recognise,
 			.plan = custom_plan,
 		};

@@ -130,6 +130,11 @@ bool definition_check(struct definition *definition)
 		definition_check_section(definition, &definition->sections[i]);
 		has_span |= definition->sections[i].kind < SPAN_TYPES;
 	}
+	if (definition->request.is_return)
+		definition_fail(
+			definition, definition->request.line,
+			"a collection has been asked for before %s returns; remove %%return",
+			definition->request.name);
 	if (!has_span)
 		definition_fail(definition, 0,
 				"it has nothing to time; add a section such as [pause] with "

@@ -53,6 +53,7 @@ struct definition {
 	const char *path; /* NULL for the command line */
 	const char *name, *title;
 	struct where recognise;
+	struct where request; /* where the application asks for a collection */
 	struct defined_section sections[DEFINITION_SECTIONS];
 	u32 section_count;
 	char *mistake; /* the first one, with its file and line */

@@ -25,6 +25,7 @@ enum key {
 	KEY_TITLE,
 	KEY_RECOGNISE,
 	KEY_RECOGNIZE,
+	KEY_EXPLICIT,
 	KEY_FUNCTION,
 	KEY_BEGIN,
 	KEY_STOPPED,
@@ -59,6 +60,7 @@ static const struct {
 	[KEY_TITLE] = {"title", IN_RUNTIME},
 	[KEY_RECOGNISE] = {"recognise", IN_RUNTIME, 1U << KEY_RECOGNIZE},
 	[KEY_RECOGNIZE] = {"recognize", IN_RUNTIME, 1U << KEY_RECOGNISE},
+	[KEY_EXPLICIT] = {"explicit", IN_RUNTIME},
 	[KEY_FUNCTION] = {"function", IN_TIMED, 1U << KEY_BEGIN | 1U << KEY_END},
 	[KEY_BEGIN] = {"begin", IN_TIMED, 1U << KEY_FUNCTION},
 	[KEY_STOPPED] = {"stopped", IN_PAUSE, 1U << KEY_KEY},
@@ -196,6 +198,8 @@ static bool reader_set_runtime(enum key key, const struct written *written)
 	struct definition *definition = written->definition;
 	const char *text = definition_own(definition, g_strdup(written->text));
 
+	if (key == KEY_EXPLICIT)
+		return term_parse_where(written, &definition->request);
 	if (key != KEY_NAME && key != KEY_TITLE)
 		return term_parse_where(written, &definition->recognise);
 	if (strlen(text) >= NAME_SIZE)

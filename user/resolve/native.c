@@ -1,6 +1,7 @@
 #include "resolve/native.h"
 
 #include "resolve/caller.h"
+#include "resolve/code.h"
 #include "resolve/registers.h"
 
 #define LARGEST_FRAME (8 << 20)
@@ -55,45 +56,87 @@ void native_add_go_callers(struct walker *w, struct word returns, struct word fr
 	native_add_callers(w, returns, frame, true);
 }
 
-static void native_restore(struct walker *w, struct word variable, struct word base,
-			   enum caller_flag flag, int shift)
-{
-	WALKER_IF(w, WALKER_ARGUMENT, WALK_IF_ANY_BIT, WORD(flag)) {
-		const struct word offset =
-			walker_do(w, walker_do(w, WALKER_ARGUMENT, WALK_SHIFT_RIGHT, WORD(shift)),
-				  WALK_AND, WORD(CALLER_OFFSET_MASK));
+/* A frame's registers, which a rule turns into those of its caller. */
+struct position {
+	struct word stack, frame, returns;
+};
 
-		walker_assign(w, variable,
-			      walker_load_at(w, base, walker_plus(offset, -CALLER_ZERO), 8));
+static struct word native_saved_at(struct walker *w, struct word base, struct word rule, int shift)
+{
+	const struct word offset = walker_do(w, walker_do(w, rule, WALK_SHIFT_RIGHT, WORD(shift)),
+					     WALK_AND, WORD(CALLER_OFFSET_MASK));
+
+	return walker_do(w, base, WALK_ADD, walker_plus(offset, -CALLER_ZERO));
+}
+
+/* The stack pointer comes out right only where a call pushes its return address. */
+static void native_follow_rule(struct walker *w, struct position at, struct word rule)
+{
+	const struct word base = walker_variable(w, at.stack);
+
+	WALKER_IF(w, rule, WALK_IF_ANY_BIT, WORD(CALLER_BY_FRAME_POINTER))
+		walker_assign(w, base, at.frame);
+	WALKER_IF(w, rule, WALK_IF_ANY_BIT, WORD(CALLER_SAVED_RETURN)) {
+		const struct word saved = native_saved_at(w, base, rule, CALLER_RETURN_SHIFT);
+
+		walker_assign(w, at.returns, walker_load(w, saved, 0, 8));
+		walker_assign(w, at.stack, walker_plus(saved, 8));
+	}
+	WALKER_IF(w, rule, WALK_IF_ANY_BIT, WORD(CALLER_SAVED_FRAME))
+		walker_assign(
+			w, at.frame,
+			walker_load(w, native_saved_at(w, base, rule, CALLER_FRAME_SHIFT), 0, 8));
+}
+
+static void native_pass_known_calls(struct walker *w, const struct image *image, struct position at,
+				    const GArray *calls)
+{
+	WALKER_LOOP(w) {
+		const struct word address =
+			walker_do(w, at.returns, WALK_SUBTRACT, walker_slot(w, SLOT_BIAS));
+		const struct word rule = walker_variable(w, WORD(0));
+
+		code_for_each(call, calls) {
+			const u64 returns = call->address + call->size;
+
+			if (returns > G_MAXINT32)
+				continue;
+			WALKER_IF(w, address, WALK_IF_EQUAL, WORD((s32)returns))
+				walker_assign(
+					w, rule,
+					walker_constant(w, caller_rule(image, call->address)));
+		}
+		walker_break_if(w, rule, WALK_IF_EQUAL, WORD(0));
+		native_add_frame(w, walker_plus(at.returns, -1), NATIVE_COLLECTING);
+		native_follow_rule(w, at, rule);
 	}
 }
 
-static struct value native_build(struct planner *planner, bool is_go)
+static struct value native_build(struct planner *planner, const GArray *calls, bool is_go)
 {
 	struct walker *w = walker_new(planner);
-	const struct word base = walker_slot(w, registers_stack_pointer());
-	const struct word frame = walker_slot(w, registers_frame_pointer());
-	const struct word returns =
-		walker_slot(w, registers_link() < 0 ? SLOT_ZERO : registers_link());
+	const struct position at = {
+		walker_slot(w, registers_stack_pointer()),
+		walker_slot(w, registers_frame_pointer()),
+		walker_slot(w, registers_link() < 0 ? SLOT_ZERO : registers_link())};
 
 	if (!is_go)
-		native_add_frame(w, walker_slot(w, SLOT_PROBED), NATIVE_PROBED);
+		native_add_frame(w, walker_slot(w, SLOT_PROBED), NATIVE_COLLECTING);
 	WALKER_IF(w, WALKER_ARGUMENT, WALK_IF_EQUAL, WORD(0))
 		native_end_as_unknown(w);
-	WALKER_IF(w, WALKER_ARGUMENT, WALK_IF_ANY_BIT, WORD(CALLER_BY_FRAME_POINTER))
-		walker_assign(w, base, frame);
-	native_restore(w, returns, base, CALLER_SAVED_RETURN, CALLER_RETURN_SHIFT);
-	native_restore(w, frame, base, CALLER_SAVED_FRAME, CALLER_FRAME_SHIFT);
-	native_add_callers(w, returns, frame, is_go);
+	native_follow_rule(w, at, WALKER_ARGUMENT);
+	if (calls && calls->len && registers_link() < 0)
+		native_pass_known_calls(w, planner->image, at, calls);
+	native_add_callers(w, at.returns, at.frame, is_go);
 	return walker_finish(w);
 }
 
-struct value native_walk(struct planner *planner)
+struct value native_walk(struct planner *planner, const GArray *calls)
 {
-	return native_build(planner, false);
+	return native_build(planner, calls, false);
 }
 
 struct value native_walk_go(struct planner *planner)
 {
-	return native_build(planner, true);
+	return native_build(planner, NULL, true);
 }

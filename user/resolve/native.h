@@ -7,6 +7,7 @@
 #ifndef RESOLVE_NATIVE_H
 #define RESOLVE_NATIVE_H
 
+#include "resolve/planner.h"
 #include "resolve/walker.h"
 
 /* The words of a frame. */
@@ -18,7 +19,7 @@ enum {
 
 enum native_role {
 	NATIVE_CALLING,
-	NATIVE_PROBED,	    /* so it is the collector's own */
+	NATIVE_COLLECTING,  /* the collector's own code, whose caller was found by table */
 	NATIVE_INTERRUPTED, /* at an arbitrary line, which is left out */
 	NATIVE_ROLE_MASK,
 };
@@ -26,8 +27,17 @@ enum native_role {
 /* What each step must pass to these two: TRIGGER(walk, ..., NATIVE_PLACE). */
 #define NATIVE_PLACE .a = VALUE(FROM_CALLER)
 
-/* From the probed instruction. */
-struct value native_walk(struct planner *planner);
+/* Where the application asks for a collection, on any thread; and before a pause or cycle begins.
+ */
+#define NATIVE_REQUEST(walk) TRIGGER(walk, CONSTANT(true), NATIVE_PLACE, .flags = STEP_SHARED)
+#define NATIVE_SAMPLE(walk) \
+	TRIGGER(walk, NOTHING, NATIVE_PLACE, .flags = STEP_SAMPLED | STEP_IMPLIED)
+
+/*
+ * From the probed instruction. `calls` (of struct decoded, or NULL) are those within the collector
+ * that lead there, which are passed even without frame pointers.
+ */
+struct value native_walk(struct planner *planner, const GArray *calls);
 /* From its caller, for Go, which always keeps frame pointers. */
 struct value native_walk_go(struct planner *planner);
 

@@ -4,14 +4,19 @@
  */
 #include "model/span.h"
 #include "resolve/locate.h"
+#include "resolve/native.h"
 #include "resolve/planner.h"
 
 #define MOST_RESTARTS 4
+#define MOST_CALLS 96
+#define MOST_CALLERS 64
+#define SEARCHED_BYTES (256 << 20) /* each caller is looked for in all of the file's code */
 
 enum {
 	NUMBER_BEFORE = SLOT_THREAD_VARIABLE,
 	HAS_MARKED, /* an incremental collection may run out of time instead */
 	PROGRESS,
+	IS_REQUESTED,
 };
 
 /* Of GC_try_to_collect_inner, which holds all of a collection that is not incremental. */
@@ -20,6 +25,8 @@ enum {
 	ENTERED,
 	HAS_STOPPED
 };
+
+#define AUTOMATIC(walk) TRIGGER(walk, NOTHING, NATIVE_PLACE, .flags = STEP_SAMPLED)
 
 static bool boehm_recognise(const struct planner *planner)
 {
@@ -61,8 +68,50 @@ static struct value boehm_collection_number(const struct image *image)
 	return slot ? ADDRESS(slot, FIELD(0, 0)) : GLOBAL("GC_gc_no", FIELD(0));
 }
 
+static void boehm_add_caller(GArray *callers, u64 address)
+{
+	for (guint i = 0; i < callers->len; i++)
+		if (g_array_index(callers, u64, i) == address)
+			return;
+	g_array_append_val(callers, address);
+}
+
+/* The calls within the collector that lead to a function. Distributions omit frame pointers. */
+static GArray *boehm_find_calls(const struct image *image, u64 function)
+{
+	g_autoptr(GArray) callers = g_array_new(false, false, sizeof(u64));
+	GArray *calls = g_array_new(false, false, sizeof(struct decoded));
+	const struct segment *code = image_segment_at(image_segments(image), function);
+	const u64 most = code ? MIN(MOST_CALLERS, SEARCHED_BYTES / code->size) : 0;
+
+	boehm_add_caller(callers, function);
+	for (guint i = 0; i < MIN(callers->len, most); i++) {
+		g_autoptr(GArray) uses = code_uses_of(image, g_array_index(callers, u64, i));
+		g_autoptr(GArray) imported = NULL;
+		struct function caller;
+		struct symbol symbol;
+
+		if (image_function_at(image, g_array_index(callers, u64, i), &symbol)) {
+			imported = code_calls_of_import(image, symbol.name);
+			g_array_append_vals(uses, imported->data, imported->len);
+		}
+		code_for_each(use, uses) {
+			if (use->flow == FLOW_NEXT ||
+			    !unwind_function_at(image, use->address, &caller) ||
+			    (image_function_at(image, caller.address, &symbol) &&
+			     !g_str_has_prefix(symbol.name, "GC_")))
+				continue;
+			boehm_add_caller(callers, caller.address);
+			if (use->flow == FLOW_CALL && calls->len < MOST_CALLS)
+				g_array_append_vals(calls, use, 1);
+		}
+	}
+	return calls;
+}
+
 /* From the call that stops the world to the one that restarts it, or else all of the function. */
-static bool boehm_add_pause(struct planner *planner, struct function mark, bool has_stall)
+static bool boehm_add_pause(struct planner *planner, struct function mark, bool has_stall,
+			    struct value walk)
 {
 	g_autoptr(GArray) code = code_function(planner->image, mark.address, mark.size);
 	const u64 stop = boehm_locate_callee(planner->image, code, "GC_stop_world");
@@ -73,6 +122,7 @@ static bool boehm_add_pause(struct planner *planner, struct function mark, bool 
 		 .steps = {END(SPAN_STALL, .flags = STEP_OPTIONAL), SET(NUMBER_BEFORE, number),
 			   WHEN(EQUAL(VARIABLE(PROGRESS), CONSTANT(ENTERED)),
 				SET(PROGRESS, CONSTANT(HAS_STOPPED))),
+			   WHEN(EQUAL(VARIABLE(PROGRESS), CONSTANT(OUTSIDE)), AUTOMATIC(walk)),
 			   BEGIN(SPAN_PAUSE, TEXT("mark"))}},
 		{"time to safepoint", .address = locate_after_call(planner->image, &mark, stop),
 		 .found_as = "return from GC_stop_world", .optional = true,
@@ -110,12 +160,30 @@ static bool boehm_add_pause(struct planner *planner, struct function mark, bool 
 	return planner_add(planner, hooks, count);
 }
 
+static void boehm_add_requests(struct planner *planner, struct value walk)
+{
+	static const char *const requests[] = {"GC_gcollect", "GC_gcollect_and_unmap",
+					       "GC_try_to_collect"};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(requests); i++) {
+		const struct hook hook = {"explicit trigger", .symbol = requests[i],
+					  .steps = {TRIGGER(walk, CONSTANT(true), NATIVE_PLACE),
+						    SET(IS_REQUESTED, CONSTANT(true))}};
+
+		planner_add(planner, &hook, 1);
+	}
+}
+
 static bool boehm_add(struct planner *planner, struct function collect, struct function mark,
 		      struct function finish)
 {
+	g_autoptr(GArray) calls = boehm_find_calls(planner->image, mark.address);
+	const struct value walk = native_walk(planner, calls);
 	const struct hook whole[] = {
 		{"stall begins", LOCATED(collect, "GC_try_to_collect_inner"),
 		 .steps = {SET(PROGRESS, CONSTANT(ENTERED)),
+			   WHEN(EQUAL(VARIABLE(IS_REQUESTED), CONSTANT(false)), AUTOMATIC(walk)),
+			   SET(IS_REQUESTED, CONSTANT(false)),
 			   BEGIN(SPAN_STALL, TEXT("clear marks"))}},
 		{"stall ends", LOCATED(collect, "GC_try_to_collect_inner"), .at_returns = true,
 		 .steps = {WHEN(EQUAL(VARIABLE(PROGRESS), CONSTANT(ENTERED)), DISCARD(SPAN_STALL)),
@@ -130,8 +198,9 @@ static bool boehm_add(struct planner *planner, struct function collect, struct f
 
 	if (!mark.address)
 		return false;
-	PLANNER_ADD(planner, whole);
-	return boehm_add_pause(planner, mark, planner_add(planner, &incremental, 1));
+	if (PLANNER_ADD(planner, whole))
+		boehm_add_requests(planner, walk);
+	return boehm_add_pause(planner, mark, planner_add(planner, &incremental, 1), walk);
 }
 
 static void boehm_plan(struct planner *planner)
@@ -160,6 +229,7 @@ static void boehm_plan(struct planner *planner)
 static const struct runtime boehm = {
 	.name = "boehm",
 	.title = "Boehm GC",
+	.has_native_frames = true,
 	.recognise = boehm_recognise,
 	.plan = boehm_plan,
 };

@@ -3,6 +3,7 @@
 
 #define GCBPF_LAYOUT_ONLY
 #include "gcbpf.h"
+#include "resolve/native.h"
 #include "resolve/planner.h"
 #include "resolve/usdt.h"
 
@@ -12,10 +13,10 @@
 #define PROBE(name, class, ...)                                                   \
 	((struct hook){name, "gcbpf:" name, .classes = (class), .optional = true, \
 		       .steps = {__VA_ARGS__}})
-#define SPAN_PROBES(name, type)                                                          \
-	PROBE(name "_begin", CLASS_SPANS, BEGIN(type, ARG(0), .flags = STEP_NESTS)),     \
-		PROBE(name "_end", CLASS_SPANS, END(type)),                              \
-		PROBE(name "_begin_for", CLASS_SPANS, BEGIN(type, ARG(1), .b = ARG(0))), \
+#define SPAN_PROBES(name, type, ...)                                                             \
+	PROBE(name "_begin", CLASS_SPANS, __VA_ARGS__ BEGIN(type, ARG(0), .flags = STEP_NESTS)), \
+		PROBE(name "_end", CLASS_SPANS, END(type)),                                      \
+		PROBE(name "_begin_for", CLASS_SPANS, BEGIN(type, ARG(1), .b = ARG(0))),         \
 		PROBE(name "_end_for", CLASS_SPANS, END(type, .b = ARG(0)))
 #define VALUE_PROBES(name, kind)                                                                 \
 	PROBE(name, CLASS_VALUES, STEP(ACTION_VALUE, .type = (kind), .a = ARG(0), .b = ARG(1))), \
@@ -55,14 +56,19 @@ static void header_switch_on_counting(struct planner *planner)
 
 static void header_plan(struct planner *planner)
 {
+	const struct value walk = native_walk(planner, NULL);
+	/* Otherwise its pauses are parts of a cycle, which has a trigger already. */
+	const bool pause_collects = !planner_has_probe(planner, "gcbpf:cycle_begin");
 	const struct hook hooks[] = {
-		PROBE("gc_begin", CLASS_SPANS,
+		PROBE("requested", CLASS_SPANS, NATIVE_REQUEST(walk)),
+		PROBE("gc_begin", CLASS_SPANS, NATIVE_SAMPLE(walk),
 		      BEGIN(SPAN_PAUSE, ARG(0), .flags = STEP_NESTS, .tag = TAG_GC),
 		      COLLECTION(.a = ARG(0), .b = ARG(1), .flags = STEP_UNLESS_NESTED)),
 		PROBE("gc_end", CLASS_SPANS, END(SPAN_PAUSE, .tag = TAG_GC)),
-		PROBE("cycle_begin", CLASS_SPANS, CYCLE_BEGIN(ARG(0), ARG(1))),
+		PROBE("cycle_begin", CLASS_SPANS, NATIVE_SAMPLE(walk), CYCLE_BEGIN(ARG(0), ARG(1))),
 		PROBE("cycle_end", CLASS_SPANS, CYCLE_END()),
-		SPAN_PROBES("pause", SPAN_PAUSE),
+		SPAN_PROBES("pause", SPAN_PAUSE,
+			    WHEN(PLANNED(pause_collects), NATIVE_SAMPLE(walk)), ),
 		SPAN_PROBES("concurrent", SPAN_CONCURRENT),
 		SPAN_PROBES("stall", SPAN_STALL),
 		PROBE("phase_begin", CLASS_SPANS, BEGIN(SPAN_PHASE, ARG(0))),
@@ -102,6 +108,7 @@ static const struct runtime header = {
 	.name = "gcbpf",
 	.title = "gcbpf.h probes",
 	.works_in_spans = true,
+	.has_native_frames = true,
 	.recognise = header_recognise,
 	.plan = header_plan,
 };

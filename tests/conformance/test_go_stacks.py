@@ -1,0 +1,97 @@
+"""Go's triggers against runtime.Callers, and its late and allocating goroutines."""
+import collections
+import json
+
+import pytest
+
+from conformance.runtime_go import VARIANTS, program
+
+VERSIONS = [f"1.{minor}" for minor in range(19, 27)]
+
+
+def builds(*pairs):
+    return pytest.mark.parametrize("version, variant", [
+        pytest.param(*pair, marks=[] if pair == ("1.19", "pie") else pytest.mark.wide)
+        for pair in dict.fromkeys(pairs)])
+
+
+each_version = builds(*((version, "pie") for version in VERSIONS))
+
+
+def traced(run, version, variant, line, *options):
+    target = run.target(program(version, variant, "stacks.go"))
+    tracer = run.trace("--json", "-p", target.pid, *options)
+    own = json.loads(target.ask(line))
+    target.finish()
+    return own, tracer.finish().process
+
+
+def names(origin):
+    return [call["function"] for call in origin["stack"]]
+
+
+def below_the_request(stack):
+    """The calls from the line that asks both for a collection and for runtime.Callers."""
+    first = next(index for index, call in enumerate(stack)
+                 if call["function"] in ("main.collect", "main.release"))
+    return tuple(f"{call['function']} {call['file']}:{call['line']}" for call in stack[first:])
+
+
+@builds(*((version, "pie") for version in VERSIONS),
+        *((version, variant) for version in ("1.19", "1.21", "1.26") for variant in VARIANTS))
+def test_every_request_has_the_stack_of_runtime_callers(run, version, variant):
+    own, process = traced(run, version, variant, "explicit 1000")
+    found = collections.Counter()
+    for trigger in process["triggers"]:
+        assert (trigger["explicit"], trigger["cause"]) == (True, "forced")
+        assert names(trigger)[:2] == ["runtime.gcStart", "runtime.GC"]
+        found[below_the_request(trigger["stack"])] += trigger["count"]
+    assert found == {tuple(json.loads(stack)): count for stack, count in own["stacks"].items()}
+    assert sum(found.values()) == 1000
+
+
+@each_version
+def test_a_request_that_starts_no_cycle_is_not_counted(run, version, variant):
+    own, process = traced(run, version, variant, "crowd 10")
+    assert sum(trigger["count"] for trigger in process["triggers"]) == own["cycles"]
+    assert {names(trigger)[2] for trigger in process["triggers"]} == {"main.crowd.func1"}
+
+
+@each_version
+def test_allocators_are_named_in_proportion(run, version, variant):
+    own, process = traced(run, version, variant, "allocate 1000", "--events", "allocs")
+
+    def culprit(origin):
+        return next(name for name in names(origin) if not name.startswith("runtime."))
+
+    assert {(trigger["explicit"], trigger["cause"], culprit(trigger))
+            for trigger in process["triggers"]} == {(False, "heap goal", "main.small"),
+                                                    (False, "heap goal", "main.large")}
+    allocated = collections.Counter()
+    for origin in process["allocation_stacks"]:
+        allocated[culprit(origin)] += origin["bytes"]
+    assert allocated["main.small"] == pytest.approx(0.75 * own["bytes"], rel=0.35)
+    assert allocated["main.large"] == pytest.approx(0.25 * own["bytes"], rel=0.35)
+
+
+@each_version
+@pytest.mark.parametrize("work, innermost, callers", [
+    ("upload", "sha512.block", ["crypto/sha512.Sum512", "main.upload"]),
+    pytest.param("search", "indexbytebody", ["bytes.IndexByte", "main.search"],
+                 marks=pytest.mark.wide)])
+def test_a_late_goroutine_is_named_in_its_assembly(run, version, variant, work, innermost, callers):
+    """The first keeps data in the frame pointer, and the second has no frame."""
+    _, process = traced(run, version, variant, f"{work} 5")
+    stack = names(process["late"][0])
+    assert innermost in stack[0]
+    assert stack[-4:] == [*callers, "main.late.func1", "runtime.goexit"]
+
+
+@each_version
+def test_a_process_that_exits_at_once_keeps_its_names(run, version, variant):
+    target = run.target(program(version, variant, "stacks.go"))
+    tracer = run.trace("--json", "-p", target.pid)
+    target.say("last")
+    (trigger,) = tracer.finish().process["triggers"]
+    assert names(trigger) == ["runtime.gcStart", "runtime.GC", "main.main", "runtime.main",
+                              "runtime.goexit"]
