@@ -130,7 +130,8 @@ def test_log_shows_pauses_as_they_happen(run):
     before = time.time_ns()
     target.ask("repeat 500 pause short 0 done begin gc long sleep 210000 heap 4096 1024 end gc")
     wait_for(lambda: text.out.count("\n") == 501 and long_only.lines, "the lines")
-    assert re.search(r"script \d+ .* ms  long \(test\)  4.0 kB -> 1.0 kB\n", text.out)
+    assert re.search(r"script \d+ .* ms  long \(test\)  4.0 kB -> 1.0 kB(  .*run < main.*)?\n",
+                     text.out)
     assert re.search(r": 501 pauses, .* ms\.\n", text.stop().err)
     (line,) = long_only.stop().lines
     assert (line["name"], line["pid"], line["heap_after"]) == ("long", target.pid, 1024)
