@@ -23,18 +23,23 @@ SOURCES := $(wildcard user/*.c user/*/*.c)
 GENERATED = $(BUILD)/gcbpf.skel.h $(BUILD)/syscalls.inc $(PROTOS:%=$(BUILD)/%.pb-c.h)
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(PROTOS:%=$(BUILD)/%.pb-c.o) $(EXTRA_OBJECTS)
 
-WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 \
+# Warnings are errors with the compilers that CI has, or with WERROR=1. Others may warn of more.
+CI_COMPILERS := '(Debian 12\.\|^Debian clang version 14\.'
+strictness = $(if $(filter 1,$(or $(WERROR),$(shell $(1) --version 2>&1 | grep -c $(CI_COMPILERS)))),-Werror)
+BPF_STRICTNESS := $(call strictness,$(CLANG))
+WARNINGS := -Wall -Wextra $(call strictness,$(CC)) -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 \
 	-Wno-missing-field-initializers
 INCLUDES = -Iuser -Iinclude -Iprobes -isystem $(BUILD) \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIBRARIES) $(LOADED_LIBRARIES)))
-SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DGCBPF_VERSION='"$(VERSION)"' $(WARNINGS) $(INCLUDES)
+SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68 \
+	-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_68 -DGCBPF_VERSION='"$(VERSION)"' $(WARNINGS) $(INCLUDES)
 HARDENING := -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 LIBS = $(shell $(PKG_CONFIG) $(PKG_CONFIG_FLAGS) --libs $(LIBRARIES)) $(EXTRA_LIBS) -lm
 define compile
 	$(call say,CC)
 	$(CC) $(SOURCE_FLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 endef
-BPF_FLAGS = -target bpf -mcpu=v3 -ffreestanding -Wall -Wextra -Werror -Wno-unused-parameter \
+BPF_FLAGS = -target bpf -mcpu=v3 -ffreestanding -Wall -Wextra $(BPF_STRICTNESS) -Wno-unused-parameter \
 	-D__TARGET_ARCH_$(ARCH) $(if $(filter x86,$(ARCH)),-D__x86_64__) \
 	-Iinclude -Ivmlinux -Iprobes -isystem $(KERNEL_HEADERS)
 
@@ -44,6 +49,11 @@ include $(wildcard user/*/rules.mk packaging/rules.mk tests/*/rules.mk) tests/ru
 .PHONY: all clean help
 all: $(BUILD)/gcbpf ## build the command
 
+$(GENERATED) $(BUILD)/gcbpf.bpf.o: | $(BUILD)/needs-met
+$(BUILD)/needs-met: scripts/check-build-needs
+	CC='$(CC)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' PKG_CONFIG='$(PKG_CONFIG)' $<
+	mkdir -p $(@D) && touch $@
+
 $(BUILD)/gcbpf: $(OBJECTS)
 	$(call say,LINK)
 	$(CC) $(CFLAGS) -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS) -o $@ $^ $(LIBS)
@@ -51,7 +61,7 @@ $(BUILD)/gcbpf: $(OBJECTS)
 $(BUILD)/%.o: %.c Makefile | $(GENERATED)
 	$(compile)
 
-$(BUILD)/%.pb-c.c $(BUILD)/%.pb-c.h: include/%.proto
+$(BUILD)/%.pb-c.c $(BUILD)/%.pb-c.h: include/%.proto | $(BUILD)/needs-met
 	$(call say,PROTO)
 	protoc-c --proto_path=include --c_out=$(BUILD) $<
 

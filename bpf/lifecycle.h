@@ -137,7 +137,7 @@ int on_exec(u64 *args)
 }
 
 static __always_inline bool lifecycle_is_fatal(struct task_struct *task, int number,
-					       const struct k_sigaction *action)
+					       struct k_sigaction *action)
 {
 	/* By default these are ignored, or stop or continue the process. */
 	if ((number >= SIGCHLD && number <= SIGURG) || number == SIGWINCH)

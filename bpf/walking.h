@@ -252,8 +252,8 @@ VERIFIED_ONCE int walking_report(struct walk *walk, const struct walk_op *op, u6
 
 static __always_inline bool walking_holds(u8 code, u64 a, u64 b)
 {
-	const u8 test = (code - WALK_IF_EQUAL) / 2;
-	const bool is_negated = (code - WALK_IF_EQUAL) % 2;
+	const u8 test = (u8)(code - WALK_IF_EQUAL) / 2U;
+	const bool is_negated = (u8)(code - WALK_IF_EQUAL) % 2U;
 
 	if (test < 2)
 		return (test ? a < b : a == b) != is_negated;

@@ -301,7 +301,7 @@ def test_many_services_go_in_several_requests(run):
     receiver = Receiver(run)
     program = shutil.copy(c_program("script.c"), run.folder / "worker")
     server = Server(run, "--exe", program, "--max-services", 10000, "--otlp", receiver.url)
-    names = {f"{number:0120}" for number in range(700)}
+    names = {str(number).ljust(100, "x") for number in range(700)}
     for name in names:
         target = run.target(program, env={"OTEL_SERVICE_NAME": name})
         target.ask("pause young 1")

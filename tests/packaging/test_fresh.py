@@ -8,7 +8,6 @@ import pytest
 
 from support.debian import Fresh
 from support.packaging import assert_traced, deb, shell, trace_python
-from support.paths import ROOT
 
 pytestmark = pytest.mark.wide
 
@@ -31,8 +30,7 @@ def test_a_clone_needs_only_the_two_commands_of_the_readme():
     is_whole = os.environ.get("GCBPF_TEST_FRESH") == "all"
     sample = "" if is_whole else "PYTHONPATH=tests PYTEST_PLUGINS=support.sample"
     with Fresh() as debian:
-        shell('git clone -q -u "git -c safe.directory=\\* upload-pack" "file://$1" "$2"', ROOT,
-              debian.root / "clone")
+        debian.clone()
         assert "p99" in debian.run("cd clone; make demo")
         debian.run("make -C clone install")
         assert_traced(debian.run(trace_python("/usr/local/bin/gcbpf")))

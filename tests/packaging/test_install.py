@@ -1,7 +1,7 @@
 """`make install`, `make static` and `make deb`, each used from outside the checkout."""
 import shutil
 
-from support.packaging import assert_traced, deb, make, shell, trace_python
+from support.packaging import PACKAGER, assert_traced, deb, make, shell, trace_python
 from support.paths import GCBPF
 
 
@@ -49,6 +49,7 @@ def test_the_static_build_is_one_file(tmp_path):
 
 def test_the_deb_is_clean_and_traces(tmp_path):
     assert shell('lintian --allow-root --pedantic --fail-on error,warning "$1"', deb()) == ""
+    assert shell('dpkg-deb -f "$1" Maintainer', deb()).strip() == PACKAGER
     shell('dpkg-deb -x "$1" .', deb(), cwd=tmp_path)
     assert_traced(shell(trace_python("usr/bin/gcbpf"), cwd=tmp_path))
     assert {"lib/systemd/system/gcbpf.service", "usr/share/zsh/vendor-completions/_gcbpf",

@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from support.paths import CACHE
+from support.paths import CACHE, ROOT
 
 
 def cached(name, fill):
@@ -35,7 +35,7 @@ def unpacked(package):
 
 
 class Fresh:
-    """A copy of the least Debian 12 that has `make`, removed at the end of the `with`."""
+    """A copy of the least Debian that has `make`, removed at the end of the `with`."""
 
     # The mounts and processes are in namespaces of their own, and go with the command.
     ENTER = """
@@ -44,9 +44,12 @@ class Fresh:
         pivot_root . mnt; umount -l /mnt; cd /; sh -ec "$1"
     """
 
+    def __init__(self, suite="bookworm"):
+        self.suite = suite
+
     def __enter__(self):
-        base = cached("debootstrap", lambda folder: subprocess.run(
-            ["unshare", "-m", "debootstrap", "--variant=minbase", "--include=make", "bookworm",
+        base = cached(f"debootstrap-{self.suite}", lambda folder: subprocess.run(
+            ["unshare", "-m", "debootstrap", "--variant=minbase", "--include=make", self.suite,
              folder], check=True, stdout=subprocess.DEVNULL))
         self.root = Path(tempfile.mkdtemp(prefix="fresh-", dir=CACHE))
         subprocess.run(["cp", "-aT", base, self.root], check=True)
@@ -62,6 +65,11 @@ class Fresh:
 
     def __exit__(self, *exception):
         shutil.rmtree(self.root)
+
+    def clone(self):
+        """Puts the project's last commit in /clone."""
+        subprocess.run(["git", "clone", "-q", "-u", "git -c safe.directory=\\* upload-pack",
+                        f"file://{ROOT}", self.root / "clone"], check=True)
 
     def write(self, name, text):
         path = self.root / name

@@ -7,6 +7,7 @@ import subprocess
 
 from support.paths import GCBPF, PYTHON, ROOT
 
+PACKAGER = "Test Packager <packager@gcbpf.example>"
 COLLECTIONS = 25
 WORKLOAD = f"import gc; [gc.collect() for _ in range({COLLECTIONS})]; import os; os._exit(0)"
 
@@ -26,7 +27,7 @@ def make(*arguments):
 
 @functools.cache
 def deb():
-    return ROOT / make("deb").split()[-1]
+    return ROOT / make("deb", f"DEBEMAIL={PACKAGER}").split()[-1]
 
 
 def trace_python(gcbpf):

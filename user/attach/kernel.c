@@ -6,10 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/pidfd.h>
 #include <unistd.h>
 
 #include "attach/feature.h"
+#include "base/pidfd.h"
 #include "gcbpf.skel.h"
 
 #define DRAIN_BATCH 64
@@ -179,7 +179,7 @@ void kernel_read_variables(struct kernel *kernel, u32 pid, u64 variables[VARIABL
 {
 	const struct bpf_map *map = kernel->object->maps.processes;
 	g_autofree void *process = g_malloc(bpf_map__value_size(map));
-	int key = pidfd_open((pid_t)pid, 0);
+	int key = pidfd_of((pid_t)pid);
 
 	if (key < 0)
 		return;
@@ -191,7 +191,7 @@ void kernel_read_variables(struct kernel *kernel, u32 pid, u64 variables[VARIABL
 void kernel_set_walk_parameters(struct kernel *kernel, u32 pid,
 				const struct walk_parameters *parameters)
 {
-	int key = pidfd_open((pid_t)pid, 0);
+	int key = pidfd_of((pid_t)pid);
 
 	if (key < 0)
 		return;

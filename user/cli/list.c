@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/fd.h"
 #include "base/say.h"
 #include "cli/options.h"
 #include "cli/steps.h"
@@ -87,10 +88,10 @@ static void list_on_scanned(struct job *job)
 
 	listing->error = scan->error;
 	for (u32 i = 0; i < scan->count; i++) {
-		struct file *file = scan->fds[i] < 0
-					    ? NULL
-					    : files_get(listing->files, g_steal_fd(&scan->fds[i]),
-							&scan->mapper);
+		struct file *file =
+			scan->fds[i] < 0
+				? NULL
+				: files_get(listing->files, fd_steal(&scan->fds[i]), &scan->mapper);
 
 		if (file && g_ptr_array_find(listing->mapped, file, NULL))
 			file_put(file);

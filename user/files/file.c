@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/fd.h"
 #include "files/addresses.h"
 #include "resolve/inspect.h"
 
@@ -33,7 +34,7 @@ static void file_close_if_unneeded(struct file *file)
 {
 	if (!file->holders && !file->plan && !file->problem && file->state >= FILE_READY &&
 	    file->fd >= 0)
-		close(g_steal_fd(&file->fd));
+		close(fd_steal(&file->fd));
 }
 
 void file_hold(struct file *file)

@@ -5,15 +5,19 @@
 #include <linux/magic.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/pidfd.h>
 #include <sys/vfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/forker.h"
+#include "base/pidfd.h"
 #include "resolve/planner.h"
 #include "resolve/sandbox.h"
 #include "resolve/symbols.h"
+
+#ifndef FUSE_SUPER_MAGIC /* in the headers from Linux 5.17 */
+#define FUSE_SUPER_MAGIC 0x65735546
+#endif
 
 #define PATIENCE_NS (20 * NS_PER_SECOND)
 
@@ -135,7 +139,7 @@ static void inspect_on_exited(evutil_socket_t fd, short what, void *job)
 	struct inspection *inspection = job;
 	siginfo_t status = {0};
 
-	waitid(P_PIDFD, fd, &status, WEXITED);
+	pidfd_wait(fd, &status);
 	inspection->error = status.si_code == CLD_EXITED ? status.si_status : 0;
 	if (inspection->answer && status.si_code != CLD_EXITED)
 		inspection->error = EIO;
@@ -159,7 +163,7 @@ static int inspect_start_child(struct inspection *inspection)
 	reading.pipe = inspection->pipe[1];
 	reading.question = inspection->question[0];
 	child = forker_start(inspect_in_child, &reading, sizeof(reading));
-	return child < 0 ? -1 : pidfd_open(child, 0);
+	return child < 0 ? -1 : pidfd_of(child);
 }
 
 static void inspect_start(struct job *job)
@@ -208,7 +212,7 @@ static void inspect_give_up(struct job *job)
 {
 	const struct inspection *inspection = (struct inspection *)job;
 
-	pidfd_send_signal(event_get_fd(inspection->exited), SIGKILL, NULL, 0);
+	pidfd_kill(event_get_fd(inspection->exited));
 	workers_cancel(job);
 	if (inspection->request.named)
 		inspection->request.named(inspection->request.context, NULL);
@@ -224,7 +228,7 @@ static void inspect_clear(struct job *job)
 	if (inspection->exited) {
 		int child = event_get_fd(inspection->exited);
 
-		pidfd_send_signal(child, SIGKILL, NULL, 0);
+		pidfd_kill(child);
 		event_free(inspection->exited);
 		event_free(inspection->readable);
 		close(child);

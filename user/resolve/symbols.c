@@ -1,7 +1,11 @@
 #include "resolve/symbols.h"
 
 #include <elf.h>
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 #include <stdlib.h>
 #include <string.h>
 

@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -15,6 +14,7 @@
 #include "base/clock.h"
 #include "base/ending.h"
 #include "base/invoker.h"
+#include "base/pidfd.h"
 #include "base/say.h"
 
 #define GRACE_MS 2000
@@ -150,7 +150,7 @@ bool launch_start(struct launch *launch, struct event_base *loop, struct kernel 
 
 int launch_finish(struct launch *launch, bool terminate)
 {
-	struct pollfd exited = {.fd = pidfd_open(launch->pid, 0), .events = POLLIN};
+	struct pollfd exited = {.fd = pidfd_of(launch->pid), .events = POLLIN};
 	int status;
 
 	close(launch->gate);

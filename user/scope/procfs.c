@@ -6,11 +6,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/pidfd.h"
 
 #define PF_EXITING 0x4
 #define PF_FORKNOEXEC 0x40
@@ -127,7 +127,7 @@ bool procfs_read_status(u32 pid, struct procfs_status *status)
 /* A pidfd becomes readable when the last thread has exited. */
 bool procfs_is_running(u32 pid)
 {
-	struct pollfd exited = {pidfd_open((pid_t)pid, 0), POLLIN};
+	struct pollfd exited = {pidfd_of((pid_t)pid), POLLIN};
 	bool is_running = exited.fd >= 0 && !poll(&exited, 1, 0);
 
 	if (exited.fd >= 0)

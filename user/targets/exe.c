@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/fd.h"
 #include "targets/target.h"
 
 struct lookup {
@@ -57,7 +58,7 @@ static void exe_on_opened(struct job *job)
 	if (*fd < 0 && old)
 		*fd = fcntl(old->fd, F_DUPFD_CLOEXEC, 0);
 	if (*fd >= 0)
-		file = files_get(targets->files, g_steal_fd(fd), &(struct mapper){0, -1, true});
+		file = files_get(targets->files, fd_steal(fd), &(struct mapper){0, -1, true});
 	if (file) {
 		targets->exe = file;
 		if (!old || old->identity.inode != file->identity.inode ||

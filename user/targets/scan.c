@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/fd.h"
 
 static int scan_open_debug_folder(u32 pid)
 {
@@ -18,7 +19,7 @@ static int scan_open_debug_folder(u32 pid)
 	fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (fd >= 0 && !fstat(fd, &its) && !stat(IMAGE_DEBUG_FOLDER, &ours) &&
 	    its.st_dev == ours.st_dev && its.st_ino == ours.st_ino)
-		close(g_steal_fd(&fd));
+		close(fd_steal(&fd));
 	return fd;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/fd.h"
 #include "resolve/runtime.h"
 #include "targets/labels.h"
 #include "targets/sample.h"
@@ -124,7 +125,7 @@ static void target_take_mappings(struct target *target, struct scan *scan)
 		struct use *use = target_find_mapping(target, mapping);
 
 		if (scan->fds[i] >= 0)
-			file = files_get(target->targets->files, g_steal_fd(&scan->fds[i]),
+			file = files_get(target->targets->files, fd_steal(&scan->fds[i]),
 					 &scan->mapper);
 		if (file)
 			use = target_use(target, file, mapping);

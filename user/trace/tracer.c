@@ -3,7 +3,6 @@
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/pidfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -11,6 +10,7 @@
 #include "base/clock.h"
 #include "base/ending.h"
 #include "base/forker.h"
+#include "base/pidfd.h"
 #include "scope/launch.h"
 #include "targets/scan.h"
 #include "trace/drain.h"
@@ -209,7 +209,7 @@ static bool tracer_start_command(struct tracer *tracer)
 			  tracer->config->kept_signal))
 		return false;
 	tracer->command_runs = true;
-	tracer->command_exit = pidfd_open(tracer->launch.pid, 0);
+	tracer->command_exit = pidfd_of(tracer->launch.pid);
 	tracer_watch(tracer, tracer->command_exit, EV_READ, 0, tracer_on_command_exit);
 	return true;
 }
