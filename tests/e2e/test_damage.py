@@ -80,11 +80,18 @@ def without_host(event):
     return {key: value for key, value in event.items() if key != "host"}
 
 
+def is_shown_as(true, shown):
+    """A stack is written once. If that block is lost, later triggers are named "other"."""
+    if shown.get("trigger", {}).get("name") == "other" and "trigger" in true:
+        true = {**true, "trigger": {**shown["trigger"], "stack": []}}
+    return without_host(true) == without_host(shown)
+
+
 def check_nothing_false(original, data, path):
     """Returns how many events were read."""
     done = listed(data, path)
-    shown, true = map(json.loads, done.stdout.splitlines()), map(without_host, original.events)
-    assert all(without_host(event) in true for event in shown)  # in their order, too
+    shown, true = map(json.loads, done.stdout.splitlines()), iter(original.events)
+    assert all(any(is_shown_as(own, event) for own in true) for event in shown)  # in their order
     count, said = len(done.stdout.splitlines()), done.stderr.decode()
     assert len(said.splitlines()) <= 1
     if done.returncode:
@@ -171,4 +178,6 @@ def test_a_checksum_is_as_the_schema_says(originals):
     header, *blocks = read_messages(originals["plain"].path)
     assert header.has_checksums and len(blocks) >= 50
     for block in blocks:
-        assert block.checksum == zlib.crc32(block.SerializeToString()[:-6])
+        checksum = block.checksum
+        block.ClearField("checksum")
+        assert checksum == zlib.crc32(block.SerializeToString())

@@ -1,7 +1,7 @@
 /*
- * Plans damaged copies of the real file in $GCBPF_FUZZ_FILE: its USDT notes, Go tables, symbols,
- * unwind tables and code. A file is too large for random changes to find those, so an input is a
- * list of patches, each aimed at one section or at the headers.
+ * Plans damaged copies of the real file in $GCBPF_FUZZ_FILE, and names addresses in them: its USDT
+ * notes, Go tables, symbols, DWARF, unwind tables and code. A file is too large for random changes
+ * to find those, so an input is a list of patches, each aimed at one section or at the headers.
  */
 #include <elf.h>
 #include <stdlib.h>
@@ -10,8 +10,10 @@
 #include <unistd.h>
 
 #include "resolve/planner.h"
+#include "resolve/symbols.h"
 
 #define MOST_PATCHES 64
+#define NAMED 64
 
 struct patch {
 	u8 region;
@@ -28,6 +30,7 @@ struct region {
 static GArray *regions;
 static u8 *bytes;
 static int copy;
+static u64 code_offsets[NAMED];
 
 static void add_region(u64 offset, u64 size)
 {
@@ -40,6 +43,7 @@ static void load(void)
 	g_autofree char *original = NULL;
 	const Elf64_Shdr *sections;
 	const Elf64_Ehdr *header;
+	u64 most_code = 0;
 	gsize size;
 
 	if (!g_file_get_contents(getenv("GCBPF_FUZZ_FILE"), &original, &size, NULL))
@@ -53,9 +57,45 @@ static void load(void)
 	regions = g_array_new(false, false, sizeof(struct region));
 	add_region(0, header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr));
 	add_region(header->e_shoff, header->e_shnum * sizeof(*sections));
-	for (int i = 0; i < header->e_shnum; i++)
+	for (int i = 0; i < header->e_shnum; i++) {
 		if (sections[i].sh_type != SHT_NOBITS)
 			add_region(sections[i].sh_offset, sections[i].sh_size);
+		if (!(sections[i].sh_flags & SHF_EXECINSTR) || sections[i].sh_size < most_code)
+			continue;
+		most_code = sections[i].sh_size;
+		for (int part = 0; part < NAMED; part++)
+			code_offsets[part] = sections[i].sh_offset + most_code / NAMED * part;
+	}
+}
+
+/* Whether it is an answer. */
+static bool read_answer(GBytes *answer)
+{
+	struct named_address named[NAMED];
+
+	if (!symbols_read(answer, named, NAMED))
+		return false;
+	for (int i = 0; i < NAMED; i++)
+		g_free(named[i].what.calls);
+	return true;
+}
+
+/* The file can take over the child, so the answer is damaged too. */
+static void name(const u8 *data, size_t size)
+{
+	g_autoptr(GBytes) answer = symbols_name(copy, "", code_offsets, NAMED);
+	GByteArray *damaged;
+	struct patch patch;
+
+	if (!read_answer(answer) && !size)
+		abort();
+	damaged = g_bytes_unref_to_array(answer);
+	for (size_t at = 0; damaged->len && at + sizeof(patch) <= size; at += sizeof(patch)) {
+		memcpy(&patch, data + at, sizeof(patch));
+		damaged->data[patch.offset % damaged->len] = (u8)patch.value;
+	}
+	answer = g_byte_array_free_to_bytes(damaged);
+	read_answer(answer);
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
@@ -81,6 +121,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	planner_run(plan, copy, "", ~0U);
 	if (!count && !plan->runtime_count)
 		abort(); /* the file would test nothing */
+	name(data, size);
 	while (count--)
 		memcpy(bytes + offsets[count], &saved[count], sizeof(u64));
 	plan_free(plan);

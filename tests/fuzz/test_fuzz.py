@@ -16,6 +16,7 @@ FACTOR = int(os.environ.get("GCBPF_FUZZ_FACTOR", 1))
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 FILES = {
     "header": (lambda: c_program("every_macro.c"), 5000),
+    "dwarf": (lambda: c_program("callers.cc", "-g", compiler="g++"), 1000),
     "go": (lambda: go_program("victim.go"), 1500),
     "cpython": (lambda: PYTHON, 300),
     "ruby": (lambda: next(LIBRARIES.glob("libruby-3.1.so.*")), 100),

@@ -71,7 +71,7 @@ static bool doctor_try_uprobe(struct kernel *kernel)
 
 static struct kernel *doctor_load(struct kernel_config config)
 {
-	config.settings.rows = config.processes = config.instructions = 16;
+	config.settings.rows = config.processes = config.instructions = config.sent_ids = 16;
 	config.notice_bytes = config.event_bytes = PAGE_BYTES;
 	return kernel_new(&config);
 }
