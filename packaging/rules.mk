@@ -32,7 +32,7 @@ define install_one
 
 endef
 
-.PHONY: install uninstall static deb
+.PHONY: install uninstall static image deb
 install: $(BUILD)/gcbpf $(BUILD)/gcbpf.1.in ## install under PREFIX (/usr/local), within DESTDIR if given
 	$(foreach item,$(INSTALLED),$(call install_one,$(item),$(call field,$(item),1)))
 	install -d "$(DESTDIR)$(SYSCONFDIR)/gcbpf/hooks.d"
@@ -59,6 +59,12 @@ $(BUILD)/gcbpf-static: $(OBJECTS:%/tls.o=%/tls-linked.o) $(BUILD)/packaging/stat
 
 $(BUILD)/%-linked.o: %.c $(BUILD)/%.o
 	$(compile)
+
+image: $(BUILD)/gcbpf-static ## write an OCI image of that file, with no container engine
+	$(call install_packages,image)
+	SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) packaging/kubernetes/image $< \
+		$(ARCH:x86=amd64) $(VERSION) $(BUILD)/gcbpf-image.tar
+	echo "Wrote $(BUILD)/gcbpf-image.tar"
 
 deb: $(BUILD)/gcbpf $(BUILD)/gcbpf.1.in ## build a Debian package
 	$(call install_packages,deb)

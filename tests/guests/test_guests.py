@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from guests import cluster
 from guests.machines import run_tests
 
 pytestmark = pytest.mark.wide
@@ -50,6 +51,11 @@ def test_explain(tmp_path, series):
 def test_throttling_under_cgroup_v1(tmp_path, series):
     assert_all_passed(run_tests(tmp_path, series, f"{EXPLAIN}::test_a_cpu_limit[MarkSweep]",
                                 cgroups=1))
+
+
+def test_kubernetes(tmp_path):
+    cluster.prepare()
+    assert_all_passed(run_tests(tmp_path, cluster.KERNEL, "-s", "tests/guests/guest_kubernetes.py"))
 
 
 def test_arm64(tmp_path):
