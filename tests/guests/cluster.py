@@ -76,6 +76,7 @@ class Cluster:
         output("modprobe", "-d", kernel, "veth")
         output("busybox", "ip", "address", "add", f"{NODE_ADDRESS}/32", "dev", "lo")
         output("mount", "--make-rshared", "/")
+        output("busybox", "hostname", "guest")
         self.start_containerd(plugins=folders[-1])
         self.start_control_plane()
         self.start_kubelet()
@@ -98,7 +99,7 @@ class Cluster:
 
     def logs(self):
         paths = [*HOME.glob("*.log"), *Path("/var/log/containers").iterdir()]
-        return "".join(f"\n== {path}\n{path.read_text()[-2000:]}" for path in paths)
+        return "".join(f"\n== {path}\n{path.read_text()[-1500:]}" for path in paths)
 
     def api(self, path, body=None, method=None):
         """The answer, or None if the server is not ready to give one."""
