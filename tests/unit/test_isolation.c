@@ -53,7 +53,7 @@ static void count_cleared(struct job *job)
 	((struct tally *)job->context)->cleared++;
 }
 
-static void test_stuck_jobs_hold_up_only_their_owner(void **state)
+static void check_stuck_jobs(bool are_routine)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 	struct event_base *loop = event_base_new();
@@ -61,13 +61,13 @@ static void test_stuck_jobs_hold_up_only_their_owner(void **state)
 	struct tally tally = {0};
 	int wanted[OWNERS] = {0};
 
-	(void)state;
 	sem_init(&tally.release, false, 0);
 	for (int i = 0; i < JOBS; i++) {
 		const u32 owner = g_rand_int_range(random, 0, OWNERS);
 		const struct job job = {run_job,       NULL,  count_done, count_overdue,
 					count_cleared, owner, &tally};
-		struct job *submitted = workers_submit(workers, g_memdup2(&job, sizeof(job)));
+		struct job *submitted = (are_routine ? workers_submit_routine : workers_submit)(
+			workers, g_memdup2(&job, sizeof(job)));
 
 		if (owner != STUCK_OWNER && !g_rand_int_range(random, 0, 4))
 			workers_cancel(submitted);
@@ -75,7 +75,8 @@ static void test_stuck_jobs_hold_up_only_their_owner(void **state)
 			wanted[owner]++;
 	}
 	while (tally.cleared < JOBS - wanted[STUCK_OWNER] ||
-	       tally.overdue[STUCK_OWNER] < (int)limits.per_owner)
+	       (are_routine ? g_atomic_int_get(&tally.started[STUCK_OWNER])
+			    : tally.overdue[STUCK_OWNER]) < (int)limits.per_owner)
 		event_base_loop(loop, EVLOOP_ONCE);
 	assert_memory_equal(tally.done + 1, wanted + 1, sizeof(wanted) - sizeof(*wanted));
 	assert_int_equal(tally.done[STUCK_OWNER], 0);
@@ -88,6 +89,13 @@ static void test_stuck_jobs_hold_up_only_their_owner(void **state)
 	assert_memory_equal(tally.done, wanted, sizeof(wanted));
 	workers_free(workers);
 	event_base_free(loop);
+}
+
+static void test_stuck_jobs_hold_up_only_their_owner(void **state)
+{
+	(void)state;
+	check_stuck_jobs(false);
+	check_stuck_jobs(true);
 }
 
 static void *take_memory(size_t bytes)

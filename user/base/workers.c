@@ -14,6 +14,7 @@
 struct workers {
 	struct workers_limits limits;
 	GQueue waiting, running;
+	GHashTable *lanes; /* by owner */
 	u32 prompt;
 	struct event *on_finished, *on_time;
 
@@ -24,6 +25,17 @@ struct workers {
 	u32 threads, busy;
 	int wake;
 	bool is_closed;
+};
+
+/* An owner's routine jobs. If their runner is slow, another takes over those that are left. */
+struct lane {
+	GQueue jobs; /* under the lock */
+	const struct job *runner;
+};
+
+struct runner {
+	struct job job;
+	struct lane *lane;
 };
 
 static void workers_discard(struct job *job)
@@ -157,6 +169,60 @@ static void workers_start_waiting(struct workers *workers)
 	}
 }
 
+static void workers_run_lane(struct job *runner)
+{
+	struct lane *lane = ((struct runner *)runner)->lane;
+	struct workers *workers = runner->workers;
+	struct job *job = NULL;
+	GList *item;
+
+	do {
+		pthread_mutex_lock(&workers->lock);
+		if (job)
+			workers_push(&workers->finished, job);
+		item = g_queue_pop_head_link(&lane->jobs);
+		job = item ? item->data : NULL;
+		if (job)
+			job->started_ns = clock_now_ns();
+		pthread_mutex_unlock(&workers->lock);
+		if (job)
+			job->run(job);
+	} while (job);
+}
+
+static void workers_clear_runner(struct job *job)
+{
+	g_atomic_rc_box_release(((struct runner *)job)->lane);
+}
+
+static void workers_queue_runner(struct workers *workers, struct lane *lane, u32 owner)
+{
+	struct runner *runner = g_new(struct runner, 1);
+
+	*runner = (struct runner){{workers_run_lane, .clear = workers_clear_runner, .owner = owner,
+				   .workers = workers, .link.data = runner},
+				  g_atomic_rc_box_acquire(lane)};
+	lane->runner = &runner->job;
+	g_queue_push_tail_link(&workers->waiting, &runner->job.link);
+}
+
+/* For a job that has finished or has become slow, in case it is a lane's runner. */
+static void workers_relieve(struct workers *workers, const struct job *job)
+{
+	struct lane *lane = g_hash_table_lookup(workers->lanes, GUINT_TO_POINTER(job->owner));
+	bool has_jobs;
+
+	if (!lane || lane->runner != job)
+		return;
+	pthread_mutex_lock(&workers->lock);
+	has_jobs = lane->jobs.length;
+	pthread_mutex_unlock(&workers->lock);
+	if (has_jobs)
+		workers_queue_runner(workers, lane, job->owner);
+	else
+		g_hash_table_remove(workers->lanes, GUINT_TO_POINTER(job->owner));
+}
+
 static void workers_on_finished(evutil_socket_t fd, short what, void *context)
 {
 	struct workers *workers = context;
@@ -169,8 +235,11 @@ static void workers_on_finished(evutil_socket_t fd, short what, void *context)
 	finished = g_steal_pointer(&workers->finished);
 	pthread_mutex_unlock(&workers->lock);
 	while ((job = workers_pop(&finished))) {
-		g_queue_unlink(&workers->running, &job->link);
-		workers->prompt -= !job->is_slow;
+		if (!job->lane) {
+			g_queue_unlink(&workers->running, &job->link);
+			workers->prompt -= !job->is_slow;
+			workers_relieve(workers, job);
+		}
 		if (job->done)
 			job->done(job);
 		workers_discard(job);
@@ -192,6 +261,7 @@ static void workers_on_time(evutil_socket_t fd, short what, void *context)
 		if (!job->is_slow && now_ns > job->started_ns + SLOW_NS) {
 			job->is_slow = true;
 			workers->prompt--;
+			workers_relieve(workers, job);
 		}
 		if (!job->is_overdue && job->overdue &&
 		    now_ns > job->started_ns + workers->limits.overdue_ns) {
@@ -199,7 +269,8 @@ static void workers_on_time(evutil_socket_t fd, short what, void *context)
 			job->overdue(job);
 		}
 	}
-	workers_start_waiting(workers);
+	/* A runner that is stuck has not told of the jobs before. */
+	workers_on_finished(workers->wake, EV_READ, workers);
 }
 
 struct workers *workers_new(struct event_base *loop, struct workers_limits limits)
@@ -207,6 +278,7 @@ struct workers *workers_new(struct event_base *loop, struct workers_limits limit
 	struct workers *workers = g_atomic_rc_box_new0(struct workers);
 
 	workers->limits = limits;
+	workers->lanes = g_hash_table_new_full(NULL, NULL, NULL, g_atomic_rc_box_release);
 	workers->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (workers->wake < 0)
 		g_error("cannot make an eventfd: %s", g_strerror(errno));
@@ -219,10 +291,25 @@ struct workers *workers_new(struct event_base *loop, struct workers_limits limit
 	return workers;
 }
 
+static void workers_empty_lane(void *owner, void *value, void *context)
+{
+	struct workers *workers = context;
+	struct lane *lane = value;
+	GList *item;
+
+	(void)owner;
+	pthread_mutex_lock(&workers->lock);
+	while ((item = g_queue_pop_head_link(&lane->jobs)))
+		workers_push(&workers->finished, item->data);
+	pthread_mutex_unlock(&workers->lock);
+}
+
 void workers_free(struct workers *workers)
 {
 	GList *item;
 
+	g_hash_table_foreach(workers->lanes, workers_empty_lane, workers);
+	g_hash_table_unref(workers->lanes);
 	while ((item = g_queue_pop_head_link(&workers->waiting)))
 		workers_discard(item->data);
 	/* Those that have no thread to finish them. */
@@ -251,12 +338,39 @@ struct job *workers_submit(struct workers *workers, struct job *job)
 	return job;
 }
 
+struct job *workers_submit_routine(struct workers *workers, struct job *job)
+{
+	struct lane *lane = g_hash_table_lookup(workers->lanes, GUINT_TO_POINTER(job->owner));
+
+	if (!lane) {
+		lane = g_atomic_rc_box_new0(struct lane);
+		g_hash_table_insert(workers->lanes, GUINT_TO_POINTER(job->owner), lane);
+		workers_queue_runner(workers, lane, job->owner);
+		/* It starts once the caller has submitted the rest. */
+		event_active(workers->on_finished, EV_READ, 0);
+	}
+	job->workers = workers;
+	job->link.data = job;
+	job->lane = lane;
+	pthread_mutex_lock(&workers->lock);
+	g_queue_push_tail_link(&lane->jobs, &job->link);
+	pthread_mutex_unlock(&workers->lock);
+	return job;
+}
+
 void workers_cancel(struct job *job)
 {
-	if (job && job->started_ns) {
+	bool has_started;
+
+	if (!job)
+		return;
+	pthread_mutex_lock(&job->workers->lock);
+	has_started = job->started_ns;
+	if (!has_started)
+		g_queue_unlink(job->lane ? &job->lane->jobs : &job->workers->waiting, &job->link);
+	pthread_mutex_unlock(&job->workers->lock);
+	if (has_started)
 		job->done = job->overdue = NULL;
-	} else if (job) {
-		g_queue_unlink(&job->workers->waiting, &job->link);
+	else
 		workers_discard(job);
-	}
 }

@@ -33,6 +33,7 @@ struct job {
 	struct workers *workers;
 	GList link;
 	struct job *next;
+	struct lane *lane; /* of a routine job */
 	u64 started_ns;
 	bool is_slow, is_overdue;
 };
@@ -50,6 +51,13 @@ void workers_free(struct workers *workers);
 
 /* Takes over a job from g_malloc(), and returns it. */
 struct job *workers_submit(struct workers *workers, struct job *job);
+
+/*
+ * For a brief job that comes for every process at once, and has `run` but no `overdue`. Waking a
+ * thread costs more than such a job, so one thread runs an owner's in a row.
+ */
+struct job *workers_submit_routine(struct workers *workers, struct job *job);
+
 void workers_finish(struct job *job);
 void workers_cancel(struct job *job);
 

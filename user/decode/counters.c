@@ -215,7 +215,7 @@ bool counters_read(struct counters *counters, struct workers *workers, u32 owner
 		source->is_being_read = !source->is_closed;
 		read.addresses[i] = source->is_closed ? 0 : source->address;
 	}
-	counters->reading = workers_submit(workers, g_memdup2(&read, sizeof(read)));
+	counters->reading = workers_submit_routine(workers, g_memdup2(&read, sizeof(read)));
 	return true;
 }
 

@@ -59,6 +59,7 @@ struct files {
 	GHashTable *latest;   /* by identity */
 	GHashTable *by_id;    /* those with a runtime */
 	GHashTable *by_owner; /* how much of its quota each has used */
+	GHashTable *plain;    /* a set, for files_had_no_runtime() */
 	u16 last_id;
 };
 

@@ -54,6 +54,7 @@ struct files *files_new(const struct files_config *config)
 	files->latest = g_hash_table_new(files_hash, files_equal);
 	files->by_id = g_hash_table_new(NULL, NULL);
 	files->by_owner = g_hash_table_new(NULL, NULL);
+	files->plain = g_hash_table_new(NULL, NULL);
 	return files;
 }
 
@@ -64,6 +65,7 @@ void files_free(struct files *files)
 	g_hash_table_unref(files->latest);
 	g_hash_table_unref(files->by_id);
 	g_hash_table_unref(files->by_owner);
+	g_hash_table_unref(files->plain);
 	event_free(files->changed);
 	g_free(files);
 }
@@ -76,6 +78,31 @@ static u64 files_hash_debug_folder(const struct mapper *mapper)
 		return 0;
 	procfs_file_key(mapper->debug_folder, &key);
 	return (key.device * 0x9e3779b97f4a7c15ULL + key.inode) << 32 | mapper->user | 1ULL << 63;
+}
+
+static void *files_hint(u64 inode, const char *path)
+{
+	const char *name = strrchr(path, '/');
+
+	return GSIZE_TO_POINTER(inode ^ (u64)g_str_hash(name ? name : path) << 32);
+}
+
+bool files_had_no_runtime(const struct files *files, u64 inode, const char *path)
+{
+	return g_hash_table_contains(files->plain, files_hint(inode, path));
+}
+
+static void files_note_hint(const struct file *file)
+{
+	GHashTable *plain = file->files->plain;
+	void *hint = files_hint(file->identity.inode, file->path);
+
+	if (g_hash_table_size(plain) >= KNOWN_FILES)
+		g_hash_table_remove_all(plain);
+	if (file->state != FILE_READY || file->plan || file->problem)
+		g_hash_table_remove(plain, hint);
+	else
+		g_hash_table_add(plain, hint);
 }
 
 struct file *files_get(struct files *files, int fd, const struct mapper *mapper)
@@ -104,6 +131,7 @@ struct file *files_get(struct files *files, int fd, const struct mapper *mapper)
 			close(fd);
 		file->is_named |= added.is_named;
 		file->users++;
+		files_note_hint(file);
 		return file;
 	}
 	added.is_rewritten = file && file->version.born_ns == added.version.born_ns;
@@ -112,6 +140,7 @@ struct file *files_get(struct files *files, int fd, const struct mapper *mapper)
 	file = g_memdup2(&added, sizeof(added));
 	g_hash_table_add(files->all, file);
 	g_hash_table_replace(files->latest, &file->identity, file);
+	files_note_hint(file);
 	file_start(file);
 	return file;
 }

@@ -21,6 +21,10 @@ struct mapper {
  */
 struct file *files_get(struct files *files, int fd, const struct mapper *mapper);
 
+/* A hint, by the inode and name alone: whether such a file has been inspected and had no runtime.
+ */
+bool files_had_no_runtime(const struct files *files, u64 inode, const char *path);
+
 /* After the keeper has changed a gate or a shared link. */
 void files_advance(struct files *files);
 

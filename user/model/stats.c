@@ -4,9 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-static void stats_cover(struct stats *stats, u32 bucket)
+static void stats_cover(struct stats *stats, u32 first, u32 end)
 {
-	u32 first = bucket - bucket % BUCKETS_PER_OCTAVE, end = first + BUCKETS_PER_OCTAVE;
 	u64 *counts;
 
 	if (stats->length) {
@@ -24,10 +23,12 @@ static void stats_cover(struct stats *stats, u32 bucket)
 
 void stats_add_bucket(struct stats *stats, u32 bucket, u64 count)
 {
+	const u32 octave = bucket - bucket % BUCKETS_PER_OCTAVE;
+
 	if (!count)
 		return;
 	if (bucket - stats->first >= stats->length)
-		stats_cover(stats, bucket);
+		stats_cover(stats, octave, octave + BUCKETS_PER_OCTAVE);
 	stats->counts[bucket - stats->first] += count;
 	stats->count += count;
 }
@@ -47,11 +48,17 @@ void stats_add(struct stats *stats, u64 ns)
 
 void stats_merge(struct stats *into, const struct stats *from)
 {
+	u64 *counts;
+
 	if (!from->count)
 		return;
 	stats_add_totals(into, from->sum_ns, from->min_ns, from->max_ns);
+	if (from->first < into->first || from->first + from->length > into->first + into->length)
+		stats_cover(into, from->first, from->first + from->length);
+	counts = into->counts + (from->first - into->first);
 	for (u32 i = 0; i < from->length; i++)
-		stats_add_bucket(into, from->first + i, from->counts[i]);
+		counts[i] += from->counts[i];
+	into->count += from->count;
 }
 
 void stats_clear(struct stats *stats)

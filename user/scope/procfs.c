@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/pidfd.h"
 
+#define FIRST_READ_BYTES 1000 /* which malloc() has at hand */
 #define PF_EXITING 0x4
 #define PF_FORKNOEXEC 0x40
 
@@ -21,29 +22,32 @@ enum {
 	FIELD_START = 19,
 };
 
-static FILE *procfs_open(u32 pid, const char *name)
+static int procfs_open(u32 pid, const char *name)
 {
 	char path[64];
 
 	snprintf(path, sizeof(path), "/proc/%u/%s", pid, name);
-	return fopen(path, "re");
+	return open(path, O_RDONLY | O_CLOEXEC);
 }
 
 char *procfs_read_sized(u32 pid, const char *name, size_t *size)
 {
-	FILE *file = procfs_open(pid, name);
+	const int fd = procfs_open(pid, name);
+	size_t room = 0;
 	char *text = NULL;
-	size_t room = BUFSIZ / 2;
+	ssize_t got;
 
-	if (!file)
+	if (fd < 0)
 		return NULL;
 	*size = 0;
 	do {
-		text = g_realloc(text, (room *= 2) + 1);
-		*size += fread(text + *size, 1, room - *size, file);
-	} while (*size == room);
+		if (*size == room)
+			text = g_realloc(text, (room = MAX(4 * room, FIRST_READ_BYTES)) + 1);
+		got = read(fd, text + *size, room - *size);
+		*size += MAX(got, 0);
+	} while (got > 0);
 	text[*size] = '\0';
-	fclose(file);
+	close(fd);
 	return text;
 }
 
@@ -79,7 +83,8 @@ static bool procfs_parse_mapping(char *line, struct mapping *mapping)
 
 bool procfs_read_mappings(u32 pid, struct mapping **mappings, u32 *count)
 {
-	FILE *maps = procfs_open(pid, "maps");
+	const int fd = procfs_open(pid, "maps");
+	FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
 	struct mapping mapping;
 	char *line = NULL;
 	size_t size = 0;

@@ -234,6 +234,7 @@ void service_read_names(u32 pid, struct service_names *names)
 	if (!given && cgroup)
 		given = service_from_cgroup(master, runs, cgroup, &names->kubernetes);
 	names->is_given = given;
+	names->is_runc = !g_strcmp0(runs, "runc");
 	if (given || runs)
 		g_strlcpy(names->service, given ? given : runs, sizeof(names->service));
 }

@@ -11,6 +11,7 @@ struct service_names {
 	char service[NAME_SIZE]; /* not cleaned; empty if the process is gone */
 	struct pod_names kubernetes;
 	bool is_given;	   /* it is not just what the process runs */
+	bool is_runc;	   /* it is on its way to become a container's first program */
 	bool is_unsettled; /* its container is new, and the kubelet has yet to name it */
 };
 

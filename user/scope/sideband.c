@@ -3,20 +3,17 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <glib.h>
 #include <linux/perf_event.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "base/array.h"
-#include "base/clock.h"
+#include "base/pacer.h"
 #include "base/say.h"
 
 #define PAGES_PER_CPU 32
-/* Each library of each program on the host is news. After a burst, it is read at intervals. */
-#define PROMPT_WAKES 50
-#define REST_NS (10 * NS_PER_MS)
 
 /* A PERF_RECORD_MMAP2. Its last eight bytes are the time. */
 struct mmap_record {
@@ -33,9 +30,7 @@ struct sideband {
 	struct sideband_client client;
 	int map; /* libbpf's perf buffers want one, though no program writes to them */
 	struct perf_buffer *buffers;
-	GPtrArray *events;
-	struct event *rested;
-	u64 due_ns; /* when it would have had this many wakes, at one for each rest */
+	struct pacer *pacer;
 	bool has_news, lost;
 };
 
@@ -58,50 +53,14 @@ static enum bpf_perf_event_ret sideband_on_record(void *context, int cpu,
 	return LIBBPF_PERF_EVENT_CONT;
 }
 
-static void sideband_read(struct sideband *sideband)
+static enum news sideband_read(void *context)
 {
-	sideband->lost = false;
+	struct sideband *sideband = context;
+
+	sideband->lost = sideband->has_news = false;
 	perf_buffer__consume(sideband->buffers);
 	sideband->client.batch_done(sideband->client.context, sideband->lost);
-}
-
-static void sideband_rest(struct sideband *sideband)
-{
-	const struct timeval rest = clock_timeval(REST_NS);
-
-	array_for_each(struct event, event, sideband->events)
-		event_del(event);
-	sideband->has_news = false;
-	event_add(sideband->rested, &rest);
-}
-
-static void sideband_on_readable(evutil_socket_t fd, short what, void *context)
-{
-	struct sideband *sideband = context;
-	u64 now_ns = clock_now_ns();
-
-	(void)fd, (void)what;
-	sideband_read(sideband);
-	sideband->due_ns = MAX(sideband->due_ns, now_ns) + REST_NS;
-	if (sideband->due_ns > now_ns + PROMPT_WAKES * REST_NS)
-		sideband_rest(sideband);
-}
-
-static void sideband_on_rested(evutil_socket_t fd, short what, void *context)
-{
-	struct sideband *sideband = context;
-
-	(void)fd, (void)what;
-	sideband_read(sideband);
-	if (sideband->has_news) {
-		sideband->due_ns += REST_NS;
-		sideband_rest(sideband);
-		return;
-	}
-	array_for_each(struct event, event, sideband->events)
-		event_add(event, NULL);
-	/* Adding a perf event to the loop clears its readiness. */
-	sideband_read(sideband);
+	return sideband->has_news ? NEWS_READ : NEWS_NONE;
 }
 
 struct sideband *sideband_new(struct event_base *loop, const struct sideband_client *client)
@@ -122,8 +81,7 @@ struct sideband *sideband_new(struct event_base *loop, const struct sideband_cli
 	};
 
 	sideband->client = *client;
-	sideband->events = g_ptr_array_new_with_free_func((GDestroyNotify)event_free);
-	sideband->rested = evtimer_new(loop, sideband_on_rested, sideband);
+	sideband->pacer = pacer_new(loop, true, sideband_read, sideband);
 	sideband->map = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "gcbpf_sideband", sizeof(u32),
 				       sizeof(u32), libbpf_num_possible_cpus(), NULL);
 	if (sideband->map >= 0)
@@ -139,14 +97,10 @@ struct sideband *sideband_new(struct event_base *loop, const struct sideband_cli
 	/* Polling a perf event clears its readiness, so it would be lost in libbpf's nested epoll.
 	 */
 	for (size_t i = 0; i < perf_buffer__buffer_cnt(sideband->buffers); i++) {
-		struct event *event =
-			event_new(loop, perf_buffer__buffer_fd(sideband->buffers, i),
-				  EV_READ | EV_PERSIST, sideband_on_readable, sideband);
+		const int fd = perf_buffer__buffer_fd(sideband->buffers, i);
 
-		epoll_ctl(perf_buffer__epoll_fd(sideband->buffers), EPOLL_CTL_DEL,
-			  event_get_fd(event), NULL);
-		event_add(event, NULL);
-		g_ptr_array_add(sideband->events, event);
+		epoll_ctl(perf_buffer__epoll_fd(sideband->buffers), EPOLL_CTL_DEL, fd, NULL);
+		pacer_watch(sideband->pacer, fd);
 	}
 	return sideband;
 }
@@ -155,8 +109,7 @@ void sideband_free(struct sideband *sideband)
 {
 	if (!sideband)
 		return;
-	g_ptr_array_unref(sideband->events);
-	event_free(sideband->rested);
+	pacer_free(sideband->pacer);
 	perf_buffer__free(sideband->buffers);
 	close(sideband->map);
 	g_free(sideband);

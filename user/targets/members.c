@@ -26,6 +26,15 @@ void members_read_labels(struct target *target)
 	procfs_read_number(target->pid, "Uid", &target->uid);
 }
 
+void members_copy_labels(const struct target *target, struct process *process)
+{
+	g_free(process->comm);
+	g_free(process->cgroup);
+	process->comm = text_clean(target->comm, TEXT_SIZE);
+	process->cgroup = target->cgroup ? text_clean(target->cgroup, G_MAXSIZE) : NULL;
+	process->uid = target->uid;
+}
+
 struct target *members_add(struct targets *targets, u32 pid, const struct target *parent)
 {
 	struct target *target = g_new(struct target, 1);
@@ -152,8 +161,7 @@ struct instance *members_planned_instance(struct target *target, const struct pl
 		process = snapshot_add_process(target->targets->config.snapshot, target->pid,
 					       target->comm, runtime_at(planned->index)->name,
 					       description);
-		process->cgroup = target->cgroup ? text_clean(target->cgroup, G_MAXSIZE) : NULL;
-		process->uid = target->uid;
+		members_copy_labels(target, process);
 		process->awaits_names = true;
 		instance = decode_new_instance(planned->index, process,
 					       target->instances->len ? target->instances->pdata[0]

@@ -67,6 +67,7 @@ struct targets {
 	struct keeper *keeper;
 	struct files *files;
 	struct sideband *sideband;
+	struct postponed *postponed;
 	GHashTable *live;     /* by PID */
 	GHashTable *departed; /* by identity */
 	GHashTable *woken;    /* a set */
@@ -97,6 +98,7 @@ void members_note_problem(struct target *target, const char *format, ...) G_GNUC
 
 /* Its name, cgroup and user. If it is gone, they stay as they were. */
 void members_read_labels(struct target *target);
+void members_copy_labels(const struct target *target, struct process *process);
 
 /* These find or add. The last is NULL if no file that it may map has the runtime. */
 struct counters *members_counters(struct target *target);

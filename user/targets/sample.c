@@ -161,7 +161,7 @@ static bool sample_start(struct sample *sample, counters_done *done, void *conte
 	if (sample->read_runtime)
 		kernel_read_variables(config->kernel, sample->target->pid, read.sampler->variables);
 	sample->sampler = NULL;
-	sample->job = workers_submit(config->workers, g_memdup2(&read, sizeof(read)));
+	sample->job = workers_submit_routine(config->workers, g_memdup2(&read, sizeof(read)));
 	return true;
 }
 

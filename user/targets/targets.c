@@ -10,6 +10,7 @@
 #include "resolve/hook.h"
 #include "scope/sideband.h"
 #include "targets/exe.h"
+#include "targets/postponed.h"
 #include "targets/target.h"
 #include "targets/use.h"
 
@@ -20,6 +21,8 @@ static void targets_on_mapped(void *context, u32 pid, u64 inode, const char *pat
 
 	if (targets->config.scope->kind == SCOPE_EXE && (!target || target->exe_inode))
 		exe_note_mapping(targets, pid, inode, path, time_ns);
+	else if (!target && files_had_no_runtime(targets->files, inode, path))
+		postponed_add(targets->postponed, pid, time_ns);
 	else if (!target || !target->needs_scan)
 		target_consider(targets, pid, time_ns);
 }
@@ -109,6 +112,7 @@ struct targets *targets_new(const struct targets_config *config)
 	targets->woken = g_hash_table_new(NULL, NULL);
 	targets->untraced = g_hash_table_new(NULL, NULL);
 	targets->advance = event_new(config->loop, -1, 0, targets_on_woken, targets);
+	targets->postponed = postponed_new(targets);
 	return g_steal_pointer(&targets);
 }
 
@@ -119,6 +123,7 @@ void targets_stop(struct targets *targets)
 	targets->is_stopped = true;
 	g_hash_table_remove_all(targets->woken);
 	g_clear_pointer(&targets->sideband, sideband_free);
+	g_clear_pointer(&targets->postponed, postponed_free);
 	workers_cancel(g_steal_pointer(&targets->exe_lookup));
 	keeper_stop(targets->keeper);
 	for (const GList *item = live; item; item = item->next) {

@@ -90,10 +90,8 @@ static void use_announce(struct use *use, const struct plan_runtime *planned, u6
 		members_read_labels(target);
 	instance = members_planned_instance(target, planned);
 	process = instance->process;
-	if (known && !known->is_announced && target->cgroup) {
-		g_free(process->cgroup);
-		process->cgroup = text_clean(target->cgroup, G_MAXSIZE);
-	}
+	if (known && !known->is_announced)
+		members_copy_labels(target, process);
 	process->unobserved_ns += unobserved_ns;
 	if (!instance->sample ||
 	    (runtime_at(planned->index)->sample && use_knows_most(use, planned->index)))
@@ -176,6 +174,11 @@ static void use_on_checked(struct job *job)
 	}
 	if (!target->names && !target->has_execed)
 		labels_take(target, &check->names);
+	/* It is written in Go, and would stay in every container as a Go process that never
+	 * collects. */
+	if (target->names && target->names->is_runc &&
+	    target->targets->config.scope->kind > SCOPE_EXE)
+		return;
 	if (check->registry) {
 		counters_adopt(members_counters(target), check->registry, &check->counted);
 		members_publish_registries(target);

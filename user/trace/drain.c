@@ -11,6 +11,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/pacer.h"
 #include "base/say.h"
 #include "decode/collect.h"
 #include "decode/heaps.h"
@@ -32,7 +33,6 @@
 
 struct ring {
 	struct ring_buffer *buffer;
-	struct event *readable;
 	u64 needed_until_ns; /* what is older is read in this turn, whatever is left of it */
 	s64 turn_left;
 };
@@ -43,6 +43,8 @@ struct drain {
 	struct snapshot *snapshot;
 	struct events *events;
 	struct ring notices, messages;
+	struct pacer *notices_pacer;
+	struct event *messages_readable;
 	struct event *counters_due; /* pending while it waits for them */
 	struct event *names_due;
 	struct stacks_config stacks;
@@ -130,18 +132,19 @@ static void drain_read_messages(struct drain *drain, u64 needed_until_ns)
 	drain->config.events_done(drain->config.context);
 }
 
-static void drain_on_notices(evutil_socket_t fd, short what, void *context)
+static enum news drain_on_notices(void *context)
 {
 	struct drain *drain = context;
 
-	(void)fd, (void)what;
 	drain_read_notices(drain, 0);
+	if (drain->notices.turn_left <= 0)
+		return NEWS_LEFT;
 	/* Once the ring is empty, or a flood would have every process read again at each turn. */
-	if (drain->notices.turn_left > 0 &&
-	    drain->lost_notices != kernel_lost_notices(drain->kernel)) {
+	if (drain->lost_notices != kernel_lost_notices(drain->kernel)) {
 		drain->lost_notices = kernel_lost_notices(drain->kernel);
 		targets_resynchronise(drain->config.targets);
 	}
+	return drain->notices.turn_left < NOTICES_PER_TURN ? NEWS_READ : NEWS_NONE;
 }
 
 static void drain_on_messages(evutil_socket_t fd, short what, void *drain)
@@ -310,15 +313,10 @@ void drain_start(struct drain *drain, bool is_final)
 }
 
 static bool drain_open_ring(struct drain *drain, struct ring *ring, int map,
-			    ring_buffer_sample_fn take, event_callback_fn on_readable)
+			    ring_buffer_sample_fn take)
 {
 	ring->buffer = ring_buffer__new(map, take, drain, NULL);
-	if (!ring->buffer)
-		return say_error("cannot map the ring buffers: %s", g_strerror(errno));
-	ring->readable =
-		event_new(drain->config.targets->config.loop, ring_buffer__epoll_fd(ring->buffer),
-			  EV_READ | EV_PERSIST, on_readable, drain);
-	return true;
+	return ring->buffer || say_error("cannot map the ring buffers: %s", g_strerror(errno));
 }
 
 struct drain *drain_new(const struct drain_config *config)
@@ -335,21 +333,28 @@ struct drain *drain_new(const struct drain_config *config)
 	drain->snapshot->start_ns = clock_read_ns(CLOCK_REALTIME);
 	drain->opened_ns = drain->drained_ns = clock_now_ns();
 	if (!drain_open_ring(drain, &drain->notices, kernel_notice_ring(drain->kernel),
-			     drain_on_notice, drain_on_notices) ||
+			     drain_on_notice) ||
 	    !drain_open_ring(drain, &drain->messages, kernel_event_ring(drain->kernel),
-			     drain_on_message, drain_on_messages)) {
+			     drain_on_message)) {
 		drain_free(drain);
 		return NULL;
 	}
 	kernel_hide_maps_from_children();
-	event_add(drain->notices.readable, NULL);
+	drain->messages_readable = event_new(config->targets->config.loop,
+					     ring_buffer__epoll_fd(drain->messages.buffer),
+					     EV_READ | EV_PERSIST, drain_on_messages, drain);
+	/* In the other scopes a command may be held until its notice is read. */
+	drain->notices_pacer =
+		pacer_new(config->targets->config.loop,
+			  scope_is_wide(config->targets->config.scope), drain_on_notices, drain);
+	pacer_watch(drain->notices_pacer, ring_buffer__epoll_fd(drain->notices.buffer));
 	return drain;
 }
 
 void drain_free(struct drain *drain)
 {
-	g_clear_pointer(&drain->notices.readable, event_free);
-	g_clear_pointer(&drain->messages.readable, event_free);
+	g_clear_pointer(&drain->notices_pacer, pacer_free);
+	g_clear_pointer(&drain->messages_readable, event_free);
 	ring_buffer__free(drain->notices.buffer);
 	ring_buffer__free(drain->messages.buffer);
 	event_free(drain->counters_due);
@@ -362,5 +367,5 @@ void drain_follow_events(struct drain *drain, bool is_polled)
 {
 	const struct timeval period = clock_timeval(POLL_NS);
 
-	event_add(drain->messages.readable, is_polled ? &period : NULL);
+	event_add(drain->messages_readable, is_polled ? &period : NULL);
 }
