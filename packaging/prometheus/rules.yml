@@ -1,6 +1,6 @@
 # Recording and alerting rules for gcbpf. They work with native and with classic histograms.
-# A "service" here is a runtime and a command, on all hosts together. Shares are of active time,
-# which leaves out an idle master; a host with an older gcbpf has only observed time.
+# A service is taken over all hosts, and apart from its sidecars. Shares are of active time, which
+# leaves out an idle master; a host with an older gcbpf has only observed time.
 groups:
   - name: gcbpf-recording
     rules:
@@ -8,15 +8,37 @@ groups:
       # in it, which rate() would miss.
       - record: service:gcbpf_pauses:rate5m
         expr: >
-          sum by (runtime, command) (
+          sum by (namespace, service, container, runtime) (
             histogram_count(rate(gcbpf_pause_seconds[5m])) or rate(gcbpf_pause_seconds_count[5m]))
 
       - record: service:gcbpf_paused_per_observed:ratio_rate5m
         expr: >
-          sum by (runtime, command) (
+          sum by (namespace, service, container, runtime) (
             histogram_sum(rate(gcbpf_pause_seconds[5m])) or rate(gcbpf_pause_seconds_sum[5m]))
-          / (sum by (runtime, command) (
+          / (sum by (namespace, service, container, runtime) (
             rate(gcbpf_active_seconds_total[5m]) or rate(gcbpf_observed_seconds_total[5m])) > 0)
+
+      - record: service:gcbpf_stalled_per_active:ratio_rate5m
+        expr: >
+          sum by (namespace, service, container, runtime) (rate(gcbpf_stalled_seconds_total[5m]))
+          / (sum by (namespace, service, container, runtime) (rate(gcbpf_active_seconds_total[5m])) > 0)
+
+      # A service that is nearly idle has a large share of very little, so each process counts as
+      # using at least one CPU.
+      - record: service:gcbpf_gc_cpu_per_busy:ratio_rate5m
+        expr: >
+          sum by (namespace, service, container, runtime) (rate(gcbpf_gc_cpu_seconds_total[5m]))
+          / (sum by (namespace, service, container, runtime) (rate(gcbpf_process_cpu_seconds_total[5m]))
+            > sum by (namespace, service, container, runtime) (rate(gcbpf_active_seconds_total[5m]))
+            or sum by (namespace, service, container, runtime) (rate(gcbpf_active_seconds_total[5m])) > 0)
+
+      # The largest of those three, as `gcbpf top` ranks.
+      - record: service:gcbpf_cost:ratio_rate5m
+        expr: >
+          max by (namespace, service, container, runtime) (
+            label_replace(service:gcbpf_paused_per_observed:ratio_rate5m, "of", "pauses", "", "")
+            or label_replace(service:gcbpf_stalled_per_active:ratio_rate5m, "of", "stalls", "", "")
+            or service:gcbpf_gc_cpu_per_busy:ratio_rate5m)
 
       - record: instance_service:gcbpf_paused_per_observed:ratio_rate5m
         expr: >
@@ -31,10 +53,11 @@ groups:
 
       - record: service:gcbpf_pause_seconds:p99_5m
         expr: >
-          histogram_quantile(0.99, sum by (runtime, command) (rate(gcbpf_pause_seconds[5m]))) >= 0
+          histogram_quantile(0.99, sum by (namespace, service, container, runtime) (
+            rate(gcbpf_pause_seconds[5m]))) >= 0
           or
-          histogram_quantile(0.99,
-            sum by (runtime, command, le) (rate(gcbpf_pause_seconds_bucket[5m]))) >= 0
+          histogram_quantile(0.99, sum by (namespace, service, container, runtime, le) (
+            rate(gcbpf_pause_seconds_bucket[5m]))) >= 0
 
   - name: gcbpf-alerts
     rules:
@@ -43,14 +66,14 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.command }}: the p99 pause is over 0.5 s"
+          summary: "{{ $labels.service }}: the p99 pause is over 0.5 s"
 
       - alert: GcShareHigh
         expr: instance_service:gcbpf_paused_per_observed:ratio_rate5m > 0.1
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.command }} on {{ $labels.instance }} is paused
+          summary: "{{ $labels.service }} on {{ or $labels.pod $labels.instance }} is paused
             {{ $value | humanizePercentage }} of the time"
 
       - alert: GcWaitLong
@@ -58,16 +81,16 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.command }} on {{ $labels.instance }}: 1 request in 100 waits
-            {{ $value | humanizeDuration }} or more for a pause"
+          summary: "{{ $labels.service }} on {{ or $labels.pod $labels.instance }}: 1 request in
+            100 waits {{ $value | humanizeDuration }} or more for a pause"
 
       - alert: GcStallsHigh
         expr: instance_service:gcbpf_stalled_per_active:ratio_rate5m > 0.05
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.command }} on {{ $labels.instance }}: its threads stall for
-            {{ $value | humanizeDuration }} in each second"
+          summary: "{{ $labels.service }} on {{ or $labels.pod $labels.instance }}: its threads
+            stall for {{ $value | humanizeDuration }} in each second"
 
       # A service that is nearly idle has a large share of very little.
       - alert: GcCpuHigh
@@ -77,7 +100,7 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.command }} on {{ $labels.instance }} spends
+          summary: "{{ $labels.service }} on {{ or $labels.pod $labels.instance }} spends
             {{ $value | humanizePercentage }} of its CPU on collection"
 
       - alert: GcHeapNearLimit
@@ -85,8 +108,8 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.command }} on {{ $labels.instance }}: the live heap is
-            {{ $value | humanizePercentage }} of its limit"
+          summary: "{{ $labels.service }} on {{ or $labels.pod $labels.instance }}: the live heap
+            is {{ $value | humanizePercentage }} of its limit"
 
       # A cache that is filling looks the same for a while.
       - alert: GcHeapGrowing
@@ -96,8 +119,8 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.command }} on {{ $labels.instance }}: the live heap will reach its
-            limit in {{ $value | humanizeDuration }}"
+          summary: "{{ $labels.service }} on {{ or $labels.pod $labels.instance }}: the live heap
+            will reach its limit in {{ $value | humanizeDuration }}"
 
       # A cache that is filling has its own, slower alert above.
       - alert: GcFinding
@@ -105,8 +128,8 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.command }} on {{ $labels.instance }} has the finding
-            {{ $labels.kind }}; gcbpf -p on that host says what to change"
+          summary: "{{ $labels.service }} on {{ or $labels.pod $labels.instance }} has the finding
+            {{ $labels.kind }}; gcbpf -p on its host says what to change"
 
       # Needs --explain.
       - alert: GcPausesThrottled
@@ -116,8 +139,8 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.command }} on {{ $labels.instance }}: its CPU limit causes
-            {{ $value | humanizePercentage }} of its pause time"
+          summary: "{{ $labels.service }} on {{ or $labels.pod $labels.instance }}: its CPU limit
+            causes {{ $value | humanizePercentage }} of its pause time"
 
       # increase() cannot see what a counter held at its first scrape, so each of these has two parts.
       - alert: GcKilledForMemory
@@ -126,7 +149,8 @@ groups:
           or (gcbpf_oom_kills_total > 0 unless gcbpf_oom_kills_total offset 10m)
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.command }} on {{ $labels.instance }} was killed for memory"
+          summary: "{{ $labels.service }} on {{ or $labels.pod $labels.instance }} was killed for
+            memory"
 
       - alert: GcbpfLosingEvents
         expr: >

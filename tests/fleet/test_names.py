@@ -1,13 +1,11 @@
-"""Which service a process is of. tests/guests/guest_kubernetes.py has a real kubelet."""
-import contextlib
+"""Which service a process is of."""
 import os
 import re
-import uuid
 
 import pytest
 
 from support.build import c_program
-from support.kernel import Cgroup
+from support.node import Node
 from support.paths import PYTHON
 from support.processes import wait_for
 from support.prometheus import Server
@@ -19,52 +17,23 @@ SUPERVISOR = [PYTHON, "-c", "import subprocess, sys; print('ready', flush=True);
               "sys.stderr.flush(); child.wait()"]
 
 
-class Node:
-    """Cgroups beneath ours, and a /var/log that only gcbpf sees."""
-
-    def __init__(self, run, top, stack):
-        self.run, self.top, self.stack, self.logs = run, top, stack, run.folder / "log"
-        for name in ("pods", "containers"):
-            (self.logs / name).mkdir(parents=True)
-        self.prefix = ["unshare", "-m", "sh", "-c", 'mount --bind "$0" /var/log; exec "$@"',
-                       self.logs]
-
-    def place(self, target, *names):
-        group = self.top
-        for name in names:
-            group = Cgroup("pids", group)
-            group.path = group.path.with_name(name)
-            if not group.path.exists():
-                self.stack.enter_context(group)
-        group.add(target.pid)
-        return target
-
-    def start(self, *names, **variables):
-        target = self.run.target(c_program("script.c"), env={**os.environ, **variables})
-        return self.place(target, *names)
-
-    def start_pod(self, namespace, pod, **variables):
-        """All pods lie under one unit. The target's link() does what the kubelet does last."""
-        uid, container = str(uuid.uuid4()), os.urandom(32).hex()
-        (self.logs / f"pods/{namespace}_{pod}_{uid}").mkdir()
-        name = f"kubepods-pod{uid.replace('-', '_')}.slice:cri-containerd:{container}"
-        target = self.start("containerd.service", name, **variables)
-        target.link = (self.logs / f"containers/{pod}_{namespace}_app-{container}.log").touch
-        return target
+def script(run, **variables):
+    return run.target(c_program("script.c"), env={**os.environ, **variables})
 
 
 @pytest.fixture
 def node(run):
-    with Cgroup("pids") as top, contextlib.ExitStack() as stack:
-        yield Node(run, top, stack)
+    with Node(run, "names") as node:
+        yield node
 
 
 def test_the_variable_then_the_unit_then_the_program(run, node):
     expected = {
-        node.start("shop.service").pid: "shop",
-        node.start("worker@3.service").pid: "worker",
-        node.start("blog.service", OTEL_SERVICE_NAME="a\x1b[2J", TOKEN="hunter2").pid: "a\\x1b[2J",
-        node.start("session-1.scope", OTEL_SERVICE_NAME="").pid: "script",
+        node.place(script(run), "shop.service").pid: "shop",
+        node.place(script(run), "worker@3.service").pid: "worker",
+        node.place(script(run, OTEL_SERVICE_NAME="a\x1b[2J", TOKEN="hunter2"),
+                   "blog.service").pid: "a\\x1b[2J",
+        node.place(script(run, OTEL_SERVICE_NAME=""), "session-1.scope").pid: "script",
     }
     for parent, unit, name in ((SHELL, "wrapped", "wrapped"), (SUPERVISOR, "cron", "script")):
         with (said := run.folder / unit).open("w") as file:
@@ -77,11 +46,11 @@ def test_the_variable_then_the_unit_then_the_program(run, node):
 
 
 def test_a_container_that_is_named_late_has_one_series_with_all_its_pauses(run, node):
-    target = node.start_pod("shop", "web-5d78c9869d-x2k9p")
+    link = node.place_in_pod(target := script(run), "shop", "web-5d78c9869d-x2k9p")
     server = Server(run, "-p", target.pid, prefix=node.prefix)
     target.ask("repeat 3 pause young 10 done")
     assert not server.scrape().select("pause_seconds_count", container="app")
-    target.link()
+    link.touch()
     target.ask("repeat 4 pause young 10 done")
     ((labels, count),) = wait_for(lambda: server.scrape().select("pause_seconds_count"), "names")
     assert count == 7 and labels.items() >= {
@@ -89,18 +58,17 @@ def test_a_container_that_is_named_late_has_one_series_with_all_its_pauses(run, 
 
 
 def test_pods_under_one_unit_have_a_quota_each(run, node):
-    targets = [node.start_pod("shop", f"db-{number}") for number in range(8)]
-    for target in targets:
-        target.link()
+    for number in range(8):
+        node.place_in_pod(script(run), "shop", f"db-{number}").touch()
     server = Server(run, "--cgroup", node.top.path, "--max-services", 8, prefix=node.prefix)
     assert len(server.scrape().select("processes", service="db", container="app")) == 8
 
 
 def test_top_json_and_recordings_have_the_names(run, node):
     pods = [("shop", "web-x2k9p"), ("shop", "web-7xq2z"), ("test", "web-w8m4t")]
-    targets = [node.start_pod(*pod) for pod in pods]
-    for target in targets:
-        target.link()
+    targets = [script(run) for _ in pods]
+    for target, pod in zip(targets, pods):
+        node.place_in_pod(target, *pod).touch()
     scope, recording = ["--cgroup", node.top.path], run.folder / "pods.rec"
     top, filtered, live, record = tracers = [
         run.trace(*command, *scope, prefix=node.prefix)

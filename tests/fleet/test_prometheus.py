@@ -9,12 +9,14 @@ import pytest
 
 from conformance import runtime_hotspot as hotspot
 from support.build import c_program
+from support.node import Node
 from support.paths import PROGRAMS, PYTHON, ROOT
 from support.processes import Processes, wait_for
 from support.prometheus import Prometheus, Server, promtool
 
 RULES = ROOT / "packaging/prometheus/rules.yml"
 DASHBOARD = json.loads((ROOT / "packaging/prometheus/dashboard.json").read_text())
+VARIABLES = [item for item in DASHBOARD["templating"]["list"] if item["type"] == "query"]
 EVERYTHING = ("begin gc major stopped heap 90 20 end gc begin stall assist end stall "
               "begin concurrent mark end concurrent alloc 32")
 
@@ -27,13 +29,16 @@ def java_pauses(folder):
 @pytest.fixture(scope="module")
 def fleet(tmp_path_factory):
     """`own` holds each runtime's own account of its pauses, in nanoseconds."""
-    with Processes(tmp_path_factory.mktemp("fleet")) as run:
+    with Processes(tmp_path_factory.mktemp("fleet")) as run, Node(run, "fleet") as node:
         java = run.target(*hotspot.java(17, run.folder, "-XX:+UseSerialGC"))
         pythons = [run.target(PYTHON, PROGRAMS / "finalizers.py") for _ in range(3)]
         script, idle = (run.target(c_program("script.c")) for _ in range(2))
+        for number, python in enumerate(pythons):
+            node.place_in_pod(python, "shop", f"web-{number}").touch()
         java.ask(0)
         untraced = len(java_pauses(run.folder))
-        servers = [Server(run, "--explain", "-p", ",".join(str(target.pid) for target in targets))
+        servers = [Server(run, "--explain", "-p", ",".join(str(target.pid) for target in targets),
+                          prefix=node.prefix)
                    for targets in ((java, pythons[0], idle), (script, pythons[1]), (pythons[2],))]
         native, classic = (Prometheus(run, servers, kind, [RULES]) for kind in (True, False))
 
@@ -45,7 +50,7 @@ def fleet(tmp_path_factory):
         for python, line in zip(pythons * 2, ("1500 0", "700 0", "10 120", "1 2", "1 4", "40 70")):
             own["cpython"] += map(int, python.ask(line).split())
         yield SimpleNamespace(servers=servers, native=native, classic=classic, own=own,
-                              script=script, pooled=sorted(sum(own.values(), [])))
+                              script=script, pythons=pythons, pooled=sorted(sum(own.values(), [])))
 
 
 def await_count(prometheus, expression, count):
@@ -96,13 +101,21 @@ def test_the_rules_and_the_dashboard_name_only_documented_metrics():
         assert '"{}"'.format(re.sub("_(sum|count|bucket)$", "", name)) in exported
 
 
-# It makes further pauses, so it comes last.
+def filled(query, **chosen):
+    """As Grafana would send it."""
+    for variable in VARIABLES:
+        name = variable["name"]
+        query = query.replace(f"${name}", chosen.get(name, variable["allValue"]))
+    return query.replace("$__rate_interval", "1m")
+
+
+# These make further pauses, so they come last.
 @pytest.mark.parametrize("kind", ["native", "classic"])
 def test_every_query_of_the_dashboard_and_every_rule_has_data(fleet, kind):
     prometheus = getattr(fleet, kind)
-    queries = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
+    queries = [target["expr"] for panel in DASHBOARD["panels"]
+               for target in panel.get("targets", [])]
     queries += [line.split()[-1] for line in RULES.read_text().splitlines() if "- record:" in line]
-    labels = [item for item in DASHBOARD["templating"]["list"] if item["type"] == "query"]
     assert len(queries) > 20
 
     def has_data(query):
@@ -116,10 +129,22 @@ def test_every_query_of_the_dashboard_and_every_rule_has_data(fleet, kind):
         for server in (fleet.native, fleet.classic):
             await_count(server, "sum(gcbpf_allocations_total)", allocations + more)
     for query in queries:
-        for variable in labels:
-            query = query.replace(f"${variable['name']}", variable["allValue"])
-        query = query.replace("$__rate_interval", "1m")
-        wait_for(lambda: has_data(query), query)
-    for variable in labels:
+        wait_for(lambda: has_data(filled(query)), query)
+    for variable in VARIABLES:
         metric, label = variable["query"].removeprefix("label_values(").rstrip(")").split(", ")
-        assert all(label in series["metric"] for series in prometheus.query(metric))
+        assert any(label in series["metric"] for series in prometheus.query(filled(metric)))
+
+
+def test_the_dashboard_leads_from_the_services_to_the_worst_pod(fleet):
+    def rows(title, **chosen):
+        (panel,) = (panel for panel in DASHBOARD["panels"] if panel["title"] == title)
+        return [series["metric"]
+                for series in fleet.native.query(filled(panel["targets"][0]["expr"], **chosen))]
+
+    fleet.pythons[2].ask("5 100")
+    assert {row["service"] for row in rows("Services by GC cost")} == {"web", "Churn", "script"}
+    assert {"namespace": "shop", "service": "web", "container": "app",
+            "kind": "blocked_call"} in rows("Findings")
+    wait_for(lambda: rows("Pods and hosts by GC cost", service="web")[0]["pod"] == "web-2",
+             "the worst pod to come first")
+    assert len(rows("Pods and hosts by GC cost", service="web")) == 3
