@@ -66,7 +66,7 @@ def promtool(*arguments, text=None):
 
 class Prometheus:
     def __init__(self, run, servers, native, rules=()):
-        folder = run.folder / f"prometheus{len(run.started)}"
+        self.folder = folder = run.folder / f"prometheus{len(run.started)}"
         folder.mkdir()
         (folder / "config.yml").write_text(json.dumps({
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
@@ -76,7 +76,7 @@ class Prometheus:
         with (folder / "log").open("w") as log:
             run.target(unpacked("prometheus") / "usr/bin/prometheus",
                        f"--config.file={folder}/config.yml", f"--storage.tsdb.path={folder}/data",
-                       "--web.listen-address=127.0.0.1:0",
+                       "--web.listen-address=127.0.0.1:0", "--web.enable-admin-api",
                        *["--enable-feature=native-histograms"] * native, ready=None, stderr=log)
         self.address = wait_for(lambda: re.search(
             r'"Listening on" address=(\S+).*ready to receive', (folder / "log").read_text(), re.S),
