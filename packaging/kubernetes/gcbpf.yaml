@@ -40,6 +40,8 @@ spec:
             # A static pod's name ends with this.
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            # For OTLP, which stays off until OTEL_EXPORTER_OTLP_ENDPOINT is set.
+            - {name: OTEL_RESOURCE_ATTRIBUTES, value: host.name=$(NODE_NAME)}
           ports:
             - {name: metrics, containerPort: 9847}
           securityContext:
