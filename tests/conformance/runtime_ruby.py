@@ -1,8 +1,8 @@
-"""Ruby against its own events for entering and leaving the collector, GC.total_time and GC.stat."""
+"""Ruby against its own events for entering and leaving the collector, and GC.stat."""
 from functools import partial
 from pathlib import Path
 
-from conformance.harness import WORKLOADS, Account, Build, answer_as_account, cycles
+from conformance.harness import WORKLOADS, Build, cycles, stripped
 from support.build import c_program
 from support.conda import environment
 from support.processes import counts, spans
@@ -34,24 +34,19 @@ def check(process, account):
     assert {"newobj", "method"} <= {cause for _, cause in cycles(process)}
 
 
-def check_unnamed(process, account):
-    """Where no layout is known."""
-    collections = account.details["minor"] + account.details["major"]
-    assert process["cycles"] == counts(process)["collection"] == collections
+def stripped_command(root, *arguments):
+    return lambda folder: ["env", f"LD_PRELOAD={stripped(root() / 'lib/libruby.so')}",
+                           *command(root, *arguments)(folder)]
 
 
-def by_total_time(answer, folder):
-    """Up to 3.2 its events lie inside its readings of the CPU clock, and those time each pause."""
-    details = answer_as_account(answer, folder).details
-    return Account.of_each(details["each_cpu_ns"], details)
-
-
-def build(name, root, check=check, **options):
-    return Build(name, "ruby", command(root), 10, check=check, **options)
+def build(name, words, **options):
+    return Build(f"ruby-{name}", "ruby", words, 10, check=check, **options)
 
 
 BUILDS = [
-    build("ruby-3.1-debian", debian, account=by_total_time, bench=True),
-    build("ruby-3.4", partial(conda, "3.4"), check_unnamed, wide=True),
-    build("ruby-4.0", conda, wide=True, ci=True),
+    build("3.1-debian", command(debian), bench=True),
+    *(build(version, command(partial(conda, version)), wide=True, ci=version == "4.0")
+      for version in ("3.2", "3.3", "3.4", "4.0")),
+    *(build(f"{version}-stripped", stripped_command(partial(conda, version), "unmeasured"),
+            wide=True) for version in ("3.3", "4.0")),
 ]

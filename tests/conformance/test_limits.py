@@ -164,23 +164,18 @@ def test_a_target_survives_a_killed_tracer(run):
     assert build.work(run, target).pauses > 0
 
 
-def test_ruby_says_when_it_is_not_timing_itself(run):
+def test_ruby_needs_no_timing_of_its_own(run):
     build = Build("ruby", "ruby", runtime_ruby.command(runtime_ruby.debian, "unmeasured"), 3)
     process, account = measure(run, build)
-    collections = account.details["minor"] + account.details["major"]
-    assert counts(process)["part only: GC.measure_total_time is off"] == collections
-
-
-@pytest.mark.wide
-def test_ruby_4_needs_no_timing_of_its_own(run):
-    build = Build("ruby", "ruby", runtime_ruby.command(runtime_ruby.conda, "unmeasured"), 3)
-    process, account = measure(run, build)
     assert process["pauses"]["count"] == account.pauses > 0
+    assert counts(process)["minor"] == account.details["minor"]
 
 
 @pytest.mark.wide
-def test_a_stripped_ruby_4_has_all_of_the_time(run):
-    library = stripped(runtime_ruby.conda() / "lib/libruby.so")
+def test_a_ruby_whose_events_are_not_found_is_timed_by_its_clock(run):
+    """The number of the event GC_END_MARK is changed where the collector passes it."""
+    library = edited(runtime_ruby.conda() / "lib/libruby.so", run.folder,
+                     b"\xbe\x00\x00\x80\x00", b"\xbe\x00\x00\x00\x00")
     build = Build("ruby", "ruby", lambda folder: [
         "env", f"LD_PRELOAD={library}", *runtime_ruby.command(runtime_ruby.conda)(folder)], 10)
     process, account = measure(run, build)

@@ -91,7 +91,7 @@ def test_cpython(run, build):
         None if build == "3.14t" else pytest.approx(objects, rel=0.01))
 
 
-@pytest.mark.parametrize("version", ["debian", *wide("3.4", "4.0")])
+@pytest.mark.parametrize("version", ["debian", *wide("3.2", "3.3", "3.4", "4.0")])
 def test_ruby(run, version):
     root = runtime_ruby.debian() if version == "debian" else runtime_ruby.conda(version)
     settings = {"RUBY_GC_HEAP_FREE_SLOTS": 5000, "RUBY_GC_HEAP_GROWTH_MAX_SLOTS": 300_000,

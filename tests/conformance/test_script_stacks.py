@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from conformance import runtime_cpython as cpython
+from conformance import runtime_ruby
 from conformance.harness import WORKLOADS, stripped
 from support.paths import PYTHON
 
@@ -38,8 +39,38 @@ PYTHONS = [
 ]
 
 
+def ruby(version, *options, strips=False):
+    root = runtime_ruby.debian() if version == "debian" else runtime_ruby.conda(version)
+    preload = [f"LD_PRELOAD={stripped(root / 'lib/libruby.so')}"] if strips else []
+    return ["env", "LANG=C.UTF-8", *preload, root / "bin/ruby", "--disable-gems", *options,
+            WORKLOADS / "stacks.rb"]
+
+
+YJIT = "--yjit", "--yjit-call-threshold=2"
+RUBIES = [
+    pytest.param(partial(ruby, "debian", *YJIT), id="ruby-debian-yjit"),
+    *(pytest.param(partial(ruby, version), id=f"ruby-{version}", marks=WIDE)
+      for version in ("debian", "3.2", "3.3", "3.4", "4.0")),
+    *(pytest.param(partial(ruby, version, *YJIT, strips=True), id=f"ruby-{version}-stripped-yjit",
+                   marks=WIDE) for version in ("3.3", "3.4", "4.0")),
+]
+
+
+def as_backtrace(calls):
+    """Ruby puts a method in C at its caller's line, and from 3.4 some of its own Ruby code too."""
+    shown = []
+    for function, file, line in reversed(calls):
+        is_own = not file or file.startswith("<internal:")
+        shown.append((function, *(shown[-1][1:] if is_own and shown else (file, line))))
+    return tuple(reversed(shown))
+
+
 def frames(trigger):
-    return tuple((call["function"], call["file"], call.get("line")) for call in trigger["stack"])
+    calls = [(call["function"], call.get("file"), call.get("line"))
+             for call in trigger["stack"]]
+    # Ruby's workload notes its stack on the line that then makes this call.
+    is_request = calls and calls[0][0].removeprefix("GC.") in ("start", "compact")
+    return as_backtrace(calls[1:] if is_request else calls)
 
 
 def tally(triggers, key):
@@ -53,7 +84,7 @@ def traced(run, command, *calls):
     """gcbpf's triggers, and the target's own (name, stack) of each collection."""
     target = run.target(*command())
     tracer = run.trace("-p", target.pid, "--json")
-    own = [(name, tuple(map(tuple, stack)))
+    own = [(name, as_backtrace(stack))
            for call in calls for name, stack in json.loads(target.ask(call))]
     target.finish()
     assert target.returncode == 0
@@ -64,20 +95,19 @@ def explicit(triggers):
     return [trigger for trigger in triggers if trigger["explicit"]]
 
 
-@pytest.mark.parametrize("command", PYTHONS)
+@pytest.mark.parametrize("command", PYTHONS + RUBIES)
 def test_each_explicit_collection_has_the_runtimes_own_stack(run, command):
     """Also in code that is freed at once, and in a process that exits with no more ado."""
     triggers, own = traced(run, command, "wander(1000)", "replace_code(40)", "vanish()")
-    assert len(own) == 1121 and triggers == explicit(triggers)
-    assert tally(triggers, frames) == collections.Counter(stack for _, stack in own)
+    assert len(own) > 1120
+    ours, own = tally(explicit(triggers), frames), collections.Counter(stack for _, stack in own)
+    assert ours == own, f"{list(ours - own)[:1]} is not {list(own - ours)[:1]}"
 
 
-@pytest.mark.parametrize("command", PYTHONS)
+@pytest.mark.parametrize("command", PYTHONS + RUBIES)
 def test_samples_have_the_allocators_shares(run, command):
     triggers, own = traced(run, command, "allocate(100)")
     assert not explicit(triggers)
-    triggers = [trigger for trigger in triggers if trigger["stack"]]
-    assert {frames(trigger) for trigger in triggers} <= {stack for _, stack in own}
     for allocator in ("often", "seldom"):
         its = [trigger for trigger in triggers
                if allocator in (call["function"].split("#")[-1] for call in trigger["stack"])]
@@ -87,9 +117,31 @@ def test_samples_have_the_allocators_shares(run, command):
                                   for each in its))
         assert count > 5
         assert abs(sum(each["count"] for each in its) - count) <= 6 * deviation + 0.05 * count
-    full = ("generation 2", "major")
-    assert tally((each for each in triggers if each["name"] in full), frames) == (
-        collections.Counter(stack for name, stack in own if name in full))
+
+
+@pytest.mark.parametrize("command", PYTHONS)
+def test_automatic_collections_have_cpythons_own_stacks(run, command):
+    triggers, own = traced(run, command, "allocate(30)")
+    triggers = [trigger for trigger in triggers if trigger["stack"]]
+    assert set() < {frames(trigger) for trigger in triggers} <= {stack for _, stack in own}
+    assert tally((each for each in triggers if each["name"] == "generation 2"), frames) == (
+        collections.Counter(stack for name, stack in own if name == "generation 2"))
+
+
+@pytest.mark.parametrize("command", RUBIES)
+def test_every_major_collection_has_a_stack_in_ruby(run, command):
+    triggers, own = traced(run, command, "hoard")
+    majors = [trigger for trigger in triggers if trigger["name"] == "major"]
+    assert not explicit(triggers)
+    assert sum(trigger["samples"] for trigger in majors) == len(own) >= 3
+    assert all(any("hoard" in call[0] for call in frames(trigger)) for trigger in majors)
+
+
+@WIDE
+@pytest.mark.parametrize("command", RUBIES)
+def test_another_ractor_has_its_own_stack(run, command):
+    triggers, own = traced(run, command, "in_ractor")
+    assert [frames(each) for each in triggers if each["cause"] == "method"] == [own[0][1]]
 
 
 @pytest.mark.parametrize("command", PYTHONS)

@@ -281,6 +281,35 @@ GArray *code_uses_of(const struct image *image, u64 address)
 	return uses;
 }
 
+GArray *code_setters_of(const struct image *image, u32 bit)
+{
+	const struct segments *segments = image_segments(image);
+	GArray *setters = code_new();
+	int candidates = 0;
+
+	for (u32 i = 0; i < segments->count; i++) {
+		const struct segment *segment = &segments->items[i];
+		const u8 *bytes = image_bytes(image, segment->address, segment->size);
+
+		for (u64 at = 0;
+		     bytes && segment->executable && at + MACHINE_SETTER_BYTES <= segment->size;
+		     at++) {
+			g_autoptr(GArray) code = NULL;
+			const struct decoded *setter;
+
+			if (!machine_may_set_bit(bytes + at, bit))
+				continue;
+			if (++candidates > MOST_USES)
+				return g_array_set_size(setters, 0);
+			code = code_around(image, segment->address + at);
+			setter = code_at(code, segment->address + at);
+			if (setter && setter->sets_constant && setter->constant == bit)
+				g_array_append_val(setters, *setter);
+		}
+	}
+	return setters;
+}
+
 GArray *code_calls_of_import(const struct image *image, const char *name)
 {
 	g_autoptr(GArray) uses = code_uses_of(image, image_import_slot(image, name));

@@ -24,6 +24,7 @@ void machine_free(struct machine *machine)
 #ifdef __x86_64__
 
 #define CANARY_OFFSET 0x28
+#define PAST_THE_ARGUMENTS 0x100 /* so far up from rbp, that is no frame pointer */
 
 struct machine *machine_new(void)
 {
@@ -132,7 +133,24 @@ static bool machine_is_field(const cs_insn *instruction, const x86_op_mem *memor
 	return instruction->id != X86_INS_NOP && instruction->id != X86_INS_LEA &&
 	       memory->index == X86_REG_INVALID && memory->base != X86_REG_INVALID &&
 	       memory->base != X86_REG_RIP && memory->base != X86_REG_RSP &&
-	       memory->base != X86_REG_RBP && instruction->id != X86_INS_CMP;
+	       (memory->base != X86_REG_RBP || memory->disp >= PAST_THE_ARGUMENTS) &&
+	       instruction->id != X86_INS_CMP;
+}
+
+bool machine_may_set_bit(const u8 bytes[MACHINE_SETTER_BYTES], u32 bit)
+{
+	return (bytes[0] & 0xf8) == 0xb8 && !memcmp(bytes + 1, &bit, sizeof(bit));
+}
+
+static u64 machine_tested_bits(const cs_insn *instruction)
+{
+	const cs_x86_op *first = &instruction->detail->x86.operands[0], *second = first + 1;
+
+	if (instruction->id != X86_INS_TEST || second->type != X86_OP_IMM)
+		return 0;
+	if (first->size != 1)
+		return second->imm;
+	return (u64)(u8)second->imm << (first->type == X86_OP_MEM ? (first->mem.disp & 3) * 8 : 0);
 }
 
 static void machine_read_operands(const struct machine *machine, struct decoded *decoded)
@@ -192,6 +210,7 @@ bool machine_decode(struct machine *machine, const u8 *bytes, size_t room, u64 a
 		.flow = machine_flow(machine),
 		.changes = machine_changes(machine),
 		.is_emulated = machine_is_emulated(instruction->bytes, instruction->size),
+		.tested_bits = machine_tested_bits(instruction),
 		.if_equal = instruction->id == X86_INS_JE,
 	};
 	machine_read_operands(machine, decoded);
@@ -294,6 +313,16 @@ static void machine_read_operands(struct machine *machine, u32 word, struct deco
 		machine->pages[result] = (decoded->address & ~0xfffULL) + (distance << 12);
 }
 
+/* movz, into any register of either width. */
+bool machine_may_set_bit(const u8 bytes[MACHINE_SETTER_BYTES], u32 bit)
+{
+	const u32 operand = bit > 0xffff ? 1 << 21 | bit >> 16 << 5 : bit << 5;
+	u32 word;
+
+	memcpy(&word, bytes, sizeof(word));
+	return (word & 0x7fffffe0) == (0x52800000 | operand);
+}
+
 bool machine_decode(struct machine *machine, const u8 *bytes, size_t room, u64 address,
 		    struct decoded *decoded)
 {
@@ -327,6 +356,8 @@ bool machine_decode(struct machine *machine, const u8 *bytes, size_t room, u64 a
 				address + 4 * machine_signed(word, forms[i].shift, forms[i].width);
 	}
 	machine_read_operands(machine, word, decoded);
+	if ((word & 0x7e000000) == 0x36000000) /* tbz, tbnz */
+		decoded->tested_bits = 1ULL << (word >> 31 << 5 | (word >> 19 & 31));
 	return true;
 }
 

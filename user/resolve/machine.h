@@ -4,6 +4,8 @@
 
 #include "types.h"
 
+#define MACHINE_SETTER_BYTES 5
+
 enum flow {
 	FLOW_NEXT,
 	FLOW_CALL,
@@ -44,10 +46,11 @@ struct decoded {
 	u64 reference; /* the address that it names relative to the code, or 0 */
 	u64 changes;   /* STATE_ALL unless the instruction is a simple one */
 	s64 constant;
-	s32 field;     /* the offset of an operand from a pointer, other than to a stack */
-	s8 field_base; /* the slot of that pointer */
-	u8 field_size; /* or 0 if it has no such operand */
-	u8 item_size;  /* of an operand in an array, or 0 */
+	u64 tested_bits; /* of a test with a constant; in memory, of the aligned 32 bits around */
+	s32 field;	 /* the offset of an operand from a pointer, other than to a stack */
+	s8 field_base;	 /* the slot of that pointer */
+	u8 field_size;	 /* or 0 if it has no such operand */
+	u8 item_size;	 /* of an operand in an array, or 0 */
 	u8 size;
 	u8 flow;
 	bool sets_constant; /* it puts `constant` in the one register that it changes */
@@ -59,6 +62,9 @@ struct decoded {
 
 struct machine *machine_new(void);
 void machine_free(struct machine *machine);
+
+/* A quick filter: whether the bytes may be an instruction that puts one bit in a register. */
+bool machine_may_set_bit(const u8 bytes[MACHINE_SETTER_BYTES], u32 bit);
 
 /*
  * False if the bytes are not an instruction. Decode a function in order: arm64 makes an address

@@ -181,6 +181,11 @@ static void planner_add_hook(struct planner *planner, const struct hook *hook, c
 	for (guint i = 0; i < places->len && !*planner->runtime->problem; i++)
 		planner_add_steps(planner, hook, &g_array_index(places, struct place, i),
 				  i ? NULL : line);
+	if (line && line > plan->hooks && line[-1].sites && line[-1].runtime == line->runtime &&
+	    !strcmp(line[-1].purpose, line->purpose) && !strcmp(line[-1].detail, line->detail)) {
+		line[-1].sites += line->sites; /* one hook, given for each of its addresses */
+		plan->hook_count--;
+	}
 }
 
 static bool planner_compares_stacks(const struct hook *hooks, size_t count)

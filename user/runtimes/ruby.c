@@ -1,73 +1,50 @@
 /*
- * Ruby. Its USDT probes miss incremental marking, so the probe goes where the collector reads the
- * CPU clock for GC.stat(:time). A start time is kept in the object space, and an end time on the
- * stack, which tells them apart.
+ * Ruby. Its USDT probes miss incremental marking, and its collector's functions are inlined in many
+ * ways. So the probes go where it tells C extensions of its events (ruby_events.h).
  *
- * Up to 3.2 it times each pause. From 3.3 it times marking and sweeping apart, and with symbols
- * these become the phases of a pause that begins where other Ractors are stopped.
+ * Where those are not found, one goes where the collector reads the CPU clock for GC.stat(:time).
+ * A start time is kept in the object space, and an end time on the stack, which tells them apart.
  */
-#include <string.h>
 #include <time.h>
 
 #include "resolve/locate.h"
 #include "resolve/planner.h"
 #include "resolve/registers.h"
+#include "runtimes/ruby_events.h"
 #include "runtimes/ruby_sampler.h"
+#include "runtimes/ruby_stacks.h"
 
-/* Of the time from the stack pointer, or from the object space. */
-#define DISTANCE SLOT_THREAD_VARIABLE
+#define DISTANCE SLOT_THREAD_VARIABLE /* of a time from the stack pointer */
 #define SPACE (SLOT_THREAD_VARIABLE + 1)
-#define IS_NEW_CYCLE (SLOT_THREAD_VARIABLE + 2)
-#define WRAPPER "rb_gc_vm_barrier" /* from 3.4, unless the linker has inlined it */
+#define MODE (SLOT_THREAD_VARIABLE + 2)
 #define OFF_THE_STACK CONSTANT(~0xfffULL)
-#define AT_CLOCK(clock)                                   \
-	.address = (clock).address, .size = (clock).size, \
-	.found_as = "the collector's reading of the CPU clock"
-#define END_IF_ON_THE_STACK(how)                                       \
-	SET(DISTANCE, ARG(0), .b = REG("sp"), .flags = STEP_SUBTRACT), \
-		WHEN(NO_BIT(VARIABLE(DISTANCE), OFF_THE_STACK),        \
-		     END(SPAN_PHASE, .flags = STEP_OPTIONAL),          \
-		     END(SPAN_PAUSE, .tag = TAG_CLOCK, .flags = (how)))
+#define REASON_BEFORE_COUNT 0x64 /* latest_gc_info, in rb_objspace_t */
+#define BARRIER "rb_ractor_sched_barrier_start"
 
-enum {
-	TAG_CLOCK = 1,
-	TAG_PROBE
-};
-enum {
-	MODE_MARKING = 1,
-	MODE_SWEEPING = 2,
-	MODE_BITS = 3
-};
+/* In the first byte of the object space's flags. */
+#define MODE_BITS 3
 
-/* Offsets in rb_vm_t for `space`, and in rb_objspace_t for the rest. */
-struct layout {
-	u32 version;
-	s32 space, count, flags, reason, start_time;
-};
-
-static const struct layout layouts[] = {
-	{301, 0x450, 0x1b8, 0x10, 0x154, 0x1e0},
-	{400, 0x4e8, 0x418, 0x1c, 0x3b4, 0x428},
-};
-
-/* By where the start time lies, past the one for marking. */
-static const char *const phases[] = {[0] = "mark", [0x18] = "sweep"};
+/* In a cycle's reason. */
+#define IS_MAJOR 0xff
+#define IS_ASKED_FOR 0xc00 /* by a method or by the C API */
 
 /* Names for each value of a byte of bit fields. */
 struct names {
-	const char *steps[256], *kinds[256], *causes[256];
+	const char *steps[256], *phases[256], *kinds[256], *causes[256];
 };
 
 static void ruby_fill_names(struct names *names)
 {
 	static const char *const modes[] = {"collection", "incremental mark", "lazy sweep",
 					    "compact"};
+	static const char *const phases[] = {NULL, "mark", "sweep", "sweep"};
 	static const char *const causes[] = {"newobj", "malloc", "method", "capi", "stress"};
 
 	for (int byte = 0; byte < 256; byte++) {
 		int lowest = g_bit_nth_lsf(byte, -1);
 
 		names->steps[byte] = modes[byte & MODE_BITS];
+		names->phases[byte] = phases[byte & MODE_BITS];
 		names->kinds[byte] = byte ? "major" : "minor";
 		names->causes[byte] = (size_t)lowest < G_N_ELEMENTS(causes) ? causes[lowest] : NULL;
 	}
@@ -76,36 +53,6 @@ static void ruby_fill_names(struct names *names)
 static bool ruby_recognise(const struct planner *planner)
 {
 	return image_exports(planner->image, "rb_gc_count");
-}
-
-/* 301 for 3.1, or 0. */
-static u32 ruby_read_version(struct planner *planner)
-{
-	const u8 *parts = NULL;
-	struct symbol symbol;
-
-	if (image_symbol(planner->image, "ruby_api_version", &symbol))
-		parts = image_bytes(planner->image, symbol.address, 2 * sizeof(u32));
-	if (!parts)
-		return 0;
-	planner_set_version(planner, "%u.%u", parts[0], parts[sizeof(u32)]);
-	return parts[0] * 100 + parts[sizeof(u32)];
-}
-
-/* Build options move fields, so rb_gc_count() must use the offsets that the tested build does. */
-static const struct layout *ruby_find_layout(const struct image *image, u32 version)
-{
-	const void *code = NULL;
-	struct symbol count;
-
-	if (image_symbol(image, "rb_gc_count", &count))
-		code = image_bytes(image, count.address, count.size);
-	for (size_t i = 0; code && i < G_N_ELEMENTS(layouts); i++)
-		if (layouts[i].version == version &&
-		    memmem(code, count.size, &layouts[i].space, sizeof(s32)) &&
-		    memmem(code, count.size, &layouts[i].count, sizeof(s32)))
-			return &layouts[i];
-	return NULL;
 }
 
 /* Whether the call is in current_process_time(). The profiler's clock returns a double instead. */
@@ -146,172 +93,145 @@ static struct function ruby_find_clock(const struct image *image)
 	return found;
 }
 
-/* Up to 3.2, and wherever nothing more is known: each timed stretch is a pause. */
-static bool ruby_plan_timed(struct planner *planner, struct function clock,
-			    const struct layout *layout, const struct names *names)
+static bool ruby_plan_clock(struct planner *planner, const struct ruby_layout *layout)
 {
-	const struct value flags =
-		layout ? VARIABLE(SPACE, FIELD(layout->flags), .size = 1) : UNKNOWN;
-	const struct hook hooks[] = {
-		{"pause begins and ends", AT_CLOCK(clock),
-		 .steps = {END_IF_ON_THE_STACK(0),
-			   WHEN(ANY_BIT(VARIABLE(DISTANCE), OFF_THE_STACK),
-				SET(SPACE, ARG(0), .b = CONSTANT(layout ? -layout->start_time : 0)),
-				BEGIN(SPAN_PAUSE,
-				      layout ? VARIABLE(SPACE, FIELD(layout->flags), .size = 1,
-							LABELS(names->steps))
-					     : TEXT("collection"),
-				      .tag = TAG_CLOCK),
-				WHEN(ANY_BIT(flags, CONSTANT(MODE_MARKING)),
-				     WHEN(NO_BIT(flags, CONSTANT(MODE_SWEEPING)),
-					  BEGIN(SPAN_PHASE, TEXT("mark")))))}},
-	};
+	const struct function clock = ruby_find_clock(planner->image);
+	const struct hook hook = {
+		"pause begins and ends", .address = clock.address, .size = clock.size,
+		.found_as = "the collector's reading of the CPU clock",
+		.steps = {SET(DISTANCE, ARG(0), .b = REG("sp"), .flags = STEP_SUBTRACT),
+			  WHEN(NO_BIT(VARIABLE(DISTANCE), OFF_THE_STACK), END(SPAN_PAUSE)),
+			  WHEN(ANY_BIT(VARIABLE(DISTANCE), OFF_THE_STACK),
+			       BEGIN(SPAN_PAUSE, TEXT("collection")))}};
 
-	return PLANNER_ADD(planner, hooks);
+	if (!planner_add(planner, &hook, 1))
+		return false;
+	planner_note_unavailable(planner, "cycles, causes, stacks",
+				 "the places of its collector's events were not found");
+	if (layout->version >= 303)
+		planner_note_unavailable(planner, "whole pauses",
+					 "mark and sweep are a pause each");
+	g_strlcpy(planner->runtime->caveat,
+		  "this Ruby shows no pauses while GC.measure_total_time is false", PLAN_LINE);
+	return true;
 }
 
-/* A phase lasts until the next one, or the end of the pause, which saves the probes for its end. */
-static void ruby_plan_probes(struct planner *planner, const struct layout *layout,
-			     const struct names *names)
+/* The function that starts a cycle must store a reason where the tested builds do. */
+static s32 ruby_find_reason(const struct image *image, const struct ruby_layout *layout, u64 start)
 {
-	const s32 reason = layout ? layout->reason : 0;
-	const struct hook hooks[] = {
-		{"cycle, minor or major, mark", .usdt = "ruby:gc__mark__begin",
-		 .steps = {RENAME(SPAN_PAUSE, layout ? VARIABLE(SPACE, FIELD(reason), .size = 1,
-								LABELS(names->kinds))
-						     : TEXT("collection")),
-			   WHEN(IS_OPEN(SPAN_PAUSE), BEGIN(SPAN_PHASE, TEXT("mark"))),
-			   WHEN(IS_CLOSED(SPAN_PAUSE),
-				BEGIN(SPAN_PAUSE, TEXT("part only: GC.measure_total_time is off"),
-				      .tag = TAG_PROBE)),
-			   COLLECTION(.b = layout ? VARIABLE(SPACE, FIELD(reason + 1), .size = 1,
-							     LABELS(names->causes))
-						  : UNKNOWN)}},
-		{"sweep", .usdt = "ruby:gc__sweep__begin",
-		 .steps = {END(SPAN_PHASE, .flags = STEP_OPTIONAL),
-			   BEGIN(SPAN_PHASE, TEXT("sweep"), .flags = STEP_OPTIONAL)}},
-		{"mark ends", .usdt = "ruby:gc__mark__end",
-		 .steps = {END(SPAN_PHASE, .flags = STEP_OPTIONAL),
-			   END(SPAN_PAUSE, .tag = TAG_PROBE, .flags = STEP_OPTIONAL)}},
-	};
+	const s32 reason = layout->count - REASON_BEFORE_COUNT;
 
-	if (!PLANNER_ADD(planner, hooks))
-		g_strlcpy(planner->runtime->caveat,
-			  "this Ruby has no USDT probes, so it shows no pauses "
-			  "while GC.measure_total_time is false",
-			  PLAN_LINE);
+	return layout->space && ruby_layout_is_used(image, start, reason, sizeof(u32)) ? reason : 0;
 }
 
-/* Where the function's call of WRAPPER comes back to, or 0. */
-static u64 ruby_find_wrapped_barrier(const struct image *image, const GArray *code)
+static struct hook ruby_start_cycle(struct planner *planner, const struct ruby_layout *layout,
+				    const struct names *names, u64 start)
 {
-	g_autoptr(GArray) calls = locate_calls(image, code, WRAPPER);
-	const struct decoded *call = (struct decoded *)calls->data;
+	const s32 at = ruby_find_reason(planner->image, layout, start);
+	const struct value walk = at ? ruby_stacks_walk(planner, layout) : NOTHING;
+	const struct value reason = VARIABLE(SPACE, FIELD(at), .size = 4);
+	const struct value kind = at ? VARIABLE(SPACE, FIELD(at), .size = 1, LABELS(names->kinds))
+				     : TEXT("collection");
+	const struct value cause =
+		at ? VARIABLE(SPACE, FIELD(at + 1), .size = 1, LABELS(names->causes)) : UNKNOWN;
+	struct hook hook = {"cycle, kind, cause, trigger", .found_as = "the event GC_START"};
 
-	return calls->len && call->flow == FLOW_CALL ? call->address + call->size : 0;
-}
-
-/* These functions often return at once. They have work to do if they call the barrier. */
-static struct hook ruby_at_barrier(const struct image *image, const char *function,
-				   struct hook hook)
-{
-	g_autoptr(GArray) code = NULL;
-	struct symbol caller, barrier;
-	const struct decoded *call;
-	u64 comes_back;
-
-	if (!image_symbol(image, function, &caller) ||
-	    !image_symbol(image, "rb_vm_barrier", &barrier))
-		return hook;
-	code = code_function(image, caller.address, caller.size);
-	call = code_first_call(code, barrier.address);
-	hook.address = call ? call->address : 0;
-	comes_back = call ? 0 : ruby_find_wrapped_barrier(image, code);
-	if (!comes_back)
-		return hook;
-	/* The call may be indirect, which is slow to probe. So the wrapper is, for this caller. */
-	hook_enclose(&hook, EQUAL(REG("sp", FIELD(0)), ADDRESS(comes_back)));
-	hook.symbol = WRAPPER;
+	if (at)
+		HOOK_APPEND(&hook,
+			    WHEN(NO_BIT(reason, CONSTANT(IS_ASKED_FOR | IS_MAJOR)),
+				 TRIGGER(walk, CONSTANT(false), .flags = STEP_SAMPLED)),
+			    WHEN(ANY_BIT(reason, CONSTANT(IS_ASKED_FOR)),
+				 TRIGGER(walk, CONSTANT(true))),
+			    WHEN(ANY_BIT(reason, CONSTANT(IS_MAJOR)),
+				 WHEN(NO_BIT(reason, CONSTANT(IS_ASKED_FOR)),
+				      TRIGGER(walk, CONSTANT(false)))));
+	else
+		planner_note_unavailable(planner, "kind, cause, stacks", UNCONFIRMED_LAYOUT);
+	HOOK_APPEND(&hook, RENAME(SPAN_PAUSE, kind),
+		    layout->space ? CYCLE_BEGIN(kind, cause) : COLLECTION(),
+		    BEGIN(SPAN_PHASE, TEXT("mark")));
+	hook_enclose(&hook, IS_OPEN(SPAN_PAUSE));
 	return hook;
 }
 
-#define BEGINS_IN(function, ...)                                                        \
-	ruby_at_barrier(planner->image, function,                                       \
-			(struct hook){"pause begins",                                   \
-				      .found_as = "call of rb_vm_barrier in " function, \
-				      .steps = {__VA_ARGS__}})
-#define ENDS_WITH(function)                                                    \
-	((struct hook){"pause ends", .symbol = (function), .at_returns = true, \
-		       .steps = {END(SPAN_PAUSE, .flags = STEP_OPTIONAL)}})
-
-static bool ruby_plan_functions(struct planner *planner, struct function clock,
-				const struct layout *layout, const struct names *names)
+static void ruby_add_at(GArray *hooks, const struct ruby_places *places, struct hook hook)
 {
-	const struct layout at = layout ? *layout : (struct layout){0};
-	const struct hook_step find_space = SET(
-		SPACE, layout ? GLOBAL("ruby_current_vm_ptr", FIELD(0, at.space)) : CONSTANT(0));
-	const struct hook_step begin_step =
-		BEGIN(SPAN_PAUSE,
-		      layout ? VARIABLE(SPACE, FIELD(at.flags), .size = 1, LABELS(names->steps))
-			     : TEXT("step"));
+	for (u32 i = 0; i < places->count; i++) {
+		hook.address = places->addresses[i];
+		g_array_append_val(hooks, hook);
+	}
+}
+
+/* A cycle ends with the pause that leaves the collector neither marking nor sweeping. */
+static bool ruby_plan_events(struct planner *planner, const struct ruby_layout *layout)
+{
+	const struct ruby_places enters = ruby_events_find(planner->image, RUBY_EVENT_ENTER);
+	const struct ruby_places starts = ruby_events_find(planner->image, RUBY_EVENT_START);
+	const struct ruby_places marks = ruby_events_find(planner->image, RUBY_EVENT_END_MARK);
+	const struct ruby_places exits = ruby_events_find(planner->image, RUBY_EVENT_EXIT);
+	const struct hook_step has_layout = PLANNED(layout->space);
+	const struct hook_step find_space =
+		SET(SPACE, ADDRESS(layout->vm, FIELD(0, layout->space)));
+	const struct value mode = VARIABLE(SPACE, FIELD(layout->flags), .size = 1);
+	g_autoptr(GArray) hooks = g_array_new(false, false, sizeof(struct hook));
+	struct names names;
+
+	if (!enters.count || !starts.count || !marks.count || exits.count < enters.count)
+		return false;
+	ruby_fill_names(&names);
+	ruby_add_at(
+		hooks, &enters,
+		(struct hook){
+			"pause begins", .found_as = "the event GC_ENTER",
+			.steps = {WHEN(PLANNED(!layout->space), BEGIN(SPAN_PAUSE, TEXT("step"))),
+				  WHEN(has_layout, find_space, SET(MODE, mode),
+				       BEGIN(SPAN_PAUSE, VARIABLE(MODE, LABELS(names.steps))),
+				       WHEN(ANY_BIT(VARIABLE(MODE), CONSTANT(MODE_BITS)),
+					    BEGIN(SPAN_PHASE,
+						  VARIABLE(MODE, LABELS(names.phases)))))}});
+	ruby_add_at(hooks, &starts, ruby_start_cycle(planner, layout, &names, *starts.addresses));
+	ruby_add_at(
+		hooks, &marks,
+		(struct hook){"sweep", .found_as = "the event GC_END_MARK",
+			      .steps = {END(SPAN_PHASE, .flags = STEP_OPTIONAL),
+					BEGIN(SPAN_PHASE, TEXT("sweep"), .flags = STEP_OPTIONAL)}});
+	ruby_add_at(hooks, &exits,
+		    (struct hook){
+			    "pause ends", .found_as = "the event GC_EXIT",
+			    .steps = {END(SPAN_PHASE, .flags = STEP_OPTIONAL), END(SPAN_PAUSE),
+				      WHEN(has_layout, WHEN(NO_BIT(mode, CONSTANT(MODE_BITS)),
+							    CYCLE_END(.flags = STEP_OPTIONAL)))}});
+	return planner_add(planner, (struct hook *)hooks->data, hooks->len);
+}
+
+/* It comes before GC_ENTER. A program with one Ractor never calls it. */
+static void ruby_plan_barrier(struct planner *planner)
+{
 	const struct hook hooks[] = {
-		BEGINS_IN("gc_start", find_space, BEGIN(SPAN_PAUSE, TEXT("collection")),
-			  COLLECTION(), SET(IS_NEW_CYCLE, CONSTANT(layout != NULL))),
-		BEGINS_IN("gc_continue", find_space, begin_step),
-		BEGINS_IN("gc_rest", find_space, begin_step),
-		ENDS_WITH("gc_start"),
-		ENDS_WITH("gc_continue"),
-		ENDS_WITH("gc_rest"),
-		/* A caller that has inlined one of those gets a pause for each timed stretch. */
-		{"mark and sweep, minor or major", AT_CLOCK(clock),
-		 .steps = {END_IF_ON_THE_STACK(STEP_OPTIONAL),
-			   WHEN(ANY_BIT(VARIABLE(DISTANCE), OFF_THE_STACK),
-				WHEN(IS_CLOSED(SPAN_PAUSE),
-				     BEGIN(SPAN_PAUSE, TEXT("step"), .tag = TAG_CLOCK)),
-				WHEN(PLANNED(layout),
-				     WHEN(EQUAL(VARIABLE(IS_NEW_CYCLE), CONSTANT(true)),
-					  SET(IS_NEW_CYCLE, CONSTANT(false)),
-					  RENAME(SPAN_PAUSE,
-						 VARIABLE(SPACE, FIELD(at.reason), .size = 1,
-							  LABELS(names->kinds))),
-					  CAUSE(VARIABLE(SPACE, FIELD(at.reason + 1), .size = 1,
-							 LABELS(names->causes)))),
-				     SET(DISTANCE, ARG(0), .b = VARIABLE(SPACE),
-					 .flags = STEP_SUBTRACT),
-				     BEGIN(SPAN_PHASE,
-					   VARIABLE(DISTANCE, .offsets = {-at.start_time},
-						    LABELS(phases)))))}},
+		{"stopping Ractors begins", .symbol = BARRIER,
+		 .steps = {WHEN(IS_CLOSED(SPAN_PAUSE),
+				BEGIN(SPAN_OTHER_STOP, TEXT("stopping Ractors")))}},
+		{"stopping Ractors ends", .symbol = BARRIER, .at_returns = true,
+		 .steps = {END(SPAN_OTHER_STOP, .flags = STEP_OPTIONAL)}},
 	};
 
-	return image_has_symbols(planner->image) && PLANNER_ADD(planner, hooks);
+	if (image_symbol(planner->image, BARRIER, NULL))
+		PLANNER_ADD(planner, hooks);
 }
 
 static void ruby_plan(struct planner *planner)
 {
-	const u32 version = ruby_read_version(planner);
-	const bool times_phases = version >= 303;
-	const struct function clock = ruby_find_clock(planner->image);
-	const struct layout *layout = ruby_find_layout(planner->image, version);
-	struct names names;
+	const struct ruby_layout layout = ruby_layout_find(planner->image);
 
-	ruby_fill_names(&names);
-	if (!times_phases || !ruby_plan_functions(planner, clock, layout, &names)) {
-		layout = times_phases ? NULL : layout;
-		if (!ruby_plan_timed(planner, clock, layout, &names)) {
-			planner_refuse(planner,
-				       "its collector's clock cannot be found; use Ruby 3.1 "
-				       "or newer, on x86-64");
-			return;
-		}
-		ruby_plan_probes(planner, layout, &names);
-		if (times_phases)
-			planner_note_unavailable(
-				planner, "whole pauses",
-				"without symbols, mark and sweep are a pause each");
+	if (layout.version)
+		planner_set_version(planner, "%u.%u", layout.version / 100, layout.version % 100);
+	if (!ruby_plan_events(planner, &layout) && !ruby_plan_clock(planner, &layout)) {
+		planner_refuse(planner, "neither its collector's events nor its clock can be found "
+					"in this build; use Ruby 3.1 or newer, built by GCC");
+		return;
 	}
-	if (!layout)
-		planner_note_unavailable(planner, "minor or major, cause", UNCHECKED_LAYOUT);
-	ruby_sampler_plan(planner, version);
+	ruby_plan_barrier(planner);
+	ruby_sampler_plan(planner, &layout);
 }
 
 static const struct runtime ruby = {
@@ -321,5 +241,6 @@ static const struct runtime ruby = {
 	.recognise = ruby_recognise,
 	.plan = ruby_plan,
 	.sample = ruby_sampler_run,
+	.name_frame = ruby_stacks_name,
 };
 RUNTIME(ruby);

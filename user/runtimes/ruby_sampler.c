@@ -4,8 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "resolve/locate.h"
-
 #define LARGEST 1e15 /* of a real number that is believed */
 
 enum {
@@ -36,11 +34,11 @@ static const struct growth default_growth = {4096, 1.8, 0, {0.2, 0.4, 0.65}};
 static const struct limits default_limits = {
 	2, {16 << 20, 32 << 20, 1.4}, {16 << 20, 128 << 20, 1.2}};
 
-/* Build options move fields, so rb_gc_count() must use the offset that the tested build does. */
+/* How far old_objects_limit lies after the count of cycles. */
 static const struct {
 	u32 version;
-	s32 count, old_objects_limit;
-} layouts[] = {{301, 0x1b8, 0x230}, {304, 0x3f0, 0x470}, {400, 0x418, 0x4a0}};
+	s32 distance;
+} old_limits[] = {{301, 0x78}, {302, 0x68}, {303, 0x88}, {304, 0x80}, {400, 0x88}};
 
 static u64 ruby_sampler_find_data(const struct image *image, const void *bytes, size_t size)
 {
@@ -52,27 +50,19 @@ static u64 ruby_sampler_find_data(const struct image *image, const void *bytes, 
 	return found ? data.address + (found - data.bytes) : 0;
 }
 
-static bool ruby_sampler_find_old_limit(const struct image *image, u32 version, u64 *facts)
+static bool ruby_sampler_find_old_limit(const struct ruby_layout *layout, u64 *facts)
 {
-	s32 fields[3]; /* from the VM's pointer to the VM, its object space, and the count */
-	const u32 count = locate_fields(image, "rb_gc_count", sizeof(u64), fields, 3);
-	const s32 at_count = count ? fields[count - 1] : 0;
-	struct symbol vm;
-
-	if (!image_symbol(image, "ruby_current_vm_ptr", &vm) ||
-	    (count != 3 && locate_fields(image, "rb_gc_get_objspace", sizeof(u64), fields, 2) != 2))
-		return false;
-	for (size_t i = 0; i < G_N_ELEMENTS(layouts); i++) {
-		if (layouts[i].version == version && layouts[i].count == at_count) {
-			facts[FACT_VM] = vm.address;
-			facts[FACT_SPACE] = fields[1];
-			facts[FACT_OLD_LIMIT] = layouts[i].old_objects_limit;
+	for (size_t i = 0; layout->space && i < G_N_ELEMENTS(old_limits); i++) {
+		if (old_limits[i].version == layout->version) {
+			facts[FACT_VM] = layout->vm;
+			facts[FACT_SPACE] = layout->space;
+			facts[FACT_OLD_LIMIT] = layout->count + old_limits[i].distance;
 		}
 	}
 	return facts[FACT_VM];
 }
 
-void ruby_sampler_plan(struct planner *planner, u32 version)
+void ruby_sampler_plan(struct planner *planner, const struct ruby_layout *layout)
 {
 	const struct image *image = planner->image;
 	const u64 growth = ruby_sampler_find_data(image, &default_growth, sizeof(default_growth));
@@ -86,7 +76,7 @@ void ruby_sampler_plan(struct planner *planner, u32 version)
 	}
 	facts[FACT_GROWTH] = growth;
 	facts[FACT_MALLOC] = limits;
-	if (!ruby_sampler_find_old_limit(image, version, facts))
+	if (!ruby_sampler_find_old_limit(layout, facts))
 		planner_note_unavailable(planner, "live objects", UNCHECKED_LAYOUT);
 }
 

@@ -4,8 +4,9 @@
 
 #include "resolve/planner.h"
 #include "resolve/sampler.h"
+#include "runtimes/ruby_layout.h"
 
-void ruby_sampler_plan(struct planner *planner, u32 version);
+void ruby_sampler_plan(struct planner *planner, const struct ruby_layout *layout);
 void ruby_sampler_run(struct sampler *sampler);
 
 #endif

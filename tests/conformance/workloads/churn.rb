@@ -8,22 +8,22 @@ GC.measure_total_time = false if ARGV[1] == "unmeasured"
 GC.start
 GC.disable
 require ARGV.fetch(0) # gc_entries.c
-slow_down_sweeping if RUBY_VERSION >= "3.3"
+slow_down_sweeping
 $stdout.sync = true
 puts "ready"
 $stdin.each_line do |line|
   before = figures
-  tick(GC.total_time)
+  tick
   GC.enable
   (line.to_i * 100_000).times do |i|
-    tick(GC.total_time) if i % 16 == 0
+    tick if i % 16 == 0
     item = ["item #{i}", i]
     kept[i / 2 % kept.size] = item if i.even?
   end
-  tick(GC.total_time)
+  tick
   GC.start
   GC.disable
-  tick(GC.total_time)
+  tick
   print_pauses
   puts "#{figures.map { |key, value| ", \"#{key}\": #{value - before[key]}" }.join}}"
 end

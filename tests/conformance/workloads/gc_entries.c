@@ -11,8 +11,8 @@ void rb_add_event_hook(void (*hook)(void), unsigned int events, value data);
 void rb_define_global_function(const char *name, void (*function)(void), int arguments);
 void Init_gc_entries(void);
 
-static struct series pauses, shares;
-static long start_ns, total_ns;
+static struct series pauses;
+static long start_ns;
 
 static void on_enter(void)
 {
@@ -37,14 +37,8 @@ static value slow_down_sweeping(value self)
 	return self;
 }
 
-/* `total` is GC.total_time, a Fixnum. Its rise is shared among the entries since the last tick. */
-static value tick(value self, value total)
+static value tick(value self)
 {
-	const long entries = pauses.count - shares.count, now_ns = (long)(total >> 1);
-
-	while (shares.count < pauses.count)
-		timing_add(&shares, (now_ns - total_ns) / entries);
-	total_ns = now_ns;
 	timing_tick();
 	return self;
 }
@@ -54,7 +48,6 @@ static value print_pauses(value self)
 {
 	timing_write_gaps();
 	timing_print("{", "pauses_ns", &pauses);
-	timing_print(", ", "each_cpu_ns", &shares);
 	fflush(stdout);
 	return self;
 }
@@ -64,6 +57,6 @@ void Init_gc_entries(void)
 	rb_add_event_hook(on_enter, EVENT_GC_ENTER, 0);
 	rb_add_event_hook(on_leave, EVENT_GC_EXIT, 0);
 	rb_define_global_function("slow_down_sweeping", (void (*)(void))slow_down_sweeping, 0);
-	rb_define_global_function("tick", (void (*)(void))tick, 1);
+	rb_define_global_function("tick", (void (*)(void))tick, 0);
 	rb_define_global_function("print_pauses", (void (*)(void))print_pauses, 0);
 }

@@ -1,0 +1,150 @@
+/* Ruby has no table of its layout, and its options move fields. So exported getters are read. */
+#include "runtimes/ruby_layout.h"
+
+#include <string.h>
+
+#include "resolve/locate.h"
+
+#define MOST_FIRST_ID 4096
+
+/* With the first function that it calls directly. */
+static GArray *ruby_layout_decode(const struct image *image, u64 function)
+{
+	GArray *code = code_around(image, function);
+
+	code_for_each(call, code) {
+		g_autoptr(GArray) callee = NULL;
+
+		if (!call->target || code_at(code, call->target) ||
+		    code_in_plt(image, call->target))
+			continue;
+		callee = code_around(image, call->target);
+		return g_array_append_vals(code, callee->data, callee->len);
+	}
+	return code;
+}
+
+bool ruby_layout_is_used(const struct image *image, u64 function, s32 field, u8 size)
+{
+	g_autoptr(GArray) code = ruby_layout_decode(image, function);
+
+	code_for_each(at, code)
+		if (at->field == field && at->field_size == size)
+			return true;
+	return false;
+}
+
+static GArray *ruby_layout_read(const struct image *image, const char *name)
+{
+	struct function function = {0};
+
+	locate_symbol(image, name, &function);
+	return code_decode(image, function.address, function.size);
+}
+
+/* The largest offset at which a function reads between `least` and `most` bytes. */
+static s32 ruby_layout_furthest(const struct image *image, const char *name, u8 least, u8 most)
+{
+	g_autoptr(GArray) code = ruby_layout_read(image, name);
+	s32 furthest = 0;
+
+	code_for_each(at, code)
+		if (at->field_size >= least && at->field_size <= most)
+			furthest = MAX(furthest, at->field);
+	return furthest;
+}
+
+/* rb_gc_count() goes from the VM's pointer to the object space, or calls a function that does. */
+static void ruby_layout_find_space(const struct image *image, struct ruby_layout *layout)
+{
+	const bool is_apart = image_exports(image, "rb_gc_get_objspace");
+	g_autoptr(GArray) code =
+		ruby_layout_read(image, is_apart ? "rb_gc_get_objspace" : "rb_gc_count");
+	s32 fields[3] = {0};
+	const u32 count = locate_fields(image, "rb_gc_count", sizeof(u64), fields, 3);
+	struct symbol vm = {0};
+	s32 space = 0;
+	u64 address = 0;
+	u32 loads = 0;
+
+	code_for_each(at, code) {
+		address = address ? address : at->reference;
+		loads += at->field_size == sizeof(u64);
+	}
+	if (!count || loads < 2U - is_apart)
+		return;
+	/* On arm64 the pointer can be a field of a block of globals. */
+	loads -= !is_apart;
+	code_for_each(at, code) {
+		if (at->field_size != sizeof(u64) || !loads)
+			continue;
+		if (--loads)
+			vm.address = at->field;
+		else
+			space = at->field;
+	}
+	address = code_in_section(image, ".got", address) ? image_pointer(image, address) : address;
+	address = address ? address + vm.address : 0;
+	layout->vm = image_symbol(image, "ruby_current_vm_ptr", &vm) ? vm.address : address;
+	layout->flags = ruby_layout_furthest(image, "rb_during_gc", 1, sizeof(u32));
+	layout->count = fields[count - 1];
+	layout->space = layout->vm && layout->flags ? space : 0;
+}
+
+/* It starts as the number of the built-in names, and two null pointers. */
+static bool ruby_layout_are_symbols(const struct image *image, u64 address)
+{
+	const void *bytes = code_in_section(image, ".data", address)
+				    ? image_bytes(image, address, 3 * sizeof(u64))
+				    : NULL;
+	u64 words[3];
+
+	if (!bytes)
+		return false;
+	memcpy(words, bytes, sizeof(words));
+	return words[0] && words[0] < MOST_FIRST_ID && !(words[1] | words[2]);
+}
+
+static u64 ruby_layout_find_symbols(const struct image *image)
+{
+	g_autoptr(GArray) code = NULL;
+	struct symbol symbol = {0};
+
+	if (image_symbol(image, "ruby_global_symbols", &symbol))
+		return symbol.address;
+	image_symbol(image, "rb_id2str", &symbol);
+	code = ruby_layout_decode(image, symbol.address);
+	code_for_each(at, code) {
+		const u64 base = code_in_section(image, ".got", at->reference)
+					 ? image_pointer(image, at->reference)
+					 : at->reference;
+
+		if (ruby_layout_are_symbols(image, base))
+			return base;
+		code_for_each(use, code)
+			if (base && use->field_size == sizeof(u32) &&
+			    ruby_layout_are_symbols(image, base + use->field))
+				return base + use->field;
+	}
+	return 0;
+}
+
+struct ruby_layout ruby_layout_find(const struct image *image)
+{
+	/* A Ractor's running context comes right before its main thread. */
+	const s32 main_thread = ruby_layout_furthest(image, "rb_thread_main", 8, 8);
+	struct ruby_layout layout = {
+		.symbols = ruby_layout_find_symbols(image),
+		.running_context = main_thread ? main_thread - (s32)sizeof(u64) : 0,
+		.label = ruby_layout_furthest(image, "rb_iseq_label", 8, 8),
+	};
+	const u8 *parts = NULL;
+	struct symbol symbol;
+
+	if (image_symbol(image, "ruby_api_version", &symbol))
+		parts = image_bytes(image, symbol.address, 2 * sizeof(u32));
+	if (parts)
+		layout.version = parts[0] * 100 + parts[sizeof(u32)];
+	ruby_layout_find_space(image, &layout);
+	return layout;
+}
