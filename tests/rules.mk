@@ -13,7 +13,7 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 LIBRARY_OBJECTS = $(filter-out %/main.o,$(OBJECTS))
 
 .PHONY: demo test test-guest test-conda test-wide test-sanitized soak unit bench lint format
-demo: ## show live histograms of a Python program (needs root)
+demo: ## find what is wrong with a Python program (needs root)
 	$(call install_packages,demo)
 	$(submake) all
 	$(BUILD)/gcbpf -- $(PYTHON) -B tests/programs/demo.py

@@ -54,6 +54,7 @@ class Case:
     options: tuple = ()  # of gcbpf
     cpus: Optional[float] = None  # the limits of its cgroup
     memory: Optional[int] = None
+    is_favoured: bool = False  # over the host's other work; only for a program that paces itself
 
 
 def settings_in(finding):
@@ -86,6 +87,9 @@ def watch(run, case):
         if case.cpus:
             cgroups["cpu"] = stack.enter_context(Cgroup("cpu"))
             cgroups["cpu"].limit_cpu(case.cpus)
+        elif case.is_favoured:
+            cgroups["cpu"] = stack.enter_context(Cgroup("cpu"))
+            cgroups["cpu"].favour()
         if case.memory:
             cgroups["memory"] = stack.enter_context(Cgroup("memory"))
             cgroups["memory"].set("memory.limit_in_bytes", case.memory, "memory.max", case.memory)

@@ -31,7 +31,7 @@ def test_a_clone_needs_only_the_two_commands_of_the_readme():
     sample = "" if is_whole else "PYTHONPATH=tests PYTEST_PLUGINS=support.sample"
     with Fresh() as debian:
         debian.clone()
-        assert "p99" in debian.run("cd clone; make demo")
+        assert "Remove that call of gc.collect()" in debian.run("cd clone; make demo")
         debian.run("make -C clone install")
         assert_traced(debian.run(trace_python("/usr/local/bin/gcbpf")))
         assert " passed" in debian.run(f"cd clone; {sample} make test PYTEST_FLAGS=--tb=short")

@@ -1,19 +1,29 @@
-"""A server that keeps a growing cache of sessions, for `make demo`."""
-import random
+"""A service with a large heap, one of whose handlers collects all of it. For `make demo`."""
+import gc
+import itertools
+import os
 import time
 
-
-class Session:
-    def __init__(self):
-        self.requests = [{"session": self} for _ in range(random.randrange(1, 40))]
+catalogue = [{"id": number, "tags": []} for number in range(300_000)]
 
 
-cache = {}
+def search(page):
+    return [{"item": item} for item in catalogue[page * 500:(page + 1) * 500]]
+
+
+def export_report():
+    rows = [str(item) for item in catalogue[:1000]]
+    gc.collect()
+    return rows
+
+
 end = time.monotonic() + 10
 try:
-    while time.monotonic() < end:
-        for _ in range(200):
-            cache[random.randrange(20000)] = Session()
+    for request in itertools.takewhile(lambda _: time.monotonic() < end, itertools.count()):
+        search(request % 100)
+        if request % 80 == 0:
+            export_report()
         time.sleep(0.005)
 except KeyboardInterrupt:
     pass
+os._exit(0)  # as a server does, without collecting its heap first

@@ -146,6 +146,12 @@ class Cgroup:
         quota = int(cpus * 100_000)
         self.set("cpu.cfs_quota_us", quota, "cpu.max", f"{quota} 100000")
 
+    def favour(self):
+        """Where there is a CPU controller, its processes hardly wait for others."""
+        for name, weight in ("cpu.shares", 20480), ("cpu.weight", 2000):
+            if (self.path / name).exists():
+                (self.path / name).write_text(str(weight))
+
     def limit_reads(self, path, rate):
         """In bytes a second, from the disk that holds `path`."""
         device = os.stat(path).st_dev

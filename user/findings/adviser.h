@@ -23,7 +23,10 @@ struct adviser {
 		/* Patterns of "name (cause)", for the kinds that go by the cause of a cycle. */
 		const char *causes[ADVISER_CAUSES];
 		finding_rule *rule;
+		const char *advice; /* a sentence to add */
+		bool is_alone;	    /* the shared rule does not suit it */
 	} kinds[FINDING_KINDS];
+	const char *alias; /* another runtime with the same collector, or NULL */
 };
 
 #define ADVISER(object) REGISTER(adviser, object)

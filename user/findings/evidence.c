@@ -25,7 +25,7 @@ static const struct adviser *evidence_adviser(const char *runtime)
 	static const struct adviser none;
 
 	registry_for_each(adviser, adviser)
-		if (!strcmp(adviser->runtime, runtime))
+		if (!strcmp(adviser->runtime, runtime) || !g_strcmp0(adviser->alias, runtime))
 			return adviser;
 	return &none;
 }
@@ -172,6 +172,42 @@ static u64 evidence_sum_spans(const struct span *parent, const char *pattern)
 u64 evidence_span_ns(const struct evidence *evidence, const char *pattern)
 {
 	return evidence_sum_spans(evidence->figures->spans, pattern);
+}
+
+double evidence_span_part(const struct evidence *evidence, const char *pattern)
+{
+	return (double)evidence_span_ns(evidence, pattern) /
+	       (double)MAX(evidence_span_ns(evidence, "*"), 1);
+}
+
+static const struct entry *evidence_find_count(const struct evidence *evidence, const char *name)
+{
+	GHashTable *counts = evidence->figures->tables[TABLE_COUNTS];
+
+	return counts ? g_hash_table_lookup(counts, name) : NULL;
+}
+
+u64 evidence_count(const struct evidence *evidence, const char *name)
+{
+	const struct entry *entry = evidence_find_count(evidence, name);
+
+	return entry ? entry->count : 0;
+}
+
+bool evidence_has_count(const struct evidence *evidence, const char *name)
+{
+	return evidence_find_count(evidence, name);
+}
+
+double evidence_live_slope(const struct evidence *evidence)
+{
+	struct live_point points[LIVE_POINTS];
+	const u32 count = live_points(evidence->process, points);
+
+	if (count < 2 || points[count - 1].at_ns <= points[0].at_ns)
+		return NAN;
+	return ((double)points[count - 1].amount - (double)points[0].amount) * NS_PER_SECOND /
+	       (double)(points[count - 1].at_ns - points[0].at_ns);
 }
 
 const struct origin *evidence_trigger(const struct evidence *evidence, enum finding_kind kind)

@@ -48,6 +48,16 @@ struct cycles evidence_cycles_of(const struct evidence *evidence, enum finding_k
 /* The time in spans whose name matches, at any depth. Their descendants are not counted again. */
 u64 evidence_span_ns(const struct evidence *evidence, const char *pattern);
 
+/* The same, as a part of the time in all spans. */
+double evidence_span_part(const struct evidence *evidence, const char *pattern);
+
+/* One of the runtime's counts. The first gives 0 if it has none of that name. */
+u64 evidence_count(const struct evidence *evidence, const char *name);
+bool evidence_has_count(const struct evidence *evidence, const char *name);
+
+/* Bytes a second from the live heap's first point to its last, with no test of a trend; or NAN. */
+double evidence_live_slope(const struct evidence *evidence);
+
 /* The costliest trigger of a kind's causes, or NULL. */
 const struct origin *evidence_trigger(const struct evidence *evidence, enum finding_kind kind);
 

@@ -41,13 +41,14 @@ static const struct {
 	[FINDING_LARGE_OBJECTS] = {"large_objects", rules_large_objects, SIZING},
 	[FINDING_EXTERNAL_MEMORY] = {"external_memory", rules_external_memory,
 				     KIND(FUTILE) | SIZING},
-	[FINDING_FINALIZERS] = {"finalizers", NULL, SIZING},
+	[FINDING_FINALIZERS] = {"finalizers", NULL, KIND(CYCLIC_GARBAGE) | SIZING},
 	[FINDING_LEAK] = {"leak", rules_leak, KIND(FUTILE) | SIZING},
 	[FINDING_HEAP_AT_LIMIT] = {"heap_at_limit", rules_heap_at_limit, KIND(FUTILE) | SIZING},
-	[FINDING_FUTILE] = {"futile_collections"},
+	[FINDING_FUTILE] = {"futile_collections", NULL, KIND(CYCLIC_GARBAGE) | SIZING},
+	[FINDING_CYCLIC_GARBAGE] = {"cyclic_garbage"},
 	[FINDING_CPU_LIMIT] = {"cpu_limit", rules_cpu_limit, SIZING | KIND(OFF_CPU), AMPLIFIES},
 	[FINDING_ALLOCATION_STALLS] = {"allocation_stalls", NULL, SIZING},
-	[FINDING_SMALL_YOUNG] = {"small_young_space"},
+	[FINDING_SMALL_YOUNG] = {"small_young_space", NULL, KIND(SMALL_HEAP)},
 	[FINDING_SMALL_HEAP] = {"small_heap"},
 	[FINDING_UNEXPLAINED] = {"unexplained", rules_unexplained},
 	[FINDING_CPU_CONTENTION] = {"cpu_contention", rules_cpu_contention,
@@ -88,17 +89,21 @@ static void findings_add(struct findings *findings, struct finding finding)
 static void findings_try(struct findings *findings, const struct evidence *evidence,
 			 enum finding_kind kind)
 {
-	finding_rule *shared = kinds[kind].rule, *own = evidence->adviser->kinds[kind].rule;
+	finding_rule *shared = evidence->adviser->kinds[kind].is_alone ? NULL : kinds[kind].rule;
+	finding_rule *own = evidence->adviser->kinds[kind].rule;
 	struct finding finding;
 
 	if (!shared && !own)
 		return;
 	finding = (struct finding){kind, g_string_new(NULL), g_string_new(NULL)};
-	if ((!shared || shared(evidence, &finding)) && (!own || own(evidence, &finding)) &&
-	    !findings_is_symptom(findings, &finding))
-		findings_add(findings, finding);
-	else
+	if ((shared && !shared(evidence, &finding)) || (own && !own(evidence, &finding)) ||
+	    findings_is_symptom(findings, &finding)) {
 		findings_release(&finding);
+		return;
+	}
+	if (evidence->adviser->kinds[kind].advice)
+		finding_advise(&finding, "%s", evidence->adviser->kinds[kind].advice);
+	findings_add(findings, finding);
 }
 
 static int findings_compare(const void *left, const void *right)

@@ -346,7 +346,8 @@ static void dotnet_add_collector(struct planner *planner, struct function before
 					    SETTING(settings, AT_REASON, LABELS(reasons))))}},
 		{"background cycle ends", LOCATED(after, "gc_heap::do_post_gc"),
 		 .steps = {WHEN(DIFFERENT(SETTING(settings, AT_CONCURRENT), CONSTANT(0)),
-				BACKGROUND_END(FINAL_MARK), CYCLE_END(.flags = STEP_OPTIONAL)),
+				BACKGROUND_END(FINAL_MARK), CYCLE_END(.flags = STEP_OPTIONAL),
+				LIVE(LIVE_MARKED, CONSTANT(0))),
 			   /* One that cannot get its thread or memory runs as a blocking one. */
 			   WHEN(AT_STAGE(STARTING),
 				WHEN(EQUAL(SETTING(settings, AT_GENERATION), CONSTANT(2)),

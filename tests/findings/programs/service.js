@@ -1,0 +1,35 @@
+// A service that handles RATE requests a second. See service.py in the folder above.
+const [RATE, KEPT, BASKET, LINGER, AMOUNT] =
+  ['RATE', 'KEPT', 'BASKET', 'LINGER', 'AMOUNT'].map(name => Number(process.env[name]));
+const FAULT = process.env.CURED ? null : process.env.FAULT;
+
+function make(count) {
+  const items = [];
+  for (let i = 0; i < count; i++) items.push({i, tags: [i]});
+  return items;
+}
+
+const catalogue = Array.from({length: KEPT / 1000}, () => make(1000));
+const recent = new Array(LINGER + 1);
+
+function tidyUp() {
+  gc();
+}
+
+function handle(number) {
+  const basket = make(BASKET);
+  if (FAULT === 'explicit' && number % AMOUNT === 0) tidyUp();
+  if (FAULT === 'leak') catalogue.push(make(AMOUNT));
+  if (FAULT === 'buffers') basket.push(Buffer.allocUnsafeSlow(AMOUNT));
+  recent[number % recent.length] = basket;
+  recent[(number + 1) % recent.length] = null;
+}
+
+function serve(number) {
+  const due = performance.now() + 1000 / RATE;
+  handle(number);
+  if (number === LINGER + RATE / 2) console.log('ready');
+  setTimeout(serve, Math.max(due - performance.now(), 0), number + 1);
+}
+
+serve(0);

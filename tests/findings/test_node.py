@@ -1,0 +1,63 @@
+"""Each sickness of Node.js, and its cure."""
+from pathlib import Path
+
+import pytest
+
+from findings import service
+from findings.harness import PROGRAMS, check, growth
+from support.conda import environment
+
+VERSIONS = service.wide(18, "system", 22, 24, 26)
+OBJECT_BYTES = 104
+
+
+def case(version, kind, **options):
+    root = Path("/usr") if version == "system" else environment(f"node{version}",
+                                                                f"nodejs={version}")
+    return service.case(kind, [root / "bin/node", "--expose-gc"], [PROGRAMS / "service.js"],
+                        **options)
+
+
+@pytest.mark.parametrize("version", ["system", *service.wide(26)])
+def test_explicit_collections(run, roll, version):
+    check(run, case(version, "explicit_collections", kept=roll.randint(200_000, 500_000),
+                    fault="explicit", amount=roll.randint(5, 20), culprit="tidyUp", seconds=1))
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_buffers(run, roll, version):
+    check(run, case(version, "external_memory", kept=roll.randint(300_000, 600_000),
+                    linger=roll.randint(8, 12), fault="buffers", amount=roll.randint(4, 10) << 20,
+                    culprit="Reuse Buffers"))
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_small_young_space(run, roll, version):
+    check(run, case(version, "small_young_space", basket=roll.randint(20_000, 30_000),
+                    linger=roll.randint(1, 3),
+                    flags=(f"--max-semi-space-size={1 << roll.randint(2, 3)}",), seconds=5))
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_heap_at_its_limit(run, roll, version):
+    kept = roll.randint(1_000_000, 1_500_000)
+    check(run, case(version, "heap_at_limit", kept=kept, basket=2000, linger=roll.randint(30, 50),
+                    flags=(f"--max-old-space-size={kept * OBJECT_BYTES // 800_000}",
+                           "--max-semi-space-size=2"),
+                    seconds=4))
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_small_heap(run, roll, version):
+    kept = roll.randint(1_000_000, 1_500_000)
+    check(run, case(version, "small_heap", kept=kept, basket=roll.randint(5000, 7000), linger=50,
+                    flags=(f"--max-old-space-size={kept * OBJECT_BYTES // 500_000}",
+                           "--max-semi-space-size=16"),
+                    seconds=8))
+
+
+@pytest.mark.parametrize("version", service.wide("system", 24))
+def test_a_leak(run, roll, version):
+    check(run, case(version, "leak", fault="leak", amount=roll.randint(1000, 1500),
+                    flags=("--max-old-space-size=256", "--max-semi-space-size=2"),
+                    culprit="HeapSnapshot", cost=growth, seconds=9))
