@@ -35,6 +35,10 @@ def cpu_share(process):
     return process["cost"]["gc_cpu_ns"] / process["cost"]["process_cpu_ns"]
 
 
+def throttled(process):
+    return process["cost"].get("throttled_ns", 0) / process["observed_ns"]
+
+
 def growth(process):
     heap = process.get("heap", {})
     return heap.get("growth_bytes_per_second", heap.get("growth_objects_per_second", 0))

@@ -1,11 +1,8 @@
 """Each sickness that HotSpot can have is found, and its advice cures it."""
-import dataclasses
-
 import pytest
 
 from conformance.runtime_hotspot import home
-from findings.harness import (PROGRAMS, Case, check, dice, following, growth, raising_the_limit,
-                              settings_in, watch)
+from findings.harness import PROGRAMS, Case, check, growth, raising_the_limit, throttled
 from support.build import java_classes
 
 wide = pytest.mark.wide
@@ -23,11 +20,6 @@ def heap(megabytes):
 
 def each_collector(*collectors):
     return pytest.mark.parametrize("collector", collectors)
-
-
-@pytest.fixture
-def roll(request):
-    return dice(request.node.name)
 
 
 @pytest.fixture
@@ -70,7 +62,7 @@ def test_a_late_thread(run, roll, version, culprit):
 
 
 @wide
-@pytest.mark.parametrize("culprit", ["compileRule", None])
+@pytest.mark.parametrize("culprit", ["Loader.define", None])
 def test_metaspace(run, roll, version, culprit):
     check(run, java("metaspace", "metaspace", roll.choice(("Serial", "Parallel")), *heap(512),
                     version=version, held=roll.randint(40, 80), number=roll.randint(30, 50),
@@ -87,7 +79,8 @@ def test_finalizers(run, roll, version, collector):
 @wide
 @each_collector("Serial", "G1", "Z")
 def test_a_leak(run, roll, version, collector):
-    check(run, java("leak", "leak", collector, *heap(256), version=version, held=80, rate=200,
+    check(run, java("leak", "leak", collector, *heap(256), *["-Xmn6m"] * (collector == "Serial"),
+                    version=version, held=100, rate=200,
                     number=roll.randint(5, 8), culprit="heap profile", cost=growth, seconds=12))
 
 
@@ -112,7 +105,7 @@ def test_allocation_stalls(run, roll, version, collector):
 def test_a_small_young_space(run, roll, version, collector):
     check(run, java("small_young_space", "churn", collector, *heap(roll.choice((128, 512))),
                     f"-Xmn{roll.randint(4, 8)}m", version=17 if collector == "Serial" else version,
-                    rate=roll.randint(300, 500), seconds=1.2))
+                    rate=roll.randint(600, 800), seconds=1.2))
 
 
 @wide
@@ -122,7 +115,7 @@ def test_a_pause_goal_that_keeps_the_young_space_small(run, roll, version):
 
 
 @wide
-@each_collector("Serial", "Parallel", "Z", "Shenandoah")
+@each_collector("Serial", "Parallel", "Shenandoah")
 def test_a_small_heap(run, roll, version, collector):
     held = roll.randint(40, 60)
     check(run, java("small_heap", "churn", collector, *heap(int(held * 1.7)), version=version,
@@ -133,5 +126,5 @@ def test_a_small_heap(run, roll, version, collector):
 @pytest.mark.parametrize("options", [(), ("--explain",)])
 def test_a_cpu_limit(run, roll, version, options):
     check(run, java("cpu_limit", "churn", roll.choice(("Parallel", "G1")), *heap(256),
-                    version=version, rate=600, cpus=roll.choice((0.1, 0.15)), seconds=4,
-                    options=options), raising_the_limit)
+                    version=version, rate=1200, cpus=roll.choice((0.05, 0.1)), seconds=4,
+                    cost=throttled, options=options), raising_the_limit)

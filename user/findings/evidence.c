@@ -14,7 +14,12 @@
 #define VERY_LATE_NS (10 * NS_PER_MS)
 #define PLACE_COLUMNS 100
 #define COSTLY_WAIT_NS (100 * NS_PER_MS) /* of 1 request in 100 */
-#define AIM 0.025			 /* of the time, for GC after a change */
+#define SATURATED 0.7			 /* of the time, on a CPU or waiting for one */
+/* Of the time, for GC after a change: a quarter of what is costly. */
+#define AIM_WAITING (COSTLY_WAITING / 4)
+#define AIM_CPU (COSTLY_CPU / 4)
+#define MOST_GROWTH 4 /* times, once that is more than a gigabyte */
+#define GIGABYTE (1024 * MEGABYTE)
 #define USABLE_MEMORY 0.9
 #define LEAST_GROWTH 1.5
 
@@ -43,6 +48,12 @@ static u64 evidence_room(const struct vitals *vitals, double processes)
 	return (u64)(vitals->host_available ? fmin(in_cgroup, on_host) : in_cgroup);
 }
 
+/* How many times longer the collector's work took for want of a CPU. */
+static double evidence_stretch(const struct figures *figures)
+{
+	return 1 + (double)figures->gc_queued_ns / (double)MAX(figures->gc_cpu_ns, 1);
+}
+
 static struct lateness evidence_lateness(const struct figures *figures)
 {
 	struct lateness late = {0};
@@ -53,7 +64,7 @@ static struct lateness evidence_lateness(const struct figures *figures)
 			if (pause->type == SPAN_PAUSE && !strcmp(phase->name, STOPPING_NAME))
 				stats_merge(&waits, &phase->stats);
 	for (u32 i = 0; i < waits.length; i++) {
-		if (stats_bucket_ns(&waits, i) < VERY_LATE_NS)
+		if (stats_bucket_ns(&waits, i) < VERY_LATE_NS * evidence_stretch(figures))
 			continue;
 		late.count += waits.counts[i];
 		late.sum_ns += (u64)stats_bucket_ns(&waits, i) * waits.counts[i];
@@ -69,13 +80,23 @@ static struct cost evidence_own_cost(const struct evidence *evidence)
 {
 	const struct explanation *explanation = evidence->figures->explanation;
 	struct cost own = evidence->cost;
+	const double stretch = evidence_stretch(evidence->figures);
+	const double slack = stretch > 1 ? fmin(1.5 * stretch, BUSY_HOST) : BUSY_HOST;
 	u64 blocked_ns = 0;
 
 	for (int i = ACTIVITY_FIRST_BLOCKED; explanation && i < ACTIVITIES; i++)
 		blocked_ns += explain_text_imposed_ns(explanation, i);
 	own.paused_ns -= MIN(own.paused_ns, MAX(blocked_ns, evidence->lateness.sum_ns));
+	/* A process that always wants a CPU loses as much to GC on a busy host as on an idle one.
+	 */
+	if ((double)own.process_cpu_ns * stretch >= (double)own.observed_ns * SATURATED) {
+		own.gc_cpu_ns += evidence->figures->gc_queued_ns;
+		own.process_cpu_ns = (u64)((double)own.process_cpu_ns * stretch);
+	}
 	if (!explanation && own.has_gc_cpu)
-		own.paused_ns = MIN(own.paused_ns, BUSY_HOST * own.gc_cpu_ns);
+		own.paused_ns = (u64)fmin(
+			(double)own.paused_ns,
+			fmax(slack * (double)evidence->cost.gc_cpu_ns, (double)own.gc_cpu_ns));
 	cost_set_shares(&own);
 	return own;
 }
@@ -111,6 +132,7 @@ struct evidence evidence_of(const struct process *process, const struct figures 
 
 	evidence.severity = cost_severity(&own);
 	evidence.is_costly = evidence_is_costly(&own);
+	evidence.is_felt |= evidence.is_costly;
 	evidence.major = g_ascii_strtoull(version, &end, 10);
 	evidence.minor = *end == '.' ? g_ascii_strtoull(end + 1, NULL, 10) : 0;
 	return evidence;
@@ -245,11 +267,13 @@ s64 evidence_setting(const struct evidence *evidence, const char *name, s64 othe
 
 double evidence_factor(const struct evidence *evidence)
 {
+	const struct cost *cost = &evidence->cost;
+	const bool is_waiting = cost->paused_share + cost->stalled_share >= COSTLY_WAITING;
 	/* Against the time that is left to the application, which will allocate more once it can.
 	 */
-	const double odds = evidence->severity / fmax(1 - evidence->severity, AIM);
+	const double odds = evidence->severity / fmax(1 - evidence->severity, 0.01);
 
-	return CLAMP(odds / AIM, 4, 16);
+	return is_waiting ? CLAMP(odds / AIM_WAITING, 4, 16) : CLAMP(odds / AIM_CPU, 4, 32);
 }
 
 u64 evidence_fit(const struct evidence *evidence, u64 now, u64 wanted)
@@ -258,6 +282,7 @@ u64 evidence_fit(const struct evidence *evidence, u64 now, u64 wanted)
 	const u64 most = MIN(now, evidence->vitals->rss) + evidence->room;
 	u64 step = MEGABYTE, size;
 
+	wanted = MIN(wanted, MAX(MOST_GROWTH * now, now + GIGABYTE));
 	while (step * 8 < MIN(wanted, most) && step < G_MAXUINT64 / 16)
 		step *= 2;
 	size = MIN((wanted + step - 1) / step, most / step) * step;

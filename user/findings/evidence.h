@@ -70,7 +70,7 @@ char *evidence_place(const struct origin *origin);
 /* A setting's value, or `otherwise` if it is not known. */
 s64 evidence_setting(const struct evidence *evidence, const char *name, s64 otherwise);
 
-/* How many times rarer collections should be, to cost little: from 4 to 16. */
+/* How many times rarer collections should be, to cost little: 4 or more. */
 double evidence_factor(const struct evidence *evidence);
 
 /*

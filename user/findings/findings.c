@@ -12,6 +12,7 @@
 #define WATCH_WITH_FEW_CYCLES 9.5
 #define FEW_CYCLES 3
 #define THROTTLED 0.05
+#define RISEN 1.2
 
 #define KIND(name) (1U << FINDING_##name)
 /* What makes a heap look too small for its work. */
@@ -133,6 +134,16 @@ static double findings_watched(const struct evidence *evidence)
 				      (double)process->total.observed_ns / NS_PER_SECOND);
 }
 
+/* Promoted garbage and a leak raise the floor alike, until the old generation is collected. */
+static bool findings_may_leak(const struct evidence *evidence)
+{
+	struct live_point points[LIVE_POINTS];
+	const u32 count = live_points(evidence->process, points);
+
+	return evidence->live.is_floor && !evidence->live.has_trend && count > 1 &&
+	       (double)points[count - 1].amount > (double)points[0].amount * RISEN;
+}
+
 static char *findings_all_clear(const struct evidence *evidence)
 {
 	const struct cost *cost = &evidence->cost;
@@ -150,6 +161,8 @@ static char *findings_all_clear(const struct evidence *evidence)
 		g_string_append_printf(
 			line, ", on %s of a CPU",
 			units_percent((double)cost->gc_cpu_ns, (double)cost->observed_ns).text);
+	if (findings_may_leak(evidence))
+		g_string_append(line, ". Its heap is filling; watch for longer to rule out a leak");
 	if (throttled >= THROTTLED)
 		g_string_append_printf(line, ". But its CPU limit stops it for %s of the time",
 				       units_percent(fmin(throttled, 1), 1).text);

@@ -63,15 +63,13 @@ static void go_advise_headroom(const struct evidence *evidence, struct finding *
 		finding_advise_only(finding, "Allocate less.");
 }
 
-static double go_headroom_wanted(const struct evidence *evidence)
-{
-	return go_headroom_seen(evidence) * evidence_factor(evidence);
-}
-
+/* The limit is to make way for GOGC. If that is off, the heap may double. */
 static bool go_heap_at_limit(const struct evidence *evidence, struct finding *finding)
 {
-	go_advise_headroom(evidence, finding,
-			   fmax(go_headroom_wanted(evidence), (double)evidence->live.amount),
+	const s64 percent = evidence_setting(evidence, "GOGC", DEFAULT_PERCENT);
+	const double wanted = go_headroom(evidence, (double)MAX(percent, DEFAULT_PERCENT));
+
+	go_advise_headroom(evidence, finding, fmax(wanted, 4 * go_headroom_seen(evidence)),
 			   "GOMEMLIMIT");
 	return true;
 }
@@ -91,7 +89,8 @@ static bool go_small_heap(const struct evidence *evidence, struct finding *findi
 		    units_bytes((double)evidence->live.amount).text,
 		    units_rough((double)cycles.count / evidence->seconds).text,
 		    units_percent(evidence->cost.gc_cpu_share, 1).text);
-	go_advise_headroom(evidence, finding, go_headroom_wanted(evidence), "GOGC");
+	go_advise_headroom(evidence, finding,
+			   go_headroom_seen(evidence) * evidence_factor(evidence), "GOGC");
 	return true;
 }
 

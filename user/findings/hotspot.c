@@ -280,7 +280,7 @@ static bool hotspot_metaspace(const struct evidence *evidence, struct finding *f
 
 static bool hotspot_finalizers(const struct evidence *evidence, struct finding *finding)
 {
-	const double part = (double)evidence_span_ns(evidence, "*eference*rocessing") /
+	const double part = (double)evidence_span_ns(evidence, "references") /
 			    (double)MAX(evidence->cost.paused_ns, 1);
 
 	finding->cost = evidence->severity;

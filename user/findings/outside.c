@@ -8,7 +8,7 @@
 
 #define BLAMED 0.3 /* of pause time */
 #define LONG_PAUSE_NS (100 * NS_PER_MS)
-#define MANY_LATE 0.1 /* of the stops */
+#define MANY_LATE 0.25 /* of the stops */
 #define THROTTLED 0.02
 #define FAR_LONGER 3 /* wall time against CPU time */
 
@@ -187,7 +187,8 @@ bool rules_late_thread(const struct evidence *evidence, struct finding *finding)
 	finding->cost = outside_share(evidence, late->sum_ns);
 	if (finding->cost < WORTH_REMOVING || held_ns > late->sum_ns / 10 * 9 ||
 	    (double)late->sum_ns < (double)evidence->cost.paused_ns * BLAMED ||
-	    ((double)late->count < (double)late->stops * MANY_LATE && late->max_ns < LONG_PAUSE_NS))
+	    ((double)late->count < (double)late->stops * MANY_LATE &&
+	     late->max_ns < 2 * LONG_PAUSE_NS))
 		return false;
 	finding_say(finding,
 		    "%s of pause time was spent waiting for a thread to reach the safepoint, "

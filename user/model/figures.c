@@ -156,6 +156,7 @@ void figures_merge(struct figures *into, const struct figures *from)
 	into->idle_ns += from->idle_ns;
 	into->process_cpu_ns += from->process_cpu_ns;
 	into->gc_cpu_ns += from->gc_cpu_ns;
+	into->gc_queued_ns += from->gc_queued_ns;
 	into->throttled_ns += from->throttled_ns;
 	into->tells_gc_cpu |= from->tells_gc_cpu;
 	span_merge(into->spans, from->spans);

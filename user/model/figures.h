@@ -89,6 +89,7 @@ struct figures {
 	u64 observed_ns;
 	u64 idle_ns; /* in a group's: the part of that which is of its idle processes */
 	u64 process_cpu_ns, gc_cpu_ns;
+	u64 gc_queued_ns; /* for which the collector's threads waited for a CPU, if that is known */
 	u64 throttled_ns; /* wall time for which its cgroup's CPU limit stopped it */
 	bool tells_gc_cpu;
 	struct span *spans;

@@ -354,6 +354,7 @@ void restore_tally(const struct restore *restore, const Recording__Tally *tally,
 	figures->reclaimed_bytes += restore_share(tally->reclaimed_bytes, share);
 	figures->process_cpu_ns += restore_share(tally->process_cpu_ns, share);
 	figures->gc_cpu_ns += restore_share(tally->gc_cpu_ns, share);
+	figures->gc_queued_ns += restore_share(tally->gc_queued_ns, share);
 	figures->throttled_ns += restore_share(tally->throttled_ns, share);
 	figures->tells_gc_cpu |= tally->tells_gc_cpu;
 	if (tally->counts_sizes)

@@ -156,6 +156,7 @@ void tally_add(struct builder *builder, struct process *process, u64 end_ns,
 	tally->reclaimed_bytes = recent->reclaimed_bytes;
 	tally->process_cpu_ns = recent->process_cpu_ns;
 	tally->gc_cpu_ns = recent->gc_cpu_ns;
+	tally->gc_queued_ns = recent->gc_queued_ns;
 	tally->throttled_ns = recent->throttled_ns;
 	tally->tells_gc_cpu = recent->tells_gc_cpu;
 	tally->was_oom_killed = process->was_oom_killed;

@@ -22,8 +22,9 @@ struct sampler {
 	struct walk_parameters parameters; /* for what its walks cannot know from the file */
 	bool is_starting; /* so the parameters are not yet known, and it is called again soon */
 	bool tells_gc_cpu;
-	u64 gc_cpu_ns;	  /* so far, from any origin; it never falls */
-	u64 live_objects; /* for a runtime that cannot tell bytes; or 0 */
+	u64 gc_cpu_ns;	      /* so far, from any origin; it never falls */
+	double running_share; /* as in struct threads, of those that collect; 0 if unknown */
+	u64 live_objects;     /* for a runtime that cannot tell bytes; or 0 */
 };
 
 /* False unless all of it could be read. */

@@ -162,6 +162,7 @@ static void go_sampler_tell_cpu(struct sampler *sampler)
 		return;
 	if (threads_add_cpu(&state->threads, sampler->pid, all) && added_ns < G_MAXINT64)
 		sampler->gc_cpu_ns += (u64)((double)added_ns * state->threads.running_share);
+	sampler->running_share = state->threads.running_share;
 	sampler->tells_gc_cpu = true;
 }
 

@@ -173,6 +173,21 @@ static void hotspot_plan_evacuation(struct planner *planner, const char *owner)
 		PLANNER_ADD(planner, hooks);
 }
 
+/* A task runs only for a kind of reference that was found, so most pauses pay for no trap. */
+static void hotspot_plan_references(struct planner *planner)
+{
+	static const char task[] = "_ZN18ReferenceProcessor8run_taskE*";
+	const struct hook hooks[] = {
+		{"references are processed", .symbol = task,
+		 .steps = {BEGIN(SPAN_PHASE, TEXT("references"), .flags = STEP_OPTIONAL)}},
+		{"references have been processed", .symbol = task, .at_returns = true,
+		 .steps = {END(SPAN_PHASE, .flags = STEP_OPTIONAL)}},
+	};
+
+	if (image_symbol(planner->image, task, NULL))
+		PLANNER_ADD(planner, hooks);
+}
+
 /*
  * Every pause reports three or four steps of reference processing, which mostly last a microsecond
  * and are within a larger phase. Probing the other callers of the timer saves their traps.
@@ -192,6 +207,7 @@ static void hotspot_plan_phases(struct planner *planner)
 		hotspot_plan_span(planner, "phases", begin, end, SPAN_PHASE);
 		return;
 	}
+	hotspot_plan_references(planner);
 	hotspot_plan_evacuation(planner, "15G1CollectedHeap"); /* JDK 17 */
 	hotspot_plan_evacuation(planner, "16G1YoungCollector");
 }

@@ -231,6 +231,7 @@ void hotspot_sampler_run(struct sampler *sampler)
 
 	sampler->tells_gc_cpu |= threads_add_cpu(&state->threads, sampler->pid, gc_threads);
 	sampler->gc_cpu_ns = state->threads.cpu_ns;
+	sampler->running_share = state->threads.running_share;
 	if (!state->has_searched)
 		hotspot_sampler_search(sampler, state);
 	if (!hotspot_sampler_read_flags(sampler->pid, state, flags))

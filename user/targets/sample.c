@@ -21,6 +21,7 @@
 #define LATEST_NS NS_PER_SECOND
 /* In a wide scope, which may have a thousand of them. */
 #define LIMIT_LASTS_NS (30 * NS_PER_SECOND)
+#define LEAST_RUNNING 0.01
 
 struct sample {
 	struct target *target;
@@ -83,6 +84,14 @@ static void sample_take_cpu(struct sample *sample, u64 cpu_ns)
 	sample->cpu_ns = MAX(sample->cpu_ns, cpu_ns);
 }
 
+static void sample_add_gc_cpu(struct figures *figures, u64 ns, double running_share)
+{
+	figures->gc_cpu_ns += ns;
+	if (running_share > 0)
+		figures->gc_queued_ns +=
+			(u64)((double)ns * (1 / MAX(running_share, LEAST_RUNNING) - 1));
+}
+
 static void sample_take_parameters(struct sample *sample, const struct walk_parameters *parameters)
 {
 	struct walk_parameters *known = &sample->instance->source->parameters;
@@ -111,7 +120,8 @@ static void sample_on_read(struct job *job)
 	sample_take_parameters(sample, &sampler->parameters);
 	if (sampler->tells_gc_cpu) {
 		if (sample->has_gc_cpu && sampler->gc_cpu_ns > sample->gc_cpu_ns)
-			process->recent.gc_cpu_ns += sampler->gc_cpu_ns - sample->gc_cpu_ns;
+			sample_add_gc_cpu(&process->recent, sampler->gc_cpu_ns - sample->gc_cpu_ns,
+					  sampler->running_share);
 		sample->gc_cpu_ns = MAX(sample->gc_cpu_ns, sampler->gc_cpu_ns);
 		sample->has_gc_cpu = process->recent.tells_gc_cpu = true;
 	}

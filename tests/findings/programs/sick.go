@@ -1,5 +1,5 @@
-// A service with one sickness. Its arguments: which, the megabytes that it holds, and the
-// megabytes that it allocates in a second.
+// A service with one sickness. Its arguments: which, the megabytes that it holds, the megabytes that
+// it allocates in a second, and a number that the sickness gives a meaning to.
 package main
 
 import (
@@ -16,12 +16,13 @@ type record struct {
 }
 
 const recordsPerMegabyte = 1 << 20 / 64
-const tick = 10 * time.Millisecond
+const ticks = 100
 
 var cured = os.Getenv("CURED") != ""
 var held, garbage *record
+var total int
 
-func number(index int) int {
+func argument(index int) int {
 	value, _ := strconv.Atoi(os.Args[index])
 	return value
 }
@@ -34,7 +35,7 @@ func hold(count int) {
 }
 
 //go:noinline
-func handleRequest(count int) {
+func handleRequests(count int) {
 	for i := 0; i < count; i++ {
 		garbage = new(record)
 	}
@@ -47,15 +48,42 @@ func tidyUp() {
 	}
 }
 
+// With GODEBUG=asyncpreemptoff=1 this stands for assembly, which cannot be stopped either.
+//
+//go:noinline
+func checksum(length int) (sum int) {
+	for i := 0; i < length; i++ {
+		sum += (sum ^ i) * 31
+	}
+	return
+}
+
+func sumForever(length int) {
+	if cured {
+		length /= 1000
+	}
+	for {
+		total += checksum(length)
+		time.Sleep(time.Microsecond)
+	}
+}
+
 func main() {
-	sickness, perTick := os.Args[1], number(3)*recordsPerMegabyte/int(time.Second/tick)
-	hold(number(2) * recordsPerMegabyte)
+	sickness, perTick, number := os.Args[1], argument(3)*recordsPerMegabyte/ticks, argument(4)
+	hold(argument(2) * recordsPerMegabyte)
+	runtime.GC()
+	if sickness == "late" {
+		go sumForever(number * 1_000_000)
+	}
 	fmt.Println("ready")
-	for round, ticker := 0, time.NewTicker(tick); ; round++ {
+	for tick, ticker := 0, time.NewTicker(time.Second/ticks); ; tick++ {
 		<-ticker.C
-		handleRequest(perTick)
-		if sickness == "explicit" && round%5 == 0 {
+		handleRequests(perTick)
+		if sickness == "explicit" && tick%number == 0 {
 			tidyUp()
+		}
+		if sickness == "leak" && !cured {
+			hold(number * recordsPerMegabyte / ticks)
 		}
 	}
 }
