@@ -137,12 +137,6 @@ struct hook_step {
 /* Decided when the plan is built, so it costs no step: the block is kept or left out. */
 #define PLANNED(holds) STEP(MARKER_PLANNED, .type = !!(holds))
 
-/* The tests check the offsets of runtimes' fields on this architecture alone. */
-#ifdef __x86_64__
-#define OFFSETS_ARE_CHECKED true
-#else
-#define OFFSETS_ARE_CHECKED false
-#endif
 #define UNCONFIRMED_LAYOUT "the code of this build does not show where it keeps it"
 #define UNCHECKED_LAYOUT "no test has checked where this version keeps it"
 

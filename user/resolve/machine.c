@@ -291,6 +291,8 @@ static void machine_read_operands(struct machine *machine, u32 word, struct deco
 		decoded->reference = decoded->address + distance;
 	if ((word & 0xffc00000) == 0x91000000 && source_page) /* add */
 		decoded->reference = source_page + machine_bits(word, 10, 12);
+	else if ((word & 0xffc00000) == 0x91000000)
+		decoded->addend = (s32)machine_bits(word, 10, 12);
 	if ((word & 0x7f800000) == 0x52800000) { /* movz */
 		decoded->sets_constant = true;
 		decoded->constant =

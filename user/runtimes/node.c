@@ -194,8 +194,7 @@ static bool node_plan_pauses(struct planner *planner, const struct v8_place *pla
 static void node_plan_v8(struct planner *planner)
 {
 	const u32 version = node_functions_version(planner->image);
-	const bool is_checked = OFFSETS_ARE_CHECKED && version >= OLDEST_CHECKED &&
-				version <= NEWEST_CHECKED &&
+	const bool is_checked = version >= OLDEST_CHECKED && version <= NEWEST_CHECKED &&
 				(version <= SHORTER_EVENTS_UNTIL || version >= LONGER_EVENTS_FROM);
 	struct v8_place places[V8_FUNCTIONS];
 
