@@ -62,3 +62,9 @@ def test_arm64(tmp_path):
     assert_all_passed(run_tests(
         tmp_path, "arm64", "tests/e2e/test_header.py", "tests/e2e/test_counters.py",
         CPYTHON, "-k", "gcc-c99 or mark_sweep or test_counters or cpython"))
+
+
+def test_node_on_arm64(tmp_path):
+    assert_all_passed(run_tests(tmp_path, "arm64", "tests/guests/guest_node.py",
+                                "tests/conformance/test_node_stacks.py", "-m", "not wide", "-k",
+                                "not sampled"))
