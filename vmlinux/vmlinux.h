@@ -127,6 +127,9 @@ struct bpf_iter__task_vma {
 
 struct thread_struct {
 	unsigned long fsbase; /* x86 */
+	struct {
+		unsigned long tp_value;
+	} uw; /* arm64 */
 };
 
 struct cfs_bandwidth {

@@ -77,7 +77,7 @@ BUILDS = [
           command(lambda: embedding(next(Path("/usr/lib").glob("*/libpython3.11.so.1.0"))))),
     build("3.12-libpython", command(lambda: embedding(conda("3.12") / "lib/libpython3.12.so"),
                                     lambda: conda("3.12")), wide=True),
-    *(each for version in ("3.8", "3.12", "3.13", "3.14", "3.15")
+    *(each for version in ("3.8", "3.9", "3.10", "3.12", "3.13", "3.14", "3.15")
       for each in conda_builds(version)),
     build("3.14-free-threaded", command(lambda: conda("3.14t") / "bin/python3"), wide=True,
           account=two_stops_each, comparable=whole_collections, check=check_free_threaded),

@@ -13,6 +13,7 @@ from conformance.harness import WORKLOADS, stripped
 from support.paths import PYTHON
 
 WIDE = pytest.mark.wide
+COMPARED = 24  # frames; a deeper stack may be cut
 
 
 def python(version):
@@ -100,8 +101,15 @@ def test_each_explicit_collection_has_the_runtimes_own_stack(run, command):
     """Also in code that is freed at once, and in a process that exits with no more ado."""
     triggers, own = traced(run, command, "wander(1000)", "replace_code(40)", "vanish()")
     assert len(own) > 1120
-    ours, own = tally(explicit(triggers), frames), collections.Counter(stack for _, stack in own)
+    ours = tally(explicit(triggers), lambda trigger: frames(trigger)[:COMPARED])
+    own = collections.Counter(stack[:COMPARED] for _, stack in own)
     assert ours == own, f"{list(ours - own)[:1]} is not {list(own - ours)[:1]}"
+
+
+@pytest.mark.parametrize("command", PYTHONS + RUBIES)
+def test_a_deep_stack_says_that_it_is_cut(run, command):
+    (trigger,) = explicit(traced(run, command, "descend(100, 1)")[0])
+    assert trigger["stack_is_cut"] and len(trigger["stack"]) >= COMPARED
 
 
 @pytest.mark.parametrize("command", PYTHONS + RUBIES)

@@ -27,4 +27,16 @@ def buy():
     return "ok"
 
 
+@app.route("/search")
+def search():
+    sessions.append([{"tags": []} for _ in range(5 * int(os.environ["SHOP_BASKET"]))])
+    return "ok"
+
+
+@app.route("/export")
+def export():
+    gc.collect()
+    return "ok"
+
+
 gc.callbacks.append(note_collection)

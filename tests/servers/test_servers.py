@@ -1,8 +1,10 @@
 """Sick services on real servers. The first lines must show their real trouble."""
+import collections
 import os
 import re
 import socket
 import time
+import urllib.request
 from pathlib import Path
 
 import pytest
@@ -33,6 +35,7 @@ class Watch:
         self.cost = self.merged["cost"]
         screen = view.out.partition("Totals\n")[2].splitlines()
         assert len(screen) <= 24 and max(map(len, screen)) <= 80, view.out
+        self.screen = "\n".join(screen)
         self.lead = "\n".join(screen[:4])
         print(view.out)
 
@@ -88,6 +91,23 @@ def test_a_gunicorn_master_shows_its_workers_undiluted(run):
     own_share = sum(full_collections_ns(run, watch.start_ns)) / (2 * watch.elapsed_ns)
     assert share > 0.8 * own_share > 0.1
     assert watch.lead.startswith("gunicorn") and re.search(r"paused [1-9]\d%", watch.lead)
+
+
+@pytest.mark.wide
+def test_flasks_handlers_are_named(run):
+    master, port = gunicorn(run, workers=2, items=100_000, basket=1000)
+    with Watch(run, master.pid) as watch:
+        for number in range(200):
+            for path in ("/", "/search", *["/export"] * (number % 4 == 0)):
+                urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+                    f"http://127.0.0.1:{port}{path}", timeout=60).close()
+    counts = collections.Counter()
+    for trigger in watch.merged["triggers"]:
+        own = [call for call in trigger["stack"] if call.get("file") == str(HERE / "shop.py")]
+        counts[trigger["explicit"], own and own[-1]["function"] or None] += trigger["count"]
+    assert counts.pop((True, "export")) == 50
+    assert counts.most_common(1)[0][0] == (False, "search")
+    assert "export" in watch.screen and "search" in watch.screen
 
 
 @pytest.mark.wide

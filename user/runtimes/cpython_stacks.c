@@ -1,7 +1,8 @@
 /*
  * A frame's words are its code object, its position in the bytecode, and a fingerprint, since a new
  * code object often gets the address of one that was freed. From 3.12 each has a serial number.
- * Before that the fingerprint is a digest of what the frame is named from.
+ * Before that the fingerprint is a digest of what the frame is named from. That takes many reads,
+ * so outer frames have one of their name's hash and of where the rest lies, and there are fewer.
  */
 #include "runtimes/cpython_stacks.h"
 
@@ -9,6 +10,9 @@
 
 #include "resolve/walker.h"
 
+#define INNER_FRAMES 8
+#define DIGESTED_FRAMES 32
+#define TEXT_HASH 24
 #define THREAD_IS_ACTIVE (1 << 4) /* in its status */
 #define OWNED_BY_C 3		  /* or more: a frame that runs no Python code */
 #define REFERENCE_TAGS 3
@@ -36,8 +40,9 @@ struct text {
 	struct word width, data, size;
 };
 
-struct last_file {
-	struct word path, digest;
+struct digests {
+	struct word count;
+	struct word path, of_path; /* neighbours often share their file */
 };
 
 /* Leaves the loop that it is in if `thread` is the running one. */
@@ -146,27 +151,51 @@ static struct word cpython_stacks_digest(struct walker *w, const struct cpython_
 		walker_plus(walker_load(w, object, at->bytes.size, 8), data - at->bytes.size));
 }
 
-/* Neighbours often share their file, whose digest is then kept in `file`. */
-static struct word cpython_stacks_fingerprint(struct walker *w, const struct cpython_layout *at,
-					      struct word code, const struct last_file *file)
+static struct word cpython_stacks_digest_inner(struct walker *w, const struct cpython_layout *at,
+					       struct word code, const struct digests *digests)
 {
-	struct word path, name, lines;
+	const struct word path = walker_load(w, code, at->code.file, 8);
+	struct word name, lines;
 
-	if (at->code.version)
-		return walker_load(w, code, at->code.version, sizeof(u32));
-	path = walker_load(w, code, at->code.file, 8);
-	WALKER_IF(w, path, WALK_IF_DIFFERENT, file->path) {
+	WALKER_IF(w, path, WALK_IF_DIFFERENT, digests->path) {
 		const struct text text = cpython_stacks_find_text(w, at, path);
 
-		walker_assign(w, file->path, path);
-		walker_assign(w, file->digest, walker_do(w, text.data, WALK_DIGEST, text.size));
+		walker_assign(w, digests->path, path);
+		walker_assign(w, digests->of_path, walker_do(w, text.data, WALK_DIGEST, text.size));
 	}
 	name = cpython_stacks_digest(w, at, walker_load(w, code, at->code.name, 8),
 				     at->text.ascii_data);
 	lines = cpython_stacks_digest(w, at, walker_load(w, code, at->code.lines, 8),
 				      at->bytes.data);
-	return walker_do(w, walker_do(w, name, WALK_ADD, lines), WALK_ADD,
-			 walker_load(w, code, at->code.first_line, sizeof(u32)));
+	return walker_do(w, walker_do(w, name, WALK_ADD, lines), WALK_ADD, digests->of_path);
+}
+
+static struct word cpython_stacks_digest_outer(struct walker *w, const struct cpython_layout *at,
+					       struct word code)
+{
+	const struct word hash =
+		walker_load(w, walker_load(w, code, at->code.name, 8), TEXT_HASH, 8);
+	const struct word path =
+		walker_do(w, walker_load(w, code, at->code.file, 8), WALK_SHIFT_LEFT, WORD(16));
+
+	return walker_do(w, walker_do(w, hash, WALK_ADD, path), WALK_XOR,
+			 walker_load(w, code, at->code.lines, 8));
+}
+
+static struct word cpython_stacks_digest_code(struct walker *w, const struct cpython_layout *at,
+					      struct word code, const struct digests *digests)
+{
+	const struct word digest = walker_variable(w, WORD(0));
+
+	WALKER_IF(w, digests->count, WALK_IF_BELOW, WORD(INNER_FRAMES)) {
+		walker_assign(w, digest, cpython_stacks_digest_inner(w, at, code, digests));
+		walker_else(w);
+		WALKER_IF(w, digests->count, WALK_IF_EQUAL, WORD(DIGESTED_FRAMES))
+			walker_tell(w, WALK_CUT, WORD(0));
+		walker_assign(w, digest, cpython_stacks_digest_outer(w, at, code));
+	}
+	walker_assign(w, digests->count, walker_plus(digests->count, 1));
+	return digest;
 }
 
 /* In bytes; negative before the first instruction. */
@@ -189,20 +218,21 @@ static struct word cpython_stacks_find_position(struct walker *w, const struct c
 }
 
 static void cpython_stacks_report(struct walker *w, const struct cpython_layout *at,
-				  struct word frame, const struct last_file *file)
+				  struct word frame, const struct digests *digests)
 {
 	struct word code = walker_load(w, frame, at->frame.code, 8);
 
 	if (at->minor >= 14)
 		code = walker_do(w, code, WALK_AND, WORD(~REFERENCE_TAGS));
 	WALKER_FRAME(w, code, cpython_stacks_find_position(w, at, frame, code),
-		     cpython_stacks_fingerprint(w, at, code, file), file->digest)
+		     walker_load(w, code, at->code.version ?: at->code.first_line, sizeof(u32)),
+		     at->code.version ? WORD(0) : cpython_stacks_digest_code(w, at, code, digests))
 		cpython_stacks_describe(w, at, code);
 }
 
 struct value cpython_stacks_walk(struct planner *planner, const struct cpython_layout *at)
 {
-	struct last_file file = {0};
+	struct digests digests = {0};
 	struct walker *w;
 	struct word frame;
 
@@ -215,15 +245,16 @@ struct value cpython_stacks_walk(struct planner *planner, const struct cpython_l
 	if (at->minor == 11 || at->minor == 12)
 		frame = walker_load(w, frame, at->cframe_frame, 8);
 	if (!at->code.version)
-		file = (struct last_file){walker_variable(w, WORD(0)), walker_variable(w, WORD(0))};
+		digests = (struct digests){walker_variable(w, WORD(0)), walker_variable(w, WORD(0)),
+					   walker_variable(w, WORD(0))};
 	WALKER_LOOP(w) {
 		walker_break_if(w, frame, WALK_IF_EQUAL, WORD(0));
 		if (at->minor < 12)
-			cpython_stacks_report(w, at, frame, &file);
+			cpython_stacks_report(w, at, frame, &digests);
 		else
 			WALKER_IF(w, walker_load(w, frame, at->frame.owner, 1), WALK_IF_BELOW,
 				  WORD(OWNED_BY_C))
-				cpython_stacks_report(w, at, frame, &file);
+				cpython_stacks_report(w, at, frame, &digests);
 		walker_assign(w, frame, walker_load(w, frame, at->frame.previous, 8));
 	}
 	return walker_finish(w);

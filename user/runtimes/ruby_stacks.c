@@ -1,8 +1,9 @@
 /*
  * Control frames lie in an array, and the JITs keep them as the interpreter does wherever an object
- * can be allocated. A frame of Ruby code is known by its program counter and by digests of its
- * label, path and place in the source, since freed code's addresses are used again. A method in C
- * is known by its name's ID, which never is.
+ * can be allocated. Freed code's addresses are used again, so a frame of Ruby code is known by its
+ * program counter and by a digest of its location. The text of its label and path takes more reads,
+ * and is added for inner frames and for code from `eval`. A method in C is known by its name's ID,
+ * which is never used again.
  */
 #include "runtimes/ruby_stacks.h"
 
@@ -22,6 +23,7 @@ enum {
 
 	FRAME_PC = 0,
 	FRAME_CODE = 16,
+	FRAME_SELF = 24,
 	FRAME_ENVIRONMENT = 32,
 
 	ENVIRONMENT_METHOD = -16,
@@ -39,12 +41,12 @@ enum {
 	BODY_INSTRUCTIONS = 8,
 	BODY_PATH = 64,
 	BODY_LABEL = 80,
-	BODY_PLACE = 88,
 
 	LINES_COUNT = 16,
 	LINES_INDEX = 24,
 	LINE_SIZE = 12,
 
+	OBJECT_CLASS = 8,
 	STRING_LENGTH = 16,
 	STRING_DATA = 24,
 	ARRAY_EMBEDDED = 16,
@@ -72,6 +74,9 @@ enum {
 #define FRAME_RESCUE 0x78880001
 
 #define CODE_RESCUE 4 /* then come the types of `ensure` and `eval` */
+#define INNER_FRAMES 8
+#define MOST_FRAMES 32
+#define IMMEDIATE_BITS 7
 #define IDS_PER_ARRAY 512
 #define ID_SCOPE_BITS 4 /* which an operator's lacks */
 #define DEEPEST_BLOCK 32
@@ -105,6 +110,7 @@ struct stepper {
 	struct walker *w;
 	const struct ruby_layout *layout;
 	const struct version *version;
+	struct word count;
 	struct word last_path, path_digest; /* neighbours often share their file */
 };
 
@@ -237,8 +243,14 @@ static struct owner ruby_stacks_find_owner(const struct stepper *stepper, struct
 	return owner;
 }
 
-static void ruby_stacks_describe_owner(const struct stepper *stepper, struct owner owner)
+static void ruby_stacks_describe_owner(const struct stepper *stepper, struct word environment)
 {
+	const struct owner owner =
+		stepper->version->attached
+			? ruby_stacks_find_owner(stepper,
+						 ruby_stacks_find_method(stepper->w, environment))
+			: (struct owner){0};
+
 	walker_number(stepper->w, owner.is_singleton);
 	ruby_stacks_send_text(stepper, owner.name);
 }
@@ -340,32 +352,59 @@ static struct word ruby_stacks_find_label(const struct stepper *stepper, struct 
 	return walker_load(w, body, BODY_LABEL, 8);
 }
 
-static void ruby_stacks_report_code(const struct stepper *stepper, struct word code, struct word pc,
-				    struct word environment)
+static struct word ruby_stacks_digest_code(const struct stepper *stepper, struct word body)
+{
+	struct walker *w = stepper->w;
+	const struct word paths = walker_load(w, body, BODY_PATH, 8);
+	const struct word digest = walker_do(w, walker_plus(body, BODY_PATH), WALK_DIGEST,
+					     WORD(stepper->version->lines - BODY_PATH));
+
+	WALKER_LOOP(w) {
+		/* A file's code has one path, and eval's has a pair. */
+		WALKER_IF(w, stepper->count, WALK_IF_NOT_BELOW, WORD(INNER_FRAMES))
+			walker_break_if(w, ruby_stacks_type(w, paths, TYPE), WALK_IF_EQUAL,
+					WORD(TYPE_STRING));
+		WALKER_IF(w, paths, WALK_IF_DIFFERENT, stepper->last_path) {
+			walker_assign(w, stepper->last_path, paths);
+			walker_assign(
+				w, stepper->path_digest,
+				ruby_stacks_digest(stepper, ruby_stacks_item(w, paths, WORD(0))));
+		}
+		walker_assign(w, digest,
+			      walker_do(w, walker_do(w, digest, WALK_ADD, stepper->path_digest),
+					WALK_XOR,
+					ruby_stacks_digest(stepper,
+							   ruby_stacks_find_label(stepper, body))));
+		walker_break(w);
+	}
+	return digest;
+}
+
+/* One `def` can serve several classes. The receiver's tells them apart, and is quicker to find. */
+static struct word ruby_stacks_find_class(struct walker *w, struct word frame)
+{
+	const struct word self = walker_load(w, frame, FRAME_SELF, 8);
+	const struct word class = walker_do(w, self, WALK_AND, WORD(IMMEDIATE_BITS));
+
+	WALKER_IF(w, class, WALK_IF_EQUAL, WORD(0))
+		WALKER_IF(w, self, WALK_IF_DIFFERENT, WORD(0))
+			walker_assign(w, class, walker_try_load(w, self, OBJECT_CLASS, 8));
+	return class;
+}
+
+static void ruby_stacks_report_code(const struct stepper *stepper, struct word frame,
+				    struct word code, struct word pc)
 {
 	struct walker *w = stepper->w;
 	const struct word body = walker_load(w, code, CODE_BODY, 8);
-	const struct word paths = walker_load(w, body, BODY_PATH, 8);
-	const struct word label = ruby_stacks_find_label(stepper, body);
-	const struct word place = walker_do(w, walker_plus(body, BODY_PLACE), WALK_DIGEST,
-					    WORD(stepper->version->lines - BODY_PLACE));
-	struct owner owner = {0};
-	struct word owner_word = WORD(0);
+	const struct word class =
+		stepper->version->attached ? ruby_stacks_find_class(w, frame) : WORD(0);
 
-	if (stepper->version->attached) {
-		owner = ruby_stacks_find_owner(stepper, ruby_stacks_find_method(w, environment));
-		owner_word = walker_do(w, owner.name, WALK_ADD, owner.is_singleton);
-	}
-	WALKER_IF(w, paths, WALK_IF_DIFFERENT, stepper->last_path) {
-		walker_assign(w, stepper->last_path, paths);
-		walker_assign(w, stepper->path_digest,
-			      ruby_stacks_digest(stepper, ruby_stacks_item(w, paths, WORD(0))));
-	}
-	WALKER_FRAME(w, pc, walker_do(w, place, WALK_ADD, ruby_stacks_digest(stepper, label)),
-		     stepper->path_digest, owner_word) {
-		ruby_stacks_describe_owner(stepper, owner);
-		ruby_stacks_send_text(stepper, label);
-		ruby_stacks_send_text(stepper, ruby_stacks_item(w, paths, WORD(0)));
+	WALKER_FRAME(w, pc, ruby_stacks_digest_code(stepper, body), class) {
+		ruby_stacks_describe_owner(stepper, walker_load(w, frame, FRAME_ENVIRONMENT, 8));
+		ruby_stacks_send_text(stepper, ruby_stacks_find_label(stepper, body));
+		ruby_stacks_send_text(
+			stepper, ruby_stacks_item(w, walker_load(w, body, BODY_PATH, 8), WORD(0)));
 		ruby_stacks_describe_line(stepper, body, pc);
 	}
 }
@@ -392,12 +431,9 @@ static void ruby_stacks_report_c_method(const struct stepper *stepper, struct wo
 	const struct word method = ruby_stacks_find_method(w, environment);
 	const struct word definition = walker_load(w, method, METHOD_DEFINITION, 8);
 	const struct word id = walker_load(w, definition, DEFINITION_ID, 8);
-	const struct owner owner = stepper->version->attached
-					   ? ruby_stacks_find_owner(stepper, method)
-					   : (struct owner){0};
 
-	WALKER_FRAME(w, id, definition, owner.name, owner.is_singleton) {
-		ruby_stacks_describe_owner(stepper, owner);
+	WALKER_FRAME(w, id, walker_load(w, method, METHOD_OWNER, 8), definition) {
+		ruby_stacks_describe_owner(stepper, environment);
 		if (stepper->layout->symbols)
 			ruby_stacks_send_name(stepper, id);
 	}
@@ -420,7 +456,7 @@ static void ruby_stacks_report(const struct stepper *stepper, struct word frame,
 
 		WALKER_IF(w, pc, WALK_IF_DIFFERENT, WORD(0)) {
 			WALKER_IF(w, last_type, WALK_IF_DIFFERENT, WORD(FRAME_RESCUE))
-				ruby_stacks_report_code(stepper, code, pc, environment);
+				ruby_stacks_report_code(stepper, frame, code, pc);
 			if (stepper->version->number >= 304)
 				walker_assign(w, last_type,
 					      ruby_stacks_type(w, environment, FRAME_TYPE));
@@ -470,7 +506,11 @@ struct value ruby_stacks_walk(struct planner *planner, const struct ruby_layout 
 	if (!layout->symbols)
 		planner_note_unavailable(planner, "names of methods in C", UNCONFIRMED_LAYOUT);
 	w = walker_new(planner);
-	stepper = (struct stepper){w, layout, version, walker_variable(w, WORD(0)),
+	stepper = (struct stepper){w,
+				   layout,
+				   version,
+				   walker_variable(w, WORD(0)),
+				   walker_variable(w, WORD(0)),
 				   walker_variable(w, WORD(0))};
 	last_type = walker_variable(w, WORD(0));
 	context = ruby_stacks_find_context(w, layout);
@@ -481,7 +521,10 @@ struct value ruby_stacks_walk(struct planner *planner, const struct ruby_layout 
 	WALKER_LOOP(w) {
 		/* The last frame is a dummy. */
 		walker_break_if(w, walker_plus(frame, version->frame_size), WALK_IF_NOT_BELOW, end);
+		WALKER_IF(w, stepper.count, WALK_IF_EQUAL, WORD(MOST_FRAMES))
+			walker_tell(w, WALK_CUT, WORD(0));
 		ruby_stacks_report(&stepper, frame, last_type);
+		walker_assign(w, stepper.count, walker_plus(stepper.count, 1));
 		walker_assign(w, frame, walker_plus(frame, version->frame_size));
 	}
 	return walker_finish(w);

@@ -99,6 +99,7 @@ def replace_code(count):
         compiled(f"made{number // 4:03}", f"/made/{number // 2:03}.py", number % 2 * 3)([])
         compiled("same", f"/made/{number:03}.py")([])
         compiled("same", "/made/same.py", number)([])
+        compiled(f"outer{number:03}", "/made/outer.py")([plain] * 12)
 
 
 def rings(count):
@@ -142,10 +143,13 @@ def ask_from_c():
 
 
 def descend(depth, count):
-    if depth:
-        return descend(depth - 1, count)
-    for _ in range(count):
-        gc.collect(0)
+    """For a benchmark. Each frame is in another file than the one before."""
+    def collect(rest):
+        for _ in range(count):
+            gc.collect(0)
+    gc.callbacks.clear()
+    plain([*(compiled(f"level{level}", f"/made/{level // 2}.py") for level in range(depth // 2)),
+           collect])
 
 
 def answer():

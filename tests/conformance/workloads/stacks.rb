@@ -73,6 +73,7 @@ def replace_code(count)
     compiled("made#{number / 4}", "/made/#{number / 2}.rb", number % 2 * 3).call([])
     compiled("same", "/made/#{number}.rb").call([])
     compiled("same", "/made/same.rb", number).call([])
+    compiled("outer#{number}", "/made/outer.rb").call([method(:plain)] * 6)
     GC.enable
     note("major") && (number == 5 ? GC.compact : GC.start)
     GC.disable
@@ -117,10 +118,10 @@ def in_ractor
   $noted << ["major", ractor.respond_to?(:value) ? ractor.value : ractor.take]
 end
 
+# For a benchmark.
 def descend(depth, count)
-  return descend(depth - 1, count) if depth > 0
-
-  count.times { GC.start(full_mark: false) }
+  levels = Array.new(depth / 3) { [method(:größe), Shelf::Book.method(:new)][_1 % 2] }
+  plain([*levels, ->(_) { count.times { GC.start(full_mark: false) } }])
 end
 
 def answer
