@@ -11,11 +11,9 @@
 #define FAST_GROWTH 0.2 /* of the live heap, in that time */
 #define SOON_SECONDS (4 * 3600)
 
-static bool rules_by_cause(const struct evidence *evidence, struct finding *finding,
-			   const char *cause)
+bool rules_by_cycles(const struct evidence *evidence, struct finding *finding, const char *cause,
+		     struct cycles cycles)
 {
-	const struct cycles cycles = evidence_cycles_of(evidence, finding->kind);
-
 	finding->cost = evidence->severity * cycles.part;
 	/* One alone is chance, unless it is felt. */
 	if (cycles.count < (evidence->is_felt ? 1 : 2) || cycles.part < FAIR_PART ||
@@ -26,6 +24,13 @@ static bool rules_by_cause(const struct evidence *evidence, struct finding *find
 		    units_percent(cycles.part, 1).text);
 	finding_name_caller(finding, evidence_trigger(evidence, finding->kind));
 	return true;
+}
+
+static bool rules_by_cause(const struct evidence *evidence, struct finding *finding,
+			   const char *cause)
+{
+	return rules_by_cycles(evidence, finding, cause,
+			       evidence_cycles_of(evidence, finding->kind));
 }
 
 bool rules_explicit(const struct evidence *evidence, struct finding *finding)

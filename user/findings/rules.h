@@ -7,6 +7,10 @@
 /* By the causes that the runtime's adviser lists. */
 finding_rule rules_explicit, rules_metaspace, rules_large_objects, rules_external_memory;
 
+/* What those share: whether the cycles of this cause are worth a finding. It writes the summary. */
+bool rules_by_cycles(const struct evidence *evidence, struct finding *finding, const char *cause,
+		     struct cycles cycles);
+
 finding_rule rules_leak, rules_heap_at_limit, rules_unexplained;
 
 /* In outside.c. */

@@ -26,6 +26,7 @@
 
 /* In a cycle's reason. */
 #define IS_MAJOR 0xff
+#define FOR_OLDMALLOC 0x20
 #define IS_ASKED_FOR 0xc00 /* by a method or by the C API */
 
 /* Names for each value of a byte of bit fields. */
@@ -144,7 +145,9 @@ static struct hook ruby_start_cycle(struct planner *planner, const struct ruby_l
 				 TRIGGER(walk, CONSTANT(true))),
 			    WHEN(ANY_BIT(reason, CONSTANT(IS_MAJOR)),
 				 WHEN(NO_BIT(reason, CONSTANT(IS_ASKED_FOR)),
-				      TRIGGER(walk, CONSTANT(false)))));
+				      TRIGGER(walk, CONSTANT(false)))),
+			    WHEN(ANY_BIT(reason, CONSTANT(FOR_OLDMALLOC)),
+				 COUNT(TEXT("majors for oldmalloc"), CONSTANT(1))));
 	else
 		planner_note_unavailable(planner, "kind, cause, stacks", UNCONFIRMED_LAYOUT);
 	HOOK_APPEND(&hook, RENAME(SPAN_PAUSE, kind),

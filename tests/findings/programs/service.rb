@@ -9,7 +9,8 @@ def tidy_up
 end
 
 def handle(number)
-  basket = Array.new(BASKET) { |item| [item] }
+  last = nil
+  basket = Array.new(BASKET) { last = [last, RECENT, CATALOGUE] }
   tidy_up if FAULT == "explicit" && number % AMOUNT == 0
   CATALOGUE << Array.new(AMOUNT) { |item| [item] } if FAULT == "leak"
   basket << String.new(capacity: AMOUNT) if FAULT == "buffers"
