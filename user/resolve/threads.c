@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <glib.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -89,15 +90,55 @@ static void threads_search(struct threads *threads, int tasks, const char *const
 	threads->searched_ns = now_ns;
 }
 
+static int threads_open(u32 pid)
+{
+	char path[TEXT_SIZE];
+
+	snprintf(path, sizeof(path), "/proc/%u/task", pid);
+	return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+static bool threads_is_among(u32 pid, u32 id, const u32 *ids, u32 count)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%u/task/%u/status", pid, id);
+	g_autofree char *status = NULL;
+	char *line = g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, "\nNSpid:\t")
+								    : NULL;
+
+	if (line) {
+		*strchrnul(line + 1, '\n') = 0;
+		id = (u32)strtoul(strrchr(line, '\t'), NULL, 10);
+	}
+	while (count && ids[count - 1] != id)
+		count--;
+	return count;
+}
+
+void threads_choose_between(struct threads *threads, u32 pid, const u32 *ids, u32 count)
+{
+	const int tasks = threads_open(pid);
+	const u32 known = threads->count;
+	u32 met = 0, id;
+
+	if (tasks < 0)
+		return;
+	for (off_t i = 0; met < 2 && i < THREADS_MOST && (id = threads_id_at(tasks, i)); i++)
+		if (threads_is_among(pid, id, ids, count))
+			met++;
+		else if (met)
+			threads_remember(threads, id);
+	if (met < 2)
+		threads->count = known;
+	close(tasks);
+}
+
 bool threads_add_cpu(struct threads *threads, u32 pid, const char *const *patterns)
 {
 	char text[TEXT_SIZE];
 	double used_us = 0, weighted_us = 0;
 	bool has_read = false;
-	int tasks;
+	const int tasks = threads_open(pid);
 
-	snprintf(text, sizeof(text), "/proc/%u/task", pid);
-	tasks = open(text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (tasks < 0)
 		return false;
 	threads_search(threads, tasks, patterns);

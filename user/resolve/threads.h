@@ -25,4 +25,10 @@ struct threads {
  */
 bool threads_add_cpu(struct threads *threads, u32 pid, const char *const *patterns);
 
+/*
+ * For threads that have no names: counts those that were started between the two oldest of some
+ * others, whose IDs are as the process sees them.
+ */
+void threads_choose_between(struct threads *threads, u32 pid, const u32 *ids, u32 count);
+
 #endif

@@ -1,98 +1,23 @@
 /*
- * HotSpot. Every stop is a safepoint, and the name of its VM operation tells whether it is GC.
- * Operations and causes are renumbered between versions, so their names are read from the file.
- * A stripped libjvm.so still gives its stops if it has USDT probes.
+ * HotSpot: what happens in and around its stops, which hotspot_stops.c finds. The collectors report
+ * their cycles, phases and heap sizes to a tracer, for Flight Recorder, and that is what is probed.
  */
 #include <string.h>
 
-#include "model/span.h"
-#include "resolve/emulated.h"
 #include "resolve/locate.h"
 #include "resolve/planner.h"
 #include "resolve/registers.h"
 #include "runtimes/hotspot_names.h"
 #include "runtimes/hotspot_sampler.h"
 #include "runtimes/hotspot_stacks.h"
+#include "runtimes/hotspot_stops.h"
 
-#define OPERATIONS 128
 #define VERSION_PREFIX " JRE ("
 #define SUMMARY_USED 32 /* in GCHeapSummary, after its three addresses */
 #define MOST_PHASE_CALLS 32
 #define MARKED_SIZE 48 /* of ZStatHeap::ZAtMarkEnd, in ZGC without generations */
 #define MARKED_LIVE 24
-#define OPERATION(...) \
-	GLOBAL("_ZN16SafepointTracing13_current_typeE", FIELD(0), .size = 4, __VA_ARGS__)
-
 static const char *const collections[] = {[HELD_GC] = "young", [HELD_FULL_GC] = "full"};
-
-/* The first pattern that matches gives a GC operation its name. With none, it keeps its own. */
-static const char *const gc_operations[][2] = {
-	{"*CollectForAllocation", "young"},
-	{"ParallelGCFailedAllocation", "young"},
-	{"G1TryInitiateConcMark", "young"},
-	{"CollectFor*Allocation", "young"},
-	{"*CollectFull", "full"},
-	{"*GCCollect", "full"},
-	{"ParallelGCSystemGC", "full"},
-	{"G1Concurrent", "remark or cleanup"},
-	{"G1PauseRemark", "remark"},
-	{"G1PauseCleanup", "cleanup"},
-	{"?MarkStart", "mark start"},
-	{"?MarkEnd", "mark end"},
-	{"?RelocateStart", "relocate start"},
-	{"ZMarkStartYoung", "young mark start"},
-	{"ZMarkStartYoungAndOld", "major mark start"},
-	{"ZMarkEndYoung", "young mark end"},
-	{"ZMarkEndOld", "old mark end"},
-	{"ZRelocateStartYoung", "young relocate start"},
-	{"ZRelocateStartOld", "old relocate start"},
-	{"ShenandoahInitMark", "init mark"},
-	{"ShenandoahFinalMark*", "final mark"},
-	{"ShenandoahInitUpdateRefs", "init update refs"},
-	{"ShenandoahFinalUpdateRefs", "final update refs"},
-	{"ShenandoahFinalRoots", "final roots"},
-	{"ShenandoahDegeneratedGC", "degenerated"},
-	{"ShenandoahFullGC", "full"},
-	{"Shenandoah*"},
-	{"G1*"},
-	{"ZMark*"},
-	{"ZRelocate*"},
-	{"Serial*"},
-	{"Parallel*"},
-	{"CMS_*"},
-};
-
-struct names {
-	const char *operations[OPERATIONS];
-	u64 is_gc[OPERATIONS / 64];
-	u32 cleanup; /* G1's operation */
-};
-
-static bool hotspot_read_operations(const struct image *image, struct names *names)
-{
-	struct symbol table;
-
-	if (!image_symbol(image, "_ZN12VM_Operation6_namesE", &table) ||
-	    !image_symbol(image, OPERATION().text, NULL))
-		return false;
-	for (u64 i = 0; i < MIN(table.size / sizeof(u64), OPERATIONS); i++) {
-		const char *name = image_string(image, image_pointer(image, table.address + 8 * i));
-
-		if (!name || strnlen(name, NAME_SIZE) == NAME_SIZE)
-			continue;
-		names->operations[i] = name;
-		for (size_t j = 0; j < G_N_ELEMENTS(gc_operations); j++) {
-			if (!g_pattern_match_simple(gc_operations[j][0], name))
-				continue;
-			names->operations[i] = gc_operations[j][1] ? gc_operations[j][1] : name;
-			names->is_gc[i / 64] |= 1ULL << i % 64;
-			if (g_str_has_suffix(names->operations[i], "cleanup"))
-				names->cleanup = i;
-			break;
-		}
-	}
-	return names->is_gc[0] || names->is_gc[1];
-}
 
 /* Empty if there is no such function. */
 static GArray *hotspot_decode(const struct image *image, const char *pattern)
@@ -112,6 +37,9 @@ static void hotspot_read_version(struct planner *planner)
 	if (!text)
 		return;
 	text += strlen(VERSION_PREFIX);
+	/* A vendor's own number can come first: "JRE (Zulu 8.90.0.19) (1.8.0_472-b08)". */
+	if (!g_ascii_isdigit(*text) && strstr(text, ") ("))
+		text = strstr(text, ") (") + strlen(") (");
 	major = g_ascii_strtoull(text + (g_str_has_prefix(text, "1.") ? 2 : 0), NULL, 10);
 	if (!major || major > G_MAXUINT16)
 		return;
@@ -219,6 +147,8 @@ static void hotspot_plan_full_collections(struct planner *planner)
 		"_ZN12GenMarkSweep19invoke_at_safepoint*",
 		"_ZN12SerialFullGC19invoke_at_safepoint*",
 		"_ZN17PSParallelCompact11pre_compact*",
+		"_ZN11PSMarkSweep17mark_sweep_phase1*",
+		"_ZN11G1MarkSweep19invoke_at_safepoint*",
 		"_ZN15G1FullCollector18prepare_collection*",
 	};
 
@@ -289,6 +219,15 @@ static struct value hotspot_class(const struct image *image, const char *table)
 }
 
 #define IS_TRACER(table) EQUAL(ARG(0, FIELD(0)), hotspot_class(planner->image, table))
+#define G1_MARKING "_ZTV11G1OldTracer"
+#define CMS_MARKING "_ZTV9CMSTracer"
+
+/* Leaves a hook's steps out for one kind of tracer, if this JVM has it. */
+static void hotspot_exclude_tracer(const struct image *image, struct hook *hook, const char *table)
+{
+	if (image_symbol(image, table, NULL))
+		hook_enclose(hook, DIFFERENT(ARG(0, FIELD(0)), hotspot_class(image, table)));
+}
 
 /* The exported tables lack GCHeapSummary. Flight Recorder's event begins by reading all of it. */
 static bool hotspot_confirms_summary(const struct image *image)
@@ -325,13 +264,19 @@ static void hotspot_plan_cycles(struct planner *planner, const struct causes *ca
 {
 	const bool has_causes = causes->explicit;
 	const struct value cause = has_causes ? ARG(1, .size = 4, LABELS(causes->names)) : UNKNOWN;
-	const struct value when = ARG(1, .size = 4), used = ARG(2, FIELD(SUMMARY_USED));
+	/* JDK 8's G1 begins its concurrent cycle within a pause. Until 13, pauses can abort one. */
+	const struct hook g1_begins = {
+		"G1's cycle begins",
+		.symbol = "_ZN15G1CollectedHeap31register_concurrent_cycle_startE*",
+		.steps = {CYCLE_BEGIN(TEXT("concurrent"), UNKNOWN)}};
+	const bool has_cms = image_symbol(planner->image, CMS_MARKING, NULL);
+	const struct hook_step end = CYCLE_END(.flags = STEP_OPTIONAL);
 	/* Serial and Parallel give the GCLocker a young collection, by System.gc()'s operation. */
 	const s32 locker = hotspot_causes_find(causes, "GCLocker Initiated GC");
 	const struct value earlier_cause =
 		has_causes ? VARIABLE(CAUSE_SO_FAR, LABELS(causes->names)) : UNKNOWN;
 	/* The pause is its last collection's cycle. An earlier one is a cycle of no length. */
-	const struct hook cycles[] = {
+	struct hook cycles[] = {
 		{"cycle begins, cause", .symbol = "_ZN8GCTracer15report_gc_startE*",
 		 .steps = {WHEN(IS_OPEN(SPAN_PAUSE),
 				WHEN(DIFFERENT(VARIABLE(HELD), CONSTANT(HELD_NOTHING)),
@@ -345,15 +290,33 @@ static void hotspot_plan_cycles(struct planner *planner, const struct causes *ca
 				     RENAME(SPAN_PAUSE, TEXT("young")))),
 			   WHEN(IS_CLOSED(SPAN_PAUSE), CYCLE_BEGIN(TEXT("concurrent"), cause))}},
 		{"cycle ends", .symbol = hotspot_find_cycle_end(planner->image),
-		 .steps = {WHEN(IS_CLOSED(SPAN_PAUSE), CYCLE_END(.flags = STEP_OPTIONAL))}},
+		 .steps = {WHEN(IS_CLOSED(SPAN_PAUSE), end,
+				WHEN(PLANNED(has_cms),
+				     WHEN(IS_TRACER(CMS_MARKING), LIVE(LIVE_MARKED, CONSTANT(0))))),
+			   WHEN(PLANNED(has_cms),
+				WHEN(IS_OPEN(SPAN_PAUSE), WHEN(IS_TRACER(CMS_MARKING), end),
+				     WHEN(IS_TRACER(G1_MARKING), end)))}},
 	};
+
+	if (image_symbol(planner->image, g1_begins.symbol, NULL) &&
+	    planner_add(planner, &g1_begins, 1))
+		hotspot_exclude_tracer(planner->image, &cycles[0], G1_MARKING);
+	PLANNER_ADD(planner, cycles);
+	if (!has_causes)
+		planner_note_unavailable(planner, "cause",
+					 "the names cannot be read from this build");
+}
+
+static void hotspot_plan_heap(struct planner *planner)
+{
+	const struct value when = ARG(1, .size = 4), used = ARG(2, FIELD(SUMMARY_USED));
 	/* The size after a concurrent cycle has what was allocated meanwhile. ZGC knows better. */
 	const bool is_x = image_symbol(planner->image, "_ZN9XStatHeap12_at_mark_endE", NULL);
 	const char *marked = is_x ? "_ZN9XStatHeap12_at_mark_endE" : "_ZN9ZStatHeap12_at_mark_endE";
 	struct symbol totals;
 	const bool has_z =
 		image_symbol(planner->image, marked, &totals) && totals.size == MARKED_SIZE;
-	const struct hook heap[] = {
+	struct hook heap[] = {
 		{"heap before and after", .symbol = "_ZNK8GCTracer22report_gc_heap_summaryE*",
 		 .steps = {WHEN(EQUAL(when, CONSTANT(0)), HEAP(used, NOTHING)),
 			   WHEN(EQUAL(when, CONSTANT(1)), HEAP(NOTHING, used, .type = LIVE_PARTIAL),
@@ -368,87 +331,24 @@ static void hotspot_plan_cycles(struct planner *planner, const struct causes *ca
 					  LIVE(LIVE_WHOLE, GLOBAL(marked, FIELD(MARKED_LIVE))))))}},
 	};
 
-	PLANNER_ADD(planner, cycles);
-	if (!has_causes)
-		planner_note_unavailable(planner, "cause",
-					 "the names cannot be read from this build");
+	/* CMS reports sizes that it noted earlier, even after a full collection. */
+	hotspot_exclude_tracer(planner->image, heap, CMS_MARKING);
 	if (hotspot_confirms_summary(planner->image))
 		PLANNER_ADD(planner, heap);
 	else
 		planner_note_unavailable(planner, heap->purpose, UNCONFIRMED_LAYOUT);
 }
 
-/* The return from a function's first call, or 0. */
-static u64 hotspot_after_first_call(const struct image *image, struct function function)
-{
-	g_autoptr(GArray) code = code_function(image, function.address, function.size);
-
-	code_for_each(call, code)
-		if (call->flow == FLOW_CALL)
-			return emulated_after_call(code, call, 0);
-	return 0;
-}
-
-/*
- * From JDK 13, SafepointTracing::end() runs once the threads have been woken. It reads the clock,
- * writes the log, and only then fires safepoint__end. Without symbols it is found by its message.
- * Failing that, the stop ends with its operation, just before the threads are woken.
- */
-static struct hook hotspot_find_end(const struct image *image)
-{
-	static const char logged[] = "Safepoint \"%s\", Time since last";
-	struct hook end = {"stop ends", .steps = {END(SPAN_PAUSE)}};
-	struct function function;
-
-	if (locate_symbol(image, "_ZN16SafepointTracing3endEv", &function) ||
-	    locate_users(image, logged, &function, 1)) {
-		end.address = hotspot_after_first_call(image, function);
-		end.found_as = "located clock reading of SafepointTracing::end";
-	}
-	if (end.address)
-		return end;
-	if (!image_find(image, logged, strlen(logged)))
-		return (struct hook){end.purpose, .usdt = "hs_private:safepoint__end",
-				     .steps = {END(SPAN_PAUSE)}};
-	return (struct hook){end.purpose, .usdt = "hotspot:vmops__end",
-			     .steps = {END(SPAN_PAUSE, .flags = STEP_OPTIONAL)}};
-}
-
 static bool hotspot_plan_symbols(struct planner *planner)
 {
-	struct names names = {.cleanup = OPERATIONS};
-	const bool has_operations = hotspot_read_operations(planner->image, &names);
 	struct causes causes = {0};
-	struct hook stops[] = {
-		{"stop begins", .symbol = "_ZN14RuntimeService22record_safepoint_begin*",
-		 .steps = {BEGIN(SPAN_OTHER_STOP, UNKNOWN), SET(HELD, CONSTANT(HELD_NOTHING))}},
-		{"time to safepoint, operation",
-		 .symbol = "_ZN14RuntimeService29record_safepoint_synchronized*",
-		 .steps = {STOPPED(STOPPING_NAME),
-			   RENAME(SPAN_PAUSE, OPERATION(LABELS(names.operations))),
-			   WHEN(IN_SET(OPERATION(), CONSTANT(names.is_gc[0]),
-				       CONSTANT(names.is_gc[1])),
-				RETYPE(SPAN_PAUSE)),
-			   /* A cycle of G1's that is undone has no cleanup, and has marked nothing.
-			    */
-			   WHEN(EQUAL(OPERATION(), CONSTANT(names.cleanup)),
-				LIVE(LIVE_MARKED, CONSTANT(0))),
-			   SET(GC_OPERATION,
-			       GLOBAL("_ZN8VMThread17_cur_vm_operationE", FIELD(0)))}},
-		hotspot_find_end(planner->image),
-	};
-	const struct hook_step end = stops[2].steps[0];
 
-	if (!has_operations)
-		return false;
 	hotspot_causes_read(planner->image, &causes);
-	stops[2].steps[0] = (struct hook_step){0};
-	hotspot_stacks_plan_stop(planner, &causes, &stops[1], &stops[2]);
-	HOOK_APPEND(&stops[2], end);
-	if (!PLANNER_ADD(planner, stops))
+	if (!hotspot_stops_plan_symbols(planner, &causes))
 		return false;
 	hotspot_stacks_plan(planner, &causes);
 	hotspot_plan_cycles(planner, &causes);
+	hotspot_plan_heap(planner);
 	hotspot_plan_full_collections(planner);
 	hotspot_plan_phases(planner);
 	hotspot_plan_span(planner, "concurrent phases",
@@ -456,34 +356,6 @@ static bool hotspot_plan_symbols(struct planner *planner)
 			  "_ZN17ConcurrentGCTimer26register_gc_concurrent_endE*", SPAN_CONCURRENT);
 	hotspot_plan_stalls(planner, 'Z');
 	hotspot_plan_stalls(planner, 'X');
-	return true;
-}
-
-static bool hotspot_plan_probes(struct planner *planner)
-{
-	/* In JDK 8, G1's cleanup fires no gc__begin. The NUL keeps out VM_CGC_Operation. */
-	static const char remark_or_cleanup[] = "\0CGC_Operation";
-	const u64 found = image_find(planner->image, remark_or_cleanup, sizeof(remark_or_cleanup));
-	const struct hook probes[] = {
-		{"stop begins", .usdt = "hs_private:safepoint__begin",
-		 .steps = {BEGIN(SPAN_OTHER_STOP, TEXT("no operation")),
-			   SET(HELD, CONSTANT(HELD_NOTHING))}},
-		{"time to safepoint, operation", .usdt = "hotspot:vmops__begin",
-		 .steps = {WHEN(EQUAL(VARIABLE(HELD), CONSTANT(HELD_NOTHING)),
-				STOPPED(STOPPING_NAME), SET(HELD, CONSTANT(HELD_OTHER))),
-			   WHEN(EQUAL(VARIABLE(HELD), CONSTANT(HELD_OTHER)),
-				RENAME(SPAN_PAUSE, ARG(0))),
-			   WHEN(EQUAL(ARG(0), found ? ADDRESS(found + 1) : UNKNOWN),
-				RETYPE(SPAN_PAUSE), SET(HELD, CONSTANT(HELD_GC)))}},
-		{"the stop is GC", .usdt = "hotspot:gc__begin",
-		 .steps = {RETYPE(SPAN_PAUSE), SET(HELD, CONSTANT(HELD_GC))}},
-		hotspot_find_end(planner->image),
-	};
-
-	if (!PLANNER_ADD(planner, probes))
-		return false;
-	planner_note_unavailable(planner, "cycles, causes, phases, heap",
-				 "these need the symbols of JDK 17 or newer");
 	return true;
 }
 
@@ -496,11 +368,11 @@ static void hotspot_plan(struct planner *planner)
 {
 	hotspot_read_version(planner);
 	hotspot_tables_plan(planner);
-	if (hotspot_plan_symbols(planner) || hotspot_plan_probes(planner))
+	if (hotspot_plan_symbols(planner) || hotspot_stops_plan_probes(planner))
 		return;
 	if (image_has_symbols(planner->image))
 		planner_refuse(planner, "this libjvm.so has neither USDT probes nor the functions "
-					"that gcbpf knows; use JDK 17 or newer");
+					"that gcbpf knows; use JDK 8 or newer");
 	else
 		planner_refuse(planner, "libjvm.so is stripped and has no USDT probes; install its "
 					"debug symbols");

@@ -87,7 +87,7 @@ static const char *const gc_threads[] = {
 
 struct state {
 	struct threads threads;
-	bool has_searched;
+	bool has_searched, has_chosen_threads;
 	struct {
 		u64 value, origin; /* addresses; 0 if this JVM has no such flag */
 	} flags[WANTED];
@@ -147,6 +147,27 @@ static void hotspot_sampler_search(struct sampler *sampler, struct state *state)
 		return;
 	hotspot_layout_fill(tables, &sampler->parameters);
 	hotspot_sampler_find_flags(sampler->pid, tables, state);
+}
+
+/*
+ * JDK 8 does not name its threads. It starts all of the collector's after its first Java thread,
+ * and before its second. False until there is a second.
+ */
+static bool hotspot_sampler_choose_threads(const struct sampler *sampler, struct state *state)
+{
+	const u64 *vm = sampler->parameters.words;
+	const u32 pid = sampler->pid;
+	u64 thread = hotspot_tables_word(pid, vm[VM_FIRST_THREAD]);
+	u32 ids[HOTSPOT_MOST_ENTRIES], count = 0;
+
+	for (; thread && count < G_N_ELEMENTS(ids);
+	     thread = hotspot_tables_word(pid, thread + vm[VM_THREAD_NEXT]))
+		ids[count++] = (u32)hotspot_tables_word(
+			pid,
+			hotspot_tables_word(pid, thread + vm[VM_THREAD_NATIVE]) + vm[VM_NATIVE_ID]);
+	if (count >= 2 && !thread)
+		threads_choose_between(&state->threads, pid, ids, count);
+	return count >= 2;
 }
 
 /* Each time, since some can be changed while the JVM runs. */
@@ -229,11 +250,13 @@ void hotspot_sampler_run(struct sampler *sampler)
 	struct state *state = (struct state *)sampler->state;
 	struct flag flags[WANTED];
 
+	if (!state->has_searched)
+		hotspot_sampler_search(sampler, state);
+	if (sampler->facts[HOTSPOT_FACT_VERSION] == 8 && !state->has_chosen_threads)
+		state->has_chosen_threads = hotspot_sampler_choose_threads(sampler, state);
 	sampler->tells_gc_cpu |= threads_add_cpu(&state->threads, sampler->pid, gc_threads);
 	sampler->gc_cpu_ns = state->threads.cpu_ns;
 	sampler->running_share = state->threads.running_share;
-	if (!state->has_searched)
-		hotspot_sampler_search(sampler, state);
 	if (!hotspot_sampler_read_flags(sampler->pid, state, flags))
 		return;
 	g_strlcpy(sampler->vitals.collector, hotspot_sampler_collector(sampler->pid, state, flags),
