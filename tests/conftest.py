@@ -7,6 +7,7 @@ from support.processes import Processes
 # Tests whose ids start so mostly wait or count. They run side by side, but for those marked
 # `timed`. Every other test is taken to compare times, and runs with nothing beside it.
 SIDE_BY_SIDE = """
+    conformance/test_hotspot_stacks
     conformance/test_node_stacks
     conformance/test_go_stacks e2e/test_native_stacks
     conformance/test_samplers

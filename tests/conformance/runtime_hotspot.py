@@ -39,14 +39,16 @@ COLLECTORS = {
 
 
 def home(version):
-    return JDK if version == 17 else environment(f"jdk{version}", f"openjdk={version}") / "lib/jvm"
+    if version == 17:
+        return JDK
+    return environment(f"jdk{version}", f"openjdk={version}") / ("lib/jvm" if version > 8 else "")
 
 
 def java(version, folder, *options, main="Churn", logs=(("gc*,safepoint", "gc.log"),)):
     return [home(version) / "bin/java", "-Xmx64m", "-Xms64m", *options,
             *(f"-Xlog:{tags}:file={folder}/{name}::filecount=0" for tags, name in logs),
             "-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0",
-            "-cp", java_classes(WORKLOADS / f"{main}.java"), main]
+            "-cp", java_classes(WORKLOADS / f"{main}.java", min(version, 17)), main]
 
 
 def java_with(library, version, folder, *options, **more):
@@ -179,6 +181,7 @@ BUILDS = [
     *(build(version, collector, bench=version == 17 and collector in ("g1", "zgc"))
       for version in (17, 21, 25) for collector in COLLECTORS
       if collector != "zgc-generational" or version == 21),
+    *(build(version, "g1") for version in (22, 23, 24)),
     *(build(17, collector, stripped_java, "-stripped", check=check_stripped)
       for collector in ("g1", "zgc")),
 ]

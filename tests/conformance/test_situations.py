@@ -6,10 +6,9 @@ import shutil
 import pytest
 
 from conformance import (harness, runtime_cpython, runtime_dotnet, runtime_go, runtime_hotspot,
-                         runtime_node, runtime_ocaml)
+                         runtime_hotspot_old, runtime_node, runtime_ocaml)
 from conformance.harness import WORKLOADS, Build, cycles, measure
-from support.build import built, c_program
-from support.conda import environment
+from support.build import c_program
 from support.paths import PYTHON
 from support.processes import counts
 
@@ -61,34 +60,35 @@ def test_a_collection_that_the_gc_locker_put_off_is_young(run, version, collecto
     assert counts(process)["full"] == len(re.findall(r"Pause Full.*ms$", account.details, re.M))
 
 
-def jdk_8(main, folder, *options):
-    home, source = environment("jdk8", "openjdk=8"), WORKLOADS / f"{main}.java"
-    classes = built("classes", [source], lambda output: [
-        "sh", "-c", 'mkdir "$0" && exec "$1" -d "$0" "$2"', output, home / "bin/javac", source])
-    return [home / "bin/java", "-Xmx64m", f"-Xloggc:{folder}/gc.log", *options,
-            "-cp", classes, main]
+def jdk_8(main, is_stripped, folder, *options):
+    if is_stripped:
+        library = harness.stripped(runtime_hotspot.home(8) / "jre/lib/amd64/server/libjvm.so")
+        options += f"-XXaltjvm={library.parent}", "-Dsun.java.launcher=gamma"
+    return ["env", f"JAVA_HOME={runtime_hotspot.home(8)}",
+            *runtime_hotspot_old.java(8, folder, *options, main=main)]
 
 
 @pytest.mark.wide
-@pytest.mark.ci
-def test_a_collection_that_shares_jdk_8s_safepoint_names_it(run):
+@pytest.mark.parametrize("is_stripped, name", [pytest.param(False, "young", marks=pytest.mark.ci),
+                                               (True, "GenCollectForAllocation")])
+def test_a_collection_that_shares_jdk_8s_safepoint_names_it(run, is_stripped, name):
     def account(answer, folder):
         return [1e9 * float(seconds) for seconds in re.findall(
             r"\[(?:Full )?GC .*, ([\d.]+) secs", (folder / "gc.log").read_text())]
     build = Build("java", "hotspot", lambda folder: jdk_8(
-        "Coalesced", folder, "-XX:+UseSerialGC", "-Xms64m", "-Xmn4m"), 8, account)
+        "Coalesced", is_stripped, folder, "-XX:+UseSerialGC", "-Xmn4m"), 8, account)
     process, own_ns, _ = harness.record(run, build, build.start(run))
     pauses = harness.events(process, "pause")
-    assert [pause["name"] for pause in pauses] == ["GenCollectForAllocation"] * len(own_ns) != []
+    assert [pause["name"] for pause in pauses] == [name] * len(own_ns) != []
     assert process["other_stops_by_name"]["ThreadDump"]["count"]
     for pause, collection_ns in zip(pauses, own_ns):
         assert pause["duration_ns"] - pause["time_to_safepoint_ns"] >= collection_ns
 
 
 @pytest.mark.wide
-def test_every_stop_of_g1_in_jdk_8_is_a_pause(run):
+def test_every_stop_of_g1_in_a_stripped_jdk_8_is_a_pause(run):
     log = run.folder / "gc.log"
-    target = run.target(*jdk_8("Churn", run.folder, "-XX:+UseG1GC",
+    target = run.target(*jdk_8("Churn", True, run.folder, "-XX:+UseG1GC",
                                "-XX:InitiatingHeapOccupancyPercent=10"))
     tracer = run.trace("-p", target.pid, "--json")
     target.ask(20)

@@ -1,6 +1,8 @@
 """GC CPU, the collector and its settings, against what HotSpot and Go say of themselves."""
 import os
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -8,7 +10,6 @@ from conformance import runtime_go, runtime_hotspot
 from conformance.harness import WORKLOADS, stripped
 from conformance.witnesses import thread_files
 from support.build import built
-from support.conda import environment
 from support.paths import JDK
 
 MB = 1 << 20
@@ -27,6 +28,7 @@ COLLECTORS = {
 }
 EVERYWHERE = ["Serial", "Parallel", "G1"]
 JVMS = {
+    11: [*EVERYWHERE, "CMS"],
     17: [*EVERYWHERE, "ZGC", "Shenandoah"],
     21: [*EVERYWHERE, "ZGC", "Generational ZGC", "Shenandoah"],
     25: [*EVERYWHERE, "Generational ZGC", "Shenandoah", "Generational Shenandoah"],
@@ -41,7 +43,7 @@ def java(run, version, *options, prefix=()):
     source = WORKLOADS / "Accounted.java"
     classes = built("classes", [source], lambda output: [
         JDK / "bin/javac", "-source", "8", "-target", "8", "-Xlint:-options", "-d", output, source])
-    home = environment("jdk8", "openjdk=8") if version == 8 else runtime_hotspot.home(version)
+    home = runtime_hotspot.home(version)
     return run.target(*prefix, home / "bin/java", "-XX:+UnlockExperimentalVMOptions",
                       "-XX:-PrintWarnings", *options, "-cp", classes, "Accounted",
                       env={**os.environ, "JAVA_HOME": str(home)})
@@ -66,15 +68,34 @@ def assert_java_cpu_agrees(run, target, pid):
     return process
 
 
-# conda-forge's JDK 11 cannot be traced, and 8 has no account of its threads.
+# JDK 8 has no account of its threads' CPU time.
 @pytest.mark.parametrize("version, collector", [
-    case(version == 17, version, name) for version in (17, 21, 25) for name in JVMS[version]])
+    case(version == 17, version, name) for version in JVMS for name in JVMS[version]])
 def test_hotspot(run, version, collector):
     target = java(run, version, "-Xmx96m", "-Xms32m", *COLLECTORS[collector])
     process = assert_java_cpu_agrees(run, target, target.pid)
     assert process["collector"] == collector
     assert process["settings"] == {"-Xmx": 96 * MB, "-Xms": 32 * MB}
     assert (process["heap"]["limit"], process["heap"]["limit_setting"]) == (96 * MB, "-Xmx")
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("collector", [*EVERYWHERE, "CMS"])
+def test_jdk_8_whose_threads_have_no_names(run, collector):
+    """Its thread dump tells which they are."""
+    target = java(run, 8, "-Xmx96m", *COLLECTORS[collector])
+    dump = subprocess.check_output([runtime_hotspot.home(8) / "bin/jstack", str(target.pid)],
+                                   text=True)
+    ids = re.findall(r'^"(?!VM Periodic)[^"]+" os_prio=.* nid=(\w+)', dump, re.M)
+
+    def used_ns():
+        return sum(int(Path(f"/proc/{target.pid}/task/{int(id, 16)}/schedstat")
+                       .read_text().split()[0]) for id in ids)
+    before_ns = used_ns()
+    tracer = run.trace("-p", target.pid, "--json")
+    target.ask(6)
+    assert tracer.stop().process["cost"]["gc_cpu_ns"] == pytest.approx(used_ns() - before_ns,
+                                                                       rel=0.05)
 
 
 def test_a_stripped_jvm_in_its_own_pid_namespace(run):

@@ -60,7 +60,7 @@ public class Callers {
         step(path);
     }
 
-    /** The test keeps this one from the compilers. */
+    /** The test keeps methods of this name from the compilers. */
     static void interpreted(int path) {
         step(path);
     }
@@ -70,6 +70,34 @@ public class Callers {
         garbage = bytes;
         for (int i = 1; i <= count * 200; i++)
             step((i % 200 == 0 ? 2 : 1) << 6 | random.nextInt(64));
+    }
+
+    static class Shape {
+        void draw(boolean isLast) {
+            interpreted(isLast);
+        }
+    }
+
+    public static class Circle extends Shape {
+        @Override
+        void draw(boolean isLast) {}
+    }
+
+    /** A second kind of shape makes the compiled callers invalid while they are on the stack. */
+    static void interpreted(boolean isLast) {
+        if (isLast) {
+            sink = new Object() { Object make() { return new Circle(); } }.make();
+            note(new Throwable()); System.gc();
+        }
+    }
+
+    static void paint(Shape shape, boolean isLast) {
+        shape.draw(isLast);
+    }
+
+    static void deoptimise(int count) {
+        for (int i = 1; i <= count; i++)
+            paint(new Shape(), i == count);
     }
 
     static void direct(int count) {
@@ -162,6 +190,7 @@ public class Callers {
         case "explicit": wander(count, 0); break;
         case "automatic": wander(count, 200_000); break;
         case "humongous": wander(count, 3_000_000); break;
+        case "deoptimise": deoptimise(count); break;
         case "direct": direct(count); break;
         case "plugins": plugins(count); break;
         case "metaspace": metaspace(count); break;

@@ -4,9 +4,9 @@ import random
 import time
 
 
-async def get(port):
+async def get(port, path="/"):
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
-    writer.write(b"GET / HTTP/1.0\r\n\r\n")
+    writer.write(f"GET {path} HTTP/1.0\r\n\r\n".encode())
     answer = await reader.read()
     writer.close()
     assert answer.endswith(b"ok"), answer

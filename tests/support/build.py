@@ -54,6 +54,7 @@ def go_program(source):
         source])
 
 
-def java_classes(source):
+def java_classes(source, release=17):
     source = PROGRAMS / source
-    return built("classes", [source], lambda output: [JDK / "bin/javac", "-d", output, source])
+    return built("classes", [source], lambda output: [JDK / "bin/javac", "--release", str(release),
+                                                      "-d", output, source])

@@ -33,7 +33,7 @@ struct sample {
 	struct event *early;
 	u64 since_ns, limit_read_ns;
 	u64 cpu_ns, gc_cpu_ns; /* as last read */
-	bool has_gc_cpu;
+	bool has_gc_cpu, was_read;
 	struct quota quota;
 };
 
@@ -107,12 +107,16 @@ static void sample_on_read(struct job *job)
 {
 	struct sample_job *read = (struct sample_job *)job;
 	struct sample *sample = job->context;
+	const struct targets_config *config = &sample->target->targets->config;
 	struct process *process = sample->process;
 	const struct sampler *sampler = sample->sampler = g_steal_pointer(&read->sampler);
 	const u64 wait_ns = MAX((clock_now_ns() - sample->since_ns) / AGE_PARTS, SOONEST_NS);
 	const struct timeval wait = clock_timeval(wait_ns);
 
 	sample->job = NULL;
+	if (!sample->was_read)
+		config->changed(config->context);
+	sample->was_read = true;
 	process->vitals = sampler->vitals;
 	sample_take_cpu(sample, read->cpu_ns);
 	sample->quota = read->quota;
@@ -130,7 +134,7 @@ static void sample_on_read(struct job *job)
 			       &(struct live_row){.kinds[LIVE_OBJECTS] = {clock_now_ns(),
 									  sampler->live_objects}});
 	if (sample->early && wait_ns < LATEST_NS &&
-	    (sampler->is_starting || !scope_is_wide(sample->target->targets->config.scope)))
+	    (sampler->is_starting || !scope_is_wide(config->scope)))
 		event_add(sample->early, &wait);
 	if (read->done)
 		read->done(read->context, read->asked_ns);
@@ -222,6 +226,16 @@ u32 sample_read(struct target *target, counters_done *done, void *context)
 	array_for_each(struct instance, instance, target->instances)
 		started += instance->sample && sample_start(instance->sample, done, context);
 	return started;
+}
+
+bool sample_is_awaited(const struct target *target)
+{
+	array_for_each(struct instance, instance, target->instances)
+		if (instance->sample && instance->sample->read_runtime &&
+		    !instance->sample->was_read &&
+		    clock_now_ns() - instance->sample->since_ns < LATEST_NS)
+			return true;
+	return false;
 }
 
 void sample_end(struct target *target, u64 cpu_ns)

@@ -11,6 +11,7 @@
 #include "scope/sideband.h"
 #include "targets/exe.h"
 #include "targets/postponed.h"
+#include "targets/sample.h"
 #include "targets/target.h"
 #include "targets/use.h"
 
@@ -249,7 +250,7 @@ struct targets_count targets_count(const struct targets *targets)
 		count.live++;
 		count.named += target->is_named;
 		count.with_runtime += target->instances->len > 0;
-		count.pending += target->state < TARGET_BLOCKED;
+		count.pending += target->state < TARGET_BLOCKED || sample_is_awaited(target);
 	}
 	return count;
 }
