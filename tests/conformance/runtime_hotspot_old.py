@@ -14,7 +14,8 @@ STOP = re.compile(r"threads were stopped: ([\d.]+) seconds, Stopping threads too
 IS_GC = {8: re.compile(r"\[(Full )?GC (?!concurrent)"),
          11: re.compile(r"Entering safepoint region: (\w*Collect|\w*GC|CMS_)")}
 COLLECTION = {
-    8: re.compile(r"\[(Full GC|GC)(?: pause)? \((?!CMS)(System.gc\(\)|[\w ]+)\).*?->(\d+)([KM])"),
+    8: re.compile(r"\[(Full GC|GC)(?: pause)? \((?!CMS)(System.gc\(\)|[\w ]+)\).*?->(\d+)([KM])",
+                  re.S),
     11: re.compile(r"Pause (Full|Young).*? \((System.gc\(\)|[\w ]+)\) \d+M->(\d+)(M)")}
 CYCLE_START = re.compile(r"\(initial-mark\)|CMS Initial Mark|Concurrent Start\).*ms$"
                          r"|Pause Initial Mark.*ms$", re.M)
@@ -30,8 +31,10 @@ def java(version, folder, *options, main="Churn"):
     if version > 8:
         return runtime_hotspot.java(version, folder, *options, main=main,
                                     logs=[("gc,safepoint", "gc.log")])
-    return [runtime_hotspot.home(8) / "bin/java", "-Xmx64m", "-Xms64m", *options,
-            f"-Xloggc:{folder}/gc.log", "-XX:+PrintGCApplicationStoppedTime",
+    # -Xloggc would keep a stop's line back until the next collection.
+    return ["sh", "-c", 'exec "$@" 2>"$0"', folder / "gc.log",
+            runtime_hotspot.home(8) / "bin/java", "-Xmx64m", "-Xms64m", *options, "-XX:+PrintGC",
+            "-XX:+DisplayVMOutputToStderr", "-XX:+PrintGCApplicationStoppedTime",
             "-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0",
             "-cp", java_classes(WORKLOADS / f"{main}.java", 8), main]
 
@@ -58,6 +61,9 @@ def build(version, collector):
         ours = Counter(cycles(process))
         concurrent = sum(ours.pop(key) for key in list(ours) if key[0] == "concurrent")
         assert process["description"] == f"HotSpot {version}"
+        if version == 8:  # its log leaves out a young collection that gives way to a full one
+            young, full = (("young", "Allocation Failure"), ("full", "Allocation Failure"))
+            assert 0 <= ours.pop(young, 0) - own.pop(young, 0) <= own[full]
         assert ours == own and counts(process)["young"] and counts(process)["full"]
         assert concurrent == len(CYCLE_START.findall(account.details))
         others = process["other_stops_by_name"]

@@ -69,9 +69,8 @@ def jdk_8(main, is_stripped, folder, *options):
 
 
 @pytest.mark.wide
-@pytest.mark.parametrize("is_stripped, name", [pytest.param(False, "young", marks=pytest.mark.ci),
-                                               (True, "GenCollectForAllocation")])
-def test_a_collection_that_shares_jdk_8s_safepoint_names_it(run, is_stripped, name):
+@pytest.mark.parametrize("is_stripped", [pytest.param(False, marks=pytest.mark.ci), True])
+def test_a_collection_that_shares_jdk_8s_safepoint_names_it(run, is_stripped):
     def account(answer, folder):
         return [1e9 * float(seconds) for seconds in re.findall(
             r"\[(?:Full )?GC .*, ([\d.]+) secs", (folder / "gc.log").read_text())]
@@ -79,7 +78,10 @@ def test_a_collection_that_shares_jdk_8s_safepoint_names_it(run, is_stripped, na
         "Coalesced", is_stripped, folder, "-XX:+UseSerialGC", "-Xmn4m"), 8, account)
     process, own_ns, _ = harness.record(run, build, build.start(run))
     pauses = harness.events(process, "pause")
-    assert [pause["name"] for pause in pauses] == [name] * len(own_ns) != []
+    kinds = re.findall(r"\[(Full )?GC ", (run.folder / "gc.log").read_text())[:len(own_ns)]
+    assert [pause["name"] for pause in pauses] == [
+        "GenCollectForAllocation" if is_stripped else "full" if kind else "young"
+        for kind in kinds] != []
     assert process["other_stops_by_name"]["ThreadDump"]["count"]
     for pause, collection_ns in zip(pauses, own_ns):
         assert pause["duration_ns"] - pause["time_to_safepoint_ns"] >= collection_ns

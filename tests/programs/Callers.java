@@ -185,6 +185,15 @@ public class Callers {
         }
     }
 
+    /** A gigabyte each second. */
+    static void flood(int seconds) throws Exception {
+        long start = System.nanoTime();
+        for (long bytes = 0; bytes < seconds * 1_000_000_000L; bytes += 3000 * 1024) {
+            longs();
+            Thread.sleep(Math.max(0, (start + bytes - System.nanoTime()) / 1_000_000));
+        }
+    }
+
     static void obey(String command, int count) throws Exception {
         switch (command) {
         case "explicit": wander(count, 0); break;
@@ -196,6 +205,7 @@ public class Callers {
         case "metaspace": metaspace(count); break;
         case "late": late(count); break;
         case "allocate": allocate(count); break;
+        case "flood": flood(count); break;
         case "sleep": Thread.sleep(count); break;
         default: System.gc(); Runtime.getRuntime().halt(0);
         }

@@ -5,6 +5,7 @@ import re
 import socket
 import time
 import urllib.request
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -124,13 +125,38 @@ def test_a_puma_master_shows_its_workers(run):
     assert watch.lead.startswith("puma") and re.search(r"paused [5-9]\d%", watch.lead)
 
 
-def test_tomcat_on_zgc_with_a_small_heap_leads_with_its_stalls(run):
-    source, log = HERE / "Billing.java", run.folder / "gc.log"
+def tomcat(run, main, *options):
+    source = HERE / f"{main}.java"
     classes = built("classes", [source], lambda output: [JDK / "bin/javac", "-cp", TOMCAT, "-d",
                                                          output, source])
-    server = run.target(JDK / "bin/java", "-XX:+UseZGC", "-Xmx80m", f"-Xlog:gc:file={log}", "-cp",
-                        f"{classes}:{TOMCAT}", "Billing", ready=None, cwd=run.folder)
-    port = int(server.hear())
+    server = run.target(JDK / "bin/java", *options, "-cp", f"{classes}:{TOMCAT}", main, ready=None,
+                        cwd=run.folder)
+    return server, int(server.hear())
+
+
+@pytest.mark.wide
+def test_tomcat_has_its_handlers_named(run):
+    log = run.folder / "gc.log"
+    server, port = tomcat(run, "Store", "-XX:+UseG1GC", "-Xms64m", "-Xmx64m",
+                          f"-Xlog:gc:file={log}")
+    with Watch(run, server.pid) as watch:
+        load.closed_loop(port, clients=1, seconds=6)
+    explicit, automatic = Counter(), Counter()
+    for trigger in watch.merged["triggers"]:
+        functions = [call["function"] for call in trigger["stack"]]
+        assert "unknown" not in functions
+        if "Store.doGet" in functions:
+            assert functions[-1] == "java.lang.Thread.run"
+            handler = functions[functions.index("Store.doGet") - 1]
+            (explicit if trigger["explicit"] else automatic)[handler] += trigger["count"]
+    assert explicit == {"Store.export": log.read_text().count("Pause Full (System.gc())")}
+    assert automatic.most_common(1)[0][0] == "Store.catalogue"
+    assert "Store.export" in watch.tracers[1].out and "Store.catalogue" in watch.tracers[1].out
+
+
+def test_tomcat_on_zgc_with_a_small_heap_leads_with_its_stalls(run):
+    log = run.folder / "gc.log"
+    server, port = tomcat(run, "Billing", "-XX:+UseZGC", "-Xmx80m", f"-Xlog:gc:file={log}")
     before = len(log.read_text())
     with Watch(run, server.pid) as watch:
         load.closed_loop(port, clients=4, seconds=2)
