@@ -37,6 +37,10 @@ def explained(run, victim, cause=contextlib.nullcontext()):
     return process
 
 
+def findings(process):
+    return [finding["kind"] for finding in process["findings"]]
+
+
 def assert_delay_is(part_ns, injected, control):
     """The same work can take twice as long from one run to the next, and that counts as delay too.
     So each injection is sized to add ten times the control's pauses, or more."""
@@ -72,6 +76,7 @@ def test_competitors_on_the_same_core(run, victim):
     assert re.search(r"waiting for a CPU \(\d+% taken by several sha1sum processes",
                      process["explain"]["verdict"])
     assert process["explain"]["context_switches"] > 0
+    assert "cpu_contention" in findings(process)
 
 
 @each_victim
@@ -96,6 +101,7 @@ def test_evicted_pages(run, victim):
     assert process["explain"]["fault_io_ns"] <= process["explain"]["blocked_by"]["fault"]
     assert re.search("in page faults.* on disk I/O or swap", process["explain"]["verdict"])
     assert process["explain"]["major_faults"] > 0
+    assert "paging" in findings(process) and "paging" not in findings(control)
 
 
 @with_workers_too
@@ -106,6 +112,7 @@ def test_stop_signals(run, victim):
     process = explained(run, victim, injection.stop_signals(victim.target.pid))
     assert_delay_is(process["explain"]["blocked_by"]["signal"], process, control)
     assert "stopped by a signal" in process["explain"]["verdict"]
+    assert "stopped" in findings(process) and "stopped" not in findings(control)
 
 
 def test_the_freezer_holds_the_example(run):

@@ -453,3 +453,12 @@ def test_the_trace_has_counters_values_switches_and_lanes(run, tmp_path):
               *"end_for concurrent 1 end_for concurrent 2".split()).finish()
     keyed = json.loads(gcbpf("report", "--trace", tmp_path / "keyed").stdout)["traceEvents"]
     assert len({event["tid"] for event in keyed if event["ph"] == "X"}) == 2
+
+
+def test_the_page_has_the_findings(browser, show, fleet):
+    show(*fleet)
+    findings = report(*fleet)["merged"]["findings"]
+    assert "shop.jar: The live heap grew by 10 MB/s" in str(findings)
+    for finding in findings:
+        assert finding["summary"] in browser.text("#findings")
+        assert finding["advice"].replace("`", "") in browser.text("#findings")

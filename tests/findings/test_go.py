@@ -6,18 +6,15 @@ import pytest
 from conformance.runtime_go import compiled
 from findings.harness import (PROGRAMS, Case, check, growth, kinds, raising_the_limit, settings_in,
                               throttled, watch)
+from findings.service import gc_cpu
 from support.injection import MEGABYTE
 
 wide = pytest.mark.wide
 
 
-def go(kind, sickness, version="1.19", held=20, rate=20, number=0, **more):
+def go(kind, sickness, version="1.19", held=20, rate=20, number=0, is_favoured=True, **more):
     return Case(kind, (compiled(version, [PROGRAMS / "sick.go"], has_c=False),),
-                arguments=(sickness, held, rate, number), **more)
-
-
-def gc_cpu(process):
-    return process["cost"]["gc_cpu_ns"] / process["observed_ns"]
+                arguments=(sickness, held, rate, number), is_favoured=is_favoured, **more)
 
 
 def at_the_limit(roll, **more):
@@ -45,8 +42,8 @@ def test_other_versions_at_the_limit(run, roll, version):
 def test_a_busy_host_does_not_outrank_the_cause(run, roll, version, options):
     for _ in range(8):
         run.target("sha1sum", "/dev/zero", ready=None)
-    assert kinds(watch(run, at_the_limit(roll, version=version, options=options)))[0] == (
-        "heap_at_limit")
+    case = at_the_limit(roll, version=version, options=options, is_favoured=False)
+    assert kinds(watch(run, case))[0] == "heap_at_limit"
 
 
 @wide
@@ -78,8 +75,8 @@ def test_explicit_collections(run, roll, version):
 
 @wide
 def test_a_late_thread(run, roll, version):
-    check(run, go("late_thread", "late", version, held=2, number=roll.randint(60, 120),
-                  env={"GODEBUG": "asyncpreemptoff=1", "GOMAXPROCS": 4}, culprit="main.checksum",
+    check(run, go("late_thread", "late", version, held=2, number=roll.randint(30, 60),
+                  env={"GOMAXPROCS": 4}, culprit="main.checksum",
                   cost=lambda process: process["cost"]["paused_share"], seconds=3))
 
 

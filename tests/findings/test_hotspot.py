@@ -1,8 +1,16 @@
 """Each sickness that HotSpot can have is found, and its advice cures it."""
+import contextlib
+import dataclasses
+import fcntl
+import os
+import time
+
 import pytest
 
 from conformance.runtime_hotspot import home
-from findings.harness import PROGRAMS, Case, check, growth, raising_the_limit, throttled
+from findings.harness import (PROGRAMS, Case, check, growth, kinds, raising_the_limit, settings_in,
+                              throttled, watch)
+from support import injection
 from support.build import java_classes
 
 wide = pytest.mark.wide
@@ -11,7 +19,7 @@ wide = pytest.mark.wide
 def java(kind, sickness, collector, *flags, version=17, held=20, rate=20, number=0, **more):
     program = (home(version) / "bin/java", "-cp", java_classes(PROGRAMS / "Sick.java"))
     return Case(kind, program, (f"-XX:+Use{collector}GC", *flags),
-                ("Sick", sickness, held, rate, number), **more)
+                ("Sick", sickness, held, rate, number), is_favoured=True, **more)
 
 
 def heap(megabytes):
@@ -72,16 +80,16 @@ def test_metaspace(run, roll, version, culprit):
 @wide
 @each_collector("Serial", "Parallel", "G1")
 def test_finalizers(run, roll, version, collector):
-    check(run, java("finalizers", "finalizers", collector, *heap(256), version=version,
-                    number=roll.randint(5000, 10000), culprit="finalize()", seconds=4))
+    check(run, java("finalizers", "finalizers", collector, *heap(512), "-Xmn24m", version=version,
+                    number=roll.randint(10000, 14000), culprit="finalize()", seconds=4))
 
 
 @wide
 @each_collector("Serial", "G1", "Z")
 def test_a_leak(run, roll, version, collector):
-    check(run, java("leak", "leak", collector, *heap(256), *["-Xmn6m"] * (collector == "Serial"),
-                    version=version, held=100, rate=200,
-                    number=roll.randint(5, 8), culprit="heap profile", cost=growth, seconds=12))
+    check(run, java("leak", "leak", collector, *heap(256), *["-Xmn4m"] * (collector == "Serial"),
+                    version=version, held=120, rate=300,
+                    number=roll.randint(4, 6), culprit="heap profile", cost=growth, seconds=12))
 
 
 @wide
@@ -110,8 +118,8 @@ def test_a_small_young_space(run, roll, version, collector):
 
 @wide
 def test_a_pause_goal_that_keeps_the_young_space_small(run, roll, version):
-    check(run, java("small_young_space", "churn", "G1", *heap(256), "-XX:MaxGCPauseMillis=2",
-                    version=version, rate=roll.randint(600, 900)))
+    check(run, java("small_young_space", "churn", "G1", *heap(256), "-XX:MaxGCPauseMillis=1",
+                    version=version, rate=roll.randint(1500, 2000)))
 
 
 @wide
@@ -128,3 +136,34 @@ def test_a_cpu_limit(run, roll, version, options):
     check(run, java("cpu_limit", "churn", roll.choice(("Parallel", "G1")), *heap(256),
                     version=version, rate=1200, cpus=roll.choice((0.05, 0.1)), seconds=4,
                     cost=throttled, options=options), raising_the_limit)
+
+
+@wide
+def test_advice_fits_in_the_cgroup(run, roll, version):
+    limit = roll.randint(380, 440) * injection.MEGABYTE
+    _, cured = check(run, java("heap_at_limit", "churn", "Serial", *heap(120),
+                               "-XX:+AlwaysPreTouch", version=version, held=96, rate=200,
+                               memory=limit))
+    assert cured["heap"]["limit"] < cured["rss"] < limit
+
+
+@wide
+def test_a_blocked_log(run, version):
+    """A reader that has fallen behind takes a page now and then."""
+    pipe = injection.Pipe(run.folder / "log")
+    fcntl.fcntl(pipe.fd, fcntl.F_SETPIPE_SZ, 4096)
+
+    def read_slowly():
+        time.sleep(0.3)
+        with contextlib.suppress(BlockingIOError):
+            os.read(pipe.fd, 4096)
+
+    case = java("blocked_call", "churn", "Serial", *heap(128), version=version, rate=200,
+                options=("--explain",), seconds=3)
+    case = dataclasses.replace(case, flags=(
+        *case.flags, f"-Xlog:gc*=trace:file={run.folder}/log::filecount=0"))
+    with injection.repeatedly(read_slowly):
+        assert kinds(watch(run, dataclasses.replace(case, options=())))[0] == "off_cpu"
+        sick, _ = check(run, case)
+    os.close(pipe.fd)
+    assert settings_in(sick["findings"][0]) == ["-Xlog:async"]

@@ -53,6 +53,11 @@ def test_throttling_under_cgroup_v1(tmp_path, series):
                                 cgroups=1))
 
 
+@pytest.mark.parametrize("cgroups", [1, 2])
+def test_a_cpu_limit_without_explain(tmp_path, cgroups):
+    assert_all_passed(run_tests(tmp_path, "6.1", "tests/findings/test_limits.py", cgroups=cgroups))
+
+
 def test_kubernetes(tmp_path):
     cluster.prepare()
     assert_all_passed(run_tests(tmp_path, cluster.KERNEL, "-s", "tests/guests/guest_kubernetes.py"))

@@ -125,11 +125,11 @@ def test_a_puma_master_shows_its_workers(run):
     assert watch.lead.startswith("puma") and re.search(r"paused [5-9]\d%", watch.lead)
 
 
-def tomcat(run, main, *options):
+def tomcat(run, main, *options, home=JDK):
     source = HERE / f"{main}.java"
     classes = built("classes", [source], lambda output: [JDK / "bin/javac", "-cp", TOMCAT, "-d",
                                                          output, source])
-    server = run.target(JDK / "bin/java", *options, "-cp", f"{classes}:{TOMCAT}", main, ready=None,
+    server = run.target(home / "bin/java", *options, "-cp", f"{classes}:{TOMCAT}", main, ready=None,
                         cwd=run.folder)
     return server, int(server.hear())
 

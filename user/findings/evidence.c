@@ -14,6 +14,7 @@
 #define VERY_LATE_NS (10 * NS_PER_MS)
 #define PLACE_COLUMNS 100
 #define COSTLY_WAIT_NS (100 * NS_PER_MS) /* of 1 request in 100 */
+#define CROWDED 2.5			 /* more than the collector's own threads make it */
 #define SATURATED 0.7			 /* of the time, on a CPU or waiting for one */
 /* Of the time, for GC after a change: a quarter of what is costly. */
 #define AIM_WAITING (COSTLY_WAITING / 4)
@@ -89,7 +90,8 @@ static struct cost evidence_own_cost(const struct evidence *evidence)
 	own.paused_ns -= MIN(own.paused_ns, MAX(blocked_ns, evidence->lateness.sum_ns));
 	/* A process that always wants a CPU loses as much to GC on a busy host as on an idle one.
 	 */
-	if ((double)own.process_cpu_ns * stretch >= (double)own.observed_ns * SATURATED) {
+	if (stretch >= CROWDED &&
+	    (double)own.process_cpu_ns * stretch >= (double)own.observed_ns * SATURATED) {
 		own.gc_cpu_ns += evidence->figures->gc_queued_ns;
 		own.process_cpu_ns = (u64)((double)own.process_cpu_ns * stretch);
 	}

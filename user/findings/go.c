@@ -54,7 +54,8 @@ static void go_advise_headroom(const struct evidence *evidence, struct finding *
 	if (limit ? size > limit : evidence->vitals->memory_limit != 0)
 		g_string_append_printf(
 			change, "%s`GOMEMLIMIT=%lluMiB` (now %s)", raised ? " with " : "",
-			(limit ? size : evidence_fit(evidence, 0, 2 * size)) / MEGABYTE,
+			(limit ? size : evidence_fit(evidence, (u64)(live + seen), 2 * size)) /
+				MEGABYTE,
 			limit ? units_bytes((double)limit).text : "unset");
 	if (change->len)
 		finding_advise_only(finding, "Try %s, for a heap of up to %s.", change->str,
@@ -102,13 +103,6 @@ static bool go_explicit(const struct evidence *evidence, struct finding *finding
 	return true;
 }
 
-static bool go_leak(const struct evidence *evidence, struct finding *finding)
-{
-	(void)evidence;
-	finding_advise(finding, "/debug/pprof/heap has one.");
-	return true;
-}
-
 /* Fewer than one thread cannot be had. */
 static bool go_cpu_limit(const struct evidence *evidence, struct finding *finding)
 {
@@ -124,7 +118,7 @@ static const struct adviser go = {
 	"go",
 	{
 		[FINDING_EXPLICIT] = {{"* (forced)"}, go_explicit},
-		[FINDING_LEAK] = {.rule = go_leak},
+		[FINDING_LEAK] = {.advice = "Compare two from /debug/pprof/heap."},
 		[FINDING_HEAP_AT_LIMIT] = {.rule = go_heap_at_limit},
 		[FINDING_CPU_LIMIT] = {.rule = go_cpu_limit},
 		[FINDING_SMALL_HEAP] = {.rule = go_small_heap},

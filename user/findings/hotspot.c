@@ -5,10 +5,13 @@
 #include "base/units.h"
 #include "findings/rules.h"
 
-#define RESERVES_DIRECT "*Bits.reserveMemory"
+#define MANY_REFERENCES 0.15 /* of pause time, or of the allocations that started collections */
+#define SOME_REFERENCES 0.03 /* of pause time */
 #define MOST_REGION (32 * MEGABYTE) /* that every version allows */
 #define FEWEST_REGIONS 16
 #define REGIONS_BY_DEFAULT 2048
+#define USUAL_METASPACE (21 * MEGABYTE)
+#define LEAST_YOUNG (96.0 * MEGABYTE)
 #define LEAST_METASPACE (256 * MEGABYTE)
 #define LONG_YOUNG_PAUSE_NS (100 * NS_PER_MS) /* a larger young space would make it longer */
 #define DEFAULT_PAUSE_GOAL_MS 200
@@ -96,7 +99,7 @@ static bool hotspot_small_heap(const struct evidence *evidence, struct finding *
 	    !evidence->vitals->heap_limit)
 		return false;
 	finding->cost = evidence->severity * cycles.part;
-	finding_say(finding, "The heap keeps filling: %s of all of it took %s of GC time.",
+	finding_say(finding, "The heap keeps filling, which started %s, %s of GC time.",
 		    units_counted(cycles.count, "collection", "collections").text,
 		    units_percent(cycles.part, 1).text);
 	hotspot_say_fullness(evidence, finding);
@@ -126,26 +129,34 @@ static void hotspot_advise_g1_young(const struct evidence *evidence, struct find
 			finding->advice->len ? "Also try" : "Try", DEFAULT_PAUSE_GOAL_MS, goal_ms);
 }
 
-/* The old space keeps its size, or at least twice what lives in it. */
+/* The old space keeps half of the heap or twice what lives in it, if it has that now. */
 static void hotspot_advise_young(const struct evidence *evidence, struct finding *finding,
 				 double now, double wanted)
 {
 	const double limit = (double)evidence->vitals->heap_limit;
 	const double old = fmin(limit - now, fmax(2 * (double)evidence->live.amount, limit / 2));
-	const double most = (double)MAX(hotspot_fit(evidence, old + wanted), 0);
-	const double heap = most ? most : limit;
-	const u64 young = evidence_fit(evidence, (u64)now, (u64)wanted);
-	const unsigned long long size = MIN(young, (u64)fmax(0, heap - old)) / MEGABYTE;
+	const double fitting = (double)evidence_fit(evidence, (u64)now, (u64)wanted);
+	const double larger =
+		old + fitting > limit
+			? (double)hotspot_fit(evidence, fmax(old + fitting, 1.5 * limit))
+			: 0;
+	const double heap = fmax(larger, limit), young = fmin(fitting, heap - old);
 
-	if ((double)(size * MEGABYTE) < 2.5 * now)
+	if (young < 2.5 * now || young < MEGABYTE) {
 		finding_advise_more_memory(evidence, finding, "-Xmx and -Xmn");
-	else if (most)
-		finding_advise(finding, "Try `-Xmn%llum` (now about %s) with `-Xmx%.0fm` (now %s).",
-			       size, units_bytes(now).text, heap / MEGABYTE,
-			       units_bytes(limit).text);
-	else
-		finding_advise(finding, "Try `-Xmn%llum` (now about %s).", size,
-			       units_bytes(now).text);
+		return;
+	}
+	finding_advise(finding, "Try `-Xmn%.0fm` (now about %s)", floor(young / MEGABYTE),
+		       units_bytes(now).text);
+	if (larger)
+		finding_advise(finding, "with `-Xmx%.0fm` `-Xms%.0fm` (now %s)", heap / MEGABYTE,
+			       heap / MEGABYTE, units_bytes(limit).text);
+	else if ((double)evidence_setting(evidence, "-Xms", 0) <
+		 young * OVERHEAD) /* or it is cut down */
+		finding_advise(finding, "with `-Xms%.0fm`",
+			       floor(fmin(heap, young + (double)evidence->live.amount + young / 4) /
+				     MEGABYTE));
+	g_string_append_c(finding->advice, '.');
 }
 
 static bool hotspot_small_young(const struct evidence *evidence, struct finding *finding)
@@ -157,6 +168,7 @@ static bool hotspot_small_young(const struct evidence *evidence, struct finding 
 			     (double)MAX(figures_cycles(evidence->figures), 1);
 	const double now =
 		fmin(told ? (double)told : freed * 1.25, (double)evidence->vitals->heap_limit);
+	const double wanted = fmax(now * evidence_factor(evidence), LEAST_YOUNG);
 
 	if (!evidence->is_costly || cycles.part < MOSTLY ||
 	    (double)cycles.count < evidence->seconds || !now ||
@@ -170,46 +182,61 @@ static bool hotspot_small_young(const struct evidence *evidence, struct finding 
 		    units_bytes(freed).text,
 		    units_duration((double)cycles.sum_ns / (double)cycles.count).text);
 	if (hotspot_uses(evidence, "G1") && !told)
-		hotspot_advise_g1_young(evidence, finding, now * evidence_factor(evidence));
+		hotspot_advise_g1_young(evidence, finding, wanted);
 	else
-		hotspot_advise_young(evidence, finding, now, now * evidence_factor(evidence));
+		hotspot_advise_young(evidence, finding, now, wanted);
 	return finding->advice->len;
 }
 
-static bool hotspot_reserves_direct(const struct origin *origin)
+/* The triggers with a call that matches. */
+struct callers {
+	const struct origin *costliest;
+	struct origin_sums sums;
+	double part; /* of all triggers, by their number */
+};
+
+static bool hotspot_calls(const struct origin *origin, const char *pattern)
 {
 	for (u32 i = 0; origin->stack && i < origin->stack->depth; i++)
-		if (g_pattern_match_simple(RESERVES_DIRECT, origin->stack->calls[i].function))
+		if (g_pattern_match_simple(pattern, origin->stack->calls[i].function))
 			return true;
 	return false;
+}
+
+static struct callers hotspot_callers(const struct evidence *evidence, const char *pattern)
+{
+	g_autoptr(GPtrArray) triggers = origins_ranked(evidence->figures->origins, ORIGIN_TRIGGER);
+	struct callers callers = {0};
+	u64 all = 0;
+
+	array_for_each(struct origin, trigger, triggers) {
+		all += trigger->sums.count;
+		if (!hotspot_calls(trigger, pattern))
+			continue;
+		callers.costliest = callers.costliest ? callers.costliest : trigger;
+		origin_add_sums(&callers.sums, &trigger->sums);
+	}
+	callers.part = (double)callers.sums.count / (double)MAX(all, 1);
+	return callers;
 }
 
 /* java.nio calls System.gc() to free the buffers that nobody holds. */
 static bool hotspot_direct_memory(const struct evidence *evidence, struct finding *finding)
 {
-	g_autoptr(GPtrArray) triggers = origins_ranked(evidence->figures->origins, ORIGIN_TRIGGER);
+	const struct callers callers = hotspot_callers(evidence, "java.nio.Bits.reserveMemory");
+	const struct cycles explicit = evidence_cycles_of(evidence, FINDING_EXPLICIT);
 	const u64 now = evidence_setting(evidence, "MaxDirectMemorySize",
 					 (s64)evidence->vitals->heap_limit);
-	const struct origin *first = NULL;
-	u64 count = 0, size;
+	u64 size;
 
-	array_for_each(struct origin, trigger, triggers) {
-		if (!hotspot_reserves_direct(trigger))
-			continue;
-		first = first ? first : trigger;
-		count += trigger->sums.count;
-	}
-	if (!first)
-		return false;
-	finding->cost =
-		evidence->severity * evidence_cycles_of(evidence, FINDING_EXPLICIT).part *
-		fmin(1,
-		     (double)count /
-			     (double)MAX(evidence_cycles_of(evidence, FINDING_EXPLICIT).count, 1));
-	finding_say(finding,
-		    "Direct memory is at its limit of %s, so java.nio called System.gc() %s.",
-		    units_bytes((double)now).text, units_counted(count, "time", "times").text);
-	finding_name_caller(finding, first);
+	finding->cost = evidence->severity * explicit.part *
+			fmin(1, (double)callers.sums.count / (double)MAX(explicit.count, 1));
+	finding_say(
+		finding,
+		"Direct memory is at its limit of %s, so Bits.reserveMemory called System.gc() %s.",
+		units_bytes((double)now).text,
+		units_counted(callers.sums.count, "time", "times").text);
+	finding_name_caller(finding, callers.costliest);
 	size = evidence_fit(evidence, now,
 			    (u64)((double)now * CLAMP(4 * finding->cost / WORTH_REMOVING, 4, 32)));
 	if (size)
@@ -267,38 +294,43 @@ static bool hotspot_metaspace(const struct evidence *evidence, struct finding *f
 {
 	const u64 most = evidence_setting(evidence, "MaxMetaspaceSize", 0);
 	const u64 now = evidence_setting(evidence, "MetaspaceSize", 0);
-	const u64 size = evidence_fit(evidence, now, MAX(LEAST_METASPACE, 4 * MAX(now, most)));
+	const unsigned long long size = evidence_fit(evidence, MAX(MAX(now, most), USUAL_METASPACE),
+						     MAX(LEAST_METASPACE, 4 * MAX(now, most))) /
+					MEGABYTE;
 
-	if (size && size > most)
-		finding_advise(finding, "Or try `-XX:MetaspaceSize=%llum` (now %s).",
-			       size / MEGABYTE, now ? units_bytes((double)now).text : "unset");
-	if (size && most && size > most)
-		finding_advise(finding, "That needs `-XX:MaxMetaspaceSize=%llum` (now %s).",
-			       2 * size / MEGABYTE, units_bytes((double)most).text);
+	if (size)
+		finding_advise(finding, "Or try `-XX:MetaspaceSize=%llum` (now %s).", size,
+			       now ? units_bytes((double)now).text : "unset");
+	if (size && most)
+		finding_advise(finding, "That needs `-XX:MaxMetaspaceSize=%llum` (now %s).", size,
+			       units_bytes((double)most).text);
 	return true;
 }
 
+/* They cost most by surviving: each is copied, with its Finalizer, until that has run. */
 static bool hotspot_finalizers(const struct evidence *evidence, struct finding *finding)
 {
+	const struct callers callers = hotspot_callers(evidence, "java.lang.ref.*.register");
 	const double part = (double)evidence_span_ns(evidence, "references") /
 			    (double)MAX(evidence->cost.paused_ns, 1);
+	const bool is_sampled = callers.part >= MANY_REFERENCES &&
+				(callers.sums.samples > 1 || part >= SOME_REFERENCES);
 
 	finding->cost = evidence->severity;
-	finding_say(
-		finding,
-		"Processing finalizers and weak, soft or phantom references took %s of pause time.",
-		units_percent(part, 1).text);
+	if (is_sampled)
+		finding_say(finding,
+			    "Objects with a finalizer or cleaner outlive their collection, and "
+			    "registering them is %s of what is allocated.",
+			    units_percent(callers.part, 1).text);
+	if (part >= SOME_REFERENCES)
+		finding_say(finding,
+			    "Processing finalizers and other references took %s of pause time.",
+			    units_percent(part, 1).text);
+	finding_name_caller(finding, callers.costliest);
 	finding_advise(finding,
-		       "Close such objects explicitly, and drop finalize() from their classes. "
-		       "jcmd's GC.finalizer_info and GC.class_histogram name them.");
-	return evidence->is_costly && part >= 0.25;
-}
-
-static bool hotspot_leak(const struct evidence *evidence, struct finding *finding)
-{
-	(void)evidence;
-	finding_advise(finding, "jcmd's GC.class_histogram, run twice, shows what grows.");
-	return true;
+		       "Close such objects explicitly, drop their finalize(), and make fewer "
+		       "weak, soft and phantom references.");
+	return evidence->is_costly && (is_sampled || part >= MANY_REFERENCES);
 }
 
 /* Only for these two does the compiler leave counted loops without a poll. */
@@ -350,7 +382,7 @@ static const struct adviser hotspot = {
 		[FINDING_METASPACE] = {{"* (Metadata GC *"}, hotspot_metaspace},
 		[FINDING_LARGE_OBJECTS] = {{"* (G1 Humongous Allocation)"}, hotspot_large_objects},
 		[FINDING_FINALIZERS] = {.rule = hotspot_finalizers},
-		[FINDING_LEAK] = {.rule = hotspot_leak},
+		[FINDING_LEAK] = {.advice = "Compare two from jcmd's GC.class_histogram."},
 		[FINDING_HEAP_AT_LIMIT] = {.rule = hotspot_heap_at_limit},
 		[FINDING_CPU_LIMIT] = {.rule = hotspot_cpu_limit},
 		[FINDING_ALLOCATION_STALLS] = {.rule = hotspot_allocation_stalls},

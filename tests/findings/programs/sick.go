@@ -3,10 +3,12 @@
 package main
 
 import (
+	"crypto/sha512"
 	"fmt"
 	"os"
 	"runtime"
 	"strconv"
+	"syscall"
 	"time"
 )
 
@@ -20,7 +22,6 @@ const ticks = 100
 
 var cured = os.Getenv("CURED") != ""
 var held, garbage *record
-var total int
 
 func argument(index int) int {
 	value, _ := strconv.Atoi(os.Args[index])
@@ -48,23 +49,23 @@ func tidyUp() {
 	}
 }
 
-// With GODEBUG=asyncpreemptoff=1 this stands for assembly, which cannot be stopped either.
+// A goroutine cannot be stopped in assembly.
 //
 //go:noinline
-func checksum(length int) (sum int) {
-	for i := 0; i < length; i++ {
-		sum += (sum ^ i) * 31
+func checksum(data []byte) {
+	hash, piece := sha512.New(), len(data)
+	if cured {
+		piece = 1 << 16
 	}
-	return
+	for ; len(data) > 0; data = data[piece:] {
+		hash.Write(data[:piece])
+	}
 }
 
-func sumForever(length int) {
-	if cured {
-		length /= 1000
-	}
+func sumForever(megabytes int) {
+	data, _ := syscall.Mmap(-1, 0, megabytes<<20, syscall.PROT_READ, syscall.MAP_ANON|syscall.MAP_PRIVATE)
 	for {
-		total += checksum(length)
-		time.Sleep(time.Microsecond)
+		checksum(data)
 	}
 }
 
@@ -73,7 +74,7 @@ func main() {
 	hold(argument(2) * recordsPerMegabyte)
 	runtime.GC()
 	if sickness == "late" {
-		go sumForever(number * 1_000_000)
+		go sumForever(number)
 	}
 	fmt.Println("ready")
 	for tick, ticker := 0, time.NewTicker(time.Second/ticks); ; tick++ {
