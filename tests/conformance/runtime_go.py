@@ -20,13 +20,14 @@ VARIANTS = {
     "cgo": ["-ldflags=-s -w -linkmode=external"],
     "cgo-pie": ["-buildmode=pie", "-ldflags=-s -w -linkmode=external"],
 }
+VERSIONS = [f"1.{minor}" for minor in range(19, 27)]
 
 
-def compiled(version, sources, *flags, has_c):
+def compiled(version, sources, *flags, has_c, settings=()):
     root = Path("/usr") if version == "1.19" else environment(f"go{version}", f"go-nocgo={version}")
     return built(sources[0].stem, sources, lambda output: [
         "env", f"CGO_ENABLED={has_c:d}", "CC=gcc", f"GOCACHE={CACHE}/go-build", "GOTOOLCHAIN=local",
-        root / "bin/go", "build", "-o", output, *flags, *sources])
+        *settings, root / "bin/go", "build", "-o", output, *flags, *sources])
 
 
 def program(version, variant, source="churn.go"):
@@ -91,7 +92,7 @@ def check(process, account):
     assert process["other_stops"]["count"] == 2
     assert process["settings"] == {"GOGC": -1, "GOMAXPROCS": account.details["processors"]}
     assert process["cost"]["gc_cpu_ns"] > 0
-    if process["description"] != "Go 1.19":
+    if process["description"] not in ("Go 1.19", "Go 1.20"):
         assert process["other_stops_by_name"]["ReadMemStats"]["count"] == 2
 
 
@@ -113,6 +114,7 @@ def build(version, variant, suffix="", **options):
 BUILDS = [
     *(build(version, variant, bench=(version, variant) == ("1.19", "plain"))
       for version in ("1.19", "1.21", "1.24", "1.26") for variant in VARIANTS),
+    *(build(version, "stripped") for version in ("1.20", "1.22", "1.23", "1.25")),
     *(build(version, "plain", "-assists", check=check_assists, options=("--events", "spans,detail"))
       for version in ("1.19", "1.26")),
 ]

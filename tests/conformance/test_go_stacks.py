@@ -4,9 +4,7 @@ import json
 
 import pytest
 
-from conformance.runtime_go import VARIANTS, program
-
-VERSIONS = [f"1.{minor}" for minor in range(19, 27)]
+from conformance.runtime_go import VARIANTS, VERSIONS, program
 
 
 def builds(*pairs):
@@ -39,15 +37,15 @@ def below_the_request(stack):
 
 @builds(*((version, "pie") for version in VERSIONS),
         *((version, variant) for version in ("1.19", "1.21", "1.26") for variant in VARIANTS))
-def test_every_request_has_the_stack_of_runtime_callers(run, version, variant):
-    own, process = traced(run, version, variant, "explicit 1000")
+def test_every_request_has_the_stack_of_runtime_callers(run, version, variant, times=1000):
+    own, process = traced(run, version, variant, f"explicit {times}")
     found = collections.Counter()
     for trigger in process["triggers"]:
         assert (trigger["explicit"], trigger["cause"]) == (True, "forced")
         assert names(trigger)[:2] == ["runtime.gcStart", "runtime.GC"]
         found[below_the_request(trigger["stack"])] += trigger["count"]
     assert found == {tuple(json.loads(stack)): count for stack, count in own["stacks"].items()}
-    assert sum(found.values()) == 1000
+    assert sum(found.values()) == times
 
 
 @each_version

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from guests import cluster
+from guests import arm64_programs, cluster
 from guests.machines import run_tests
 
 pytestmark = pytest.mark.wide
@@ -73,3 +73,8 @@ def test_node_on_arm64(tmp_path):
     assert_all_passed(run_tests(tmp_path, "arm64", "tests/guests/guest_node.py",
                                 "tests/conformance/test_node_stacks.py", "-m", "not wide", "-k",
                                 "not sampled"))
+
+
+def test_go_and_native_stacks_on_arm64(tmp_path):
+    arm64_programs.prepare()
+    assert_all_passed(run_tests(tmp_path, "arm64", "tests/guests/guest_compiled.py"))

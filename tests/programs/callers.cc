@@ -1,11 +1,10 @@
 // Collects from known places, and prints what backtrace() finds there. Lines of stdin say how.
 #include <dlfcn.h>
 #include <execinfo.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include <thread>
 
 #include "gcbpf.h"
 
@@ -26,11 +25,13 @@ KEPT void collect()
 
 KEPT void ask(bool is_elsewhere)
 {
+	pthread_t thread;
+
 	GCBPF_REQUESTED();
-	if (is_elsewhere)
-		std::thread(collect).join();
-	else
+	if (!is_elsewhere)
 		collect();
+	else if (!pthread_create(&thread, NULL, [](void *none) { return collect(), none; }, NULL))
+		pthread_join(thread, NULL);
 	NO_TAIL_CALL;
 }
 

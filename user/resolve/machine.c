@@ -10,6 +10,7 @@ struct machine {
 	csh handle;
 	cs_insn *instruction;
 	u64 pages[32]; /* on arm64, what adrp has left in each register */
+	s32 added[32]; /* and the constant that each was last given by an addition */
 };
 
 void machine_free(struct machine *machine)
@@ -280,6 +281,17 @@ static void machine_read_access(const struct machine *machine, u32 word, struct 
 	decoded->changes = !loads ? STATE_MEMORY : is_vector ? 0 : loaded;
 }
 
+/* An atomic access takes no offset, so that has been added to its base beforehand. */
+static void machine_read_atomic(const struct machine *machine, u32 word, struct decoded *decoded)
+{
+	const bool is_ordered = (word & 0x3f000000) == 0x08000000; /* ldar, stlr, ldaxr, cas */
+	const bool is_update = (word & 0x3f200c00) == 0x38200000;  /* ldadd, swp */
+
+	if (is_ordered || is_update)
+		machine_note_field(machine, word, machine->added[machine_bits(word, 5, 5)],
+				   1 << machine_bits(word, 30, 2), decoded);
+}
+
 static void machine_read_operands(struct machine *machine, u32 word, struct decoded *decoded)
 {
 	const int result = (int)machine_bits(word, 0, 5);
@@ -287,6 +299,7 @@ static void machine_read_operands(struct machine *machine, u32 word, struct deco
 	const u64 source_page = machine->pages[machine_bits(word, 5, 5)];
 
 	machine_read_access(machine, word, decoded);
+	machine_read_atomic(machine, word, decoded);
 	if ((word & 0x9f000000) == 0x10000000) /* adr */
 		decoded->reference = decoded->address + distance;
 	if ((word & 0xffc00000) == 0x91000000 && source_page) /* add */
@@ -306,7 +319,9 @@ static void machine_read_operands(struct machine *machine, u32 word, struct deco
 	for (int i = 0; i < STACK_POINTER; i++)
 		if (decoded->changes == STATE_ALL ? i == result && decoded->flow == FLOW_NEXT
 						  : (decoded->changes & STATE_REGISTER(i)) != 0)
-			machine->pages[i] = 0;
+			machine->pages[i] = machine->added[i] = 0;
+	if ((word & 0xffc00000) == 0x91000000 && !source_page)
+		machine->added[result] = (s32)machine_bits(word, 10, 12);
 	if (decoded->flow == FLOW_JUMP || decoded->flow == FLOW_RETURN)
 		memset(machine->pages, 0, sizeof(machine->pages));
 	if (decoded->flow == FLOW_CALL) /* which may change x0 to x18 */

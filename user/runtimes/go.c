@@ -251,7 +251,7 @@ static bool go_plan_hooks(struct planner *planner, const struct gotable *table)
 		 .found_as = "end of runtime.stopTheWorldWithSema", .optional = true,
 		 .steps = {STOPPED(STOPPING_NAME), GO_THREADS_STOPPED}},
 		/* Growing the stack runs a function's entry again. */
-		{"sweep termination, cause, trigger",
+		{"sweep termination, trigger",
 		 GO_AT(cycle, "runtime.(*gcControllerState).startCycle"),
 		 .steps = {WHEN(
 			 DIFFERENT(VARIABLE(STOP_KIND), CONSTANT(SWEEP_TERMINATION)),

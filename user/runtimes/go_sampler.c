@@ -42,9 +42,15 @@ static struct fields go_sampler_fields(const struct gotable *table, const char *
 	g_autoptr(GArray) code = go_sampler_decode(table, name);
 	struct fields fields = {0};
 
-	code_for_each(at, code)
-		if (at->field_size == size && at->flow == FLOW_NEXT && fields.count < MOST_FIELDS)
+	code_for_each(at, code) {
+		/* arm64 has two ways to do each atomic update, one after the other. */
+		const bool is_repeated =
+			fields.count && fields.offsets[fields.count - 1] == at->field;
+
+		if (at->field_size == size && at->flow == FLOW_NEXT && !is_repeated &&
+		    at->field_base != registers_named(GO_GOROUTINE) && fields.count < MOST_FIELDS)
 			fields.offsets[fields.count++] = at->field;
+	}
 	return fields;
 }
 
@@ -71,7 +77,7 @@ static u64 go_sampler_find_controller(const struct gotable *table)
 	const struct decoded *call =
 		code_first_call(code, gotable_function(table, GO_CONTROLLER("init")).address);
 	const struct decoded *receiver =
-		call ? code_setter(code, call, registers_named("rax")) : NULL;
+		call ? code_setter(code, call, registers_named(GO_ARG_0)) : NULL;
 
 	return receiver ? go_sampler_variable(table, receiver->reference) : 0;
 }
