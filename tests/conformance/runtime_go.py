@@ -33,6 +33,8 @@ def compiled(version, sources, *flags, has_c, settings=()):
 def program(version, variant, source="churn.go"):
     has_c = variant.startswith("cgo")
     sources = [WORKLOADS / source, *([WORKLOADS / "cgo.go"] if has_c else [])]
+    if variant == "profiled":
+        return compiled(version, [*sources, WORKLOADS / "profiled.go"], has_c=False)
     return compiled(version, sources, *VARIANTS[variant], has_c=has_c)
 
 

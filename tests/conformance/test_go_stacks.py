@@ -6,10 +6,12 @@ import pytest
 
 from conformance.runtime_go import VARIANTS, VERSIONS, program
 
+IN_CI = ("1.19", "pie"), ("1.19", "profiled")
+
 
 def builds(*pairs):
     return pytest.mark.parametrize("version, variant", [
-        pytest.param(*pair, marks=[] if pair == ("1.19", "pie") else pytest.mark.wide)
+        pytest.param(*pair, marks=[] if pair in IN_CI else pytest.mark.wide)
         for pair in dict.fromkeys(pairs)])
 
 
@@ -55,16 +57,17 @@ def test_a_request_that_starts_no_cycle_is_not_counted(run, version, variant):
     assert {names(trigger)[2] for trigger in process["triggers"]} == {"main.crowd.func1"}
 
 
-@each_version
+@builds(*((version, variant) for version in VERSIONS for variant in ("pie", "profiled")))
 def test_allocators_are_named_in_proportion(run, version, variant):
     own, process = traced(run, version, variant, "allocate 1000", "--events", "allocs")
 
     def culprit(origin):
-        return next(name for name in names(origin) if not name.startswith("runtime."))
+        return next((name for name in names(origin) if name.startswith("main.")), None)
 
     assert {(trigger["explicit"], trigger["cause"], culprit(trigger))
             for trigger in process["triggers"]} == {(False, "heap goal", "main.small"),
                                                     (False, "heap goal", "main.large")}
+    assert ("MemProfileRate" in process["settings"]) == (variant == "profiled")
     allocated = collections.Counter()
     for origin in process["allocation_stacks"]:
         allocated[culprit(origin)] += origin["bytes"]

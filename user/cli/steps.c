@@ -137,6 +137,10 @@ static struct wording steps_wording(const struct step *step)
 		wording = (struct wording){"take the late thread", {"from"}};
 	if (step->action == ACTION_ORIGIN && step->type == ORIGIN_ALLOCATION)
 		wording = (struct wording){"take the allocating stack", {"from", "bytes"}};
+	/* A constant means something to its walk alone. */
+	if (step->action == ACTION_ORIGIN && step->a.form == FORM_NUMBER &&
+	    step->a.base == SLOT_ZERO)
+		wording.optional[0] = NULL;
 	if (step->flags & STEP_SUBTRACT)
 		wording.optional[1] = "minus";
 	return wording;

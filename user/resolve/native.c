@@ -112,9 +112,9 @@ static void native_pass_known_calls(struct walker *w, const struct image *image,
 	}
 }
 
-static struct value native_build(struct planner *planner, const GArray *calls, bool is_go)
+static struct value native_build(struct walker *w, const struct image *image, const GArray *calls,
+				 bool is_go)
 {
-	struct walker *w = walker_new(planner);
 	const struct position at = {
 		walker_slot(w, registers_stack_pointer()),
 		walker_slot(w, registers_frame_pointer()),
@@ -126,17 +126,17 @@ static struct value native_build(struct planner *planner, const GArray *calls, b
 		native_end_as_unknown(w);
 	native_follow_rule(w, at, WALKER_ARGUMENT);
 	if (calls && calls->len && registers_link() < 0)
-		native_pass_known_calls(w, planner->image, at, calls);
+		native_pass_known_calls(w, image, at, calls);
 	native_add_callers(w, at.returns, at.frame, is_go);
 	return walker_finish(w);
 }
 
 struct value native_walk(struct planner *planner, const GArray *calls)
 {
-	return native_build(planner, calls, false);
+	return native_build(walker_new(planner), planner->image, calls, false);
 }
 
-struct value native_walk_go(struct planner *planner)
+struct value native_finish_go(struct walker *w)
 {
-	return native_build(planner, NULL, true);
+	return native_build(w, NULL, NULL, true);
 }

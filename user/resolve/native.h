@@ -38,8 +38,8 @@ enum native_role {
  * that lead there, which are passed even without frame pointers.
  */
 struct value native_walk(struct planner *planner, const GArray *calls);
-/* From its caller, for Go, which always keeps frame pointers. */
-struct value native_walk_go(struct planner *planner);
+/* From its caller, for Go, which always keeps frame pointers. It ends as walker_finish(). */
+struct value native_finish_go(struct walker *walker);
 
 /* For a walk that starts in another way. `returns` and `frame` are variables. */
 void native_add_frame(struct walker *walker, struct word address, enum native_role role);

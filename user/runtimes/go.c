@@ -232,7 +232,7 @@ static bool go_plan_hooks(struct planner *planner, const struct gotable *table)
 	g_autoptr(GPtrArray) reasons = go_read_reasons(table->image);
 	const bool has_reason = reasons->len && gotable_argument_bytes(table, stop) == 8;
 	const struct value cause = has_cause ? REG(GO_ARG_3) : UNKNOWN;
-	const struct value walk = native_walk_go(planner);
+	const struct value walk = native_finish_go(walker_new(planner));
 	const struct hook hooks[] = {
 		{"reason for a stop", GO_AT(stop, "runtime.stopTheWorldWithSema"),
 		 .steps = {SET(REASON, REG(GO_ARG_0, .size = 1)), SET(STOP_KIND, CONSTANT(OTHER))}},

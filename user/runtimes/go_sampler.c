@@ -12,7 +12,7 @@
 
 /* Addresses, or 0. */
 enum {
-	FACT_PERCENT,
+	FACT_PERCENT = GO_FACT_PROFILE_RATE + 1,
 	FACT_LIMIT,
 	FACT_PROCESSORS,
 	FACT_HAS_TIMES
@@ -54,7 +54,7 @@ static struct fields go_sampler_fields(const struct gotable *table, const char *
 	return fields;
 }
 
-static bool go_sampler_uses(const struct gotable *table, const char *name, u64 address)
+bool go_sampler_uses(const struct gotable *table, const char *name, u64 address)
 {
 	g_autoptr(GArray) code = go_sampler_decode(table, name);
 
@@ -176,7 +176,7 @@ void go_sampler_run(struct sampler *sampler)
 {
 	struct vitals *vitals = &sampler->vitals;
 	s32 percent, processors;
-	s64 limit;
+	s64 limit, rate;
 
 	g_strlcpy(vitals->collector, "mark and sweep", VITALS_NAME);
 	if (sampler->facts[FACT_HAS_TIMES])
@@ -197,4 +197,6 @@ void go_sampler_run(struct sampler *sampler)
 		g_strlcpy(vitals->limit_setting, has_limit ? "GOMEMLIMIT" : "", VITALS_NAME);
 	}
 	vitals_set(vitals, "GOMAXPROCS", processors, SETTING_NUMBER);
+	if (go_sampler_read(sampler, GO_FACT_PROFILE_RATE, &rate, sizeof(rate)))
+		vitals_set(vitals, "MemProfileRate", rate, SETTING_BYTES);
 }

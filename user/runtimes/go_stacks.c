@@ -9,6 +9,7 @@
 
 #include "resolve/code.h"
 #include "resolve/native.h"
+#include "resolve/registers.h"
 #include "runtimes/go_sampler.h"
 
 #define SIGNAL_CONTEXT 8 /* in runtime.sigctxt */
@@ -29,6 +30,8 @@
 /* runtime.findfuncbucket: the index of a function for each 4 KB, and to add for each 256 bytes. */
 #define MODULE_BUCKETS (19 * sizeof(u64))
 #define BUCKET_BYTES 20
+
+#define PROFILE_RATE_BITS 19 /* MemProfileRate starts as 512 KB */
 
 static struct word go_stacks_add_scaled(struct walker *w, u64 address, struct word index, s32 size)
 {
@@ -136,9 +139,77 @@ void go_stacks_plan_late(struct planner *planner, const struct gotable *table)
 	planner_add(planner, &hook, 1);
 }
 
+/* The address of MemProfileRate, or 0. The linker turns the profile off if nothing can read it. */
+static u64 go_stacks_find_rate(const struct gotable *table, struct function sample)
+{
+	const struct function next = gotable_function(table, "runtime.nextSample");
+	g_autoptr(GArray) code = code_decode(table->image, next.address, next.size);
+	g_autoptr(GArray) own = code_decode(table->image, sample.address, sample.size);
+	const struct decoded *draw;
+	u64 rate = 0, value;
+
+	if (gotable_argument_bytes(table, sample) != 24 ||
+	    (!gotable_function(table, "runtime.memProfileInternal").address &&
+	     !gotable_function(table, "runtime.MemProfile").address))
+		return 0;
+	g_array_append_vals(code, own->data, own->len);
+	draw = code_first_call(code, gotable_function(table, "runtime.fastexprand").address);
+	code_for_each(at, code)
+		if (draw && at < draw && at->reference)
+			rate = at->reference;
+	if (image_read(table->image, rate, &value, sizeof(value)))
+		return value == 1 << PROFILE_RATE_BITS ? rate : 0;
+	/* Before 1.20 it is set as the program starts. */
+	return table->is_before_1_20 && go_sampler_uses(table, "runtime.mallocgc", rate) ? rate : 0;
+}
+
+/* A sample stands for size / (1 - exp(-size / rate)) bytes. Its series gives that within 5%. */
+static struct value go_stacks_walk_profiled(struct planner *planner, u64 rate_address)
+{
+	struct walker *w = walker_new(planner);
+	const struct word rate = walker_load(w, walker_address(w, rate_address), 0, 8);
+	const struct word size = walker_slot(w, registers_named(GO_ARG_2));
+	const struct word bytes = walker_variable(w, size);
+
+	WALKER_IF(w, rate, WALK_IF_LESS, WORD(1))
+		walker_tell(w, WALK_CANCEL, WORD(0));
+	WALKER_IF(w, size, WALK_IF_BELOW, walker_do(w, rate, WALK_MULTIPLY, WORD(3))) {
+		const struct word twelfth = walker_do(w, walker_do(w, size, WALK_MULTIPLY, size),
+						      WALK_MULTIPLY, WORD(1024 / 12));
+		const struct word half = walker_do(w, size, WALK_SHIFT_RIGHT, WORD(1));
+
+		walker_assign(w, bytes, walker_do(w, rate, WALK_ADD, half));
+		/* Walks cannot divide, so at another rate this term is left out. */
+		WALKER_IF(w, rate, WALK_IF_EQUAL, WORD(1 << PROFILE_RATE_BITS))
+			walker_assign(w, bytes,
+				      walker_do(w, bytes, WALK_ADD,
+						walker_do(w, twelfth, WALK_SHIFT_RIGHT,
+							  WORD(10 + PROFILE_RATE_BITS))));
+	}
+	walker_tell(w, WALK_SET_AMOUNT, bytes);
+	return native_finish_go(w);
+}
+
+/* Go's own heap profile draws its samples with no trap, and 64 times as seldom as it refills. */
+static bool go_stacks_follow_profile(struct planner *planner, const struct gotable *table)
+{
+	const struct function sample = gotable_function(table, "runtime.profilealloc");
+	const u64 rate = go_stacks_find_rate(table, sample);
+	struct hook hook = {"allocations", GO_AT(sample, "runtime.profilealloc"),
+			    .classes = CLASS_ALLOCATORS};
+
+	if (!rate)
+		return false;
+	HOOK_APPEND(&hook, ALLOCATION(go_stacks_walk_profiled(planner, rate), NOTHING, NATIVE_PLACE,
+				      .flags = STEP_SAMPLED));
+	if (planner->classes & CLASS_ALLOCATORS)
+		planner->runtime->facts[GO_FACT_PROFILE_RATE] = rate;
+	return planner_add(planner, &hook, 1);
+}
+
 /* Both tell the pacer how many bytes they have taken. */
-void go_stacks_plan_allocations(struct planner *planner, const struct gotable *table,
-				struct value walk)
+static void go_stacks_follow_spans(struct planner *planner, const struct gotable *table,
+				   struct value walk)
 {
 	static const char *const takers[][2] = {
 		{"small allocations", "runtime.(*mcache).refill"},
@@ -158,4 +229,11 @@ void go_stacks_plan_allocations(struct planner *planner, const struct gotable *t
 
 		planner_add(planner, &hook, 1);
 	}
+}
+
+void go_stacks_plan_allocations(struct planner *planner, const struct gotable *table,
+				struct value walk)
+{
+	if (!go_stacks_follow_profile(planner, table))
+		go_stacks_follow_spans(planner, table, walk);
 }

@@ -12,7 +12,7 @@
 
 void go_stacks_plan_late(struct planner *planner, const struct gotable *table);
 
-/* `walk` is from native_walk_go(). */
+/* `walk` is from native_finish_go(). */
 void go_stacks_plan_allocations(struct planner *planner, const struct gotable *table,
 				struct value walk);
 

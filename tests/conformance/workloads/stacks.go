@@ -101,7 +101,7 @@ func large(bytes int) {
 // Three quarters of the bytes are small objects.
 func allocate(megabytes int) {
 	dice := rand.New(rand.NewSource(1))
-	debug.SetGCPercent(100)
+	debug.SetGCPercent(800)
 	for i := 0; i < megabytes; i++ {
 		size := (1 + dice.Intn(3)) << 17
 		small(3 * size)
