@@ -83,9 +83,8 @@ def test_frequent_pauses_are_sampled_and_corrected(run):
     assert automatic.keys() == {"collect < often < main", "collect < seldom < main"}
     samples = sum(trigger["samples"] for trigger in process["triggers"] if not trigger["explicit"])
     assert samples < 30_000
-    # Later samples stand for more than the first, so the error is wider than their number tells.
-    assert sum(automatic.values()) == pytest.approx(300_000, rel=0.5)
-    assert 0.5 < automatic["collect < often < main"] / sum(automatic.values()) < 0.95
+    assert sum(automatic.values()) == pytest.approx(300_000, rel=0.25)
+    assert 0.65 < automatic["collect < often < main"] / sum(automatic.values()) < 0.85
 
 
 def test_a_request_is_charged_for_a_collection_on_another_thread(run):
