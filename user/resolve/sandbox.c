@@ -50,6 +50,7 @@ static bool sandbox_filter_calls(void)
 		ALLOW(close),
 		ALLOW(write),
 		ALLOW(getpid),
+		ALLOW(clock_gettime),
 		ALLOW(rt_sigreturn),
 		ALLOW(sigaltstack),
 		ALLOW(exit_group),

@@ -15,7 +15,7 @@
 #include "resolve/lines.h"
 
 #define ANSWER_TYPE "a(tba(ssub))"
-#define LINES_NS (250 * NS_PER_MS) /* the rest of a batch gets symbols alone */
+#define LINES_NS (250 * NS_PER_MS) /* of CPU; the rest of a batch gets symbols alone */
 
 struct batch {
 	u32 count;
@@ -96,7 +96,7 @@ static GVariant *symbols_pack(const struct named_address *named)
 static void symbols_name_batch(const struct image *image, struct batch *batch,
 			       GVariantBuilder *answer)
 {
-	const u64 until_ns = clock_now_ns() + LINES_NS;
+	const u64 until_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + LINES_NS;
 	struct gonames *go = gonames_new(image);
 	struct lines *lines = NULL;
 	bool has_symbols = false;
@@ -113,8 +113,9 @@ static void symbols_name_batch(const struct image *image, struct batch *batch,
 				lines = lines_new(image_debug(image));
 				has_symbols = true;
 			}
-			lines_visit(clock_now_ns() < until_ns ? lines : NULL, address,
-				    batch->names[i] ? batch->names[i] : "", symbols_add,
+			lines_visit(clock_read_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns ? lines
+										      : NULL,
+				    address, batch->names[i] ? batch->names[i] : "", symbols_add,
 				    &named.what);
 			named.has_frame = caller_has_frame(image, address);
 		}
