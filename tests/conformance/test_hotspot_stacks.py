@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from conformance.harness import stripped
 from conformance.runtime_hotspot import home
 from support.build import java_classes
 from support.paths import PROGRAMS
@@ -78,6 +79,7 @@ def test_triggers_through_warm_code(run, version, count):
 @pytest.mark.parametrize("version, collector", cases(
     (version, collector) for version, names in COLLECTORS.items() for collector in names.split()
     if collector != "Serial"))
+@pytest.mark.wide
 def test_the_requester_under_each_collector(run, version, collector):
     target = start(run, version, "-Xmx128m", collector=collector)
     assert_explicit_agree(*trace(run, target, "explicit 10"), "explicit")
@@ -94,14 +96,33 @@ def test_other_modes(run, version, collector, option):
     assert_explicit_agree(*trace(run, target, "explicit 100"), "explicit")
 
 
+@pytest.mark.wide
+@pytest.mark.parametrize("collector", ["Serial", "Parallel", "G1"])
+def test_a_stripped_jvm_has_its_triggers(run, collector):
+    library = stripped(home(17) / "lib/server/libjvm.so")
+    target = start(run, 17, f"-XXaltjvm={library.parent}", "-Dsun.java.launcher.is_altjvm=true",
+                   collector=collector, prefix=["env", f"JAVA_HOME={home(17)}"])
+    tracer = run.trace("-p", target.pid, "--json")
+    own = json.loads(target.ask("explicit 20"))
+    target.ask("allocate 100")
+    explicit, automatic = Counter(), set()
+    for trigger in tracer.stop().process["triggers"]:
+        if trigger["explicit"]:
+            explicit[as_own(trigger)] += trigger["count"]
+        else:
+            automatic.update(functions(trigger))
+    assert explicit == own and "Callers.allocate" in automatic and SYSTEM_GC[1] not in automatic
+
+
+@pytest.mark.wide
 @versions(8, 17, 25)
 def test_frames_that_wait_to_be_deoptimised(run, version):
     assert_explicit_agree(*trace(run, start(run, version), "deoptimise 30000"), "deoptimise")
 
 
 @pytest.mark.parametrize("version, collector", cases(
-    (version, collector) for version in (8, 11, 17, 21, 25) for collector in ("Parallel", "G1")
-    if (version, collector) != (17, "G1")))
+    (version, collector) for version in (8, 11, 17, 21, 25) for collector in ("Parallel", "G1")))
+@pytest.mark.wide
 def test_automatic_triggers_are_the_allocations(run, version, collector):
     process, own = trace(run, start(run, version, collector=collector), "automatic 1000")
     at_array = [trigger for trigger in process["triggers"]
@@ -149,6 +170,7 @@ def test_a_thread_that_finds_no_room_asks_for_a_cycle(run, version, collector, o
 
 
 @pytest.mark.parametrize("version, collector", cases([(8, "Parallel"), (17, "G1"), (25, "Z")]))
+@pytest.mark.wide
 def test_metaspace_and_direct_buffers(run, version, collector):
     target = start(run, version, "-XX:MetaspaceSize=6m", "-XX:MaxDirectMemorySize=8m",
                    collector=collector)
@@ -180,8 +202,7 @@ def test_the_late_thread_in_its_own_pid_namespace(run, version):
     target = start(run, version, "-XX:-UsePerfData",
                    prefix=["unshare", "-pf", "--kill-child", "--mount-proc"])
     process, _ = trace(run, target, "late 5")
-    late = process["late"][0]
-    assert late["thread"] == "cruncher"
+    late = next(each for each in process["late"] if each["thread"] == "cruncher")
     assert re.fullmatch(r"Callers\.crunch Callers\.lambda\$late\S+", " ".join(functions(late)[:2]))
     assert late["sum_ns"] <= sum(span["sum_ns"] for span in process["spans"]
                                  if span["path"][-1] == "time to safepoint")
@@ -196,4 +217,4 @@ def test_bytes_by_stack_and_class(run, version):
     for stack in process["allocation_stacks"]:
         ours[(*functions(stack)[:1], stack["class"])] += stack["bytes"] >> 10
     assert ours["Callers.longs", "long[]"] == pytest.approx(own["long[]"], rel=0.3)
-    assert ours["Callers.strings", "java.lang.String[]"] == pytest.approx(own["String[]"], rel=0.6)
+    assert ours["Callers.strings", "java.lang.String[]"] == pytest.approx(own["String[]"], rel=0.3)

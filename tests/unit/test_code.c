@@ -113,7 +113,7 @@ static void a_switch_leads_to_an_address_and_a_field(void **state)
 {
 	g_autoptr(GArray) code = NULL;
 	const struct decoded *address, *field;
-	struct symbol cases, leaf;
+	struct symbol cases = {0}, leaf = {0};
 
 	assert_true(image_symbol(*state, "cases", &cases) && image_symbol(*state, "leaf", &leaf));
 	code = code_function(*state, cases.address, cases.size);

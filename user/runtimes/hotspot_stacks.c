@@ -6,13 +6,16 @@
  */
 #include "runtimes/hotspot_stacks.h"
 
+#include <string.h>
+
 #include "resolve/locate.h"
 #include "resolve/registers.h"
 #include "runtimes/hotspot_frames.h"
 #include "runtimes/hotspot_names.h"
 
-#define OWN_THREAD LATE_THREAD /* for a Java thread, which never stops the others */
-#define OPERATION_REQUESTER 8  /* after the table of virtual functions */
+#define OWN_THREAD LATE_THREAD	  /* for a Java thread, which never stops the others */
+#define IN_SYSTEM_GC CAUSE_SO_FAR /* likewise */
+#define OPERATION_REQUESTER 8	  /* after the table of virtual functions */
 #define LEAST_HUMONGOUS_WORDS (256 << 7)
 #define FURTHEST_ALLOCATOR 4096
 
@@ -338,4 +341,44 @@ void hotspot_stacks_plan(struct planner *planner, const struct causes *causes)
 	if (causes->explicit)
 		hotspot_stacks_plan_requests(planner, causes);
 	hotspot_stacks_plan_allocations(planner);
+}
+
+/*
+ * A probe fires as a thread hands over its operation. For a collection it holds the heap's lock by
+ * then, so the next pause is its own. Each stop's end drops a trigger that was not claimed.
+ */
+void hotspot_stacks_plan_probes(struct planner *planner, struct hook *end)
+{
+	static const char starts[][sizeof(u64) + 1] = {"G1Collec", "G1IncCol", "G1TryIni",
+						       "GenColle", "Parallel", "SerialCo",
+						       "SerialGC", "CollectF"};
+	struct hook hooks[] = {
+		{"System.gc() begins", .symbol = "JVM_GC",
+		 .steps = {SET(IN_SYSTEM_GC, CONSTANT(true))}},
+		{"System.gc() ends", .symbol = "JVM_GC", .at_returns = true,
+		 .steps = {SET(IN_SYSTEM_GC, CONSTANT(false))}},
+		{"a pause is asked for", .usdt = "hotspot:vmops__request"},
+	};
+	struct walker *w = hotspot_stacks_new_walker(planner);
+	const struct word thread = hotspot_stacks_own_thread(w);
+
+	/* With no Java frame it may be jcmd, which cannot be told from an automatic one. */
+	hotspot_stacks_cancel_if(w, LOAD(ADD(thread, PARAMETER(VM_THREAD_ANCHOR)), VM_ANCHOR_SP, 8),
+				 WALK_IF_EQUAL, WORD(0));
+	hotspot_frames_walk(w, hotspot_stacks_version(planner), thread);
+	const struct value walk = walker_finish(w);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(starts); i++) {
+		u64 start;
+
+		memcpy(&start, starts[i], sizeof(start));
+		HOOK_APPEND(&hooks[2], WHEN(EQUAL(ARG(0, FIELD(0)), CONSTANT(start)),
+					    TRIGGER(walk, VARIABLE(IN_SYSTEM_GC),
+						    .flags = STEP_SHARED | STEP_SAMPLED)));
+	}
+	if (!PLANNER_ADD(planner, hooks))
+		return;
+	w = walker_new(planner);
+	walker_tell(w, WALK_CANCEL, WORD(0));
+	HOOK_APPEND(end, TRIGGER(walker_finish(w), CONSTANT(false), .flags = STEP_SHARED));
 }

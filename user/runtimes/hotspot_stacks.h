@@ -23,4 +23,7 @@ void hotspot_stacks_plan_stop(struct planner *planner, const struct causes *caus
 /* Adds the hooks that only stacks need. */
 void hotspot_stacks_plan(struct planner *planner, const struct causes *causes);
 
+/* In place of both, for a stripped file. Adds a step to the hook for the end, after its END. */
+void hotspot_stacks_plan_probes(struct planner *planner, struct hook *end);
+
 #endif

@@ -243,7 +243,7 @@ bool hotspot_stops_plan_probes(struct planner *planner)
 	/* In JDK 8, G1's cleanup fires no gc__begin. The NUL keeps out VM_CGC_Operation. */
 	static const char remark_or_cleanup[] = "\0CGC_Operation";
 	const u64 found = image_find(planner->image, remark_or_cleanup, sizeof(remark_or_cleanup));
-	const struct hook probes[] = {
+	struct hook probes[] = {
 		{"stop begins", .usdt = "hs_private:safepoint__begin",
 		 .steps = {BEGIN(SPAN_OTHER_STOP, TEXT(NO_OPERATION)),
 			   SET(HELD, CONSTANT(HELD_NOTHING))}},
@@ -259,6 +259,8 @@ bool hotspot_stops_plan_probes(struct planner *planner)
 		hotspot_stops_find_end(planner->image),
 	};
 
+	if (planner_has_probe(planner, probes->usdt))
+		hotspot_stacks_plan_probes(planner, &probes[G_N_ELEMENTS(probes) - 1]);
 	if (!PLANNER_ADD(planner, probes))
 		return false;
 	planner_note_unavailable(planner, "cycles, causes, phases, heap",
