@@ -40,18 +40,19 @@ static gboolean callstack_is_equal(const void *left, const void *right)
 	return !callstack_compare(left, right);
 }
 
-struct callstack *callstack_new(const struct call *calls, u32 depth, bool is_cut,
-				const char *object_class)
+struct callstack *callstack_of_interned(const struct call *calls, u32 depth, bool is_cut,
+					const char *object_class)
 {
 	const u32 kept = MIN(depth, CALLSTACK_DEPTH);
 	struct callstack *stack = g_malloc(sizeof(*stack) + kept * sizeof(*calls)), *known;
 
-	*stack = (struct callstack){1, g_str_hash(object_class), object_class,
+	*stack = (struct callstack){1, g_direct_hash(object_class), object_class,
 				    is_cut || kept < depth, kept};
 	for (u32 i = 0; i < kept; i++) {
 		stack->calls[i] = calls[i];
 		stack->hash =
-			(stack->hash * 31 + g_str_hash(calls[i].function)) * 31 + calls[i].line;
+			(stack->hash * 31 + g_direct_hash(calls[i].function)) * 31 + calls[i].line;
+		stack->hash = stack->hash * 31 + g_direct_hash(calls[i].file);
 	}
 	if (!all)
 		all = g_hash_table_new(callstack_hash, callstack_is_equal);
@@ -60,12 +61,39 @@ struct callstack *callstack_new(const struct call *calls, u32 depth, bool is_cut
 		g_free(stack);
 		return callstack_hold(known);
 	}
-	stack->object_class = g_ref_string_new_intern(object_class);
-	for (struct call *call = stack->calls; call < stack->calls + kept; call++) {
-		call->function = g_ref_string_new_intern(call->function);
-		call->file = g_ref_string_new_intern(call->file);
+	g_ref_string_acquire((char *)object_class);
+	for (u32 i = 0; i < kept; i++) {
+		g_ref_string_acquire((char *)calls[i].function);
+		g_ref_string_acquire((char *)calls[i].file);
 	}
 	g_hash_table_add(all, stack);
+	return stack;
+}
+
+static void callstack_release_text(const struct call *calls, u32 depth, const char *object_class)
+{
+	for (u32 i = 0; i < depth; i++) {
+		g_ref_string_release((char *)calls[i].function);
+		g_ref_string_release((char *)calls[i].file);
+	}
+	g_ref_string_release((char *)object_class);
+}
+
+struct callstack *callstack_new(const struct call *calls, u32 depth, bool is_cut,
+				const char *object_class)
+{
+	const char *class = g_ref_string_new_intern(object_class);
+	const u32 kept = MIN(depth, CALLSTACK_DEPTH);
+	struct call interned[CALLSTACK_DEPTH] = {0};
+	struct callstack *stack;
+
+	for (u32 i = 0; i < kept; i++) {
+		interned[i] = calls[i];
+		interned[i].function = g_ref_string_new_intern(calls[i].function);
+		interned[i].file = g_ref_string_new_intern(calls[i].file);
+	}
+	stack = callstack_of_interned(interned, kept, is_cut || kept < depth, class);
+	callstack_release_text(interned, kept, class);
 	return stack;
 }
 
@@ -81,11 +109,8 @@ void callstack_release(struct callstack *stack)
 	if (!stack || --stack->references)
 		return;
 	g_hash_table_remove(all, stack);
-	for (u32 i = 0; i < stack->depth; i++) {
-		g_ref_string_release((char *)stack->calls[i].function);
-		g_ref_string_release((char *)stack->calls[i].file);
-	}
-	g_ref_string_release((char *)stack->object_class);
+	callstack_release_text(stack->calls, stack->depth, stack->object_class);
+	callstack_release(stack->head);
 	g_free(stack);
 }
 
@@ -96,4 +121,15 @@ u32 callstack_culprit(const struct callstack *stack)
 		    strcmp(stack->calls[i].function, UNKNOWN_NAME) != 0)
 			return i;
 	return 0;
+}
+
+struct callstack *callstack_head(struct callstack *stack)
+{
+	const u32 depth = stack->head ? 0 : callstack_culprit(stack) + 1;
+
+	if (depth == stack->depth)
+		return stack;
+	if (!stack->head)
+		stack->head = callstack_of_interned(stack->calls, depth, true, stack->object_class);
+	return stack->head;
 }

@@ -20,12 +20,17 @@ struct callstack {
 	const char *object_class; /* of what was being allocated; empty if unknown */
 	bool is_cut;		  /* it has more calls than these */
 	u32 depth;
-	struct call calls[]; /* innermost first */
+	struct callstack *head; /* for callstack_head(), or NULL */
+	struct call calls[];	/* innermost first */
 };
 
 /* Copies the text. Calls past CALLSTACK_DEPTH are cut. */
 struct callstack *callstack_new(const struct call *calls, u32 depth, bool is_cut,
 				const char *object_class);
+
+/* The same, and much faster, for text from g_ref_string_new_intern(). */
+struct callstack *callstack_of_interned(const struct call *calls, u32 depth, bool is_cut,
+					const char *object_class);
 
 /* Both allow NULL. */
 struct callstack *callstack_hold(struct callstack *stack);
@@ -33,6 +38,9 @@ void callstack_release(struct callstack *stack);
 
 /* The index of the innermost call that is the application's own, or else 0. */
 u32 callstack_culprit(const struct callstack *stack);
+
+/* The same, cut after its culprit. It lasts as long as the stack, which must have a call. */
+struct callstack *callstack_head(struct callstack *stack);
 
 /* For a stable order. NULL comes last. */
 int callstack_compare(const struct callstack *left, const struct callstack *right);

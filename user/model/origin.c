@@ -87,7 +87,6 @@ static struct origin *origins_find(struct origins *origins, const struct origin 
 
 static void origins_enter(struct origins **origins, const struct origin *origin, u32 most_whole)
 {
-	const struct callstack *stack = origin->stack;
 	struct origin key = *origin, *found;
 
 	if (!*origins) {
@@ -96,14 +95,9 @@ static void origins_enter(struct origins **origins, const struct origin *origin,
 							(GDestroyNotify)origin_free, NULL);
 	}
 	found = origins_find(*origins, &key, most_whole);
-	if (!found && stack && stack->depth) {
-		const u32 depth = callstack_culprit(stack) + 1;
-
-		key.stack =
-			callstack_new(stack->calls, depth, stack->is_cut || depth < stack->depth,
-				      stack->object_class);
+	if (!found && key.stack && key.stack->depth) {
+		key.stack = callstack_head(key.stack);
 		found = origins_find(*origins, &key, 2 * ORIGIN_LIMIT);
-		callstack_release(key.stack);
 	}
 	if (!found) {
 		key = origin_as_other(origin);
@@ -158,17 +152,32 @@ GPtrArray *origins_ranked(const struct origins *origins, enum origin_kind kind)
 	return ranked;
 }
 
+/* Past the limit it matters which come first, and a table's order differs from run to run. */
+static void origins_merge_costliest_first(struct origins **into, const struct origins *from)
+{
+	for (int kind = 0; kind < ORIGIN_KINDS; kind++) {
+		g_autoptr(GPtrArray) ranked = origins_ranked(from, kind);
+
+		for (guint i = 0; i < ranked->len; i++)
+			origins_add(into, ranked->pdata[i]);
+	}
+}
+
 void origins_merge(struct origins **into, const struct origins *from)
 {
-	const bool is_copy = !*into;
 	GHashTableIter iterator;
 	void *origin;
 
 	if (!from)
 		return;
+	if (*into &&
+	    g_hash_table_size((*into)->set) + g_hash_table_size(from->set) > ORIGIN_LIMIT) {
+		origins_merge_costliest_first(into, from);
+		return;
+	}
 	g_hash_table_iter_init(&iterator, from->set);
 	while (g_hash_table_iter_next(&iterator, &origin, NULL))
-		(is_copy ? origins_restore : origins_add)(into, origin);
+		origins_restore(into, origin);
 }
 
 void origins_free(struct origins *origins)

@@ -10,6 +10,7 @@
 #define FEW_CULPRITS 3
 #define MANY_CULPRITS 20
 #define MOST_STACKS 10
+#define CULPRITS_WITH_STACKS 5
 #define SLIGHT_SHARE 0.02
 
 static double origin_text_share(const struct origin_list *list, const struct origin_sums *sums)
@@ -31,16 +32,6 @@ char *origin_text_amount(const struct origin_list *list, const struct origin_sum
 			       units_counted(list->total.samples, "sample", "samples").text);
 }
 
-/* Those from this one on, as one. */
-static struct origin_sums origin_text_rest(const struct origin_list *list, guint first)
-{
-	struct origin_sums rest = {0};
-
-	for (guint i = first; i < list->origins->len; i++)
-		origin_add_sums(&rest, &((struct origin *)list->origins->pdata[i])->sums);
-	return rest;
-}
-
 struct culprit_row {
 	const char *label;
 	char *amount;
@@ -53,8 +44,9 @@ static void origin_text_add_rows(GArray *rows, const struct style *style,
 	static const char *const labels[ORIGIN_ROLES] = {"triggers", "allocates", "allocates",
 							 "late"};
 	/* They give way to the other sections. */
+	const int rounds = list->role == ORIGIN_ROLE_LATE ? 8 : 3;
 	const guint most = style->is_verbose  ? MANY_CULPRITS
-			   : style->most_rows ? MIN(style->most_rows / 3 + 1, FEW_CULPRITS)
+			   : style->most_rows ? MIN(style->most_rows / rounds + 1, FEW_CULPRITS)
 					      : FEW_CULPRITS;
 
 	for (guint i = 0; i < MIN(list->culprits->len, most); i++) {
@@ -180,31 +172,43 @@ static void origin_text_append_calls(GString *out, const struct style *style,
 		style_append_line(out, style, TONE_FAINT, 8, "    … cut here: it has more calls");
 }
 
+static bool origin_text_leads_a_culprit(const struct origin_list *list, const struct origin *origin)
+{
+	for (guint i = 0; i < MIN(list->culprits->len, CULPRITS_WITH_STACKS); i++)
+		if (((struct culprit *)list->culprits->pdata[i])->origin == origin)
+			return true;
+	return false;
+}
+
+/* One function can be reached by many paths, which must not crowd out the other top culprits. */
 static void origin_text_append_list(GString *out, const struct style *style,
 				    const struct origin_list *list)
 {
-	const struct origin_sums rest = origin_text_rest(list, MOST_STACKS);
+	guint spare = MOST_STACKS - MIN(list->culprits->len, CULPRITS_WITH_STACKS), left_out = 0;
+	g_autofree char *amount = NULL, *note = NULL;
 	const struct callstack *above = NULL;
-	g_autofree char *amount = origin_text_amount(list, &rest), *note = NULL;
+	struct origin_sums rest = {0};
 
-	for (guint i = 0; i < list->origins->len; i++) {
-		const struct origin *origin = list->origins->pdata[i];
+	array_for_each(struct origin, origin, list->origins) {
+		const bool is_due =
+			origin_is_other(origin) || origin_text_leads_a_culprit(list, origin);
 
-		if (i >= MOST_STACKS && !origin_is_other(origin))
+		if (!is_due && !spare) {
+			origin_add_sums(&rest, &origin->sums);
+			left_out++;
 			continue;
+		}
+		spare -= !is_due;
 		origin_text_append_heading(out, style, list, origin);
 		if (origin->stack && origin->stack->depth)
 			origin_text_append_calls(out, style, origin->stack, above);
 		above = origin->stack;
-		if (i + 1 != MOST_STACKS || list->origins->len == MOST_STACKS)
-			continue;
-		note = g_strdup_printf(
-			"… and %s (%s); see --json",
-			units_counted(list->origins->len - MOST_STACKS, "more stack", "more stacks")
-				.text,
-			amount);
-		style_append_line(g_string_append_c(out, '\n'), style, TONE_FAINT, 2, note);
 	}
+	amount = origin_text_amount(list, &rest);
+	note = g_strdup_printf("… and %s (%s); see --json",
+			       units_counted(left_out, "more stack", "more stacks").text, amount);
+	if (left_out)
+		style_append_line(g_string_append_c(out, '\n'), style, TONE_FAINT, 2, note);
 }
 
 void origin_text_append_stacks(GString *out, const struct style *style,

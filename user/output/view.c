@@ -403,7 +403,10 @@ static void view_append_layout(GString *out, const struct style *style, const st
 	for (enum section i = 0; i < SECTIONS; i++) {
 		const bool is_partial = layout->shown[i]->len;
 
-		g_string_append(out, layout->shown[i]->str);
+		/* These two look alike, and share their blank line. */
+		g_string_append(out,
+				layout->shown[i]->str + (i == SECTION_LONGEST && is_partial &&
+							 layout->shown[SECTION_CULPRITS]->len));
 		/* A table says for itself that it has more rows, and a histogram only gets coarser.
 		 */
 		if (i == SECTION_SPANS || g_string_equal(layout->shown[i], layout->whole[i]) ||

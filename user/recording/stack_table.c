@@ -210,9 +210,10 @@ struct stack_reader *stack_reader_new(void)
 {
 	struct stack_reader *reader = g_new(struct stack_reader, 1);
 
-	*reader = (struct stack_reader){0, g_ptr_array_new_with_free_func(g_free),
-					g_array_new(false, false, sizeof(struct linked_call)),
-					g_array_new(false, false, sizeof(struct listed_stack))};
+	*reader = (struct stack_reader){
+		0, g_ptr_array_new_with_free_func((GDestroyNotify)g_ref_string_release),
+		g_array_new(false, false, sizeof(struct linked_call)),
+		g_array_new(false, false, sizeof(struct listed_stack))};
 	g_array_set_clear_func(reader->stacks, stack_reader_clear_stack);
 	return reader;
 }
@@ -240,15 +241,13 @@ void stack_reader_take(struct stack_reader *reader, const Recording__Stacks *par
 		return;
 	for (size_t i = 0; i < part->n_strings; i++) {
 		text_clean_into(text, sizeof(text), part->strings[i], sizeof(text));
-		g_ptr_array_add(reader->strings, g_strdup(text));
+		g_ptr_array_add(reader->strings, g_ref_string_new_intern(text));
 	}
 	strings = (char **)reader->strings->pdata;
 	for (size_t i = 0; i < part->n_calls; i++) {
 		const Recording__Call *item = part->calls[i];
-		const char *function = strings[item->function];
-		const struct linked_call call = {{*function ? function : UNKNOWN_NAME,
-						  strings[item->file], item->line,
-						  item->is_library},
+		const struct linked_call call = {{strings[item->function], strings[item->file],
+						  item->line, item->is_library},
 						 item->caller};
 
 		g_array_append_val(reader->calls, call);
@@ -280,6 +279,7 @@ struct callstack *stack_reader_at(struct stack_reader *reader, u64 index)
 		calls[depth] = call->call;
 		next = call->caller;
 	}
-	stack->built = callstack_new(calls, depth, stack->is_cut || next, stack->object_class);
+	stack->built =
+		callstack_of_interned(calls, depth, stack->is_cut || next, stack->object_class);
 	return stack->built;
 }

@@ -31,13 +31,14 @@ function flameTree(graph) {
   return path[0];
 }
 
-// The library calls from this one on that all its stacks pass through, but for the last of them.
-function libraryRun(box) {
-  const run = [];
-  for (; box.isLibrary && box.callees.length === 1 && box.callees[0].isLibrary &&
-    box.callees[0].weight === box.weight; box = box.callees[0])
-    run.push(box);
-  return run;
+// The calls from this one on that all its stacks pass through, within the library or within the
+// application. The last ones tell most, and are not among them.
+function passage(box) {
+  const run = [box];
+  for (let [next] = box.callees; next && next.weight === box.weight && box.caller &&
+    next.isLibrary === box.isLibrary; [next] = next.callees)
+    run.push(next);
+  return run.slice(0, box.isLibrary ? -1 : -3);
 }
 
 function flameGraph(graph) {
@@ -62,13 +63,13 @@ function flameGraph(graph) {
 
   // Above the widest box, only its callers are drawn.
   function branch(box, callers) {
-    const isCaller = callers.has(box), run = box.isUnfolded ? [] : libraryRun(box);
+    const isCaller = callers.has(box), run = box.isUnfolded ? [] : passage(box);
     const isFolded = run.length >= FEWEST_FOLDED && !run.includes(widest);
     const last = isFolded ? run[run.length - 1] : box;
     const callees = last.callees.filter(one => !isCaller || one === widest || callers.has(one));
+    const fold = `… ${run.length}${box.isLibrary ? " library" : ""} calls`;
     return [
-      isFolded ? button(box, `… ${run.length} library calls`, "folded",
-        () => run.forEach(one => one.isUnfolded = true))
+      isFolded ? button(box, fold, "folded", () => run.forEach(one => one.isUnfolded = true))
         : button(box, box.name, box.isLibrary || box === root ? "library" : "own",
           () => widest = box),
       html("div", {class: "callees"}, callees.sort((a, b) => b.weight - a.weight).map(one =>

@@ -1,0 +1,66 @@
+"""An hour of Tomcat with stacks: its size on disk, and the time that its reports take."""
+import subprocess
+import time
+from pathlib import Path
+
+from servers import load
+from servers.test_servers import TOMCAT
+from support.build import built
+from support.paths import GCBPF, JDK
+from support.recordings import read_messages, write_messages
+
+SECONDS = 30  # for which one table of stacks lasts
+REPEATS = 3600 // SECONDS
+
+
+def record(run):
+    source = Path(__file__).with_name("Depot.java")
+    classes = built("classes", [source], lambda output: [JDK / "bin/javac", "-cp", TOMCAT, "-d",
+                                                         output, source])
+    server = run.target(JDK / "bin/java", "-XX:+UseG1GC", "-Xmx256m", "-Xmn32m", "-cp",
+                        f"{classes}:{TOMCAT}", "Depot", ready=None, cwd=run.folder,
+                        stderr=subprocess.DEVNULL)
+    port = int(server.hear())
+    for events in ("spans", "spans,allocs"):
+        path = run.folder / f"{events}.rec"
+        recorder = run.trace("record", "-p", server.pid, "--events", events, "-o", path)
+        load.open_loop(port, per_second=100, seconds=SECONDS - 1)
+        recorder.stop()
+        yield events, path
+    server.kill()
+
+
+def repeated(path):
+    """Its blocks over and over for an hour, without the totals."""
+    header, *blocks = read_messages(path)
+    length_ns = blocks[-1].end_ns - blocks[0].start_ns
+    yield header
+    for turn in range(REPEATS):
+        for block in blocks:
+            block.is_last = turn == REPEATS - 1 and block is blocks[-1]
+            block.ClearField("checksum")
+            for tally in block.tallies:
+                tally.ClearField("totals")
+            yield block
+            block.sequence += len(blocks)
+            block.stacks.table += len(blocks)
+            for field in ("start_ns", "end_ns", "interval_start_ns"):
+                setattr(block, field, getattr(block, field) + length_ns)
+            for times in filter(len, (block.events.end_ns, block.lone_origins.time_ns)):
+                times[0] += length_ns
+
+
+def seconds(*arguments):
+    start = time.perf_counter()
+    subprocess.run([GCBPF, *arguments], check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - start
+
+
+def main(run, report):
+    for events, path in record(run):
+        hour = write_messages(path.with_suffix(".hour"), repeated(path))
+        report.figure(f"{events}: an hour on disk", path.stat().st_size * REPEATS / 2**20, "MB")
+        for form in ([], ["--json"], ["--html"], ["--pprof"]):
+            report.figure(f"{events}: {' '.join(['report', *form])} takes",
+                          min(seconds("report", *form, hour) for _ in range(3)), "s")
+        report.figure(f"{events}: diff takes", seconds("diff", hour, hour), "s")
