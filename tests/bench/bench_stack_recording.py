@@ -1,6 +1,6 @@
 """An hour of Tomcat with stacks: its size on disk, and the time that its reports take."""
+import resource
 import subprocess
-import time
 from pathlib import Path
 
 from servers import load
@@ -51,9 +51,10 @@ def repeated(path):
 
 
 def seconds(*arguments):
-    start = time.perf_counter()
+    """Of CPU."""
+    start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     subprocess.run([GCBPF, *arguments], check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - start
 
 
 def main(run, report):

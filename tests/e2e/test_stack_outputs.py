@@ -6,10 +6,14 @@ import subprocess
 
 import pytest
 
-from support.paths import PROGRAMS
-from support.processes import Processes
+from servers import load
+from support.build import go_program
+from support.paths import GCBPF, PROGRAMS, ROOT
+from support.processes import Processes, wait_for
+from support.prometheus import Server
 from support.recordings import (add_origins, block_of, events, gcbpf, header, made_up,
                                 only_process, report, with_origins, write_messages)
+from support.terminal import Terminal
 
 SOURCE = PROGRAMS / "handlers.js"
 REPORTS = 5
@@ -72,6 +76,23 @@ def test_a_range_keeps_a_trigger_with_its_pause(recording):
     assert listed.count(f"explicit: {CALL} < serve") == REPORTS
 
 
+@pytest.mark.wide
+def test_concurrent_cycles_and_samples_of_allocation_add_up_too(run, tmp_path):
+    server = run.target(go_program(ROOT / "tests/servers/cache.go"), ready=None)
+    port, path = int(server.hear()), tmp_path / "a.rec"
+    recorder = run.trace("record", "-p", server.pid, "--events", "spans,allocs", "-o", path)
+    wait_for(lambda: load.closed_loop(port, clients=2, seconds=0.3) or any(
+        one["kind"] == "cycle" for one in events(path)), "a cycle")
+    server.kill()
+    recorder.finish()
+    totals, summed = only_process(path), only_process(path, "--from", 0)
+    for key in ("triggers", "allocation_stacks"):
+        assert totals[key] and [{**one, "thread": ""} for one in summed[key]] == [
+            {**one, "thread": ""} for one in totals[key]]
+    assert sum(one["allocation"]["bytes"] for one in events(path) if "allocation" in one) == sum(
+        one["bytes"] for one in totals["allocation_stacks"])
+
+
 def test_the_flight_recorder_keeps_stacks(run, tmp_path):
     run.gcbpf("record", "--last", "60s", "-o", tmp_path / "a.rec", *handlers(0.6)).finish()
     triggers = only_process(tmp_path / "a.rec")["triggers"]
@@ -91,6 +112,17 @@ def test_the_live_view_and_the_log_name_the_call(run):
     explicit = [one for one in lines.finish().lines if one.get("trigger", {}).get("explicit")]
     assert [culprit(one["trigger"]) for one in explicit] == ["writeReport"] * REPORTS
     assert all(one["trigger"]["paused_ns"] == one["duration_ns"] for one in explicit)
+
+
+def test_top_shows_stacks_and_metrics_have_none(run):
+    pid = run.target("node", "--expose-gc", SOURCE, 60, 10**6, ready=None).pid
+    server = Server(run, "-p", pid)
+    with Terminal(run, GCBPF, "top", "-i", 0.1, "-p", pid, columns=100, rows=200) as screen:
+        screen.await_text("handlers.js")
+        screen.type("Enter")
+        screen.await_text("> writeReport")
+    wait_for(lambda: server.scrape().sum("kind_pauses_total", kind="mark-compact"), "a collection")
+    assert not re.search("writeReport|listOrders", server.scrape().text)
 
 
 def test_the_first_screen_has_shares_of_samples_and_the_late_thread(tmp_path):

@@ -106,7 +106,8 @@ static bool record_on_started(void *context, struct tracer *tracer)
 		(struct screen){.fd = STDERR_FILENO, .is_shared = record->config.scope.command};
 	if (record->config.classes & CLASS_OBJECTS)
 		say("Each allocation and chunk operation of gcbpf.h now traps, for about 1 µs: a "
-		    "program that allocates often will run many times slower.");
+		    "program that has those probes and allocates often will run many times "
+		    "slower.");
 	if (record->recorder.is_flight)
 		say("Keeping the last %s in at most %s; `kill -USR1 %d` writes it to %s.",
 		    units_duration((double)record->recorder.flight.keep_ns).text,
@@ -199,7 +200,8 @@ static int record_run(int argc, char **argv)
 		options, record_parse, "SCOPE -o FILE",
 		"Records every cycle, pause, phase and value, for `gcbpf report`.\v"
 		"With --events allocs, chunks or all, each allocation and chunk operation of "
-		"gcbpf.h is recorded too, and traps for about 1 us.\n\n"
+		"gcbpf.h is recorded too, and traps for about 1 us. With --events spans,allocs, "
+		"HotSpot and Go give samples of who allocates.\n\n"
 		"Examples:\n"
 		"  sudo gcbpf record -p 4312 -d 60 --explain -o gc.rec\n"
 		"  sudo gcbpf record -p 4312 --last 30s --trigger 100ms -o spike.rec",
