@@ -132,7 +132,8 @@ function neverCollected(view) {
 function findings(view) {
   const advice = text => text.split("`").map((part, i) => i % 2 ? html("code", {}, part) : part);
   if (view.verdict !== "findings")
-    return view.verdict_text && html("p", {class: "card verdict", id: "findings"}, view.verdict_text);
+    return view.verdict_text &&
+    html("p", {class: "card verdict", id: "findings"}, view.verdict_text);
   return html("section", {class: "card", id: "findings"}, view.findings.map(finding =>
     html("div", {class: "finding"}, html("p", {}, finding.summary),
       html("p", {}, html("b", {}, advice(finding.advice))))));
