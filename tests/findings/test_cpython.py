@@ -3,7 +3,7 @@ import pytest
 
 from conformance.runtime_cpython import conda
 from findings import service
-from findings.harness import PROGRAMS, check, growth
+from findings.harness import PROGRAMS, check, growth, watch
 from support.paths import PYTHON
 
 VERSIONS = ["debian", *service.wide("3.12", "3.13", "3.14")]
@@ -48,3 +48,10 @@ def test_finalizers(run, roll, version):
 def test_a_leak(run, roll, version):
     check(run, case(version, "leak", fault="leak", amount=roll.randint(2000, 4000),
                     culprit="tracemalloc", cost=growth, seconds=9))
+
+
+@pytest.mark.wide
+def test_the_only_collections_are_not_simply_to_be_removed(run):
+    sick = watch(run, case("debian", None, kept=300_000, fault="explicit", amount=10,
+                           env={"STATEMENTS": "gc.disable()"}))
+    assert "Turn them on before" in sick["findings"][0]["advice"]

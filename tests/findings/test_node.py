@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from findings import service
-from findings.harness import PROGRAMS, check, growth
+from findings.harness import PROGRAMS, check, growth, kinds, settings_in, watch
 from support.conda import environment
 
 VERSIONS = service.wide(18, "system", 22, 24, 26)
@@ -61,3 +61,22 @@ def test_a_leak(run, roll, version):
     check(run, case(version, "leak", fault="leak", amount=roll.randint(1000, 1500),
                     flags=("--max-old-space-size=256", "--max-semi-space-size=2"),
                     culprit="HeapSnapshot", cost=growth, seconds=9))
+
+
+@pytest.mark.wide
+def test_no_size_is_advised_that_the_cgroup_cannot_hold(run):
+    sick = watch(run, case("system", None, kept=1_000_000, basket=2000, linger=40, seconds=4,
+                           flags=("--max-old-space-size=130", "--max-semi-space-size=2"),
+                           memory=260 << 20))
+    assert kinds(sick)[0] == "heap_at_limit"
+    assert "cgroup" in sick["findings"][0]["advice"] and not settings_in(sick["findings"][0])
+
+
+@pytest.mark.wide
+def test_deno_gets_its_own_form_of_the_flags(run, roll):
+    deno = environment("deno2.3", "deno=2.3") / "bin/deno"
+    check(run, service.case(
+        "small_young_space", [deno, "run", "--allow-env"], [PROGRAMS / "service.js"],
+        basket=roll.randint(25_000, 35_000), linger=1, seconds=5,
+        env={"DENO_V8_FLAGS": "--max-semi-space-size=8", "DENO_NO_UPDATE_CHECK": 1,
+             "DENO_DIR": run.folder}))

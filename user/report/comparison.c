@@ -305,7 +305,7 @@ static double comparison_self_share(const struct comparison *comparison, const s
 				    enum side side)
 {
 	return (double)span_self_ns(mover->spans[side]) /
-	       (double)MAX(comparison_figures(comparison, side)->observed_ns, 1);
+	       (double)MAX(comparison->costs[side].observed_ns, 1);
 }
 
 static int comparison_compare_movers(const void *left, const void *right)
