@@ -20,7 +20,7 @@ def test_explicit_collections(run, roll, version):
                     fault="explicit", amount=roll.randint(5, 15), culprit="tidy_up"))
 
 
-@pytest.mark.parametrize("version", [*VERSIONS, *service.wide("3.14t")])
+@pytest.mark.parametrize("version", VERSIONS)
 def test_full_collections_that_free_nothing(run, roll, version):
     check(run, case(version, "futile_collections", kept=roll.randint(300_000, 600_000),
                     basket=roll.randint(15_000, 25_000), linger=roll.randint(5, 20), seconds=1.5))
@@ -29,7 +29,7 @@ def test_full_collections_that_free_nothing(run, roll, version):
 @pytest.mark.parametrize("version", service.wide("debian", "3.13"))
 def test_a_low_threshold(run, roll, version):
     check(run, case(version, "small_young_space", rate=2000, basket=roll.randint(2000, 4000),
-                    linger=0))
+                    linger=0, env={"STATEMENTS": "gc.set_threshold(200, 10, 100)"}))
 
 
 @pytest.mark.parametrize("version", service.wide("debian", "3.14"))

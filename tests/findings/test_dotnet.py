@@ -12,10 +12,13 @@ OBJECT_BYTES = 40
 @pytest.fixture
 def case(run, mode, roll):
     version = roll.choice(VERSIONS)
+    # Its default goes by the processor's cache, and can be too large to fill while it is watched.
+    young = dict.fromkeys(("DOTNET_GCgen0size", "DOTNET_GCGen0MaxBudget"),
+                          f"{roll.randint(4, 8) << 20:x}")
 
     def make(kind, env=(), **options):
         return service.case(kind, command(version, run.folder, PROGRAMS / "Service"),
-                            env={**ENVIRONMENT, **MODES[mode], **dict(env)}, **options)
+                            env={**ENVIRONMENT, **MODES[mode], **young, **dict(env)}, **options)
     return make
 
 
@@ -42,8 +45,7 @@ def test_finalizers(run, case, roll):
 
 def test_a_small_young_space(run, case, roll):
     check(run, case("small_young_space", basket=roll.randint(50_000, 80_000),
-                    linger=roll.randint(1, 3), seconds=4,
-                    env={"DOTNET_GCgen0size": f"{roll.randint(4, 8) << 20:x}"}))
+                    linger=roll.randint(1, 3), seconds=4))
 
 
 def test_a_heap_at_its_limit(run, case, roll):
@@ -55,5 +57,4 @@ def test_a_heap_at_its_limit(run, case, roll):
 
 def test_a_leak(run, case, roll):
     check(run, case("leak", fault="leak", amount=roll.randint(5000, 10_000),
-                    culprit="dotnet-gcdump", cost=growth, seconds=10,
-                    env={"DOTNET_GCgen0size": "400000"}))
+                    culprit="dotnet-gcdump", cost=growth, seconds=10))

@@ -50,8 +50,8 @@ def test_a_heap_at_its_limit(run, roll, version):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_small_heap(run, roll, version):
     kept = roll.randint(1_000_000, 1_500_000)
-    check(run, case(version, "small_heap", kept=kept, basket=roll.randint(5000, 7000), linger=50,
-                    flags=(f"--max-old-space-size={kept * OBJECT_BYTES // 500_000}",
+    check(run, case(version, "small_heap", kept=kept, basket=roll.randint(3000, 4000), linger=50,
+                    flags=(f"--max-old-space-size={kept * OBJECT_BYTES // 600_000}",
                            "--max-semi-space-size=16"),
                     seconds=8))
 

@@ -1,4 +1,6 @@
 /* Advice for .NET. Its variables take sizes in hexadecimal. */
+#include <inttypes.h>
+
 #include "base/units.h"
 #include "findings/adviser.h"
 #include "findings/young.h"
@@ -108,11 +110,12 @@ static bool dotnet_small_young(const struct evidence *evidence, struct finding *
 		    units_bytes((double)now).text,
 		    units_rough((double)cycles.count / evidence->seconds).text,
 		    units_bytes(survival * (double)now).text);
-	finding_advise(finding, "Try `DOTNET_GCgen0size=%#lx%s`, which makes it %s.", size / heaps,
-		       heaps > 1 && evidence->major >= ADAPTS_FROM
-			       ? " DOTNET_GCDynamicAdaptationMode=0"
-			       : "",
-		       units_bytes((double)size).text);
+	finding_advise(finding, "Try `DOTNET_GCgen0size=%#" PRIx64, size / heaps);
+	if (evidence_setting(evidence, "GCGen0MaxBudget", 0))
+		finding_advise(finding, "DOTNET_GCGen0MaxBudget=%#" PRIx64, size / heaps);
+	if (heaps > 1 && evidence->major >= ADAPTS_FROM)
+		finding_advise(finding, "DOTNET_GCDynamicAdaptationMode=0");
+	g_string_append_printf(finding->advice, "`, which makes it %s.", units_bytes((double)size).text);
 	return true;
 }
 

@@ -26,11 +26,14 @@ struct generation {
 
 static struct generation node_young(const struct evidence *evidence)
 {
+	const struct cost *cost = &evidence->cost;
 	const u64 freed = evidence->figures->reclaimed_bytes;
+	/* Concurrent spans count each helper's wait for a CPU too. */
+	const u64 work_ns = MIN(evidence_span_ns(evidence, "*"), MAX(cost->gc_cpu_ns, cost->paused_ns + cost->stalled_ns));
 
 	return (struct generation){
 		evidence_cycles(evidence, "scavenge*").count,
-		evidence_span_part(evidence, "scavenge"),
+		(double)evidence_span_ns(evidence, "scavenge") / (double)MAX(work_ns, 1),
 		(double)(freed -
 			 MIN(freed, evidence_count(evidence, "bytes freed by mark-compacts"))),
 	};

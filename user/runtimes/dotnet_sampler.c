@@ -18,6 +18,7 @@ enum {
 	FACT_HARD_LIMIT,
 	FACT_HEAP_COUNT,
 	FACT_YOUNG_SIZE,
+	FACT_YOUNG_LIMIT,
 	FACT_LARGE_SIZE,
 	SETTINGS,
 	FACT_COLLECTIONS = SETTINGS, /* these two are in each collector */
@@ -33,6 +34,7 @@ static const struct {
 	{"GCHeapHardLimit", "GCHeapHardLimit", sizeof(s64), SETTING_BYTES},
 	{"HeapCount", "GCHeapCount", sizeof(s64), SETTING_NUMBER},
 	{NULL, "GCgen0size", sizeof(s64), SETTING_BYTES},
+	{NULL, "GCGen0MaxBudget", sizeof(s64), SETTING_BYTES},
 	{NULL, "GCLOHThreshold", sizeof(s64), SETTING_BYTES},
 };
 
