@@ -1,4 +1,4 @@
-"""`gcbpf serve` over 10, 100 and 1,000 processes of one binary, and under churn."""
+"""`gcbpf serve` over 10, 100 and 1,000 processes, five to a service, and under churn."""
 import shutil
 import statistics
 import subprocess
@@ -14,10 +14,13 @@ from support.service import settled_use
 
 def at_scale(run, report, count, alone):
     program = shutil.copy(measure.bench_program("pauses"), run.folder / f"fleet{count}")
-    targets = [run.target(program) for _ in range(count)]
+    targets = [run.target(program, env={"OTEL_SERVICE_NAME": f"service{number // 5}"})
+               for number in range(count)]
     started = time.monotonic()
-    service = Server(run, "--exe", program)
+    # One owner gets at most a quarter of the limit.
+    service = Server(run, "--exe", program, "--max-services", 1000)
     start_ms = (time.monotonic() - started) * 1000
+    assert service.scrape().sum("services") == count // 5
     alone_ns, crowded_ns = measure.best_of([alone, targets[0]], 20_000, rounds=20)
     report.target(f"{count}: a pause, against one process alone", crowded_ns / alone_ns, "x",
                   at_most=1.2)
@@ -74,7 +77,8 @@ def busy_host(run, report):
             cpu = measure.percent_of_a_core(service.tracer.pid, lambda: subprocess.run(
                 ["sh", "-c", prefix + 'exec "$@" >/dev/null', "sh", PYTHON, "-c", starter],
                 check=True))
-            report.figure(f"CPU, with 200 programs a second starting {where} the scope", cpu, "%")
+            report.target(f"CPU, with 200 programs a second starting {where} the scope", cpu, "%",
+                          at_most=1)
         measure.stop(service.tracer)
 
 

@@ -29,7 +29,8 @@ struct top {
 
 static void top_print(struct top *top, const struct snapshot *snapshot)
 {
-	g_autoptr(GArray) rows = board_rank(&top->board);
+	g_autoptr(GPtrArray) services = board_services(&top->board);
+	g_autoptr(GArray) rows = board_rank(&top->board, services);
 	int columns = isatty(top->sink.fd) ? style_for(top->sink.fd).columns : PIPE_COLUMNS;
 	GString *out = top->sink.pending;
 
@@ -44,7 +45,7 @@ static void top_print(struct top *top, const struct snapshot *snapshot)
 	}
 	if (board_footnote(rows))
 		g_string_append_printf(out, "%s\n", board_footnote(rows));
-	board_append_all_findings(out, &top->board, columns);
+	board_append_all_findings(out, services, columns);
 	g_string_append(out, snapshot->final ? "" : "\n");
 	if (!snapshot->final)
 		sink_offer(&top->sink, 0);

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/array.h"
+
 static double cost_share(u64 part, u64 whole)
 {
 	return whole ? (double)part / (double)whole : 0;
@@ -19,8 +21,11 @@ double cost_wait_ns(const struct stats *pauses, u64 observed_ns, double share)
 	if ((double)pauses->sum_ns <= allowed_ns)
 		return 0;
 	for (u32 i = pauses->length; i-- > 0;) {
-		const double ns = stats_bucket_ns(pauses, i);
+		double ns;
 
+		if (!pauses->counts[i])
+			continue;
+		ns = stats_bucket_ns(pauses, i);
 		if (above_ns - above * ns > allowed_ns)
 			break;
 		above += (double)pauses->counts[i];
@@ -37,25 +42,35 @@ void cost_set_shares(struct cost *cost)
 	cost->gc_cpu_share = fmin(1, cost_share(cost->gc_cpu_ns, cost->process_cpu_ns));
 }
 
-struct cost cost_of(const struct figures *figures)
+struct cost cost_without_wait(const struct figures *figures)
 {
-	static const double shares[WAITS] = {0.1, 0.01, 0.001};
-	struct stats pauses = span_total(figures->spans, SPAN_PAUSE);
-	struct stats stalls = span_total(figures->spans, SPAN_STALL);
 	struct cost cost = {
 		.observed_ns = figures->observed_ns - MIN(figures->idle_ns, figures->observed_ns),
-		.paused_ns = pauses.sum_ns,
-		.stalled_ns = stalls.sum_ns,
 		.has_gc_cpu = figures->tells_gc_cpu,
 		.gc_cpu_ns = figures->gc_cpu_ns,
 		.process_cpu_ns = figures->process_cpu_ns,
 	};
 
+	array_for_each(struct span, span, figures->spans->children) {
+		cost.paused_ns += span->type == SPAN_PAUSE ? span->stats.sum_ns : 0;
+		cost.stalled_ns += span->type == SPAN_STALL ? span->stats.sum_ns : 0;
+	}
 	cost_set_shares(&cost);
+	return cost;
+}
+
+struct cost cost_of(const struct figures *figures)
+{
+	static const double shares[WAITS] = {0.1, 0.01, 0.001};
+	struct cost cost = cost_without_wait(figures);
+	struct stats pauses;
+
+	if ((double)cost.paused_ns <= shares[WAITS - 1] * (double)cost.observed_ns)
+		return cost;
+	pauses = span_total(figures->spans, SPAN_PAUSE);
 	for (int i = 0; i < WAITS; i++)
 		cost.wait_ns[i] = cost_wait_ns(&pauses, cost.observed_ns, shares[i]);
 	stats_clear(&pauses);
-	stats_clear(&stalls);
 	return cost;
 }
 

@@ -23,6 +23,7 @@ struct cost {
 };
 
 struct cost cost_of(const struct figures *figures);
+struct cost cost_without_wait(const struct figures *figures); /* which reads no histogram */
 
 /* From its times. */
 void cost_set_shares(struct cost *cost);

@@ -1,6 +1,7 @@
 #include "model/group.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/array.h"
 
@@ -40,7 +41,7 @@ struct group *group_new(GPtrArray *processes, bool of_totals)
 	figures_init(&group->figures);
 	for (guint i = 0; i < processes->len; i++) {
 		const struct figures *figures = group_figures(processes->pdata[i], of_totals);
-		const struct cost cost = cost_of(figures);
+		const struct cost cost = cost_without_wait(figures);
 
 		severities[i] = cost_severity(&cost);
 		cpus[i] = (double)cost.process_cpu_ns / (double)MAX(cost.observed_ns, 1);
@@ -84,42 +85,60 @@ static int group_compare(const void *left, const void *right)
 	return (a < b) - (a > b);
 }
 
-/*
- * A name that was given holds across cgroups, and a program's only within one. A process that was
- * gone before its cgroup could be read joins the first that runs its program.
- */
-static char *group_key(const struct process *process, GHashTable *cgroups)
+static guint group_hash_name(const void *process)
 {
-	char *program =
-		g_strjoin("\n", snapshot_service(process), process->runtime,
-			  process->kubernetes.namespace, process->kubernetes.container, NULL);
-	const char *first = g_hash_table_lookup(cgroups, program);
-	const char *cgroup = process->cgroup ? process->cgroup : first;
-	char *key = g_strconcat(program, "\n", process->service_is_given ? NULL : cgroup, NULL);
+	return g_str_hash(snapshot_service(process));
+}
 
-	g_hash_table_insert(cgroups, program, first ? (char *)first : process->cgroup);
-	return key;
+static gboolean group_is_same_name(const void *left, const void *right)
+{
+	const struct process *a = left, *b = right;
+
+	return !strcmp(snapshot_service(a), snapshot_service(b)) &&
+	       !strcmp(a->runtime, b->runtime) &&
+	       !strcmp(a->kubernetes.namespace, b->kubernetes.namespace) &&
+	       !strcmp(a->kubernetes.container, b->kubernetes.container);
+}
+
+/* A name that was given holds across cgroups, and a program's only within one. */
+static const char *group_place(const struct process *process)
+{
+	return process->service_is_given || !process->cgroup ? "" : process->cgroup;
+}
+
+static guint group_hash_service(const void *process)
+{
+	return group_hash_name(process) ^ g_str_hash(group_place(process));
+}
+
+static gboolean group_is_same_service(const void *left, const void *right)
+{
+	return group_is_same_name(left, right) && !strcmp(group_place(left), group_place(right));
 }
 
 GPtrArray *group_by_service(const GPtrArray *processes, bool of_totals)
 {
-	g_autoptr(GHashTable) by_name =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	g_autoptr(GHashTable) cgroups =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) firsts = g_hash_table_new(group_hash_name, group_is_same_name);
+	g_autoptr(GHashTable) by_service =
+		g_hash_table_new(group_hash_service, group_is_same_service);
 	g_autoptr(GPtrArray) lists =
 		g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
 	GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)group_free);
 
 	array_for_each(struct process, process, processes)
-		g_free(group_key(process, cgroups));
+		if (process->cgroup && !g_hash_table_contains(firsts, process))
+			g_hash_table_add(firsts, process);
 	array_for_each(struct process, process, processes) {
-		char *key = group_key(process, cgroups);
-		GPtrArray *list = g_hash_table_lookup(by_name, key);
+		/* One that was gone before its cgroup could be read joins the first of its name. */
+		struct process *first =
+			process->cgroup ? NULL : g_hash_table_lookup(firsts, process);
+		struct process *key = first ? first : process;
+		GPtrArray *list = g_hash_table_lookup(by_service, key);
 
-		if (!list)
+		if (!list) {
 			g_ptr_array_add(lists, list = g_ptr_array_new());
-		g_hash_table_insert(by_name, key, list);
+			g_hash_table_insert(by_service, key, list);
+		}
 		g_ptr_array_add(list, process);
 	}
 	array_for_each(GPtrArray, list, lists)

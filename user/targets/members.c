@@ -17,6 +17,7 @@ void members_read_labels(struct target *target)
 	g_autofree char *comm = procfs_read_comm(target->pid);
 	char *cgroup = cgroup_path_of(target->pid);
 
+	target->has_parents_labels = false;
 	if (cgroup) {
 		g_free(target->cgroup);
 		target->cgroup = cgroup;
@@ -46,10 +47,12 @@ struct target *members_add(struct targets *targets, u32 pid, const struct target
 		target->cgroup = g_strdup(parent->cgroup);
 		target->uid = parent->uid;
 		target->exe_inode = parent->exe_inode;
+		target->has_parents_labels = true;
+	} else {
+		members_read_labels(target);
 	}
 	if (parent && parent->names)
 		labels_take(target, parent->names);
-	members_read_labels(target);
 	g_hash_table_insert(targets->live, GUINT_TO_POINTER(pid), target);
 	return target;
 }

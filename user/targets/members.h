@@ -29,6 +29,7 @@ struct target {
 	u64 born_ns, observed_until_ns, exited_ns;
 	bool is_named; /* by -p, or as the command */
 	bool is_held;
+	bool has_parents_labels;
 	bool has_own_probes; /* of a runtime; a child of its does not inherit them */
 
 	struct job *scan;
@@ -68,6 +69,7 @@ struct targets {
 	struct files *files;
 	struct sideband *sideband;
 	struct postponed *postponed;
+	u32 stranger; /* the last process in this batch of mappings that was outside the scope */
 	GHashTable *live;     /* by PID */
 	GHashTable *departed; /* by identity */
 	GHashTable *woken;    /* a set */
@@ -82,6 +84,8 @@ struct targets {
 };
 
 struct target *members_find(const struct targets *targets, u32 pid);
+
+/* With a parent it takes that one's labels, until it has lasted long enough to be scanned. */
 struct target *members_add(struct targets *targets, u32 pid, const struct target *parent);
 
 /* For a process that the kernel side may not know of. NULL if it is gone. */

@@ -31,6 +31,8 @@ static void notices_on_hello(struct targets *targets, const struct notice *notic
 	struct target *target = notices_welcome(targets, notice);
 
 	target->exe_inode = 0;
+	if (target->has_parents_labels)
+		members_read_labels(target);
 	members_instance(target, notice->head.process & IDENTITY_RUNTIME_MASK);
 	/* It may have left the scope, and hit a probe that was being removed. */
 	target_consider(targets, target->pid, notice->head.time_ns);

@@ -193,17 +193,18 @@ static void target_on_overdue(struct job *job)
 
 static void target_scan_if_needed(struct target *target)
 {
-	struct scan scan = {{.done = target_on_scanned,
-			     .overdue = target_on_overdue,
-			     .owner = target->uid,
-			     .context = target},
-			    target->pid,
-			    target->exe_inode};
+	struct scan scan = {
+		{.done = target_on_scanned, .overdue = target_on_overdue, .context = target},
+		target->pid,
+		target->exe_inode};
 
 	array_for_each(struct use, use, target->uses)
 		target->needs_scan |= use->mapping.start && use->file->state == FILE_EXPIRED;
 	if (target->scan || !target->needs_scan)
 		return;
+	if (target->has_parents_labels)
+		members_read_labels(target);
+	scan.job.owner = target->uid;
 	scan.known = g_new(struct mapping, target->uses->len);
 	array_for_each(struct use, use, target->uses)
 		if (use->mapping.start && use->file->state != FILE_EXPIRED && use->file->fd >= 0)

@@ -24,12 +24,15 @@ static void targets_on_mapped(void *context, u32 pid, u64 inode, const char *pat
 		exe_note_mapping(targets, pid, inode, path, time_ns);
 	else if (!target && files_had_no_runtime(targets->files, inode, path))
 		postponed_add(targets->postponed, pid, time_ns);
-	else if (!target || !target->needs_scan)
-		target_consider(targets, pid, time_ns);
+	else if (target ? !target->needs_scan : pid != targets->stranger)
+		targets->stranger = target_consider(targets, pid, time_ns) ? 0 : pid;
 }
 
-static void targets_on_batch(void *targets, bool lost)
+static void targets_on_batch(void *context, bool lost)
 {
+	struct targets *targets = context;
+
+	targets->stranger = 0;
 	if (lost)
 		targets_resynchronise(targets);
 }

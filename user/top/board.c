@@ -67,17 +67,17 @@ static struct cost board_cost(const struct board_sample *sample)
 
 static void board_advance(struct trend *trend, const struct process *process)
 {
-	struct stats pauses = span_total(process->total.spans, SPAN_PAUSE);
-	const struct cost cost = cost_of(&process->total);
-	const struct board_sample total = {cost.observed_ns, cost.paused_ns, pauses.count,
-					   cost.stalled_ns,  cost.gc_cpu_ns, cost.process_cpu_ns};
+	const struct cost cost = cost_without_wait(&process->total);
+	struct board_sample total = {cost.observed_ns, cost.paused_ns, 0,
+				     cost.stalled_ns,  cost.gc_cpu_ns, cost.process_cpu_ns};
 
+	array_for_each(struct span, span, process->total.spans->children)
+		total.pauses += span->type == SPAN_PAUSE ? span->stats.count : 0;
 	memmove(trend->samples + 1, trend->samples,
 		sizeof(trend->samples) - sizeof(*trend->samples));
 	*trend->samples = total;
 	board_add(trend->samples, &trend->total, -1);
 	trend->total = total;
-	stats_clear(&pauses);
 }
 
 void board_take(struct board *board, const struct snapshot *snapshot)
@@ -178,34 +178,47 @@ static u64 board_id(const struct group *group)
 	return group->processes->len > 1 ? id | SERVICE_ID : id;
 }
 
-/* A row for each group, in order. */
-static GArray *board_rows(const struct board *board, const GPtrArray *groups)
+static struct board_row board_row(const struct board *board, const struct group *group)
 {
-	GArray *rows = g_array_new(false, false, sizeof(struct board_row));
+	struct board_row row = {group->worst, group->processes->len, .id = board_id(group)};
+	struct board_sample window = {0};
 
-	array_for_each(struct group, group, groups) {
-		struct board_row row = {group->worst, group->processes->len, .id = board_id(group)};
-		struct board_sample window = {0};
+	for (guint i = 0; i < row.processes; i++) {
+		const struct process *process = group->processes->pdata[i];
+		const struct trend *trend = board_trend(board, process);
+		const struct board_sample own = board_window(board, trend);
 
-		for (guint i = 0; i < row.processes; i++) {
-			const struct process *process = group->processes->pdata[i];
-			const struct trend *trend = board_trend(board, process);
-			const struct board_sample own = board_window(board, trend);
+		row.is_unreliable |= figures_are_unreliable(&process->total);
+		if (group->is_idle[i])
+			continue;
+		board_add(&window, &own, 1);
+		for (int at = 0; at < BOARD_HISTORY; at++)
+			board_add(&row.samples[at], &trend->samples[at], 1);
+	}
+	board_set_values(&row, group, &window);
+	return row;
+}
 
-			row.is_unreliable |= figures_are_unreliable(&process->total);
-			board_add(&window, &own, !group->is_idle[i]);
-			for (int at = 0; at < BOARD_HISTORY; at++)
-				board_add(&row.samples[at], &trend->samples[at],
-					  !group->is_idle[i]);
-		}
-		board_set_values(&row, group, &window);
+/* In order. Each stands as a group of one that borrows its figures, which would be slow to copy. */
+static GArray *board_member_rows(const struct board *board, const GPtrArray *processes)
+{
+	GArray *rows = g_array_sized_new(false, false, sizeof(struct board_row), processes->len);
+
+	for (guint i = 0; i < processes->len; i++) {
+		const struct process *process = processes->pdata[i];
+		struct board_row row = board_row(
+			board, &(struct group){&(GPtrArray){processes->pdata + i, 1}, process,
+					       .is_idle = &(bool){false}, .figures = process->total,
+					       .cost = cost_of(&process->total)});
+
+		row.is_member = true;
 		g_array_append_val(rows, row);
 	}
 	g_array_sort_with_data(rows, board_compare, (void *)board);
 	return rows;
 }
 
-static GPtrArray *board_services(const struct board *board)
+GPtrArray *board_services(const struct board *board)
 {
 	g_autofree char *clean = text_clean(board->filter->str, G_MAXSIZE);
 	g_autofree char *filter = g_utf8_casefold(clean, -1);
@@ -234,29 +247,29 @@ static GPtrArray *board_members(const GPtrArray *services, u64 id)
 	return NULL;
 }
 
-GArray *board_rank(const struct board *board)
+GArray *board_rank(const struct board *board, const GPtrArray *services)
 {
-	g_autoptr(GPtrArray) services = board_services(board);
-	g_autoptr(GArray) leaders = board_rows(board, services);
+	g_autoptr(GArray) leaders = g_array_new(false, false, sizeof(struct board_row));
 	GArray *rows = g_array_new(false, false, sizeof(struct board_row));
 	guint needed = 0;
 
-	array_for_each(struct group, service, services)
-		needed += service->processes->len + (service->processes->len > 1);
+	array_for_each(struct group, service, services) {
+		const struct board_row row = board_row(board, service);
+
+		g_array_append_val(leaders, row);
+		needed += row.processes + (row.processes > 1);
+	}
+	g_array_sort_with_data(leaders, board_compare, (void *)board);
 	for (guint i = 0; i < leaders->len; i++) {
 		const struct board_row *leader = &g_array_index(leaders, struct board_row, i);
-		g_autoptr(GPtrArray) each = NULL;
 		g_autoptr(GArray) members = NULL;
 
 		g_array_append_vals(rows, leader, 1);
 		if (leader->processes == 1)
 			continue;
-		each = group_each(board_members(services, leader->id), true);
-		members = board_rows(board, each);
+		members = board_member_rows(board, board_members(services, leader->id));
 		if (board->room && needed > board->room && leaders->len > 1)
 			g_array_set_size(members, 1);
-		for (guint member = 0; member < members->len; member++)
-			g_array_index(members, struct board_row, member).is_member = true;
 		g_array_append_vals(rows, members->data, members->len);
 	}
 	return rows;
@@ -285,9 +298,8 @@ void board_append_findings(GString *out, const struct board *board, u64 id, int 
 	findings_free(findings);
 }
 
-void board_append_all_findings(GString *out, const struct board *board, int columns)
+void board_append_all_findings(GString *out, const GPtrArray *services, int columns)
 {
-	g_autoptr(GPtrArray) services = board_services(board);
 	guint sick = 0;
 
 	array_for_each(struct group, service, services) {

@@ -57,15 +57,18 @@ const char *board_order_name(enum order order);
 /* Adds the interval that has just closed. The snapshot must outlive the other calls. */
 void board_take(struct board *board, const struct snapshot *snapshot);
 
+/* Groups of the processes that are listed, valid until the snapshot changes. */
+GPtrArray *board_services(const struct board *board);
+
 /* A GArray of struct board_row, valid until the snapshot changes. Totals, if it is final. */
-GArray *board_rank(const struct board *board);
+GArray *board_rank(const struct board *board, const GPtrArray *services);
 
 /* The processes of a row, which belong to the snapshot. Empty if they have been forgotten. */
 GPtrArray *board_processes(const struct board *board, u64 id);
 
 /* Both append whole lines: the findings of one row, and of the first services that have any. */
 void board_append_findings(GString *out, const struct board *board, u64 id, int columns);
-void board_append_all_findings(GString *out, const struct board *board, int columns);
+void board_append_all_findings(GString *out, const GPtrArray *services, int columns);
 
 /* What a mark in these rows means, or NULL if there is none. */
 const char *board_footnote(const GArray *rows);

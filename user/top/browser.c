@@ -84,7 +84,8 @@ static void browser_draw_findings(const struct browser *browser, u64 id, int fir
 static void browser_draw_table(struct browser *browser)
 {
 	const struct board *board = browser->board;
-	g_autoptr(GArray) ranked = board_rank(board);
+	g_autoptr(GPtrArray) services = board_services(board);
+	g_autoptr(GArray) ranked = board_rank(board, services);
 	g_autofree char *heading = board_line(board, NULL, COLS);
 	g_autofree char *message = terminal_last_message(browser->terminal);
 	g_autofree char *prompt = g_strdup_printf("filter: %s_", board->filter->str);
@@ -160,7 +161,8 @@ void browser_draw(struct browser *browser)
 /* False if there is no row to choose. */
 static bool browser_move(struct browser *browser, int rows)
 {
-	g_autoptr(GArray) ranked = board_rank(browser->board);
+	g_autoptr(GPtrArray) services = board_services(browser->board);
+	g_autoptr(GArray) ranked = board_rank(browser->board, services);
 
 	if (!ranked->len)
 		return false;
