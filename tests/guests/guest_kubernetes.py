@@ -1,4 +1,5 @@
 """The shipped DaemonSet and image, on a real node. Pods come, restart and go."""
+import contextlib
 import shutil
 import subprocess
 from pathlib import Path
@@ -73,7 +74,11 @@ def test_each_pod_has_its_names_and_its_own_count(cluster):
     address = deploy_gcbpf(cluster)
 
     def scrape():
-        return Scrape(request(address, "/metrics").body.decode())
+        """A guest that is short of CPU can miss the time that gcbpf gives a connection."""
+        for _ in range(5):
+            with contextlib.suppress(ConnectionError, TimeoutError):
+                return Scrape(request(address, "/metrics").body.decode())
+        pytest.fail("gcbpf does not answer")
 
     def await_processes(container, counts):
         """Its series, one for each time that it started."""
@@ -121,3 +126,4 @@ def test_each_pod_has_its_names_and_its_own_count(cluster):
     assert final.sum("processes", container="proxy", command="collect") == 1
     assert final.sum("pause_seconds_count", service="kubelet") > 0
     assert final.sum("lost_events_total") == 0
+    assert not cluster.pods("gcbpf")[0]["status"]["containerStatuses"][0]["restartCount"]
