@@ -11,6 +11,14 @@ from support.paths import PYTHON
 from support.prometheus import Server
 from support.service import settled_use
 
+WORKERS = """
+import gc, os, select
+if all(os.fork() for _ in range(4)):
+    print("ready", flush=True)
+while not select.select([0], [], [], 1)[0]:
+    gc.collect(0)
+"""
+
 
 def at_scale(run, report, count, alone):
     program = shutil.copy(measure.bench_program("pauses"), run.folder / f"fleet{count}")
@@ -47,6 +55,30 @@ def at_scale(run, report, count, alone):
     report.target(f"{count}: stop", measure.stop(service.tracer), "ms", at_most=2000)
     for target in targets:
         target.finish()
+
+
+def real_services(run, report):
+    """Each collection's stack is walked and named, and each service is judged."""
+    python = shutil.copy(PYTHON, run.folder / "python3")
+    masters = [run.target(python, "-S", "-c", WORKERS, env={"OTEL_SERVICE_NAME": f"app{number}"})
+               for number in range(200)]
+    service = Server(run, "--exe", python, "--max-services", 1000)
+    time.sleep(5)
+    scrape = service.scrape()
+    assert (scrape.sum("processes"), scrape.sum("services")) == (1000, 200)
+
+    def two_scrape_periods():
+        for _ in range(2):
+            time.sleep(15)
+            service.scrape()
+
+    report.target("1,000 of CPython in 200 services: CPU, at 1 pause a second each",
+                  measure.percent_of_a_core(service.tracer.pid, two_scrape_periods), "%", at_most=1)
+    report.target("  memory, with kernel maps", sum(measure.megabytes(service.tracer.pid)), "MB",
+                  at_most=100)
+    measure.stop(service.tracer)
+    for master in masters:
+        master.finish()
 
 
 def churn(run, report):
@@ -88,5 +120,6 @@ def main(run, report):
     for count in (10, 100, 1000):
         at_scale(run, report, count, alone)
     measure.stop(tracer)
+    real_services(run, report)
     churn(run, report)
     busy_host(run, report)

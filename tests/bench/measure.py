@@ -44,6 +44,9 @@ def megabytes(pid):
     for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
         rollup = Path(f"/proc/{child}/smaps_rollup").read_text()
         peak += 1024 * sum(map(int, re.findall(r"Private_\w+:\s*(\d+)", rollup)))
+    # A ring buffer is mapped twice over, and is counted below as a map.
+    peak -= 1024 * sum(map(int, re.findall(r"anon_inode:bpf-map\n(?:.*\n)*?Rss:\s*(\d+)",
+                                           Path(f"/proc/{pid}/smaps").read_text())))
     objects = {}
     for info in Path(f"/proc/{pid}/fdinfo").iterdir():
         if found := re.search(r"memlock:\s*(\d+)\n(\w+_id:.*)", info.read_text()):

@@ -1,6 +1,21 @@
 #include "resolve/sampler.h"
 
+#include <glib.h>
 #include <sys/uio.h>
+
+void sampler_free(struct sampler *sampler)
+{
+	if (sampler)
+		g_free(sampler->own);
+	g_free(sampler);
+}
+
+void *sampler_state(struct sampler *sampler, size_t size)
+{
+	if (!sampler->own)
+		sampler->own = g_malloc0(size);
+	return sampler->own;
+}
 
 bool sampler_read(u32 pid, u64 address, void *into, size_t size)
 {

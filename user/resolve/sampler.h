@@ -8,14 +8,12 @@
 #include "model/vitals.h"
 #include "resolve/plan.h"
 
-#define SAMPLER_STATE 6144
-
 struct sampler {
 	u32 pid;
 	u64 bias;	       /* turns an address in the runtime's file into one in the process */
 	u64 facts[PLAN_FACTS]; /* what its table found out about the file */
-	u64 variables[VARIABLES];	       /* the process variables that its hooks have set */
-	_Alignas(u64) u8 state[SAMPLER_STATE]; /* its own, from call to call; zero at first */
+	u64 variables[VARIABLES]; /* the process variables that its hooks have set */
+	void *own;		  /* see sampler_state() */
 
 	/* What it tells. These too are kept from call to call. */
 	struct vitals vitals;
@@ -26,6 +24,11 @@ struct sampler {
 	double running_share; /* as in struct threads, of those that collect; 0 if unknown */
 	u64 live_objects;     /* for a runtime that cannot tell bytes; or 0 */
 };
+
+void sampler_free(struct sampler *sampler);
+
+/* What it keeps for itself from call to call, always of the same size. Zero at first. */
+void *sampler_state(struct sampler *sampler, size_t size);
 
 /* False unless all of it could be read. */
 bool sampler_read(u32 pid, u64 address, void *into, size_t size);

@@ -38,8 +38,6 @@ static const struct {
 	{NULL, "GCLOHThreshold", sizeof(s64), SETTING_BYTES},
 };
 
-G_STATIC_ASSERT(sizeof(struct threads) <= SAMPLER_STATE);
-
 static void dotnet_sampler_take_values(const struct image *image, struct function function,
 				       bool in_effect, u64 *facts)
 {
@@ -134,7 +132,7 @@ static s64 dotnet_sampler_read_either(const struct sampler *sampler, int fact)
 void dotnet_sampler_run(struct sampler *sampler)
 {
 	static const char *const names[] = {".NET Server GC", ".NET BGC", NULL};
-	struct threads *threads = (struct threads *)sampler->state;
+	struct threads *threads = sampler_state(sampler, sizeof(*threads));
 	struct vitals *vitals = &sampler->vitals;
 	s64 values[SETTINGS];
 

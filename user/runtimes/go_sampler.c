@@ -22,7 +22,6 @@ struct state {
 	struct threads threads;
 	u64 marking_ns; /* as last read */
 };
-G_STATIC_ASSERT(sizeof(struct state) <= SAMPLER_STATE);
 
 /* What a function reaches through pointers, in the order of its code. */
 struct fields {
@@ -159,7 +158,7 @@ static bool go_sampler_read(const struct sampler *sampler, int fact, void *into,
 static void go_sampler_tell_cpu(struct sampler *sampler)
 {
 	static const char *const all[] = {"*", NULL};
-	struct state *state = (struct state *)sampler->state;
+	struct state *state = sampler_state(sampler, sizeof(*state));
 	const u64 marking_ns = sampler->variables[GO_MARKING_NS];
 	const u64 added_ns = marking_ns - MIN(state->marking_ns, marking_ns);
 

@@ -92,7 +92,6 @@ struct state {
 		u64 value, origin; /* addresses; 0 if this JVM has no such flag */
 	} flags[WANTED];
 };
-G_STATIC_ASSERT(sizeof(struct state) <= SAMPLER_STATE);
 
 struct flag {
 	union {
@@ -247,7 +246,7 @@ static void hotspot_sampler_tell_settings(struct vitals *vitals, struct flag *fl
 
 void hotspot_sampler_run(struct sampler *sampler)
 {
-	struct state *state = (struct state *)sampler->state;
+	struct state *state = sampler_state(sampler, sizeof(*state));
 	struct flag flags[WANTED];
 
 	if (!state->has_searched)

@@ -19,8 +19,9 @@
 #define AGE_PARTS 32
 #define SOONEST_NS (10 * NS_PER_MS)
 #define LATEST_NS NS_PER_SECOND
-/* In a wide scope, which may have a thousand of them. */
+/* In a wide scope. Limits take a dozen files, so with many processes they last longer still. */
 #define LIMIT_LASTS_NS (30 * NS_PER_SECOND)
+#define LIMIT_READS_APART_NS (250 * NS_PER_MS)
 #define LEAST_RUNNING 0.01
 
 struct sample {
@@ -142,7 +143,7 @@ static void sample_on_read(struct job *job)
 
 static void sample_clear_job(struct job *job)
 {
-	g_free(((struct sample_job *)job)->sampler);
+	sampler_free(((struct sample_job *)job)->sampler);
 }
 
 static bool sample_start(struct sample *sample, counters_done *done, void *context)
@@ -167,9 +168,12 @@ static bool sample_start(struct sample *sample, counters_done *done, void *conte
 	}
 	if (running)
 		return false;
-	read.reads_limit = !sample->limit_read_ns ||
-			   read.asked_ns - sample->limit_read_ns > LIMIT_LASTS_NS ||
-			   (done && !scope_is_wide(config->scope));
+	read.reads_limit =
+		!sample->limit_read_ns ||
+		read.asked_ns - sample->limit_read_ns >
+			MAX(LIMIT_LASTS_NS, g_hash_table_size(sample->target->targets->live) *
+						    LIMIT_READS_APART_NS) ||
+		(done && !scope_is_wide(config->scope));
 	if (read.reads_limit)
 		sample->limit_read_ns = read.asked_ns;
 	if (sample->read_runtime)
@@ -189,7 +193,7 @@ static void sample_free(struct sample *sample)
 {
 	workers_cancel(sample->job);
 	g_clear_pointer(&sample->early, event_free);
-	g_free(sample->sampler);
+	sampler_free(sample->sampler);
 	g_free(sample);
 }
 
