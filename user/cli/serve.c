@@ -17,7 +17,7 @@
 #define MOST_SERVICES 10000
 #define DEFAULT_RETAIN_MINUTES 15
 /* A scrape reads the kernel's figures itself. This only frees what exited processes held. */
-#define DEFAULT_INTERVAL_NS (10 * NS_PER_SECOND)
+#define DEFAULT_INTERVAL_NS (20 * NS_PER_SECOND)
 
 enum {
 	OPTION_LISTEN = OPTION_OWN,

@@ -20,7 +20,7 @@
 #define MB (1024 * KB)
 
 /* A bucket in a row has 32 bits, which even a probe that does nothing cannot fill this soon. */
-#define DRAIN_NS (10 * NS_PER_SECOND)
+#define DRAIN_NS (20 * NS_PER_SECOND)
 #define STARTING_POLL_NS (50 * NS_PER_MS)
 #define STARTING_NS (3 * NS_PER_SECOND)
 /* A burst of this many is cleared up at once. */
@@ -47,7 +47,7 @@ struct tracer {
 	enum phase phase;
 	struct event_base *loop;
 	GPtrArray *watches; /* of struct event */
-	struct event *starting, *review, *next_drain;
+	struct event *starting, *review, *next_drain, *interval;
 	struct kernel *kernel;
 	struct workers *workers;
 	struct targets *targets;
@@ -85,6 +85,11 @@ static void tracer_ask_for_drain(struct tracer *tracer, bool ticks)
 
 void tracer_tick(struct tracer *tracer, void (*ticked)(void *context), void *context)
 {
+	const struct timeval interval = clock_timeval(tracer->config->interval_ns);
+
+	/* The interval starts anew, so a client that asks often enough gets no ticks in between. */
+	if (tracer->phase == PHASE_TRACING)
+		event_add(tracer->interval, &interval);
 	/* The client may free `context` in the final tick. */
 	if (ticked && tracer->phase <= PHASE_TRACING) {
 		tracer->next.ticked = ticked;
@@ -232,7 +237,8 @@ static bool tracer_begin(struct tracer *tracer)
 		return false;
 	tracer->phase = PHASE_TRACING;
 	progress_begin(&tracer->progress, tracer->targets, tracer->snapshot);
-	tracer_watch(tracer, -1, EV_PERSIST, config->interval_ns, tracer_on_interval);
+	tracer->interval =
+		tracer_watch(tracer, -1, EV_PERSIST, config->interval_ns, tracer_on_interval);
 	if (config->interval_ns > DRAIN_NS)
 		tracer_watch(tracer, -1, EV_PERSIST, DRAIN_NS, tracer_on_drain_due);
 	drain_follow_events(tracer->drain, config->streams);
