@@ -74,6 +74,7 @@ struct targets {
 	GHashTable *departed; /* by identity */
 	GHashTable *woken;    /* a set */
 	GHashTable *untraced; /* PIDs with a problem, which may have been dismissed for it */
+	GHashTable *leaving;  /* PIDs of freed targets, which the kernel side may still hold */
 	struct event *advance;
 	bool is_stopped;
 

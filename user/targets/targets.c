@@ -115,6 +115,7 @@ struct targets *targets_new(const struct targets_config *config)
 	targets->departed = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)target_free);
 	targets->woken = g_hash_table_new(NULL, NULL);
 	targets->untraced = g_hash_table_new(NULL, NULL);
+	targets->leaving = g_hash_table_new(NULL, NULL);
 	targets->advance = event_new(config->loop, -1, 0, targets_on_woken, targets);
 	targets->postponed = postponed_new(targets);
 	return g_steal_pointer(&targets);
@@ -146,6 +147,7 @@ void targets_free(struct targets *targets)
 	g_hash_table_unref(targets->departed);
 	g_hash_table_unref(targets->woken);
 	g_hash_table_unref(targets->untraced);
+	g_hash_table_unref(targets->leaving);
 	event_free(targets->advance);
 	files_free(targets->files);
 	keeper_free(targets->keeper);
@@ -282,14 +284,26 @@ static gboolean targets_forget_if_drained(void *key, void *value, void *context)
 	(void)key;
 	if (target->state != TARGET_DRAINED)
 		return false;
-	/* It may have been made a member again while it was exiting. */
-	if (!members_find(targets, target->pid) && kernel_has_member(config->kernel, target->pid) &&
-	    !procfs_is_running(target->pid))
-		kernel_remove_member(config->kernel, target->pid);
+	g_hash_table_add(targets->leaving, GUINT_TO_POINTER(target->pid));
 	if (target->may_be_missed && !target->instances->len) {
 		config->snapshot->missed_processes++;
 		config->missed(config->context, target);
 	}
+	return true;
+}
+
+/* It may have been made a member again while it was exiting, and that can outlast a drain. */
+static gboolean targets_remove_if_gone(void *key, void *value, void *context)
+{
+	const struct targets *targets = context;
+	const u32 pid = GPOINTER_TO_UINT(key);
+
+	(void)value;
+	if (members_find(targets, pid) || !kernel_has_member(targets->config.kernel, pid))
+		return true;
+	if (procfs_is_running(pid))
+		return false;
+	kernel_remove_member(targets->config.kernel, pid);
 	return true;
 }
 
@@ -329,6 +343,7 @@ void targets_review(struct targets *targets, u64 drained_ns)
 	for (const GList *item = live; item; item = item->next)
 		targets_review_one(item->data);
 	g_hash_table_foreach_remove(targets->departed, targets_forget_if_drained, targets);
+	g_hash_table_foreach_remove(targets->leaving, targets_remove_if_gone, targets);
 	files_review(targets->files, drained_ns);
 	if (targets->exe)
 		exe_check(targets);
