@@ -49,12 +49,13 @@ def test_a_small_young_space(run, case, roll):
 
 
 def test_a_heap_at_its_limit(run, case, roll):
-    kept, basket, linger = roll.randint(5_000_000, 7_000_000), roll.randint(4000, 6000), 150
+    kept, basket, linger = roll.randint(5_000_000, 7_000_000), roll.randint(12_000, 16_000), 50
     limit = (kept + basket * linger) * OBJECT_BYTES * 5 // 4
     check(run, case("heap_at_limit", kept=kept, basket=basket, linger=linger, seconds=6,
                     env={"DOTNET_GCHeapHardLimit": f"{limit:x}"}))
 
 
 def test_a_leak(run, case, roll):
-    check(run, case("leak", fault="leak", amount=roll.randint(5000, 10_000),
-                    culprit="dotnet-gcdump", cost=growth, seconds=10))
+    check(run, case("leak", basket=20_000, linger=25, fault="leak",
+                    amount=roll.randint(5000, 10_000), culprit="dotnet-gcdump", cost=growth,
+                    seconds=10))

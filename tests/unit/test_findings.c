@@ -10,7 +10,7 @@
 #include <cmocka.h>
 
 #define SEED 1717
-#define ROUNDS 4000
+#define ROUNDS 8000
 #define PICK(random, items) (items)[g_rand_int_range(random, 0, G_N_ELEMENTS(items))]
 
 static const struct {
@@ -48,6 +48,27 @@ static const struct {
 	  {"mark-compact", "allocation failure"},
 	  {"mark-compact", "testing"},
 	  {"scavenge", "external memory pressure"}}},
+	{"dotnet",
+	 ".NET 9",
+	 "server",
+	 "GCHeapHardLimit",
+	 {{"generation 0", "small allocation"},
+	  {"generation 1", "small allocation"},
+	  {"generation 2", "induced"},
+	  {"background", "large allocation"}}},
+	{"ruby",
+	 "Ruby 3.3",
+	 "generational",
+	 "",
+	 {{"minor", "newobj"}, {"minor", "malloc"}, {"major", "newobj"}, {"major", "method"}}},
+	{"cpython",
+	 "CPython 3.12",
+	 "generational",
+	 "",
+	 {{"generation 0", ""},
+	  {"generation 1", ""},
+	  {"generation 2", ""},
+	  {"generation 2", "gc.collect()"}}},
 };
 
 static u64 random_size(GRand *random)
@@ -82,12 +103,27 @@ static void set_random_vitals(struct vitals *vitals, GRand *random)
 	vitals_set(vitals, "GOGC", g_rand_int_range(random, -1, 200), SETTING_NUMBER);
 	vitals_set(vitals, "-Xms", (s64)random_part(random, vitals->heap_limit), SETTING_BYTES);
 	vitals_set(vitals, "--max-semi-space-size", 16 * MEGABYTE, SETTING_BYTES);
+	vitals_set(vitals, "threshold0", g_rand_int_range(random, -1, 100000), SETTING_NUMBER);
+	vitals_set(vitals, "RUBY_GC_MALLOC_LIMIT_MAX", 32 * MEGABYTE, SETTING_BYTES);
+	vitals_set(vitals, "RUBY_GC_OLDMALLOC_LIMIT_MAX", 128 * MEGABYTE, SETTING_BYTES);
+	vitals_set(vitals, "RUBY_GC_HEAP_FREE_SLOTS_MIN_RATIO", 200, SETTING_THOUSANDTHS);
 	if (g_rand_boolean(random))
 		vitals_set(vitals, "-Xmn", (s64)random_part(random, vitals->heap_limit / 2),
 			   SETTING_BYTES);
 	if (g_rand_boolean(random))
 		vitals_set(vitals, "MaxMetaspaceSize", (s64)MIN(vitals->rss, 64 * MEGABYTE),
 			   SETTING_BYTES);
+}
+
+static void add_random_counts(struct figures *figures, GRand *random)
+{
+	static const char *const names[] = {"bytes freed by mark-compacts", "young bytes",
+					    "survived bytes", "collected"};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+		figures_entry(figures, TABLE_COUNTS, names[i])->count =
+			random_part(random, figures->reclaimed_bytes) >>
+			g_rand_int_range(random, 0, 12);
 }
 
 static struct process *add_random_process(struct snapshot *snapshot, GRand *random)
@@ -111,6 +147,7 @@ static struct process *add_random_process(struct snapshot *snapshot, GRand *rand
 	}
 	total->reclaimed_bytes =
 		figures_cycles(total) * random_part(random, vitals->heap_limit / 8);
+	add_random_counts(total, random);
 	live_add(&process->live, LIVE_WHOLE, NS_PER_SECOND,
 		 random_part(random, MIN(vitals->heap_limit, vitals->rss)));
 	if (!g_rand_int_range(random, 0, 4)) {
@@ -130,8 +167,9 @@ static int assert_can_be_followed(const struct process *process, const struct fi
 	const struct vitals *vitals = &process->vitals;
 	const char *advice = finding->advice->str;
 	g_autoptr(GRegex) sizes = g_regex_new(
-		"`(?:-Xm[xn]|GOMEMLIMIT=|--max-old-space-size=|-XX:\\w+spaceSize=)(\\d+)", 0, 0,
-		NULL);
+		"[` ](?:-Xm[xn]|GOMEMLIMIT=|--max-(?:old|semi)-space-size=|-XX:\\w+spaceSize=|"
+		"RUBY_GC_\\w+_MAX=|DOTNET_GC(?:gen0size|HeapHardLimit)=)(0x[\\da-f]+|\\d+)",
+		0, 0, NULL);
 	g_autoptr(GMatchInfo) match = NULL;
 	int checked = 0;
 
@@ -144,7 +182,8 @@ static int assert_can_be_followed(const struct process *process, const struct fi
 	for (g_regex_match(sizes, advice, 0, &match); g_match_info_matches(match);
 	     g_match_info_next(match, NULL), checked++) {
 		g_autofree char *digits = g_match_info_fetch(match, 1);
-		const u64 bytes = g_ascii_strtoull(digits, NULL, 10) * MEGABYTE;
+		const u64 bytes =
+			g_ascii_strtoull(digits, NULL, 0) * (strchr(digits, 'x') ? 1 : MEGABYTE);
 
 		if (bytes > vitals->rss + vitals->host_available ||
 		    (vitals->memory_limit &&

@@ -115,7 +115,8 @@ static bool dotnet_small_young(const struct evidence *evidence, struct finding *
 		finding_advise(finding, "DOTNET_GCGen0MaxBudget=%#" PRIx64, size / heaps);
 	if (heaps > 1 && evidence->major >= ADAPTS_FROM)
 		finding_advise(finding, "DOTNET_GCDynamicAdaptationMode=0");
-	g_string_append_printf(finding->advice, "`, which makes it %s.", units_bytes((double)size).text);
+	g_string_append_printf(finding->advice, "`, which makes it %s.",
+			       units_bytes((double)size).text);
 	return true;
 }
 

@@ -29,7 +29,8 @@ static struct generation node_young(const struct evidence *evidence)
 	const struct cost *cost = &evidence->cost;
 	const u64 freed = evidence->figures->reclaimed_bytes;
 	/* Concurrent spans count each helper's wait for a CPU too. */
-	const u64 work_ns = MIN(evidence_span_ns(evidence, "*"), MAX(cost->gc_cpu_ns, cost->paused_ns + cost->stalled_ns));
+	const u64 work_ns = MIN(evidence_span_ns(evidence, "*"),
+				MAX(cost->gc_cpu_ns, cost->paused_ns + cost->stalled_ns));
 
 	return (struct generation){
 		evidence_cycles(evidence, "scavenge*").count,
@@ -160,8 +161,9 @@ static bool node_small_heap(const struct evidence *evidence, struct finding *fin
 	const struct generation old = node_old(evidence);
 	const u64 live = evidence->live.amount, limit = evidence->vitals->heap_limit;
 	const u64 garbage = (u64)(old.freed / (double)MAX(old.collections, 1));
-	const u64 growth = evidence_fit(
-		evidence, garbage, MAX((u64)(evidence_factor(evidence) * (double)garbage), live));
+	const u64 wanted = MAX((u64)(evidence_factor(evidence) * (double)garbage), live);
+	const u64 size = evidence_fit(evidence, live + garbage, live + 2 * wanted);
+	const u64 growth = size > live ? MIN(wanted, (size - live) / 2) : 0;
 	GString *flags;
 
 	if (!evidence->is_costly || old.part < MOSTLY || old.collections < 2 || !live || !limit)
@@ -181,10 +183,9 @@ static bool node_small_heap(const struct evidence *evidence, struct finding *fin
 		return true;
 	}
 	flags = g_string_new(NULL);
-	if (live + 2 * growth > limit)
-		g_string_printf(flags, OLD_SPACE "=%llu ", (live + 2 * growth) / MEGABYTE);
-	g_string_append_printf(flags, "--heap-growing-percent=%" PRIu64,
-			       (growth * 10 / live + 1) * 10);
+	if (size > limit)
+		g_string_printf(flags, OLD_SPACE "=%llu ", size / MEGABYTE);
+	g_string_append_printf(flags, "--heap-growing-percent=%" PRIu64, growth * 100 / live);
 	node_advise_flags(evidence, finding, g_string_free(flags, false), garbage * 100 / live);
 	finding_advise(finding, "It takes up to %s more.",
 		       units_bytes((double)(growth - garbage)).text);

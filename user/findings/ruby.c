@@ -89,8 +89,8 @@ static bool ruby_external_memory(const struct evidence *evidence, struct finding
 			    evidence_setting(evidence, "RUBY_GC_OLDMALLOC_LIMIT", 0)) /
 			MEGABYTE;
 	const u64 now = (young + old) * MEGABYTE;
-	const u64 factor =
-		MIN(1 + evidence->room / MAX(now, 1), (u64)ceil(evidence_factor(evidence)));
+	const u64 times = (u64)ceil(evidence_factor(evidence));
+	const u64 factor = MIN(evidence_fit(evidence, now, times * now) / MAX(now, 1), times);
 
 	if (!evidence->is_costly || work.minor_part + work.major_part < MOSTLY)
 		return false;
