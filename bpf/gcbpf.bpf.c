@@ -240,7 +240,7 @@ int on_hook(u64 *registers)
 	runner->slots[SLOT_NOW] = now_ns;
 #ifdef __TARGET_ARCH_x86
 	runner->slots[SLOT_THREAD_POINTER] = task->thread.fsbase;
-#else
+#elif defined(__TARGET_ARCH_arm64)
 	runner->slots[SLOT_THREAD_POINTER] = task->thread.uw.tp_value; /* as of its last switch */
 #endif
 	hook_run_site(runner, site, index);
