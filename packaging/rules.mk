@@ -52,7 +52,8 @@ static: $(BUILD)/gcbpf-static ## build one file that needs no library
 # The linker warns of each function that could load a module. static.c sees that none does.
 $(BUILD)/gcbpf-static: PKG_CONFIG_FLAGS := --static
 $(BUILD)/gcbpf-static: LIBRARIES += $(LOADED_LIBRARIES)
-$(BUILD)/gcbpf-static: $(OBJECTS:%/tls.o=%/tls-linked.o) $(BUILD)/packaging/static.o
+$(BUILD)/gcbpf-static: $(OBJECTS:%/tls.o=%/tls-linked.o) $(BUILD)/packaging/static.o \
+		$(BUILD)/packaging/static_elfutils.o
 	$(call say,LINK)
 	$(CC) $(CFLAGS) -static-pie -s -Wl,-z,relro,-z,now,--gc-sections $(LDFLAGS) -o $@ $^ $(LIBS) \
 		2>$@.log || { cat $@.log; exit 1; }

@@ -12,6 +12,7 @@ from support.paths import GCBPF, ROOT
 
 JOBS = f"-j{os.cpu_count()}"
 BUILD_PACKAGES = (ROOT / "scripts/packages/build.txt").read_text().split()
+UNCHECKED = {"libc6-dev", "libbz2-dev"}  # come with the compiler, or are only for `make static`
 
 
 def test_it_needs_nothing_newer_than_glibc_2_34():
@@ -27,7 +28,7 @@ def test_make_names_a_missing_library_before_it_compiles(tmp_path):
 
 
 @pytest.mark.parametrize("release, expected", [
-    ("ID=ubuntu\nID_LIKE=debian", ["apt install", *set(BUILD_PACKAGES) - {"libc6-dev"}]),
+    ("ID=ubuntu\nID_LIKE=debian", ["apt install", *set(BUILD_PACKAGES) - UNCHECKED]),
     ('ID="rocky"\nID_LIKE="rhel centos fedora"', ["dnf install", "glib2-devel", "libbpf-devel"]),
     ("ID=arch", ["pacman -S", " glib2 "]),
     ("ID=gentoo", ["Debian calls them", "glib-2.0 2.68 or newer"])])

@@ -34,8 +34,9 @@ static double growth_rate(const struct origin_list *list, const struct origin_su
 /* Samples come at random. Explicit calls are all seen, so a new one is no chance. */
 static bool growth_is_sure(const struct growth *growth)
 {
-	const double error = hypot(growth->before / sqrt((double)MAX(growth->samples_before, 1)),
-				   growth->after / sqrt((double)MAX(growth->samples_after, 1)));
+	const double error =
+		sqrt(growth->before * growth->before / (double)MAX(growth->samples_before, 1) +
+		     growth->after * growth->after / (double)MAX(growth->samples_after, 1));
 
 	return growth->after > growth->before * LEAST_RATIO &&
 	       (growth->after - growth->before > ERRORS * error ||
