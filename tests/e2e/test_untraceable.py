@@ -1,10 +1,13 @@
 """A runtime that is recognised but cannot be traced is named, with the cure."""
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
 from conformance.runtime_dotnet import framework
+from support import npm
+from support.debian import unpacked
 
 
 @pytest.mark.parametrize("program, name", [
@@ -19,6 +22,39 @@ def test_tracing_it_fails_with_the_same_reason(run):
     target = run.target("lua5.4", "-e", "print('ready') io.flush() io.read()")
     (line,) = run.gcbpf("-p", target.pid).finish(1).err.splitlines()
     assert "Lua 5.4" in line and "cannot be traced" in line and "gcbpf.h" in line
+
+
+def refusal(run, target):
+    (line,) = run.gcbpf("-p", target.pid).finish(1).err.splitlines()
+    assert run.gcbpf("list", "-p", target.pid).finish(1).out.count("cannot be traced") == 1
+    return line
+
+
+def test_pypy_is_not_taken_for_cpython(run):
+    root = unpacked("pypy3", "pypy3-lib")
+    (library,) = root.glob("usr/lib/*/libpypy3*-c.so")
+    target = run.target(root / "usr/bin/pypy3", "-S", "-c", "print('ready', flush=True); input()",
+                        env={"LD_LIBRARY_PATH": library.parent, "PYPYLOG": f"gc:{run.folder}/log"})
+    assert "PyPy cannot be traced: gcbpf has no table" in refusal(run, target)
+    target.finish()
+    assert "{gc-" in (run.folder / "log").read_text()
+
+
+def test_erlang(run):
+    root = unpacked("erlang-base") / "usr/lib/erlang"
+    (programs,) = root.glob("erts-*/bin")
+    target = run.target(
+        programs / "erlexec", "-noshell", "+S", 1, "-eval", 'io:format("ready~n")',
+        env={**os.environ, "ROOTDIR": root, "BINDIR": programs, "EMU": "beam", "PROGNAME": "erl",
+             "HOME": run.folder})
+    assert "Erlang cannot be traced: each of its processes" in refusal(run, target)
+
+
+@pytest.mark.wide
+def test_a_graalvm_native_image(run):
+    package = "google-closure-compiler-linux"
+    target = run.target(npm.installed(f"{package}@20260830.0.0") / package / "compiler", ready=None)
+    assert "GraalVM native image cannot be traced: its collector" in refusal(run, target)
 
 
 def listing_without(run, library, text, status):

@@ -22,16 +22,17 @@ def cached(name, fill):
     return folder
 
 
-def unpacked(package):
-    """The files of a package. Installing it instead might start a service."""
+def unpacked(*packages):
+    """The files of packages. Installing them instead might start a service."""
     def fill(folder):
         with tempfile.TemporaryDirectory() as downloads:
-            download = ["apt-get", "-qq", "-o", "APT::Sandbox::User=root", "download", package]
+            download = ["apt-get", "-qq", "-o", "APT::Sandbox::User=root", "download", *packages]
             if subprocess.run(download, cwd=downloads).returncode:
                 subprocess.run(["apt-get", "-qq", "update"], check=True)
                 subprocess.run(download, cwd=downloads, check=True)
-            subprocess.run(["dpkg-deb", "-x", *Path(downloads).glob("*.deb"), folder], check=True)
-    return cached(f"deb-{package}", fill)
+            for package in Path(downloads).glob("*.deb"):
+                subprocess.run(["dpkg-deb", "-x", package, folder], check=True)
+    return cached(f"deb-{'+'.join(packages)}", fill)
 
 
 class Fresh:

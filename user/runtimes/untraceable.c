@@ -1,4 +1,6 @@
-/* Runtimes that have no table. They are named, with what would make them traceable. */
+/* Runtimes that have no table. They are named, with what the user can do instead. */
+#include <string.h>
+
 #include "resolve/planner.h"
 
 /* `internal` is a symbol that the advice needs. */
@@ -59,3 +61,51 @@ static const struct runtime mono = {
 	.plan = untraceable_plan_mono,
 };
 RUNTIME(mono);
+
+/* Bun loads Node.js's addons, but runs JavaScriptCore. */
+static bool untraceable_is_bun(const struct image *image)
+{
+	static const char symbol_version[] = "\0BUN_";
+	struct section names;
+
+	return image_exports(image, "napi_module_register") &&
+	       image_section(image, ".dynstr", &names) &&
+	       memmem(names.bytes, names.size, symbol_version, sizeof(symbol_version) - 1);
+}
+
+/* For those that no known hook suits. A user who gives hooks has found some. */
+#define REFUSED(id, its_title, is_it, reason)                                                      \
+	static bool untraceable_recognise_##id(const struct planner *planner)                      \
+	{                                                                                          \
+		const struct image *image = planner->image;                                        \
+                                                                                                   \
+		return !runtime_has_added() && (is_it);                                            \
+	}                                                                                          \
+	static void untraceable_plan_##id(struct planner *planner)                                 \
+	{                                                                                          \
+		planner_refuse(planner, reason);                                                   \
+	}                                                                                          \
+	static const struct runtime id = {#id, its_title, .recognise = untraceable_recognise_##id, \
+					  .plan = untraceable_plan_##id};                          \
+	RUNTIME(id)
+
+REFUSED(bun, "Bun", untraceable_is_bun(image),
+	"gcbpf has no table for its collector, JavaScriptCore's, and its releases are stripped; "
+	"BUN_JSC_logGC=1 makes it log its collections");
+
+REFUSED(erlang, "Erlang",
+	image_exports(image, "enif_make_atom") && image_exports(image, "erl_start"),
+	"each of its processes collects its own heap while the others run, so there is no pause of "
+	"the whole; erlang:system_monitor/2 reports long collections");
+
+REFUSED(graalvm, "GraalVM native image", image_section(image, ".svm_heap", &(struct section){0}),
+	"its collector is compiled into each program, and is not HotSpot's; -XX:+PrintGC makes it "
+	"log its collections");
+
+REFUSED(openj9, "OpenJ9", image_exports(image, "J9_CreateJavaVM"),
+	"gcbpf has no table for its collectors, which are not HotSpot's; -verbose:gc makes it log "
+	"its collections");
+
+REFUSED(pypy, "PyPy", image_exports(image, "pypy_setup_home"),
+	"gcbpf has no table for its collector, which is not CPython's; PYPYLOG=gc:FILE makes it "
+	"log its collections");
