@@ -1,6 +1,7 @@
 """What a user types and reads."""
 import os
 import re
+import shutil
 import signal
 import subprocess
 import time
@@ -10,7 +11,7 @@ import pytest
 from support.build import c_program
 from support.kernel import is_patched
 from support.paths import GCBPF, PYTHON
-from support.processes import wait_for
+from support.processes import counts, wait_for
 from support.terminal import Terminal
 
 
@@ -89,6 +90,27 @@ def test_doctor_is_content():
     done = gcbpf("doctor")
     assert done.returncode == 0 and "MISSING" not in done.stdout
     assert re.search(r"^ok +uprobes", done.stdout, re.M)
+
+
+@pytest.mark.parametrize("scope, row", [("-p", "-p and -- COMMAND"), ("--exe", "and --exe")])
+def test_the_capabilities_that_doctor_names_are_the_least_that_work(run, scope, row):
+    narrow = "CAP_BPF CAP_PERFMON CAP_CHECKPOINT_RESTORE".split()
+    named = re.findall(r"CAP_\w+", re.search(rf"{row}  +(CAP.*)", gcbpf("doctor").stdout)[1])
+    program = shutil.copy(c_program("script.c"), run.folder)
+
+    def traces(capabilities):
+        only = ("setpriv", "--bounding-set", "-all" + "".join(f",+{name[4:]}"
+                                                              for name in capabilities).lower())
+        target = run.target(*only, program)
+        tracer = run.gcbpf(scope, target.pid if scope == "-p" else program, "--json", prefix=only)
+        wait_for(lambda: "Tracing" in tracer.err or tracer.poll() is not None, "gcbpf to start")
+        target.ask("pause young 10")
+        tracer.send_signal(signal.SIGINT)
+        return tracer.wait() == 0 and [counts(process) for process in
+                                       tracer.totals["processes"]] == [{"young": 1}]
+
+    assert traces(named)
+    assert named == narrow or not traces(narrow)
 
 
 def test_doctor_gives_the_cure_when_bpf_is_refused():

@@ -29,13 +29,25 @@ def cached_with_modules(name, unpack):
     return cached(name, fill)
 
 
+def apt_options(series, folder):
+    """Linux 5.10 is Debian 11's, so apt gets lists of its own for that."""
+    options = {"APT::Sandbox::User": "root"}
+    if series == "5.10":
+        (folder / "lists/partial").mkdir(parents=True)
+        (folder / "sources").write_text("deb http://deb.debian.org/debian bullseye main\n")
+        options |= {"Dir::Etc::SourceList": folder / "sources", "Dir::Etc::SourceParts": os.devnull,
+                    "Dir::State::Lists": folder / "lists", "Dir::Cache": folder}
+    return [f"-o{name}={value}" for name, value in options.items()]
+
+
 def debian_kernel(series):
     def unpack(folder):
-        output("apt-get", "-qq", "update")
+        options = apt_options(series, folder)
+        output("apt-get", "-qq", *options, "update")
         names = re.findall(rf"^linux-image-{re.escape(series)}\.[\d.+-]+(?:deb12)?-amd64(?= )",
-                           output("apt-cache", "search", "^linux-image-"), re.M)
+                           output("apt-cache", *options, "search", "^linux-image-"), re.M)
         newest = max(names, key=lambda name: [int(part) for part in re.findall(r"\d+", name)])
-        output("apt-get", "-qq", "-o", "APT::Sandbox::User=root", "download", newest, cwd=folder)
+        output("apt-get", "-qq", *options, "download", newest, cwd=folder)
         (package,) = folder.glob("*.deb")
         output("dpkg-deb", "-x", package, folder)
         package.unlink()

@@ -14,13 +14,30 @@
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 
-static bool feature_is_capable(int capability)
+static struct __user_cap_header_struct capability_header = {_LINUX_CAPABILITY_VERSION_3};
+
+u64 feature_capabilities(void)
 {
-	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+
+	syscall(SYS_capget, &capability_header, sets);
+	return sets[0].effective | (u64)sets[1].effective << 32;
+}
+
+bool feature_use_capabilities(u64 effective)
+{
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
 
-	return !syscall(SYS_capget, &header, sets) &&
-	       (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
+	if (syscall(SYS_capget, &capability_header, sets))
+		return false;
+	sets[0].effective = (u32)effective;
+	sets[1].effective = effective >> 32;
+	return !syscall(SYS_capset, &capability_header, sets);
+}
+
+static bool feature_is_capable(int capability)
+{
+	return feature_capabilities() >> capability & 1;
 }
 
 bool feature_has_privileges(void)

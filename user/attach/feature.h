@@ -6,6 +6,10 @@
 
 #define FEATURE_BTF_PATH "/sys/kernel/btf/vmlinux"
 
+/* This thread's effective ones, a bit for each. Only permitted ones can be used. */
+u64 feature_capabilities(void);
+bool feature_use_capabilities(u64 effective);
+
 bool feature_has_privileges(void);
 bool feature_has_btf(void);
 

@@ -97,7 +97,7 @@ void load_explain_failure(int error)
 			"the kernel refused to load BPF (%s); `gcbpf doctor` shows what it allows",
 			g_strerror(error));
 	else if (!feature_has_helpers())
-		say_error("this kernel is too old; gcbpf needs Linux 5.15 or newer");
+		say_error("this kernel is too old; use Linux 6.1 or newer");
 	else
 		say_error("cannot load the BPF programs (%s); run `gcbpf doctor`, or set "
 			  "GCBPF_DEBUG=1 for the kernel's log",

@@ -1,4 +1,5 @@
 /* `gcbpf doctor`: tries each thing that tracing needs, on gcbpf's own process. */
+#include <linux/capability.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
@@ -13,6 +14,8 @@
 
 #define PAGE_BYTES 65536
 #define OWN_FILE "/proc/self/exe"
+#define NARROW_CAPABILITIES (1ULL << CAP_BPF | 1ULL << CAP_PERFMON | 1ULL << CAP_CHECKPOINT_RESTORE)
+#define NARROW_NAMES "CAP_BPF, CAP_PERFMON and CAP_CHECKPOINT_RESTORE"
 
 enum need {
 	NEEDED,
@@ -39,21 +42,38 @@ static void doctor_on_row(void *context, const struct row_key *key, const union 
 	*(bool *)context |= (key->what & ROW_KIND_MASK) == ROW_COUNT;
 }
 
-/* Hooks a function of this process, calls it, and looks for the result in the maps. */
-static bool doctor_try_uprobe(struct kernel *kernel)
+/* The one that has the probed function. */
+static struct mapping doctor_find_mapping(void)
 {
 	g_autofree struct mapping *mappings = NULL;
 	const u64 address = (uintptr_t)doctor_probed_function;
+	u32 count;
+
+	procfs_read_mappings(getpid(), &mappings, &count);
+	for (u32 i = 0; i < count; i++)
+		if (address >= mappings[i].start && address < mappings[i].end)
+			return mappings[i];
+	return (struct mapping){0};
+}
+
+static bool doctor_can_open_mappings(void)
+{
+	const struct mapping mapping = doctor_find_mapping();
+	int file = procfs_open_mapping(getpid(), &mapping);
+
+	return file >= 0 && !close(file);
+}
+
+/* Hooks a function of this process, calls it, and looks for the result in the maps. */
+static bool doctor_try_uprobe(struct kernel *kernel)
+{
+	const struct mapping mapping = doctor_find_mapping();
 	struct plan *plan = plan_new();
 	struct program *program;
 	struct link *link = NULL;
 	bool counted = false;
-	u32 count;
 
-	procfs_read_mappings(getpid(), &mappings, &count);
-	for (const struct mapping *mapping = mappings; mapping < mappings + count; mapping++)
-		if (address >= mapping->start && address < mapping->end)
-			plan->sites[0].offset = address - mapping->start + mapping->offset;
+	plan->sites[0].offset = (uintptr_t)doctor_probed_function - mapping.start + mapping.offset;
 	plan->site_count = plan->sites[0].step_count = 1;
 	plan->sites[0].steps[0].action = ACTION_COUNT;
 	program = program_new(kernel, plan, 0);
@@ -118,7 +138,7 @@ static bool doctor_check_needs(void)
 	if (!works ||
 	    !doctor_report(feature_allows_bpf() && feature_has_helpers(), NEEDED,
 			   "BPF with task storage and attach cookies",
-			   "use Linux 5.15 or newer, without a user namespace, "
+			   "use Linux 6.1 or newer, without a user namespace, "
 			   "lockdown=confidentiality or a seccomp filter that bars bpf()"))
 		return false;
 	kernel = doctor_load((struct kernel_config){0});
@@ -126,9 +146,43 @@ static bool doctor_check_needs(void)
 			      "GCBPF_DEBUG=1 shows the kernel's log") &&
 		doctor_report(
 			doctor_try_uprobe(kernel), NEEDED, "uprobes, tried on gcbpf itself",
-			"use a kernel with CONFIG_UPROBE_EVENTS=y, and give gcbpf CAP_SYS_ADMIN");
+			"use a kernel with CONFIG_UPROBE_EVENTS=y, and give gcbpf CAP_SYS_ADMIN") &&
+		doctor_report(doctor_can_open_mappings(), NEEDED,
+			      "opening the files that a process maps",
+			      "give gcbpf CAP_CHECKPOINT_RESTORE or CAP_SYS_ADMIN");
 	g_clear_pointer(&kernel, kernel_free);
 	return works;
+}
+
+static bool doctor_can_trace(void)
+{
+	struct kernel *kernel =
+		feature_allows_bpf() ? doctor_load((struct kernel_config){0}) : NULL;
+	bool works = kernel && doctor_try_uprobe(kernel) && doctor_can_open_mappings();
+
+	g_clear_pointer(&kernel, kernel_free);
+	return works;
+}
+
+/* It depends on the kernel's version, its distribution's patches and its settings. */
+static void doctor_find_capabilities(void)
+{
+	const u64 own = feature_capabilities();
+	bool traces;
+
+	printf("\nCapabilities that suffice:\n");
+	if (!feature_use_capabilities(NARROW_CAPABILITIES)) {
+		printf("  those that it has; run it as root to try fewer\n");
+		return;
+	}
+	traces = doctor_can_trace();
+	printf("  -p and -- COMMAND          %s\n", traces ? NARROW_NAMES : "CAP_SYS_ADMIN");
+	printf("  --all, --cgroup and --exe  %s\n",
+	       traces && sideband_is_permitted() ? NARROW_NAMES : "CAP_SYS_ADMIN");
+	printf("  watching files for writes  %s\n",
+	       doctor_can_gate() ? NARROW_NAMES : "CAP_SYS_ADMIN");
+	printf("For other users' processes, add CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH.\n");
+	feature_use_capabilities(own);
 }
 
 static int doctor_run(int argc, char **argv)
@@ -157,7 +211,8 @@ static int doctor_run(int argc, char **argv)
 		"--all and --exe trace new processes late; give gcbpf CAP_SYS_ADMIN, on a kernel "
 		"with CONFIG_FANOTIFY_ACCESS_PERMISSIONS=y");
 	doctor_report(doctor_can_watch_processes(), FOR_SOME, "--all, --cgroup and --exe",
-		      "system-wide perf events are needed: CONFIG_PERF_EVENTS=y and CAP_PERFMON");
+		      "system-wide perf events are needed: CONFIG_PERF_EVENTS=y and CAP_SYS_ADMIN");
+	doctor_find_capabilities();
 	return EXIT_SUCCESS;
 }
 

@@ -5,8 +5,10 @@
 #include <errno.h>
 #include <glib.h>
 #include <linux/perf_event.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -63,22 +65,32 @@ static enum news sideband_read(void *context)
 	return sideband->has_news ? NEWS_READ : NEWS_NONE;
 }
 
+static const struct perf_event_attr wanted = {
+	.type = PERF_TYPE_SOFTWARE,
+	.size = sizeof(wanted),
+	.config = PERF_COUNT_SW_DUMMY,
+	.sample_type = PERF_SAMPLE_TIME,
+	.mmap = true,
+	.mmap2 = true,
+	.sample_id_all = true,
+	.use_clockid = true,
+	.clockid = CLOCK_MONOTONIC,
+	.watermark = true,
+	.wakeup_watermark = 1,
+};
+
+bool sideband_is_permitted(void)
+{
+	int event = (int)syscall(SYS_perf_event_open, &wanted, -1, sched_getcpu(), -1,
+				 PERF_FLAG_FD_CLOEXEC);
+
+	return event >= 0 && !close(event);
+}
+
 struct sideband *sideband_new(struct event_base *loop, const struct sideband_client *client)
 {
 	struct sideband *sideband = g_new0(struct sideband, 1);
-	struct perf_event_attr mappings = {
-		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(mappings),
-		.config = PERF_COUNT_SW_DUMMY,
-		.sample_type = PERF_SAMPLE_TIME,
-		.mmap = true,
-		.mmap2 = true,
-		.sample_id_all = true,
-		.use_clockid = true,
-		.clockid = CLOCK_MONOTONIC,
-		.watermark = true,
-		.wakeup_watermark = 1,
-	};
+	struct perf_event_attr mappings = wanted;
 
 	sideband->client = *client;
 	sideband->pacer = pacer_new(loop, true, sideband_read, sideband);

@@ -16,6 +16,8 @@ struct sideband_client {
 	void (*batch_done)(void *context, bool lost);
 };
 
+bool sideband_is_permitted(void);
+
 /* Says why if it fails. */
 struct sideband *sideband_new(struct event_base *loop, const struct sideband_client *client);
 void sideband_free(struct sideband *sideband);
