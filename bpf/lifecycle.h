@@ -169,14 +169,16 @@ int on_signal(u64 *args)
 /* exit_group(), a fatal signal and another thread's exec also end the main thread early. */
 static __always_inline int lifecycle_thread_exit(struct task_struct *task)
 {
+	const struct member *member;
 	u32 pid;
 
-	if (task->pid != task->tgid || scheduler_syscall(task) != __NR_exit)
+	if (scheduler_syscall(task) != __NR_exit)
 		return 0;
 	pid = identity_pid(task);
-	if (!bpf_map_lookup_elem(&members, &pid))
+	member = bpf_map_lookup_elem(&members, &pid);
+	if (!member || (task->pid != task->tgid && identity_tid(task) != member->stand_in))
 		return 0;
-	return send_notice(NOTICE_MAIN_THREAD_EXIT, 0, identity_of(task, pid), 0);
+	return send_notice(NOTICE_THREAD_EXIT, 0, identity_of(task, pid), 0);
 }
 
 /* A process that was exiting anyway when memory ran out is marked too. */

@@ -13,8 +13,8 @@ enum message_kind {
 	NOTICE_FORK,
 	NOTICE_EXEC,
 	NOTICE_LOADED,
-	NOTICE_MOVED,		 /* to another cgroup */
-	NOTICE_MAIN_THREAD_EXIT, /* while others go on */
+	NOTICE_MOVED,	    /* to another cgroup */
+	NOTICE_THREAD_EXIT, /* of the main one or its stand-in, while others go on */
 	NOTICE_EXIT,
 	NOTICE_ROWS_FILLING,
 	NOTICE_REGISTRY_OPEN,
@@ -181,6 +181,7 @@ enum stream {
 struct member {
 	u64 executable_pages; /* when it last reported its mappings */
 	u32 is_dying;
+	u32 stand_in; /* the thread by which gcbpf reaches it, if not the main one */
 	bool has_hooks;
 };
 

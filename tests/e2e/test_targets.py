@@ -126,18 +126,6 @@ def test_waits_for_exec_from_another_thread(run):
     assert by_pid(tracer.finish()) == {target.pid: {"p": 1}}
 
 
-def test_says_when_the_main_thread_exits_and_exe_covers_that(run, tmp_path):
-    private = shutil.copy(c_program("headless.c"), tmp_path / "headless")
-    target = run.target(private)
-    single, shared = run.trace("-p", target.pid), run.trace("--exe", private, "--json")
-    target.ask()
-    single.await_err("main thread has exited")
-    single.stop()
-    target.ask()
-    assert counts(shared.stop().process) == {"worker": 2}
-    assert "main thread" not in shared.err
-
-
 def test_follows_a_forked_worker_and_leaves_it_clean(run):
     target = run.target(c_program("late.c"), plugin())
     target.ask("load")

@@ -27,7 +27,8 @@ def assert_all_passed(console):
 def test_what_depends_most_on_the_kernel(tmp_path):
     """Loading, attaching, lifecycle, the scheduler's hooks, and the main runtimes' counts."""
     files = [f"tests/e2e/test_{name}.py"
-             for name in ("scopes", "targets", "rewrites", "neighbours", "spans", "explain_words")]
+             for name in ("scopes", "targets", "rewrites", "neighbours", "spans", "explain_words",
+                          "headless")]
     assert_all_passed(run_tests(
         tmp_path, "6.1", *files, f"{EXPLAIN}::test_a_cpu_limit[MarkSweep]", HOST, RUNTIMES, CPYTHON,
         *(f"--deselect={test}" for test in SLOWEST)))
@@ -61,6 +62,10 @@ def test_a_cpu_limit_without_explain(tmp_path, cgroups):
 def test_kubernetes(tmp_path):
     cluster.prepare()
     assert_all_passed(run_tests(tmp_path, cluster.KERNEL, "-s", "tests/guests/guest_kubernetes.py"))
+
+
+def test_a_kernel_that_is_too_old(tmp_path):
+    assert_all_passed(run_tests(tmp_path, "5.10", "tests/guests/guest_old.py"))
 
 
 def test_arm64(tmp_path):

@@ -1,29 +1,38 @@
-/* Its main thread exits at the first line. Another thread answers the rest. */
+/* Each line asks for a pause. After "leave", its thread exits and a new one answers. */
 #include <pthread.h>
 #include <stdio.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "gcbpf.h"
 
 static void *answer(void *unused)
 {
 	char line[16];
+	pthread_t heir;
 
-	do {
-		GCBPF_PAUSE_BEGIN("worker");
-		GCBPF_PAUSE_END();
+	puts("ready");
+	while (fgets(line, sizeof(line), stdin)) {
+		if (!strcmp(line, "leave\n") && !pthread_create(&heir, NULL, answer, NULL))
+			pthread_exit(NULL);
+		if (!strcmp(line, "exec\n"))
+			execl("/proc/thread-self/exe", "headless", NULL);
+		if (!strcmp(line, "try\n")) {
+			GCBPF_PAUSE_BEGIN("try");
+			GCBPF_PAUSE_END();
+		} else {
+			GCBPF_PAUSE_BEGIN("worker");
+			GCBPF_PAUSE_END();
+			GCBPF_ALLOC(16);
+		}
 		puts("ok");
-	} while (fgets(line, sizeof(line), stdin));
+	}
 	return unused;
 }
 
 int main(void)
 {
-	pthread_t worker;
-	char line[16];
-
 	setvbuf(stdout, NULL, _IOLBF, 0);
-	puts("ready");
-	if (!fgets(line, sizeof(line), stdin) || pthread_create(&worker, NULL, answer, NULL))
-		return 1;
-	pthread_exit(NULL);
+	answer(NULL);
+	return 0;
 }

@@ -29,12 +29,13 @@ struct handle {
 
 struct keeper_request {
 	u32 id;
-	int fd;	   /* gcbpf's descriptor of the file, which stays open while this is opening */
-	u32 owner; /* the user who can make it block */
-	u32 count; /* of a link's probes; 0 for a gate */
-	u32 pid;   /* of a link; 0 for every process */
-	u32 gate;  /* the ID of the one that protects a link, or 0 */
-	u64 inode; /* a link waits for those on this inode that it replaces, or both would fire */
+	int fd;	    /* gcbpf's descriptor of the file, which stays open while this is opening */
+	u32 owner;  /* the user who can make it block */
+	u32 count;  /* of a link's probes; 0 for a gate */
+	u32 pid;    /* of a link; 0 for every process */
+	u32 thread; /* that stands in for its main one, or 0; see link_attach_thread() */
+	u32 gate;   /* the ID of the one that protects a link, or 0 */
+	u64 inode;  /* a link waits for those on this inode that it replaces, or both would fire */
 	bool resumes; /* probes may have been here before: drop the spans that they left open */
 	bool closes;
 };

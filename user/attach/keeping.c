@@ -100,7 +100,10 @@ static void keeping_open(struct job *job)
 	snprintf(path, sizeof(path), "/proc/%d/fd/%d", keeping.parent, request->fd);
 	for (u32 i = 0; i < request->count; i++)
 		kept->probes[i].cookie |= since;
-	if (request->count)
+	if (request->thread)
+		kept->error = link_attach_thread(keeping.kernel, path, request->thread,
+						 kept->probes, request->count, &kept->links);
+	else if (request->count)
 		kept->error = link_attach(keeping.kernel, path, request->pid, kept->probes,
 					  request->count, &kept->links);
 	else if ((kept->fd = gate_open(path)) < 0)
@@ -132,6 +135,9 @@ static bool keeping_must_wait(const struct keeper_request *request)
 	for (const GList *item = keeping.leaving.head; item && request->count; item = item->next) {
 		const struct keeper_request *old = &((struct kept *)item->data)->request;
 
+		/* A link does not fire once the thread that it is bound to has exited. */
+		if (request->thread && old->pid && old->thread != request->thread)
+			continue;
 		if (old->inode == request->inode &&
 		    (old->pid == request->pid || !old->pid || !request->pid))
 			return true;

@@ -165,6 +165,16 @@ void kernel_stop_holding_for_libraries(struct kernel *kernel, u32 pid)
 	bpf_map_update_elem(kernel_members(kernel), &pid, &member, BPF_EXIST);
 }
 
+void kernel_set_stand_in(struct kernel *kernel, u32 pid, u32 thread)
+{
+	struct member member;
+
+	if (bpf_map_lookup_elem(kernel_members(kernel), &pid, &member))
+		return;
+	member.stand_in = thread;
+	bpf_map_update_elem(kernel_members(kernel), &pid, &member, BPF_EXIST);
+}
+
 void kernel_set_registries(struct kernel *kernel, u32 pid, const struct registry_list *list)
 {
 	int registries = bpf_map__fd(kernel->object->maps.registries);

@@ -29,6 +29,7 @@ bool kernel_add_member(struct kernel *kernel, u32 pid);
 bool kernel_has_member(struct kernel *kernel, u32 pid);
 void kernel_remove_member(struct kernel *kernel, u32 pid);
 void kernel_stop_holding_for_libraries(struct kernel *kernel, u32 pid);
+void kernel_set_stand_in(struct kernel *kernel, u32 pid, u32 thread);
 void kernel_set_registries(struct kernel *kernel, u32 pid, const struct registry_list *list);
 
 /* The process variables of its built-in runtime. They are left as they are if it has none. */

@@ -174,7 +174,7 @@ bool file_check(struct file *file, const struct file_key *now)
 	return true;
 }
 
-struct handle *file_attach(struct file *file, u32 pid, u32 owner, bool resumes)
+struct handle *file_attach(struct file *file, u32 pid, u32 thread, u32 owner, bool resumes)
 {
 	const struct file_identity *identity = &file->identity;
 	const struct keeper_request request = {
@@ -182,6 +182,7 @@ struct handle *file_attach(struct file *file, u32 pid, u32 owner, bool resumes)
 		.owner = owner,
 		.count = file->program->count,
 		.pid = pid,
+		.thread = thread,
 		.gate = keeper_is(file->gate, HANDLE_OPEN) ? file->gate->id : 0,
 		.inode = file->real_inode ? file->real_inode : identity->inode,
 		.resumes = resumes,
@@ -241,7 +242,7 @@ static void file_share(struct file *file)
 			if (((struct file *)item->data)->real_inode == file->real_inode &&
 			    ((struct file *)item->data)->state >= FILE_SHARING)
 				file_expire(item->data);
-		file->shared_link = file_attach(file, 0, file->owner, true);
+		file->shared_link = file_attach(file, 0, 0, file->owner, true);
 		g_rc_box_release(file->shared_link);
 	}
 	file_enter(file, FILE_SHARING);

@@ -122,7 +122,7 @@ bool file_check(struct file *file, const struct file_key *now);
 void file_review(struct file *file);
 
 /* For one process. The caller releases the handle. */
-struct handle *file_attach(struct file *file, u32 pid, u32 owner, bool resumes);
+struct handle *file_attach(struct file *file, u32 pid, u32 thread, u32 owner, bool resumes);
 
 /* The link that covers every process that maps it, or NULL. */
 static inline const struct handle *file_shared_link(const struct file *file)

@@ -11,14 +11,14 @@
 
 #include "base/clock.h"
 #include "base/pidfd.h"
+#include "base/task.h"
 
 #define FIRST_READ_BYTES 1000 /* which malloc() has at hand */
-#define PF_EXITING 0x4
 #define PF_FORKNOEXEC 0x40
 
 /* Of /proc/PID/stat, counted from the one after the name. */
 enum {
-	FIELD_FLAGS = 6,
+	FIELD_FLAGS = TASK_FIELD_FLAGS,
 	FIELD_START = 19,
 };
 
@@ -123,7 +123,7 @@ bool procfs_read_status(u32 pid, struct procfs_status *status)
 	if (!fields || g_strv_length(fields) <= FIELD_START)
 		return false;
 	status->is_bare_fork = strtoul(fields[FIELD_FLAGS], NULL, 10) & PF_FORKNOEXEC;
-	status->is_exiting = strtoul(fields[FIELD_FLAGS], NULL, 10) & PF_EXITING;
+	status->is_exiting = strtoul(fields[FIELD_FLAGS], NULL, 10) & TASK_EXITING;
 	start_ns = strtoull(fields[FIELD_START], NULL, 10) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
 	status->age_ns = clock_read_ns(CLOCK_BOOTTIME) - start_ns;
 	return true;

@@ -20,7 +20,9 @@ struct target {
 	struct targets *targets;
 	enum target_state state;
 	u32 pid, uid;
-	u64 identity; /* 0 until the kernel side has mentioned it */
+	u32 stand_in;	    /* a thread, once the main one has exited; or 0 */
+	u64 thread_exit_ns; /* of the one before */
+	u64 identity;	    /* 0 until the kernel side has mentioned it */
 	char comm[NAME_SIZE];
 	char *cgroup;		     /* or NULL */
 	struct service_names *names; /* or NULL; see labels.h */

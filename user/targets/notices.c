@@ -117,8 +117,8 @@ static void notices_on_target(struct target *target, const struct message *messa
 		return;
 	else if (message->kind == NOTICE_EXIT)
 		notices_on_exit(target, (const void *)message);
-	else if (message->kind == NOTICE_MAIN_THREAD_EXIT)
-		target_note_main_thread_exit(target);
+	else if (message->kind == NOTICE_THREAD_EXIT)
+		target_note_thread_exit(target, message->time_ns);
 	else
 		notices_on_new_code(target, (const void *)message);
 }

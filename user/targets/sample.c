@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/task.h"
 #include "decode/heaps.h"
 #include "resolve/runtime.h"
 #include "resolve/sampler.h"
@@ -60,13 +61,21 @@ static u64 sample_read_cpu(u32 pid)
 	return used.tv_sec * NS_PER_SECOND + used.tv_nsec;
 }
 
+static u64 sample_read_resident(u32 thread)
+{
+	g_autofree char *pages = procfs_read(thread, "statm");
+
+	return pages ? strtoull(pages + strcspn(pages, " "), NULL, 10) : 0;
+}
+
 static void sample_run(struct job *job)
 {
 	struct sample_job *read = (struct sample_job *)job;
 	struct sampler *sampler = read->sampler;
-	g_autofree char *pages = procfs_read(sampler->pid, "statm");
-	u64 resident = pages ? strtoull(pages + strcspn(pages, " "), NULL, 10) : 0;
+	u64 resident = sample_read_resident(sampler->pid);
 
+	if (!resident)
+		resident = sample_read_resident(task_find_live(sampler->pid));
 	/* One that is ending keeps its last figures. */
 	if (!resident)
 		return;

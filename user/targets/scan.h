@@ -12,6 +12,7 @@ struct scan {
 	u32 known_count;
 
 	int error;
+	u32 thread; /* by which it was read */
 	u64 born_ns;
 	struct mapping *mappings;
 	int *fds; /* for each mapping, or -1; set those that are taken over to -1 */

@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/task.h"
 #include "resolve/runtime.h"
 #include "targets/labels.h"
 #include "targets/sample.h"
@@ -24,6 +25,16 @@ void target_note_new_code(struct target *target, u64 since_ns)
 	members_wake(target);
 }
 
+static void target_take_stand_in(struct target *target, u32 thread)
+{
+	if (thread == target->stand_in)
+		return;
+	target->stand_in = thread;
+	kernel_set_stand_in(target->targets->config.kernel, target->pid, thread);
+	/* Its exit may have come too soon to be told of. */
+	target->needs_scan |= thread && task_find_live(target->pid) != thread;
+}
+
 void target_note_exec(struct target *target, bool links_are_dead, u64 time_ns)
 {
 	const struct file *exe = target->targets->exe;
@@ -38,24 +49,17 @@ void target_note_exec(struct target *target, bool links_are_dead, u64 time_ns)
 	g_clear_pointer(&target->counters, counters_free);
 	g_clear_pointer(&target->problem, g_free);
 	labels_forget(target);
+	target_take_stand_in(target, 0);
 	target->has_execed = true;
 	target->exe_inode = exe ? exe->identity.inode : 0;
 	target->new_code_ns = 0;
 	target_note_new_code(target, time_ns);
 }
 
-/* The kernel knows a link's process by its main thread's memory, so now it matches none. */
-void target_note_main_thread_exit(struct target *target)
+void target_note_thread_exit(struct target *target, u64 time_ns)
 {
-	array_for_each(struct use, use, target->uses) {
-		if (!use->link || !target->instances->len)
-			continue;
-		members_note_problem(target,
-				     "its main thread has exited, so the kernel may drop its "
-				     "probes and later pauses may be missed; use --exe");
-		members_wake(target);
-		return;
-	}
+	target->thread_exit_ns = time_ns;
+	target_note_new_code(target, time_ns);
 }
 
 /* Old probes must be gone before a held command goes on. Returns whether it waits for that. */
@@ -160,8 +164,10 @@ static void target_on_scanned(struct job *job)
 	members_wake(target);
 	if (target->has_execed)
 		return;
-	/* With no mappings at all it is ending, or its main thread has. */
+	/* With no mappings at all it is ending. */
 	target->is_ending = !scan->count;
+	if (scan->count)
+		target_take_stand_in(target, scan->thread == target->pid ? 0 : scan->thread);
 	if (scan->error && !target->problem && !target->exe_inode && procfs_is_running(target->pid))
 		members_note_problem(target,
 				     "cannot read its mappings: %s; run it as root, with sudo",

@@ -13,6 +13,9 @@
  *   EXITED    Or it has left the scope. Its probes go, and its last rows are still to be read.
  *   DRAINED   The drain that reads them is under way. After that it is freed.
  *
+ * The kernel knows a process's memory, and so a link's process, by one thread. If the main thread
+ * exits, the next scan picks another to stand in for it, and the uses follow.
+ *
  * The time from new code to its probes is stated as unobserved. A process that exits within that
  * time, and may have had a runtime, is counted as missed.
  */
@@ -24,7 +27,7 @@
 /* It has had code since `since_ns`, or since before gcbpf if that is 0, that may need hooks. */
 void target_note_new_code(struct target *target, u64 since_ns);
 void target_note_exec(struct target *target, bool links_are_dead, u64 time_ns);
-void target_note_main_thread_exit(struct target *target);
+void target_note_thread_exit(struct target *target, u64 time_ns);
 
 void target_advance(struct target *target);
 void target_depart(struct target *target, u64 time_ns);

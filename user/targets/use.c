@@ -20,10 +20,18 @@ struct check {
 	struct counters_sample counted;
 };
 
+static void use_let_go(const struct use *use, struct handle **hold)
+{
+	keeper_close(use->target->targets->keeper, *hold);
+	g_clear_pointer(hold, g_rc_box_release);
+}
+
 void use_close(struct use *use)
 {
 	workers_cancel(g_steal_pointer(&use->check));
 	keeper_close(use->target->targets->keeper, use->link);
+	use_let_go(use, &use->hold);
+	use_let_go(use, &use->next_hold);
 }
 
 void use_free(struct use *use)
@@ -141,7 +149,9 @@ static void use_attach(struct use *use)
 	}
 	use->state = USE_ATTACHING;
 	use->is_gated = keeper_is(use->file->gate, HANDLE_OPEN);
-	use->link = file_attach(use->file, target->pid, target->uid, use->resumes);
+	use->stand_in =
+		kernel_has_uprobe_multi(target->targets->config.kernel) ? 0 : target->stand_in;
+	use->link = file_attach(use->file, target->pid, use->stand_in, target->uid, use->resumes);
 	target->may_be_missed |=
 		target->new_code_ns && scope_is_wide(target->targets->config.scope);
 }
@@ -207,7 +217,7 @@ static void use_start_check(struct use *use)
 	const struct target *target = use->target;
 	struct check check = {
 		{use_run_check, NULL, use_on_checked, NULL, use_clear_check, target->uid, use},
-		target->pid,
+		target->stand_in ? target->stand_in : target->pid,
 		{use->mapping.inode, g_new(u64, program->count), program->count},
 		use->file->plan->registry ? use_bias(use) + use->file->plan->registry : 0,
 		!target->names};
@@ -242,6 +252,17 @@ static void use_start(struct use *use)
 		use_start_check(use);
 }
 
+static bool use_has_failed(const struct use *use, const struct handle *link)
+{
+	/* Its file may be expiring, or the process or thread ending. */
+	if (!link->error || link->error == ESTALE || link->error == ESRCH ||
+	    !procfs_is_running(use->target->pid))
+		return false;
+	members_note_problem(use->target, "cannot attach to %s: %s; see `gcbpf doctor`",
+			     use->file->path, link_describe_error(link->error));
+	return true;
+}
+
 static void use_on_attached(struct use *use)
 {
 	const struct handle *link = use->link;
@@ -250,14 +271,39 @@ static void use_on_attached(struct use *use)
 		use_finish(use, link->opened_ns);
 		return;
 	}
-	/* Its file is expiring, or the process is ending. */
-	use->state = USE_DEFERRED;
-	if (!link->error || link->error == ESTALE || link->error == ESRCH ||
-	    !procfs_is_running(use->target->pid))
+	use->state = use_has_failed(use, link) ? USE_DONE : USE_DEFERRED;
+}
+
+/* The old hold goes only once there is a new one, or the breakpoints would go with it. */
+static void use_on_held(struct use *use)
+{
+	if (!use_has_failed(use, use->next_hold) && keeper_is(use->next_hold, HANDLE_OPEN)) {
+		use_let_go(use, &use->hold);
+		use->hold = g_steal_pointer(&use->next_hold);
+	}
+	use_let_go(use, &use->next_hold);
+}
+
+static void use_follow_stand_in(struct use *use)
+{
+	const struct target *target = use->target;
+
+	if (use->next_hold && !keeper_is(use->next_hold, HANDLE_OPENING))
+		use_on_held(use);
+	if (!use->link || use->next_hold || !target->stand_in ||
+	    use->stand_in == target->stand_in || use->file->state != FILE_READY)
 		return;
-	use->state = USE_DONE;
-	members_note_problem(use->target, "cannot attach to %s: %s; see `gcbpf doctor`",
-			     use->file->path, link_describe_error(link->error));
+	use->stand_in = target->stand_in;
+	if (kernel_has_uprobe_multi(target->targets->config.kernel)) {
+		use->next_hold =
+			file_attach(use->file, target->pid, use->stand_in, target->uid, false);
+		return;
+	}
+	use_close(use);
+	if (use->state == USE_DONE)
+		use->since_ns = target->thread_exit_ns;
+	use->state = USE_WAITING;
+	use->resumes = true;
 }
 
 bool use_advance(struct use *use)
@@ -266,11 +312,12 @@ bool use_advance(struct use *use)
 	if (use->has_moved && use->state == USE_DONE && keeper_is(use->link, HANDLE_OPEN))
 		use_start_check(use);
 	use->has_moved = false;
+	use_follow_stand_in(use);
 	if (use->state == USE_WAITING && use->file->state == FILE_READY) {
 		g_clear_pointer(&use->link, g_rc_box_release);
 		use_start(use);
 	}
 	if (use->state == USE_ATTACHING && !keeper_is(use->link, HANDLE_OPENING))
 		use_on_attached(use);
-	return use->state < USE_DEFERRED;
+	return use->state < USE_DEFERRED || use->next_hold;
 }

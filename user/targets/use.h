@@ -24,6 +24,8 @@ struct use {
 	bool is_gated;		/* its link goes before its file can change */
 	struct job *check;
 	struct handle *link;
+	u32 stand_in;			 /* the target's, as last followed */
+	struct handle *hold, *next_hold; /* on its breakpoints; see link_attach_thread() */
 };
 
 /* Returns whether it has to wait. Its target is woken when that may be over. */

@@ -69,8 +69,7 @@ static enum progress_outlook progress_judge(struct progress *progress, const str
 	if (progress_just_started(target))
 		return PROGRESS_TOO_EARLY;
 	if (target->is_ending && target->state < TARGET_EXITED)
-		say_error("process %u shows no code: it is a kernel thread, or its main thread has "
-			  "exited; for the latter use --exe",
+		say_error("process %u shows no code: it is a kernel thread, or is ending",
 			  target->pid);
 	else if (!custom_say_missing(true, ""))
 		say_error("no known runtime in %s %u; " CURE, target->comm, target->pid);
