@@ -13,7 +13,7 @@ from hardening.test_hostile import assert_still_tracing, mount_copies
 from support import injection
 from support.build import c_program
 from support.kernel import Cgroup, is_patched
-from support.paths import GCBPF, PYTHON
+from support.paths import PYTHON
 from support.processes import counts, wait_for
 
 
@@ -23,7 +23,9 @@ def load_modules(*names):
 
 
 def test_doctor_agrees_with_what_is_used(run):
-    report = subprocess.run([GCBPF, "doctor"], capture_output=True, text=True, check=True).stdout
+    doctor = run.gcbpf("doctor").finish()
+    report = doctor.out
+    assert doctor.err == ""
     target = run.target(c_program("script.c"))
     tracer = run.trace("-p", target.pid)
     links = "".join(info.read_text() for info in Path(f"/proc/{tracer.pid}/fdinfo").iterdir())

@@ -154,13 +154,20 @@ static bool doctor_check_needs(void)
 	return works;
 }
 
+/* A failure is an answer here, so its message is not shown. */
 static bool doctor_can_trace(void)
 {
-	struct kernel *kernel =
-		feature_allows_bpf() ? doctor_load((struct kernel_config){0}) : NULL;
-	bool works = kernel && doctor_try_uprobe(kernel) && doctor_can_open_mappings();
+	FILE *shown = stderr, *nowhere = fopen("/dev/null", "we");
+	struct kernel *kernel;
+	bool works;
 
+	stderr = nowhere ? nowhere : shown;
+	kernel = doctor_load((struct kernel_config){0});
+	works = kernel && doctor_try_uprobe(kernel) && doctor_can_open_mappings();
 	g_clear_pointer(&kernel, kernel_free);
+	stderr = shown;
+	if (nowhere)
+		fclose(nowhere);
 	return works;
 }
 
