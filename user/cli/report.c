@@ -135,8 +135,7 @@ static bool report_export_stacks(struct report *report)
 	static const char *const lacks[ORIGIN_KINDS] = {
 		"triggers: nothing collected, or gcbpf took no stacks from this runtime",
 		"late threads: no HotSpot or Go pause took over 1 ms to reach its safepoint",
-		"allocations: they are sampled on HotSpot and Go with `record --events "
-		"spans,allocs`",
+		"allocations: on HotSpot and Go, record with --events spans,allocs",
 	};
 	g_autoptr(GPtrArray) ranked = NULL;
 
