@@ -150,7 +150,8 @@ class Cluster:
                    f"--service-account-key-file={certificate}", f"--service-account-issuer={API}",
                    f"--service-account-signing-key-file={key}", "--request-timeout=10m",
                    "--service-cluster-ip-range=10.9.2.0/24", "--enable-priority-and-fairness=false",
-                   "--etcd-healthcheck-timeout=1m", "--etcd-readycheck-timeout=1m")
+                   "--etcd-healthcheck-timeout=1m", "--etcd-readycheck-timeout=1m",
+                   "--watch-cache=false")
         self.until(lambda: self.api("/readyz"), "API server")
         self.start("kube-controller-manager", f"--kubeconfig={HOME}/kubeconfig", "--secure-port=0",
                    "--leader-elect=false",

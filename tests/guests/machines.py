@@ -95,7 +95,7 @@ def make_initramfs(folder, kernel, root, job):
     return folder / "initramfs.cpio"
 
 
-def run_tests(folder, machine, *pytest_arguments, cgroups=2):
+def run_tests(folder, machine, *pytest_arguments, cgroups=2, options=()):
     """Runs pytest in a guest, and returns its console. `machine` is a kernel series, or "arm64"."""
     if machine == "arm64":
         kernel = root = arm64_root()
@@ -125,5 +125,6 @@ def run_tests(folder, machine, *pytest_arguments, cgroups=2):
              "-append", f"console={console} quiet panic=-1 mitigations=off cgroups={cgroups} "
                         "rcupdate.rcu_expedited=1"]
     with (folder / "console").open("w") as log:
-        subprocess.run(qemu, stdin=subprocess.DEVNULL, stdout=log, timeout=1800, check=True)
+        subprocess.run([*qemu, *options], stdin=subprocess.DEVNULL, stdout=log, timeout=1800,
+                       check=True)
     return (folder / "console").read_text(errors="replace")

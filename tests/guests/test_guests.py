@@ -61,7 +61,9 @@ def test_a_cpu_limit_without_explain(tmp_path, cgroups):
 
 def test_kubernetes(tmp_path):
     cluster.prepare()
-    assert_all_passed(run_tests(tmp_path, cluster.KERNEL, "-s", "tests/guests/guest_kubernetes.py"))
+    # The guest's clock goes by its instructions, or a busy host would time the API server out.
+    assert_all_passed(run_tests(tmp_path, cluster.KERNEL, "-s", "tests/guests/guest_kubernetes.py",
+                                options=["-icount", "shift=0"]))
 
 
 def test_a_kernel_that_is_too_old(tmp_path):
