@@ -88,11 +88,11 @@ def watch(run, case):
     """The program's totals, as gcbpf's JSON has them."""
     with contextlib.ExitStack() as stack:
         cgroups = {}
+        if case.cpus or case.is_favoured:
+            cgroups["cpu"] = stack.enter_context(Cgroup("cpu"))
         if case.cpus:
-            cgroups["cpu"] = stack.enter_context(Cgroup("cpu"))
             cgroups["cpu"].limit_cpu(case.cpus)
-        elif case.is_favoured:
-            cgroups["cpu"] = stack.enter_context(Cgroup("cpu"))
+        if case.is_favoured:
             cgroups["cpu"].favour()
         if case.memory:
             cgroups["memory"] = stack.enter_context(Cgroup("memory"))
@@ -132,3 +132,12 @@ def raising_the_limit(case, finding):
     limit, now = re.search(r"CPU limit to ([\d.]+) \(now ([\d.]+)\)", finding["advice"]).groups()
     assert float(now) == case.cpus
     return dataclasses.replace(case, cpus=float(limit))
+
+
+def check_fewer_threads(run, case):
+    """The limit only adds to another finding here, since a small machine cannot far exceed it."""
+    sick = watch(run, case)
+    print(account(sick))
+    cured = watch(run, following(case, sick["findings"][kinds(sick).index("cpu_limit")]))
+    print(account(cured))
+    assert "cpu_limit" not in kinds(cured) and throttled(cured) <= throttled(sick) / 2

@@ -4,8 +4,8 @@ import re
 import pytest
 
 from conformance.runtime_go import compiled
-from findings.harness import (PROGRAMS, Case, check, growth, kinds, raising_the_limit, settings_in,
-                              throttled, watch)
+from findings.harness import (PROGRAMS, Case, check, check_fewer_threads, growth, kinds,
+                              raising_the_limit, settings_in, throttled, watch)
 from findings.service import gc_cpu
 from support.injection import MEGABYTE
 
@@ -90,3 +90,9 @@ def test_a_leak(run, roll, version):
 def test_a_cpu_limit(run, roll, version):
     check(run, go("cpu_limit", "churn", version, roll.randint(20, 40), rate=150, cpus=0.05,
                   cost=throttled, seconds=3), raising_the_limit)
+
+
+@wide
+def test_more_threads_than_the_cpu_limit(run, version):
+    check_fewer_threads(run, go("cpu_limit", "churn", version, 40, rate=2000, cpus=1,
+                                env={"GOMAXPROCS": 8}, seconds=3))

@@ -8,8 +8,8 @@ import time
 import pytest
 
 from conformance.runtime_hotspot import home
-from findings.harness import (PROGRAMS, Case, check, growth, kinds, raising_the_limit, settings_in,
-                              throttled, watch)
+from findings.harness import (PROGRAMS, Case, check, check_fewer_threads, growth, kinds,
+                              raising_the_limit, settings_in, throttled, watch)
 from support import injection
 from support.build import java_classes
 
@@ -56,9 +56,10 @@ def test_direct_memory(run, roll, version, culprit):
 
 
 @wide
-def test_humongous_objects(run, roll, version):
+@pytest.mark.parametrize("culprit", ["render", None])
+def test_humongous_objects(run, roll, version, culprit):
     check(run, java("large_objects", "humongous", "G1", *heap(160), version=version,
-                    held=roll.randint(60, 80), number=roll.randint(600, 1500), culprit="render"))
+                    held=roll.randint(60, 80), number=roll.randint(600, 1500), culprit=culprit))
 
 
 @wide
@@ -136,6 +137,12 @@ def test_a_cpu_limit(run, roll, version, options):
     check(run, java("cpu_limit", "churn", roll.choice(("Parallel", "G1")), *heap(256),
                     version=version, rate=1200, cpus=roll.choice((0.05, 0.1)), seconds=4,
                     cost=throttled, options=options), raising_the_limit)
+
+
+@wide
+def test_more_threads_than_the_cpu_limit(run, version):
+    check_fewer_threads(run, java("cpu_limit", "churn", "G1", *heap(256), "-XX:ParallelGCThreads=8",
+                                  "-Xmn8m", version=version, rate=1000, cpus=1, seconds=3))
 
 
 @wide

@@ -188,7 +188,7 @@ static int assert_can_be_followed(const struct process *process, const struct fi
 		if (bytes > vitals->rss + vitals->host_available ||
 		    (vitals->memory_limit &&
 		     bytes > vitals->memory_limit - vitals->cgroup_used + vitals->rss))
-			fail_msg("%s: RSS %lu, cgroup %lu of %lu, host %lu", advice,
+			fail_msg("%s: RSS %llu, cgroup %llu of %llu, host %llu", advice,
 				 vitals->rss / MEGABYTE, vitals->cgroup_used / MEGABYTE,
 				 vitals->memory_limit / MEGABYTE,
 				 vitals->host_available / MEGABYTE);

@@ -12,10 +12,11 @@
 #define COSTLY_CPU_SHARE 0.15 /* of the process's */
 #define BUSY_HOST 4 /* how much longer than its CPU time a pause may still be its own work */
 #define VERY_LATE_NS (10 * NS_PER_MS)
-#define PLACE_COLUMNS 100
+#define PLACE_COLUMNS 80
 #define COSTLY_WAIT_NS (100 * NS_PER_MS) /* of 1 request in 100 */
 #define CROWDED 2.5			 /* more than the collector's own threads make it */
-#define SATURATED 0.7			 /* of the time, on a CPU or waiting for one */
+#define MOST_STRETCH 100
+#define SATURATED 0.7 /* of the time, on a CPU or waiting for one */
 /* Of the time, for GC after a change: a quarter of what is costly. */
 #define AIM_WAITING (COSTLY_WAITING / 4)
 #define AIM_CPU (COSTLY_CPU / 4)
@@ -52,6 +53,11 @@ static u64 evidence_room(const struct vitals *vitals, double processes)
 /* How many times longer the collector's work took for want of a CPU. */
 static double evidence_stretch(const struct figures *figures)
 {
+	const u64 *explained = figures->explanation ? figures->explanation->ns : NULL;
+
+	if (explained && !figures->gc_queued_ns)
+		return 1 + (double)explained[ACTIVITY_WAITING] /
+				   (double)MAX(explained[ACTIVITY_RUNNING], 1);
 	return 1 + (double)figures->gc_queued_ns / (double)MAX(figures->gc_cpu_ns, 1);
 }
 
@@ -77,36 +83,44 @@ static struct lateness evidence_lateness(const struct figures *figures)
 	return late;
 }
 
-static struct cost evidence_own_cost(const struct evidence *evidence)
-{
-	const struct explanation *explanation = evidence->figures->explanation;
-	struct cost own = evidence->cost;
-	const double stretch = evidence_stretch(evidence->figures);
-	const double slack = stretch > 1 ? fmin(1.5 * stretch, BUSY_HOST) : BUSY_HOST;
-	u64 blocked_ns = 0;
-
-	for (int i = ACTIVITY_FIRST_BLOCKED; explanation && i < ACTIVITIES; i++)
-		blocked_ns += explain_text_imposed_ns(explanation, i);
-	own.paused_ns -= MIN(own.paused_ns, MAX(blocked_ns, evidence->lateness.sum_ns));
-	/* A process that always wants a CPU loses as much to GC on a busy host as on an idle one.
-	 */
-	if (stretch >= CROWDED &&
-	    (double)own.process_cpu_ns * stretch >= (double)own.observed_ns * SATURATED) {
-		own.gc_cpu_ns += evidence->figures->gc_queued_ns;
-		own.process_cpu_ns = (u64)((double)own.process_cpu_ns * stretch);
-	}
-	if (!explanation && own.has_gc_cpu)
-		own.paused_ns = (u64)fmin(
-			(double)own.paused_ns,
-			fmax(slack * (double)evidence->cost.gc_cpu_ns, (double)own.gc_cpu_ns));
-	cost_set_shares(&own);
-	return own;
-}
-
 static bool evidence_is_costly(const struct cost *cost)
 {
 	return cost->paused_share + cost->stalled_share >= COSTLY_WAITING ||
 	       (cost_severity(cost) >= COSTLY_CPU && cost->gc_cpu_share >= COSTLY_CPU_SHARE);
+}
+
+/* Whether it always wants a CPU. It then loses as much to GC on a busy host as on an idle one. */
+static bool evidence_is_saturated(const struct evidence *evidence)
+{
+	return (double)evidence->cost.process_cpu_ns * evidence_stretch(evidence->figures) >=
+	       (double)evidence->cost.observed_ns * SATURATED;
+}
+
+static struct cost evidence_own_cost(const struct evidence *evidence)
+{
+	const struct figures *figures = evidence->figures;
+	const double stretch = fmin(evidence_stretch(figures), MOST_STRETCH);
+	const double slack = figures->gc_queued_ns ? fmin(1.5 * stretch, BUSY_HOST) : BUSY_HOST;
+	struct cost own = evidence->cost;
+	u64 blocked_ns = 0, unblocked_ns;
+
+	for (int i = ACTIVITY_FIRST_BLOCKED; figures->explanation && i < ACTIVITIES; i++)
+		blocked_ns += explain_text_imposed_ns(figures->explanation, i);
+	own.paused_ns -= MIN(own.paused_ns, MAX(blocked_ns, evidence->lateness.sum_ns));
+	unblocked_ns = own.paused_ns;
+	if (own.has_gc_cpu)
+		own.paused_ns = (u64)fmin((double)unblocked_ns, slack * (double)own.gc_cpu_ns);
+	cost_set_shares(&own);
+	if (stretch < CROWDED || !evidence_is_saturated(evidence))
+		return own;
+	own.paused_ns =
+		MAX(own.paused_ns, MIN(unblocked_ns, (u64)(stretch * (double)own.gc_cpu_ns)));
+	if (!evidence_is_costly(&own)) {
+		own.gc_cpu_ns = (u64)(stretch * (double)own.gc_cpu_ns);
+		own.process_cpu_ns = (u64)(stretch * (double)own.process_cpu_ns);
+	}
+	cost_set_shares(&own);
+	return own;
 }
 
 struct evidence evidence_of(const struct process *process, const struct figures *figures)
@@ -271,9 +285,11 @@ double evidence_factor(const struct evidence *evidence)
 {
 	const struct cost *cost = &evidence->cost;
 	const bool is_waiting = cost->paused_share + cost->stalled_share >= COSTLY_WAITING;
+	const double share =
+		fmax(evidence->severity, evidence_is_saturated(evidence) * cost->gc_cpu_share);
 	/* Against the time that is left to the application, which will allocate more once it can.
 	 */
-	const double odds = evidence->severity / fmax(1 - evidence->severity, 0.01);
+	const double odds = share / fmax(1 - share, 0.01);
 
 	return is_waiting ? CLAMP(odds / AIM_WAITING, 4, 16) : CLAMP(odds / AIM_CPU, 4, 32);
 }

@@ -277,6 +277,10 @@ static bool hotspot_large_objects(const struct evidence *evidence, struct findin
 	const struct origin *trigger = evidence_trigger(evidence, FINDING_LARGE_OBJECTS);
 	const u64 size = trigger ? trigger->sums.bytes / MAX(trigger->sums.count, 1) : 0;
 	const u64 wanted = hotspot_power_of_two(2 * size + 1);
+	/* With this much live, ordinary collections would start the markings instead. */
+	const bool is_tight = evidence->live.amount > limit / 3;
+	const unsigned long long heap =
+		hotspot_fit(evidence, 4 * (double)evidence->live.amount) / MEGABYTE;
 
 	if (size)
 		finding_say(finding, "It allocates %s, and %s is humongous.",
@@ -284,9 +288,15 @@ static bool hotspot_large_objects(const struct evidence *evidence, struct findin
 	else
 		finding_say(finding, "An object of %s is humongous.",
 			    units_bytes((double)region / 2).text);
-	if (wanted > region && wanted <= MOST_REGION && wanted * FEWEST_REGIONS <= limit)
-		finding_advise(finding, "Or try `-XX:G1HeapRegionSize=%llum` (now %s).",
-			       wanted / MEGABYTE, units_bytes((double)region).text);
+	if (wanted <= region || wanted > MOST_REGION || wanted * FEWEST_REGIONS > limit ||
+	    (is_tight && !heap))
+		return true;
+	finding_advise(finding, "Or try `-XX:G1HeapRegionSize=%llum` (now %s)", wanted / MEGABYTE,
+		       units_bytes((double)region).text);
+	if (is_tight)
+		finding_advise(finding, "with `-Xmx%llum` `-Xms%llum` (now %s)", heap, heap,
+			       units_bytes((double)limit).text);
+	g_string_append_c(finding->advice, '.');
 	return true;
 }
 
@@ -354,9 +364,13 @@ static bool hotspot_blocked_call(const struct evidence *evidence, struct finding
 /* The JVM's counters are a mapped file in /tmp, whose writeback blocks whoever touches it. */
 static bool hotspot_paging(const struct evidence *evidence, struct finding *finding)
 {
-	if (!evidence->figures->explanation->major_faults)
-		finding_advise(finding,
-			       "If /tmp is on a busy disk, try `-XX:+PerfDisableSharedMem`.");
+	const struct explanation *explanation = evidence->figures->explanation;
+
+	if (!explanation->major_faults &&
+	    explanation->fault_io_ns > explain_blocked_ns(explanation) / 2)
+		finding_advise_only(finding,
+				    "A mapped file is being written back, most likely the JVM's "
+				    "counters in /tmp. Try `-XX:+PerfDisableSharedMem`.");
 	return true;
 }
 

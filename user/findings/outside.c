@@ -30,23 +30,22 @@ static bool outside_is_blamed(const struct explanation *explanation, enum activi
 static bool outside_blame(const struct evidence *evidence, struct finding *finding,
 			  enum activity activity)
 {
-	const struct explanation *all = evidence->figures->explanation;
+	const struct explanation *all = evidence->figures->explanation, *blamed = all;
 	const struct pause *longest = evidence->figures->longest[0];
 	g_autofree char *sentence = NULL;
 
 	if (!all)
 		return false;
 	finding->cost = outside_share(evidence, explain_text_imposed_ns(all, activity));
-	if (finding->cost >= WORTH_REMOVING && outside_is_blamed(all, activity)) {
-		finding_say(finding, "%s", sentence = explain_text_blame(all, activity));
-		return true;
+	if (finding->cost < WORTH_REMOVING || !outside_is_blamed(all, activity)) {
+		if (!longest || !longest->explanation.pauses || longest->duration_ns < LONG_PAUSE_NS ||
+		    !outside_is_blamed(&longest->explanation, activity))
+			return false;
+		finding_say(finding, "In the longest pause, of %s,", units_duration((double)longest->duration_ns).text);
+		blamed = &longest->explanation;
 	}
-	if (!longest || !longest->explanation.pauses || longest->duration_ns < LONG_PAUSE_NS ||
-	    !outside_is_blamed(&longest->explanation, activity))
-		return false;
-	finding_say(finding, "In the longest pause, of %s, %s",
-		    units_duration((double)longest->duration_ns).text,
-		    sentence = explain_text_blame(&longest->explanation, activity));
+	sentence = explain_text_blame(blamed, activity);
+	finding_say(finding, "%s", sentence);
 	return true;
 }
 
@@ -120,6 +119,8 @@ bool rules_off_cpu(const struct evidence *evidence, struct finding *finding)
 	finding_say(finding, "Pauses took %s, but the collector used only %s of CPU.",
 		    units_duration((double)cost->paused_ns).text,
 		    units_duration((double)cost->gc_cpu_ns).text);
+	if (evidence->figures->gc_queued_ns > outside_idle_ns(cost) / 2)
+		finding_say(finding, "The host seems busy.");
 	finding_advise(finding, "Run gcbpf with --explain to see what they waited for.");
 	return !evidence->figures->explanation && evidence->is_felt && cost->has_gc_cpu &&
 	       cost->paused_ns > FAR_LONGER * cost->gc_cpu_ns;

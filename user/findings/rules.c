@@ -57,14 +57,6 @@ bool rules_external_memory(const struct evidence *evidence, struct finding *find
 	return evidence->is_costly && rules_by_cause(evidence, finding, "Memory outside the heap");
 }
 
-static struct quantity rules_amount(const struct live_heap *live, double amount)
-{
-	struct quantity objects;
-
-	g_snprintf(objects.text, sizeof(objects.text), "%s objects", units_rough(amount).text);
-	return live->is_objects ? objects : units_bytes(amount);
-}
-
 static double rules_fullness(const struct evidence *evidence)
 {
 	return evidence->live.is_objects || !evidence->vitals->heap_limit
@@ -105,9 +97,9 @@ bool rules_leak(const struct evidence *evidence, struct finding *finding)
 	finding->cost = evidence->severity *
 			(rules_fullness(evidence) >= NEARLY_FULL ? 1 : fmin(1, 3 * part));
 	finding_say(finding, "The live heap grew by %s/s over %s, to %s.",
-		    rules_amount(live, live->growth_per_second).text,
+		    live_quantity(live, live->growth_per_second).text,
 		    units_duration((double)live->seen_ns).text,
-		    rules_amount(live, (double)live->amount).text);
+		    live_quantity(live, (double)live->amount).text);
 	if (isfinite(seconds_left))
 		finding_say(finding, "At that pace it reaches %s in %s.",
 			    *limit ? limit : "its limit",

@@ -328,3 +328,11 @@ u32 live_points(const struct process *process, struct live_point points[LIVE_POI
 	memcpy(points, series->points, sizeof(series->points));
 	return series->count;
 }
+
+struct quantity live_quantity(const struct live_heap *heap, double amount)
+{
+	struct quantity objects;
+
+	g_snprintf(objects.text, sizeof(objects.text), "%s objects", units_rough(amount).text);
+	return heap->is_objects ? objects : units_bytes(amount);
+}

@@ -5,6 +5,7 @@
 #ifndef MODEL_LIVE_H
 #define MODEL_LIVE_H
 
+#include "base/units.h"
 #include "row.h"
 
 #define LIVE_POINTS 30
@@ -58,5 +59,8 @@ struct live_heap live_heap_of(const struct process *process);
 
 /* Fills in the points behind that, oldest first, and returns how many there are. */
 u32 live_points(const struct process *process, struct live_point points[LIVE_POINTS]);
+
+/* An amount in the heap's unit: "301 MB", or "1.2M objects". */
+struct quantity live_quantity(const struct live_heap *heap, double amount);
 
 #endif

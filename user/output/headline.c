@@ -111,14 +111,6 @@ GPtrArray *headline_worst(const struct group *group, bool of_totals)
 	return phrases;
 }
 
-static struct quantity headline_amount(const struct live_heap *live, double amount)
-{
-	struct quantity objects;
-
-	g_snprintf(objects.text, sizeof(objects.text), "%s objects", units_rough(amount).text);
-	return live->is_objects ? objects : units_bytes(amount);
-}
-
 static void headline_add_heap(GPtrArray *phrases, const struct process *process)
 {
 	const struct live_heap live = live_heap_of(process);
@@ -132,13 +124,13 @@ static void headline_add_heap(GPtrArray *phrases, const struct process *process)
 	if (live.has_trend && !live.is_steady)
 		g_string_printf(trend, ", %s %s/s",
 				live.growth_per_second > 0 ? "growing" : "shrinking",
-				headline_amount(&live, fabs(live.growth_per_second)).text);
+				live_quantity(&live, fabs(live.growth_per_second)).text);
 	if (live.has_trend)
 		g_string_append_printf(trend, " over %s",
 				       units_duration((double)live.seen_ns).text);
 	if (live.is_known)
 		style_add_phrase(phrases, "live heap %s%s%s%s%s", live.is_floor ? "≤ " : "",
-				 headline_amount(&live, (double)live.amount).text,
+				 live_quantity(&live, (double)live.amount).text,
 				 is_part ? " of " : "", is_part ? limit->str : "", trend->str);
 	if (vitals->heap_limit && !is_part)
 		style_add_phrase(phrases, "heap limit %s", limit->str);
