@@ -105,8 +105,9 @@ def test_a_live_heap_at_the_limit(run, roll, version, collector):
 @each_collector("Z", "Shenandoah")
 def test_allocation_stalls(run, roll, version, collector):
     held = roll.randint(40, 60)
-    check(run, java("allocation_stalls", "churn", collector, *heap(held * 2), version=version,
-                    held=held, rate=roll.randint(800, 1200), seconds=3))
+    check(run, java("allocation_stalls", "churn", collector, *heap(held * 2),
+                    "-XX:-ShenandoahPacing", version=version, held=held,
+                    rate=roll.randint(800, 1200), seconds=3))
 
 
 @pytest.mark.parametrize("collector", ["Serial", *(pytest.param(name, marks=wide)
