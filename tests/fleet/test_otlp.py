@@ -300,8 +300,9 @@ def test_memory_and_descriptors_stay_level(run, keys, answer):
 def test_many_services_go_in_several_requests(run):
     receiver = Receiver(run)
     program = shutil.copy(c_program("script.c"), run.folder / "worker")
-    server = Server(run, "--exe", program, "--max-services", 10000, "--otlp", receiver.url)
-    names = {str(number).ljust(100, "x") for number in range(700)}
+    server = Server(run, "--exe", program, "--otlp", receiver.url,
+                    env=variables({"OTEL_RESOURCE_ATTRIBUTES": "ballast=" + "x" * 100_000}))
+    names = {f"service{number}" for number in range(50)}
     for name in names:
         target = run.target(program, env={"OTEL_SERVICE_NAME": name})
         target.ask("pause young 1")
