@@ -10,7 +10,7 @@ SIDE_BY_SIDE = """
     conformance/test_hotspot_stacks
     conformance/test_node_stacks
     conformance/test_go_stacks e2e/test_native_stacks
-    conformance/test_samplers
+    conformance/test_samplers conformance/test_table
     conformance/test_script_stacks
     e2e/test_churn e2e/test_cli e2e/test_clones e2e/test_counters e2e/test_damage e2e/test_figures
     e2e/test_gate.py e2e/test_header e2e/test_hooks e2e/test_neighbours e2e/test_output

@@ -12,7 +12,7 @@ submake = $(MAKE) --no-print-directory $(JOBS)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 LIBRARY_OBJECTS = $(filter-out %/main.o,$(OBJECTS))
 
-.PHONY: demo test test-guest test-conda test-wide test-sanitized soak unit bench lint format
+.PHONY: demo test test-guest test-conda test-wide test-sanitized soak unit bench lint format docs
 demo: ## find what is wrong with a Python program (needs root)
 	$(call install_packages,demo)
 	$(submake) all
@@ -99,6 +99,9 @@ $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(GENERATED)
 	clang-tidy --quiet $< -- $(if $(filter %.bpf.c,$<),$(BPF_FLAGS),$(SOURCE_FLAGS)) >$@.log 2>&1 || \
 		{ cat $@.log; exit 1; }
 	touch $@
+
+docs: ## rewrite the table of tested builds in docs/runtimes.md
+	PYTHONPATH=tests $(PYTHON) -B -m conformance.table
 
 format: ## lay out the C files
 	clang-format -i $(C_FILES)
