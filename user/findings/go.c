@@ -7,6 +7,9 @@
 #define LEAST_HEAP (4.0 * MEGABYTE) /* at GOGC=100 */
 #define OVERHEAD 1.15		    /* all that GOMEMLIMIT counts, against the heap */
 #define DEFAULT_PERCENT 100
+/* Each cycle also costs barriers, sweeping and wake-ups, which GC CPU does not count. */
+#define CONSTANT_CYCLES 30 /* a second */
+#define CONSTANT_COST 0.05
 
 /* What GOGC lets the heap grow by between cycles. It scales the least heap too. */
 static double go_headroom(const struct evidence *evidence, double percent)
@@ -78,9 +81,11 @@ static bool go_heap_at_limit(const struct evidence *evidence, struct finding *fi
 static bool go_small_heap(const struct evidence *evidence, struct finding *finding)
 {
 	const struct cycles cycles = evidence_cycles(evidence, "* (heap goal)");
+	const bool is_constant = (double)cycles.count >= CONSTANT_CYCLES * evidence->seconds &&
+				 evidence->severity >= CONSTANT_COST;
 
-	if (!evidence->is_costly || cycles.part < MOSTLY || !evidence->live.is_known ||
-	    !vitals_find(evidence->vitals, "GOGC"))
+	if (!(evidence->is_costly || is_constant) || cycles.part < MOSTLY ||
+	    !evidence->live.is_known || !vitals_find(evidence->vitals, "GOGC"))
 		return false;
 	finding->cost = evidence->severity * cycles.part;
 	finding_say(finding,

@@ -56,7 +56,7 @@ static const struct {
 	{"types", 7},
 	{"memory", 8},
 	{"values", 9},
-	{"explanation", 0},
+	{"explanation", -1},
 	{"stacks", 0},
 	{NULL, 10},
 	{NULL, 10},
@@ -447,14 +447,16 @@ static void view_append_sections(GString *out, const struct style *style, const 
 		is_done[i] = !layout.whole[i]->len;
 	}
 	layout.spans_left_out = span_table_count(&view->group->figures);
-	for (int round = 0; round < room + SECTIONS; round++) {
+	for (int round = -1; round < room + SECTIONS; round++) {
 		for (int turn = 0; turn < SECTIONS; turn++) {
 			/* Whoever asked for an explanation wants it above all. */
 			const enum section i = (turn + SECTION_EXPLANATION) % SECTIONS;
+			const bool is_explained =
+				i == SECTION_LONGEST && view->group->figures.explanation;
 			struct layout wider = layout;
 			guint left_out;
 
-			rows.most_rows = round + 1 - sections[i].first_round;
+			rows.most_rows = round + 1 - (is_explained ? -1 : sections[i].first_round);
 			if (is_done[i] || rows.most_rows < 1)
 				continue;
 			wider.shown[i] = g_string_new(NULL);
