@@ -5,8 +5,13 @@ from conformance.runtime_dotnet import ENVIRONMENT, MODES, VERSIONS, command
 from findings import service
 from findings.harness import PROGRAMS, check, growth
 
-pytestmark = [pytest.mark.wide, pytest.mark.parametrize("mode", MODES)]
+pytestmark = pytest.mark.wide
 OBJECT_BYTES = 40
+
+
+@pytest.fixture(params=MODES)
+def mode(request):
+    return request.param
 
 
 @pytest.fixture
@@ -49,13 +54,15 @@ def test_a_small_young_space(run, case, roll):
 
 
 def test_a_heap_at_its_limit(run, case, roll):
-    kept, basket, linger = roll.randint(5_000_000, 7_000_000), roll.randint(12_000, 16_000), 50
-    limit = (kept + basket * linger) * OBJECT_BYTES * 5 // 4
-    check(run, case("heap_at_limit", kept=kept, basket=basket, linger=linger, seconds=6,
+    kept, basket, linger = roll.randint(5_000_000, 7_000_000), roll.randint(8000, 10_000), 60
+    limit = (kept + basket * linger) * OBJECT_BYTES * 8 // 7
+    check(run, case("heap_at_limit", kept=kept, basket=basket, linger=linger, seconds=10,
                     env={"DOTNET_GCHeapHardLimit": f"{limit:x}"}))
 
 
+@pytest.mark.parametrize("mode", ["workstation", "background"])
 def test_a_leak(run, case, roll):
+    """The server collector would need minutes for enough collections of generation 2."""
     check(run, case("leak", basket=20_000, linger=25, fault="leak",
                     amount=roll.randint(5000, 10_000), culprit="dotnet-gcdump", cost=growth,
                     seconds=10))

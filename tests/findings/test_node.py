@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from findings import service
-from findings.harness import PROGRAMS, check, growth, kinds, settings_in, watch
+from findings.harness import PROGRAMS, check, following, growth, kinds, settings_in, watch
 from support.conda import environment
 
 VERSIONS = service.wide(18, "system", 22, 24, 26)
@@ -33,17 +33,27 @@ def test_buffers(run, roll, version):
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_small_young_space(run, roll, version):
-    check(run, case(version, "small_young_space", basket=roll.randint(20_000, 30_000),
-                    linger=roll.randint(1, 3),
-                    flags=(f"--max-semi-space-size={1 << roll.randint(2, 3)}",), seconds=5))
+    check(run, case(version, "small_young_space", rate=500, basket=roll.randint(5000, 8000),
+                    linger=1, flags=("--max-semi-space-size=4",), seconds=4))
+
+
+@pytest.mark.parametrize("version", service.wide("system", 24, 26))
+def test_objects_that_outlast_the_young_space(run, roll, version):
+    """V8 learns to allocate them in the old one. Which cure is the better goes by the figures."""
+    sick = case(version, None, kept=roll.randint(150_000, 300_000), seconds=5,
+                basket=roll.randint(20_000, 30_000), linger=roll.randint(2, 4),
+                flags=("--max-semi-space-size=4",))
+    before = watch(run, sick)
+    assert kinds(before)[0] in ("small_young_space", "small_heap")
+    after = watch(run, following(sick, before["findings"][0]))
+    assert kinds(before)[0] not in kinds(after) and sick.cost(after) <= sick.cost(before) / 2
 
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_heap_at_its_limit(run, roll, version):
     kept = roll.randint(1_000_000, 1_500_000)
     check(run, case(version, "heap_at_limit", kept=kept, basket=2000, linger=roll.randint(30, 50),
-                    flags=(f"--max-old-space-size={kept * OBJECT_BYTES // 800_000}",
-                           "--max-semi-space-size=2"),
+                    flags=(f"--max-old-space-size={kept * OBJECT_BYTES // 800_000}", "--max-semi-space-size=2"),
                     seconds=4))
 
 
@@ -51,8 +61,7 @@ def test_a_heap_at_its_limit(run, roll, version):
 def test_a_small_heap(run, roll, version):
     kept = roll.randint(1_000_000, 1_500_000)
     check(run, case(version, "small_heap", kept=kept, basket=roll.randint(3000, 4000), linger=50,
-                    flags=(f"--max-old-space-size={kept * OBJECT_BYTES // 600_000}",
-                           "--max-semi-space-size=16"),
+                    flags=(f"--max-old-space-size={kept * OBJECT_BYTES // 600_000}", "--max-semi-space-size=16"),
                     seconds=8))
 
 
@@ -77,6 +86,6 @@ def test_deno_gets_its_own_form_of_the_flags(run, roll):
     deno = environment("deno2.3", "deno=2.3") / "bin/deno"
     check(run, service.case(
         "small_young_space", [deno, "run", "--allow-env"], [PROGRAMS / "service.js"],
-        basket=roll.randint(25_000, 35_000), linger=1, seconds=5,
-        env={"DENO_V8_FLAGS": "--max-semi-space-size=8", "DENO_NO_UPDATE_CHECK": 1,
+        rate=500, basket=roll.randint(10_000, 12_000), linger=1, seconds=4,
+        env={"DENO_V8_FLAGS": "--max-semi-space-size=4", "DENO_NO_UPDATE_CHECK": 1,
              "DENO_DIR": run.folder}))

@@ -6,6 +6,7 @@
 #include "findings/young.h"
 
 #define LIMIT_FACTOR 3 /* of the live heap */
+#define COPY_NS 2
 #define LARGE_OBJECT 85000
 #define SMALLEST_OBJECT 24
 #define MANY_FINALIZABLE 0.1 /* of what survives, were each of the smallest size */
@@ -97,8 +98,8 @@ static bool dotnet_small_young(const struct evidence *evidence, struct finding *
 	const double survival =
 		(double)evidence_count(evidence, "survived bytes") / (double)MAX(passed, 1);
 	const u64 limit = evidence->vitals->heap_limit,
-		  size = young_size_to_try(evidence,
-					   &(struct young){now, 1, (double)passed, survival});
+		  size = young_size_to_try(
+			  evidence, &(struct young){now, 1, COPY_NS, (double)passed, survival});
 	const u32 heaps = dotnet_heaps(evidence);
 
 	if (!evidence->is_costly || cycles.part < MOSTLY || !size || !heaps ||

@@ -13,8 +13,10 @@
 #define SCAVENGED_AT 0.8 /* of a semi-space */
 #define LIMIT_FACTOR 3	 /* of the live heap */
 #define LEAST_FACTOR 3	 /* of the garbage */
-#define STILL 0.05	 /* of the live heap */
-#define FEWEST_STILL 4	 /* an idle heap gets three */
+#define MOST_GROWTH 15	 /* of the live heap, which may itself grow */
+#define COPY_NS 4
+#define STILL 0.05     /* of the live heap */
+#define FEWEST_STILL 4 /* an idle heap gets three */
 #define EXTERNAL_MARKINGS "markings for external memory"
 #define OLD_SPACE "--max-old-space-size"
 #define SEMI_SPACE "--max-semi-space-size"
@@ -130,8 +132,8 @@ static bool node_small_young(const struct evidence *evidence, struct finding *fi
 	/* The space may not have grown to its limit, and then seems to free little. */
 	const double survival = MAX(promoted, 1 - young.freed / MAX(passed, 1));
 	const u64 size = young_size_to_try(
-		evidence,
-		&(struct young){now, SEMI_SPACES, MAX(young.freed + old.freed, passed), survival});
+		evidence, &(struct young){now, SEMI_SPACES, COPY_NS,
+					  MAX(young.freed + old.freed, passed), survival});
 
 	if (!evidence->is_costly || !size || !young.collections ||
 	    (young.part < MOSTLY && promoted < MOSTLY))
@@ -161,15 +163,17 @@ static bool node_small_heap(const struct evidence *evidence, struct finding *fin
 	const struct generation old = node_old(evidence);
 	const u64 live = evidence->live.amount, limit = evidence->vitals->heap_limit;
 	const u64 garbage = (u64)(old.freed / (double)MAX(old.collections, 1));
-	const u64 wanted = MAX((u64)(evidence_factor(evidence) * (double)garbage), live);
+	const u64 wanted =
+		CLAMP((u64)(evidence_factor(evidence) * (double)garbage), live, MOST_GROWTH * live);
 	const u64 size = evidence_fit(evidence, live + garbage, live + 2 * wanted);
 	const u64 growth = size > live ? MIN(wanted, (size - live) / 2) : 0;
 	GString *flags;
 
 	if (!evidence->is_costly || old.part < MOSTLY || old.collections < 2 || !live || !limit)
 		return false;
-	/* A mark-compact frees the young garbage too, which is not what started it. */
-	if (garbage <= (u64)evidence_setting(evidence, SEMI_SPACE, 0) ||
+	/* Far from the limit, what little it frees may be young garbage, which did not start it. */
+	if (!garbage || wanted < garbage * LEAST_FACTOR ||
+	    (live < limit / 2 && garbage <= (u64)evidence_setting(evidence, SEMI_SPACE, 0)) ||
 	    evidence_count(evidence, EXTERNAL_MARKINGS))
 		return false;
 	finding->cost = evidence->severity * old.part;
@@ -187,7 +191,7 @@ static bool node_small_heap(const struct evidence *evidence, struct finding *fin
 		g_string_printf(flags, OLD_SPACE "=%llu ", size / MEGABYTE);
 	g_string_append_printf(flags, "--heap-growing-percent=%" PRIu64, growth * 100 / live);
 	node_advise_flags(evidence, finding, g_string_free(flags, false), garbage * 100 / live);
-	finding_advise(finding, "It takes up to %s more.",
+	finding_advise(finding, "With this live heap it takes %s more.",
 		       units_bytes((double)(growth - garbage)).text);
 	return true;
 }

@@ -8,7 +8,6 @@
 #include <math.h>
 
 #define LEAST_FACTOR 3
-#define COPY_SECONDS_PER_BYTE 2e-9
 #define KEPT_FOR_GOOD 0.2 /* of what is allocated */
 #define SMALLEST (32 * MEGABYTE)
 #define MOST_MEMORY (768 * MEGABYTE) /* past this, the misses of the caches cost what it saves */
@@ -20,7 +19,8 @@ static double young_size_for_survivors(const struct evidence *evidence, const st
 
 	if (!(evidence_live_slope(evidence) < rate * KEPT_FOR_GOOD))
 		return INFINITY;
-	return LEAST_FACTOR * live * fmax(1, rate * COPY_SECONDS_PER_BYTE / evidence->severity);
+	return LEAST_FACTOR * live *
+	       fmax(1, rate * young->copy_ns / NS_PER_SECOND / evidence->severity);
 }
 
 u64 young_size_to_try(const struct evidence *evidence, const struct young *young)

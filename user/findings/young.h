@@ -7,6 +7,7 @@
 struct young {
 	u64 size;
 	u32 copies;	 /* how many times that size it takes in memory */
+	double copy_ns;	 /* about what it takes to copy a byte of small objects */
 	double bytes;	 /* that were allocated */
 	double survival; /* the share of them that outlasts it */
 };
