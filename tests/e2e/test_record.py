@@ -51,6 +51,9 @@ def test_report_gives_the_figures_of_the_live_view(run, script, path):
     seen, replayed = live.finish().process, only_process(path)
     assert counts(replayed)["young/mark/roots"] == 30
     assert {"types", "memory", "allocs", "heap", "counts"} < set(seen)
+    # Each tracer draws its own sample of triggers, and findings put times into words.
+    assert replayed["triggers"] and seen.pop("triggers")
+    seen = {key: value for key, value in seen.items() if key not in ("findings", "verdict")}
     assert without_times({key: replayed[key] for key in seen}) == without_times(seen)
     assert replayed["pauses"]["p50_ns"] == pytest.approx(seen["pauses"]["p50_ns"], rel=0.05)
     assert "Recorded" in recorder.err and "lost 0" in recorder.err

@@ -38,10 +38,12 @@ static bool outside_blame(const struct evidence *evidence, struct finding *findi
 		return false;
 	finding->cost = outside_share(evidence, explain_text_imposed_ns(all, activity));
 	if (finding->cost < WORTH_REMOVING || !outside_is_blamed(all, activity)) {
-		if (!longest || !longest->explanation.pauses || longest->duration_ns < LONG_PAUSE_NS ||
+		if (!longest || !longest->explanation.pauses ||
+		    longest->duration_ns < LONG_PAUSE_NS ||
 		    !outside_is_blamed(&longest->explanation, activity))
 			return false;
-		finding_say(finding, "In the longest pause, of %s,", units_duration((double)longest->duration_ns).text);
+		finding_say(finding, "In the longest pause, of %s,",
+			    units_duration((double)longest->duration_ns).text);
 		blamed = &longest->explanation;
 	}
 	sentence = explain_text_blame(blamed, activity);

@@ -7,6 +7,7 @@
 
 #define LABEL_COLUMNS 17
 #define TIME_COLUMNS 9
+#define FEWEST_ROWS 3
 #define LONGEST_BAR 24
 
 /*
@@ -71,7 +72,8 @@ void histogram_append(GString *out, const struct style *style, const char *title
 {
 	const u32 first = histogram_row(bucket_of(stats->min_ns)),
 		  last = histogram_row(bucket_of(stats->max_ns));
-	const u32 step = style->most_rows ? (last - first) / style->most_rows + 1 : 1;
+	const u32 step =
+		style->most_rows ? (last - first) / MAX(style->most_rows, FEWEST_ROWS) + 1 : 1;
 	const u32 rows = (last - first) / step + 1;
 	/* These run from the longest to the shortest. */
 	double times[HISTOGRAM_ROWS] = {0}, most_ns = 1;

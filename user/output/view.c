@@ -46,7 +46,7 @@ static const struct {
 	int first_round; /* in which it may have a row */
 } sections[SECTIONS] = {
 	{"services", 0},
-	{"histogram", 2},
+	{"histogram", 0},
 	{"phases", 0},
 	{"triggers", 0},
 	{"longest pauses", 1},
