@@ -93,7 +93,7 @@ def watch(run, case):
         if case.cpus:
             cgroups["cpu"].limit_cpu(case.cpus)
         if case.is_favoured:
-            cgroups["cpu"].favour()
+            cgroups["cpu"].favour(100 if case.cpus else 20)
         if case.memory:
             cgroups["memory"] = stack.enter_context(Cgroup("memory"))
             cgroups["memory"].set("memory.limit_in_bytes", case.memory, "memory.max", case.memory)

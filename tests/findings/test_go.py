@@ -95,4 +95,4 @@ def test_a_cpu_limit(run, roll, version):
 @wide
 def test_more_threads_than_the_cpu_limit(run, version):
     check_fewer_threads(run, go("cpu_limit", "churn", version, 40, rate=2000, cpus=1,
-                                env={"GOMAXPROCS": 8}, seconds=3))
+                                env={"GOMAXPROCS": 8, "GOGC": 20}, seconds=3))

@@ -106,8 +106,8 @@ def test_a_live_heap_at_the_limit(run, roll, version, collector):
 def test_allocation_stalls(run, roll, version, collector):
     held = roll.randint(40, 60)
     check(run, java("allocation_stalls", "churn", collector, *heap(held * 2),
-                    "-XX:-ShenandoahPacing", version=version, held=held,
-                    rate=roll.randint(800, 1200), seconds=3))
+                    "-XX:+UnlockExperimentalVMOptions", "-XX:-ShenandoahPacing", version=version,
+                    held=held, rate=roll.randint(800, 1200), seconds=3))
 
 
 @pytest.mark.parametrize("collector", ["Serial", *(pytest.param(name, marks=wide)
@@ -136,14 +136,15 @@ def test_a_small_heap(run, roll, version, collector):
 @pytest.mark.parametrize("options", [(), ("--explain",)])
 def test_a_cpu_limit(run, roll, version, options):
     check(run, java("cpu_limit", "churn", roll.choice(("Parallel", "G1")), *heap(256),
-                    version=version, rate=1200, cpus=roll.choice((0.05, 0.1)), seconds=4,
+                    version=version, rate=3000, cpus=roll.choice((0.05, 0.1)), seconds=4,
                     cost=throttled, options=options), raising_the_limit)
 
 
 @wide
 def test_more_threads_than_the_cpu_limit(run, version):
-    check_fewer_threads(run, java("cpu_limit", "churn", "G1", *heap(256), "-XX:ParallelGCThreads=8",
-                                  "-Xmn8m", version=version, rate=1000, cpus=1, seconds=3))
+    check_fewer_threads(run, java("cpu_limit", "churn", "Parallel", *heap(256),
+                                  "-XX:ParallelGCThreads=8", "-Xmn4m", version=version, rate=3000,
+                                  cpus=1, seconds=3))
 
 
 @wide

@@ -146,9 +146,9 @@ class Cgroup:
         quota = int(cpus * 100_000)
         self.set("cpu.cfs_quota_us", quota, "cpu.max", f"{quota} 100000")
 
-    def favour(self):
+    def favour(self, times=20):
         """Where there is a CPU controller, its processes hardly wait for others."""
-        for name, weight in ("cpu.shares", 20480), ("cpu.weight", 2000):
+        for name, weight in ("cpu.shares", 1024 * times), ("cpu.weight", 100 * times):
             if (self.path / name).exists():
                 (self.path / name).write_text(str(weight))
 

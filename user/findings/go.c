@@ -50,7 +50,7 @@ static void go_advise_headroom(const struct evidence *evidence, struct finding *
 	}
 	if (percent >= 0 && go_headroom(evidence, (double)percent) < headroom * 0.9) {
 		raised = 100 * fmin(headroom / fmax(live, 1), (live + headroom) / LEAST_HEAP);
-		raised = raised < 200 ? ceil(raised / 10) * 10 : floor(raised / 100) * 100;
+		raised = raised < 200 ? ceil(raised / 10) * 10 : floor(raised / 50) * 50;
 		g_string_printf(change, "`GOGC=%.0f` (now %lld)", raised, percent);
 	}
 	/* Under a cgroup's limit, a higher GOGC needs a ceiling for when the live heap grows. */
