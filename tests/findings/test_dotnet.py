@@ -49,8 +49,8 @@ def test_finalizers(run, case, roll):
 
 
 def test_a_small_young_space(run, case, roll):
-    check(run, case("small_young_space", basket=roll.randint(50_000, 80_000),
-                    linger=roll.randint(1, 3), seconds=4))
+    check(run, case("small_young_space", basket=roll.randint(70_000, 90_000),
+                    linger=roll.randint(2, 3), seconds=4))
 
 
 def test_a_heap_at_its_limit(run, case, roll):

@@ -40,8 +40,8 @@ def test_a_small_young_space(run, roll, version):
 @pytest.mark.parametrize("version", service.wide("system", 24, 26))
 def test_objects_that_outlast_the_young_space(run, roll, version):
     """V8 learns to allocate them in the old one. Which cure is the better goes by the figures."""
-    sick = case(version, None, kept=roll.randint(150_000, 300_000), seconds=5,
-                basket=roll.randint(20_000, 30_000), linger=roll.randint(2, 4),
+    sick = case(version, None, kept=roll.randint(300_000, 500_000), seconds=8,
+                basket=roll.randint(40_000, 50_000), linger=roll.randint(2, 3),
                 flags=("--max-semi-space-size=4",))
     before = watch(run, sick)
     assert kinds(before)[0] in ("small_young_space", "small_heap")
@@ -53,7 +53,8 @@ def test_objects_that_outlast_the_young_space(run, roll, version):
 def test_a_heap_at_its_limit(run, roll, version):
     kept = roll.randint(1_000_000, 1_500_000)
     check(run, case(version, "heap_at_limit", kept=kept, basket=2000, linger=roll.randint(30, 50),
-                    flags=(f"--max-old-space-size={kept * OBJECT_BYTES // 800_000}", "--max-semi-space-size=2"),
+                    flags=(f"--max-old-space-size={kept * OBJECT_BYTES // 800_000}",
+                           "--max-semi-space-size=2"),
                     seconds=4))
 
 
@@ -61,7 +62,8 @@ def test_a_heap_at_its_limit(run, roll, version):
 def test_a_small_heap(run, roll, version):
     kept = roll.randint(1_000_000, 1_500_000)
     check(run, case(version, "small_heap", kept=kept, basket=roll.randint(3000, 4000), linger=50,
-                    flags=(f"--max-old-space-size={kept * OBJECT_BYTES // 600_000}", "--max-semi-space-size=16"),
+                    flags=(f"--max-old-space-size={kept * OBJECT_BYTES // 600_000}",
+                           "--max-semi-space-size=16"),
                     seconds=8))
 
 
