@@ -1,6 +1,7 @@
 """Which service a process is of."""
 import os
 import re
+import shutil
 
 import pytest
 
@@ -84,3 +85,32 @@ def test_top_json_and_recordings_have_the_names(run, node):
     for document in (live.totals, report.lines[-1]):
         assert {(item["service"], item["namespace"], item["pod"], item["container"])
                 for item in document["processes"]} == {("web", *pod, "app") for pod in pods}
+
+
+def test_runc_leaves_nothing_in_the_program_that_it_becomes(run, node):
+    runc = shutil.copy(PYTHON, run.folder / "runc")
+    target = run.target(runc, "-c", "import os, sys; print('ready', flush=True); input(); "
+                        "os.execv(sys.argv[1], sys.argv[1:])", c_program("script.c"))
+    node.place(target)
+    server = Server(run, "--cgroup", node.top.path)
+    assert target.ask() == "ready"
+    ((labels, _),) = wait_for(lambda: server.scrape().select("processes"), "the program")
+    assert (labels["runtime"], labels["command"]) == ("gcbpf", "script")
+
+
+def test_a_file_that_had_no_runtime_is_traced_once_it_has_one(run, node):
+    def start(*command):
+        """The shell has no runtime either, and is in the scope before the program is."""
+        shell = run.target("sh", "-c", 'echo ready; read go; "$@"; :', "sh", *command)
+        assert node.place(shell).ask() == "ready"
+        return shell
+
+    program = shutil.copy("/bin/sh", run.folder / "app")
+    server = Server(run, "--cgroup", node.top.path)
+    for _ in range(3):
+        plain = start(program, "-c", "echo ready; read line")
+        server.scrape()
+        plain.finish()
+    shutil.copy(c_program("script.c"), program)
+    start(program)
+    wait_for(lambda: server.scrape().sum("processes", service="app"), "the new program")
