@@ -156,6 +156,18 @@ static void use_attach(struct use *use)
 		target->new_code_ns && scope_is_wide(target->targets->config.scope);
 }
 
+static bool use_is_replaced(u32 pid, u64 inode)
+{
+	g_autofree struct mapping *mappings = NULL;
+	u32 count;
+
+	procfs_read_mappings(pid, &mappings, &count);
+	for (u32 i = 0; i < count; i++)
+		if (mappings[i].inode == inode)
+			return false;
+	return count;
+}
+
 static void use_run_check(struct job *job)
 {
 	struct check *check = (struct check *)job;
@@ -163,6 +175,11 @@ static void use_run_check(struct job *job)
 	check->copying = copied_check(check->pid, &check->code);
 	if (check->reads_service)
 		service_read_names(check->pid, &check->names);
+	/* After an exec that has yet to be told of, those would be the names of the next program.
+	 */
+	if (check->reads_service && check->copying == COPYING_NONE &&
+	    use_is_replaced(check->pid, check->code.inode))
+		check->copying = COPYING_UNDECIDED;
 	if (check->registry)
 		check->counted = counters_read_sample(check->pid, check->registry);
 }
