@@ -56,7 +56,7 @@ $(BUILD)/gcbpf-static: $(OBJECTS:%/tls.o=%/tls-linked.o) $(BUILD)/packaging/stat
 		$(BUILD)/packaging/static_elfutils.o
 	$(call say,LINK)
 	$(CC) $(CFLAGS) -static-pie -s -Wl,-z,relro,-z,now,--gc-sections $(LDFLAGS) -o $@ $^ $(LIBS) \
-		2>$@.log || { cat $@.log; exit 1; }
+		>$@.log 2>&1 || { cat $@.log; exit 1; }
 
 $(BUILD)/%-linked.o: %.c $(BUILD)/%.o
 	$(compile)

@@ -200,7 +200,9 @@ def test_a_dead_receiver_is_counted_and_then_gets_all(run, closed_port):
     target, server = served(run, f"http://127.0.0.1:{closed_port}", variables(OFTEN))
     target.ask("repeat 5 pause young 10 done")
     wait_for(lambda: server.scrape().sum("otlp_dropped_pushes_total") > 2, "pushes to be dropped")
-    assert requests(server)["failed"] and server.tracer.err.count("cannot connect") == 1
+    wait_for(lambda: requests(server)["failed"], "a request to fail")
+    server.tracer.await_err("cannot connect")
+    assert server.tracer.err.count("cannot connect") == 1
     assert Receiver(run, port=closed_port).await_count(1)[0].pauses == 5
 
 
@@ -223,6 +225,15 @@ def test_a_lost_last_push_fails_gcbpf_but_not_a_job(run):
     server.tracer.send_signal(signal.SIGINT)
     receiver.await_push(lambda push: push.pauses == 1)
     assert "last push did not" in server.tracer.stop(1).err
+
+
+@pytest.mark.timed
+def test_a_signal_that_comes_twice_does_not_cost_the_last_push(run):
+    receiver = Receiver(run, {"delayMs": 100})
+    _, server = served(run, receiver.url, variables())
+    server.tracer.send_signal(signal.SIGTERM)
+    receiver.await_count(1)
+    assert "did not reach" not in server.tracer.stop().err
 
 
 def test_an_endless_or_strange_answer_is_given_up(run):

@@ -6,6 +6,14 @@
 
 #include "gcbpf.h"
 
+/* Both names pass the same probes, so a "try" that is seen shows that all are in place. */
+__attribute__((noinline)) static void collect(const char *volatile name)
+{
+	GCBPF_PAUSE_BEGIN(name);
+	GCBPF_PAUSE_END();
+	GCBPF_ALLOC(16);
+}
+
 static void *answer(void *unused)
 {
 	char line[16];
@@ -17,14 +25,7 @@ static void *answer(void *unused)
 			pthread_exit(NULL);
 		if (!strcmp(line, "exec\n"))
 			execl("/proc/thread-self/exe", "headless", NULL);
-		if (!strcmp(line, "try\n")) {
-			GCBPF_PAUSE_BEGIN("try");
-			GCBPF_PAUSE_END();
-		} else {
-			GCBPF_PAUSE_BEGIN("worker");
-			GCBPF_PAUSE_END();
-			GCBPF_ALLOC(16);
-		}
+		collect(strcmp(line, "try\n") != 0 ? "worker" : "try");
 		puts("ok");
 	}
 	return unused;

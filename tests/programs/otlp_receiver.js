@@ -30,7 +30,7 @@ function answer(request, response, body) {
   if (how.raw !== undefined)
     request.socket[how.floods ? "write" : "end"](how.raw);
   else if (!how.hangs)
-    response.writeHead(how.status || 200, headers).end(encode(how));
+    setTimeout(() => response.writeHead(how.status || 200, headers).end(encode(how)), how.delayMs);
   if (how.floods)
     flood(request.socket);
 }

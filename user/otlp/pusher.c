@@ -16,7 +16,7 @@
 
 #define FIRST_BACKOFF_NS (500 * NS_PER_MS)
 #define LONGEST_BACKOFF_NS (30 * NS_PER_SECOND)
-/* For the thread to wind up. Only the lookup of a name cannot be cut short. */
+/* For the thread to wind up: it cannot cut short the lookup of a name. */
 #define GRACE_MS 1000
 /* Of trouble that keeps changing, or that comes and goes. */
 #define NEWS_BURST 6
@@ -262,13 +262,16 @@ bool pusher_finish(struct pusher *pusher)
 {
 	struct pollfd waits[] = {{pusher->finished, POLLIN}, {ending_watch(), POLLIN}};
 	const u64 left_ns = pusher->deadline_ns - MIN(clock_now_ns(), pusher->deadline_ns);
+	const int left_ms = (int)(left_ns / NS_PER_MS);
 	bool has_ended, has_arrived;
 
 	if (!pusher->thread) {
 		pusher_free(pusher);
 		return true;
 	}
-	poll(waits, G_N_ELEMENTS(waits), (int)(left_ns / NS_PER_MS));
+	/* Some supervisors send one signal twice, which must not cost a prompt push. */
+	poll(waits, 1, MIN(left_ms, GRACE_MS));
+	poll(waits, G_N_ELEMENTS(waits), left_ms - MIN(left_ms, GRACE_MS));
 	g_mutex_lock(&pusher->lock);
 	pusher_enter(pusher, STAGE_ABANDONED);
 	g_mutex_unlock(&pusher->lock);
