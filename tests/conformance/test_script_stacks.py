@@ -2,6 +2,7 @@
 import collections
 import json
 import math
+import subprocess
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pytest
 from conformance import runtime_cpython as cpython
 from conformance import runtime_ruby
 from conformance.harness import WORKLOADS, stripped
-from support.paths import PYTHON
+from support.paths import PYTHON, ROOT
 
 WIDE = pytest.mark.wide
 COMPARED = 24  # frames; a deeper stack may be cut
@@ -96,14 +97,18 @@ def explicit(triggers):
     return [trigger for trigger in triggers if trigger["explicit"]]
 
 
+def assert_same_stacks(triggers, own):
+    ours = tally(explicit(triggers), lambda trigger: frames(trigger)[:COMPARED])
+    own = collections.Counter(stack[:COMPARED] for _, stack in own)
+    assert ours == own, f"{list(ours - own)[:1]} is not {list(own - ours)[:1]}"
+
+
 @pytest.mark.parametrize("command", PYTHONS + RUBIES)
 def test_each_explicit_collection_has_the_runtimes_own_stack(run, command):
     """Also in code that is freed at once, and in a process that exits with no more ado."""
     triggers, own = traced(run, command, "wander(1000)", "replace_code(40)", "vanish()")
     assert len(own) > 1120
-    ours = tally(explicit(triggers), lambda trigger: frames(trigger)[:COMPARED])
-    own = collections.Counter(stack[:COMPARED] for _, stack in own)
-    assert ours == own, f"{list(ours - own)[:1]} is not {list(own - ours)[:1]}"
+    assert_same_stacks(triggers, own)
 
 
 @pytest.mark.parametrize("command", PYTHONS + RUBIES)
@@ -158,3 +163,15 @@ def test_only_a_request_that_collects_is_explicit_in_cpython(run, command):
                            "gc.enable()")
     assert tally(explicit(triggers), lambda each: (each["cause"], frames(each))) == {
         ("PyGC_Collect()", own[-2][1]): 1, ("gc.collect()", own[-1][1]): 1}
+
+
+@WIDE
+@pytest.mark.parametrize("version", [*(f"3.{minor}" for minor in range(8, 16)), "3.14t"])
+def test_cpythons_layout_is_that_of_its_headers(tmp_path, version):
+    glib = subprocess.check_output(["pkg-config", "--cflags", "--libs", "glib-2.0"], text=True)
+    headers = cpython.conda(version) / f"include/python{version}"
+    subprocess.run(["gcc", "-w", "-ffunction-sections", "-Wl,--gc-sections", f"-I{headers}",
+                    f"-I{headers}/internal/mimalloc", f"-I{ROOT}/user", f"-I{ROOT}/include",
+                    "-o", tmp_path / "check", "-xc", WORKLOADS / "cpython_offsets.h",
+                    *glib.split()], check=True)
+    subprocess.run([tmp_path / "check"], check=True)

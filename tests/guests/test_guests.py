@@ -4,7 +4,9 @@ import re
 import pytest
 
 from guests import arm64_programs, cluster
-from guests.machines import run_tests
+from guests.machines import arm64_root, run_tests
+from support.conda import environment
+from support.paths import CACHE
 
 pytestmark = pytest.mark.wide
 
@@ -85,3 +87,11 @@ def test_node_on_arm64(tmp_path):
 def test_go_and_native_stacks_on_arm64(tmp_path):
     arm64_programs.prepare()
     assert_all_passed(run_tests(tmp_path, "arm64", "tests/guests/guest_compiled.py"))
+
+
+def test_ruby_and_cpython_on_arm64(tmp_path):
+    folder = arm64_root() / "opt"
+    folder.mkdir(exist_ok=True)
+    environment(f"{folder.relative_to(CACHE)}/python3.14t", "--platform=linux-aarch64",
+                "python-freethreading=3.14")
+    assert_all_passed(run_tests(tmp_path, "arm64", "tests/guests/guest_scripts.py"))

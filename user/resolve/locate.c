@@ -8,6 +8,7 @@
 #include "resolve/suffix.h"
 
 #define LONGEST_LEAD 128 /* bytes of a string before the text that is looked for */
+#define PLT_ENTRY 16
 #define GETTER_BYTES 32
 #define MOST_CONSTANTS 64
 #define MOST_USERS 256
@@ -338,18 +339,34 @@ const struct decoded *locate_use(const struct image *image, const GArray *code, 
 	return NULL;
 }
 
+/* The slot through which an entry of the PLT jumps, or 0. */
+static u64 locate_slot(const struct image *image, u64 entry)
+{
+	g_autoptr(GArray) code = code_decode(image, entry, PLT_ENTRY);
+
+	code_for_each(at, code)
+		if (at->reference || at->flow != FLOW_NEXT)
+			return at->reference;
+	return 0;
+}
+
 GArray *locate_calls(const struct image *image, const GArray *code, const char *name)
 {
-	GArray *calls = code_calls_of_import(image, name);
+	const u64 slot = image_import_slot(image, name);
+	GArray *calls = g_array_new(false, false, sizeof(struct decoded));
 	struct function callee = {0};
 
-	for (guint i = calls->len; i-- > 0;)
-		if (!code_at(code, g_array_index(calls, struct decoded, i).address))
-			g_array_remove_index(calls, i);
 	locate_symbol(image, name, &callee);
-	code_for_each(call, code)
-		if (callee.address && call->target == callee.address)
+	code_for_each(call, code) {
+		u64 used = call->reference;
+
+		if (call->flow == FLOW_NEXT)
+			continue;
+		if (slot && call->target && code_in_plt(image, call->target))
+			used = locate_slot(image, call->target);
+		if ((slot && used == slot) || (callee.address && call->target == callee.address))
 			g_array_append_val(calls, *call);
+	}
 	return calls;
 }
 

@@ -42,53 +42,62 @@ static GArray *ruby_layout_read(const struct image *image, const char *name)
 	return code_decode(image, function.address, function.size);
 }
 
-/* The largest offset at which a function reads between `least` and `most` bytes. */
-static s32 ruby_layout_furthest(const struct image *image, const char *name, u8 least, u8 most)
+/* The largest offset that a function uses. */
+static s32 ruby_layout_furthest(const struct image *image, const char *name)
 {
 	g_autoptr(GArray) code = ruby_layout_read(image, name);
 	s32 furthest = 0;
 
 	code_for_each(at, code)
-		if (at->field_size >= least && at->field_size <= most)
+		if (at->field_size)
 			furthest = MAX(furthest, at->field);
 	return furthest;
 }
 
-/* rb_gc_count() goes from the VM's pointer to the object space, or calls a function that does. */
+static s32 ruby_layout_last_field(const struct image *image, const char *name)
+{
+	g_autoptr(GArray) code = ruby_layout_read(image, name);
+	s32 last = 0;
+
+	code_for_each(at, code)
+		last = at->field_size ? at->field : last;
+	return last;
+}
+
+/* The address that an instruction names, or loads from the GOT; or 0. */
+static u64 ruby_layout_global(const struct image *image, const struct decoded *at)
+{
+	return code_in_section(image, ".got", at->reference) ? image_pointer(image, at->reference)
+							     : at->reference;
+}
+
+/*
+ * rb_gc_count() reads the VM's pointer, the object space in that, and the count. From 3.4 it may
+ * leave the first two to another function.
+ */
 static void ruby_layout_find_space(const struct image *image, struct ruby_layout *layout)
 {
 	const bool is_apart = image_exports(image, "rb_gc_get_objspace");
-	g_autoptr(GArray) code =
-		ruby_layout_read(image, is_apart ? "rb_gc_get_objspace" : "rb_gc_count");
-	s32 fields[3] = {0};
-	const u32 count = locate_fields(image, "rb_gc_count", sizeof(u64), fields, 3);
+	const char *getter = is_apart ? "rb_gc_get_objspace" : "rb_gc_count";
+	g_autoptr(GArray) code = ruby_layout_read(image, getter);
+	s32 counter[3], path[3];
+	const u32 reads = locate_fields(image, "rb_gc_count", sizeof(u64), counter, 3);
+	const s32 steps = (s32)locate_fields(image, getter, sizeof(u64), path, 3) - !is_apart;
 	struct symbol vm = {0};
-	s32 space = 0;
-	u64 address = 0;
-	u32 loads = 0;
 
-	code_for_each(at, code) {
-		address = address ? address : at->reference;
-		loads += at->field_size == sizeof(u64);
-	}
-	if (!count || loads < 2U - is_apart)
+	if (!reads || steps < 1)
 		return;
+	code_for_each(at, code)
+		vm.address = vm.address ? vm.address : ruby_layout_global(image, at);
 	/* On arm64 the pointer can be a field of a block of globals. */
-	loads -= !is_apart;
-	code_for_each(at, code) {
-		if (at->field_size != sizeof(u64) || !loads)
-			continue;
-		if (--loads)
-			vm.address = at->field;
-		else
-			space = at->field;
-	}
-	address = code_in_section(image, ".got", address) ? image_pointer(image, address) : address;
-	address = address ? address + vm.address : 0;
-	layout->vm = image_symbol(image, "ruby_current_vm_ptr", &vm) ? vm.address : address;
-	layout->flags = ruby_layout_furthest(image, "rb_during_gc", 1, sizeof(u32));
-	layout->count = fields[count - 1];
-	layout->space = layout->vm && layout->flags ? space : 0;
+	if (vm.address && steps > 1)
+		vm.address += path[0];
+	layout->vm = vm.address;
+	if (image_symbol(image, "ruby_current_vm_ptr", &vm))
+		layout->vm = vm.address;
+	layout->flags = ruby_layout_last_field(image, "rb_during_gc");
+	layout->count = counter[reads - 1];
+	layout->space = layout->vm && layout->flags ? path[steps - 1] : 0;
 }
 
 /* It starts as the number of the built-in names, and two null pointers. */
@@ -115,9 +124,7 @@ static u64 ruby_layout_find_symbols(const struct image *image)
 	image_symbol(image, "rb_id2str", &symbol);
 	code = ruby_layout_decode(image, symbol.address);
 	code_for_each(at, code) {
-		const u64 base = code_in_section(image, ".got", at->reference)
-					 ? image_pointer(image, at->reference)
-					 : at->reference;
+		const u64 base = ruby_layout_global(image, at);
 
 		if (ruby_layout_are_symbols(image, base))
 			return base;
@@ -132,11 +139,11 @@ static u64 ruby_layout_find_symbols(const struct image *image)
 struct ruby_layout ruby_layout_find(const struct image *image)
 {
 	/* A Ractor's running context comes right before its main thread. */
-	const s32 main_thread = ruby_layout_furthest(image, "rb_thread_main", 8, 8);
+	const s32 main_thread = ruby_layout_furthest(image, "rb_thread_main");
 	struct ruby_layout layout = {
 		.symbols = ruby_layout_find_symbols(image),
 		.running_context = main_thread ? main_thread - (s32)sizeof(u64) : 0,
-		.label = ruby_layout_furthest(image, "rb_iseq_label", 8, 8),
+		.label = ruby_layout_furthest(image, "rb_iseq_label"),
 	};
 	const u8 *parts = NULL;
 	struct symbol symbol;
