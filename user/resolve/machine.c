@@ -186,6 +186,9 @@ static void machine_read_operands(const struct machine *machine, struct decoded 
 		decoded->sets_constant = true;
 		decoded->constant = second->imm;
 	}
+	if (to_register && id == X86_INS_MOV && second->type == X86_OP_REG)
+		decoded->copies =
+			STATE_REGISTER(registers_named(cs_reg_name(machine->handle, second->reg)));
 	decoded->sets_constant |= to_register && id == X86_INS_XOR && second->type == X86_OP_REG &&
 				  first->reg == second->reg;
 	decoded->frees_stack = id == X86_INS_POP || id == X86_INS_LEAVE ||
@@ -373,6 +376,8 @@ bool machine_decode(struct machine *machine, const u8 *bytes, size_t room, u64 a
 				address + 4 * machine_signed(word, forms[i].shift, forms[i].width);
 	}
 	machine_read_operands(machine, word, decoded);
+	if ((word & 0x7fe0ffe0) == 0x2a0003e0) /* mov */
+		decoded->copies = STATE_REGISTER((int)machine_bits(word, 16, 5));
 	if ((word & 0x7e000000) == 0x36000000) /* tbz, tbnz */
 		decoded->tested_bits = 1ULL << (word >> 31 << 5 | (word >> 19 & 31));
 	return true;

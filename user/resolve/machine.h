@@ -46,6 +46,7 @@ struct decoded {
 	u64 reference; /* the address that it names relative to the code, or 0 */
 	u64 changes;   /* STATE_ALL unless the instruction is a simple one */
 	s64 constant;
+	u64 copies; /* the STATE_REGISTER whose value it puts in the one that it changes, or 0 */
 	u64 tested_bits; /* of a test with a constant; in memory, of the aligned 32 bits around */
 	s32 field;	 /* the offset of an operand from a pointer, other than to a stack */
 	s32 addend;	 /* what it adds to a pointer, which arm64 does before an atomic load */

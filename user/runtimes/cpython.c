@@ -86,6 +86,17 @@ static u32 cpython_find_functions(const struct image *image, u32 minor, struct f
 	return symbols->len;
 }
 
+static bool cpython_passes_phase(const struct image *image, const GArray *code,
+				 const struct decoded *call, int argument, const char *phase)
+{
+	const struct decoded *setter =
+		call->flow == FLOW_CALL ? code_setter(code, call, registers_argument(argument))
+					: NULL;
+
+	return setter &&
+	       !g_strcmp0(image_string(image, setter->reference ?: (u64)setter->constant), phase);
+}
+
 /* The only call whose second argument is `phase`. */
 static const struct decoded *cpython_find_callback(const struct image *image, const GArray *code,
 						   const char *phase)
@@ -93,14 +104,7 @@ static const struct decoded *cpython_find_callback(const struct image *image, co
 	const struct decoded *found = NULL;
 
 	code_for_each(call, code) {
-		const struct decoded *setter =
-			call->flow == FLOW_CALL ? code_setter(code, call, registers_argument(1))
-						: NULL;
-
-		if (!setter ||
-		    g_strcmp0(image_string(image, setter->reference ? setter->reference
-								    : (u64)setter->constant),
-			      phase) != 0)
+		if (!cpython_passes_phase(image, code, call, 1, phase))
 			continue;
 		if (found)
 			return NULL;
@@ -308,6 +312,46 @@ static size_t cpython_find_returns(const struct image *image, u64 function, u64 
 	return count;
 }
 
+/* What sets the generation for the "start" callbacks, right before a call of the collector. */
+static const struct decoded *cpython_find_told(const struct image *image, const GArray *code,
+					       const struct decoded *call)
+{
+	while (call > (struct decoded *)code->data && (--call)->flow == FLOW_NEXT)
+		;
+	for (int argument = 0; argument < 2; argument++)
+		if (cpython_passes_phase(image, code, call, argument, "start"))
+			return code_setter(code, call, registers_argument(argument + 1));
+	return NULL;
+}
+
+/* For a compiler's copies of the collector: one may be for the oldest, and one for the rest. */
+static struct value cpython_ask_callers(const struct image *image, u64 function)
+{
+	g_autoptr(GArray) uses = code_uses_of(image, function);
+	bool is_oldest = false, varies = false;
+
+	code_for_each(use, uses) {
+		g_autoptr(GArray) code = code_around(image, use->address);
+		const struct decoded *call = code_at(code, use->address);
+		const struct decoded *told = call ? cpython_find_told(image, code, call) : NULL;
+
+		if (!told)
+			continue;
+		for (int argument = 0; told->copies && argument < 2; argument++) {
+			const struct decoded *setter =
+				code_setter(code, call, registers_argument(argument));
+
+			if (setter && setter->copies == told->copies)
+				return REG(registers_argument_name(argument), AS_GENERATION);
+		}
+		if (told->sets_constant && told->constant == OLDEST_GENERATION)
+			is_oldest = true;
+		else
+			varies = true;
+	}
+	return is_oldest && !varies ? CONSTANT(OLDEST_GENERATION, AS_GENERATION) : UNKNOWN;
+}
+
 /*
  * The generation is the first argument up to 3.7, and then the second, unless the compiler has
  * dropped the first. Every version has a caller that asks for the oldest, which shows its place.
@@ -315,13 +359,17 @@ static size_t cpython_find_returns(const struct image *image, u64 function, u64 
 static struct value cpython_find_generation(struct planner *planner, u64 function)
 {
 	const char *place = locate_argument(planner->image, function, 2, OLDEST_GENERATION);
+	struct value told;
 
 	if (place)
 		return REG(place, AS_GENERATION);
 	if (image_symbol(planner->image, "gc_collect_main", NULL))
 		return ARG(1, AS_GENERATION);
-	planner_note_unavailable(planner, "generation", "no caller shows which argument it is");
-	return UNKNOWN;
+	told = cpython_ask_callers(planner->image, function);
+	if (told.source == FROM_UNKNOWN)
+		planner_note_unavailable(planner, "generation",
+					 "no caller shows which argument it is");
+	return told;
 }
 
 static bool cpython_plan_function(struct planner *planner, const struct build *build,
