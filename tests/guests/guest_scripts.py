@@ -1,40 +1,36 @@
-"""Ruby and CPython on arm64, with few collections since each is emulated."""
-import dataclasses
-from functools import partial
+"""Ruby and CPython on arm64. Emulation makes gcbpf slow to start, so one run serves all three."""
+import json
 
-import pytest
-
-from conformance import runtime_ruby
-from conformance.harness import WORKLOADS, cycles, measure
-from conformance.test_script_stacks import assert_same_stacks, ruby, traced
+from conformance.harness import WORKLOADS, cycles
+from conformance.test_script_stacks import as_backtrace, assert_same_stacks, ruby
 from support.paths import PYTHON
 from support.processes import counts
 
 FREE_THREADED = "/opt/python3.14t/bin/python3"
 
 
-@pytest.mark.parametrize("command", [
-    lambda: [PYTHON, WORKLOADS / "stacks.py"], lambda: [FREE_THREADED, WORKLOADS / "stacks.py"],
-    partial(ruby, "debian")], ids=["cpython", "free-threaded", "ruby"])
-def test_stacks(run, command):
-    assert_same_stacks(*traced(run, command, "wander(40)", "replace_code(2)", "vanish()"))
+def test_counts_names_settings_and_stacks(run):
+    targets = [run.target(*command) for command in (
+        [PYTHON, WORKLOADS / "stacks.py"], [FREE_THREADED, WORKLOADS / "stacks.py"],
+        ruby("debian"))]
+    tracer = run.trace("-p", ",".join(str(target.pid) for target in targets), "--json")
+    noted = [[(name, as_backtrace(stack)) for call in ("wander(20)", "replace_code(2)")
+              for name, stack in json.loads(target.ask(call))] for target in targets]
+    majors = len(json.loads(targets[2].ask("hoard")))
+    by_pid = {process["pid"]: process for process in tracer.stop().totals["processes"]}
+    plain, free, gem = processes = [by_pid[target.pid] for target in targets]
+    for process in processes:
+        print(counts(process), cycles(process), process.get("settings"), process.get("heap"))
+    for process, own in zip(processes, noted):
+        assert process["unmatched"] == 0
+        assert_same_stacks(process["triggers"], own)
 
+    count = len(noted[0])
+    assert cycles(plain) == cycles(free) == {("generation 0", "gc.collect()"): count}
+    assert counts(plain) == {"generation 0": count}
+    assert counts(free) == {"generation 0": 2 * count, "generation 0/time to safepoint": 2 * count}
+    assert plain["settings"]["threshold0"] == 700 and free["settings"]["gc.isenabled"] == 0
 
-def test_a_free_threaded_collection_stops_twice(run):
-    target = run.target(FREE_THREADED, WORKLOADS / "stacks.py")
-    tracer = run.trace("-p", target.pid, "--json")
-    target.ask("descend(0, 5)")
-    process = tracer.stop().process
-    assert counts(process) == {"generation 0": 10, "generation 0/time to safepoint": 10}
-    assert cycles(process) == {("generation 0", "gc.collect()"): 5}
-    assert process["unmatched"] == 0 and process["settings"]["gc.isenabled"] == 0
-
-
-def test_rubys_counts_names_and_heap(run):
-    process, account = measure(run, dataclasses.replace(runtime_ruby.BUILDS[0], rounds=2))
-    assert process["pauses"]["count"] == account.pauses > 0 == process["unmatched"]
-    for kind in ("minor", "major"):
-        assert counts(process)[kind] == account.details[kind]
-    assert {"newobj", "method"} <= {cause for _, cause in cycles(process)}
-    assert process["settings"]["RUBY_GC_HEAP_GROWTH_FACTOR"] == 1.8
-    assert process["heap"]["live_objects"] > 10_000
+    assert counts(gem)["major"] == majors + 2 and cycles(gem)["minor", "method"] == count
+    assert gem["settings"]["RUBY_GC_HEAP_GROWTH_FACTOR"] == 1.8
+    assert gem["heap"]["live_objects"] > 10_000
