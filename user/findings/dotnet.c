@@ -7,6 +7,8 @@
 
 #define LIMIT_FACTOR 3 /* of the live heap */
 #define COPY_NS 2
+#define WORKSTATION_YOUNG (128 * MEGABYTE) /* the runtime cuts a larger size to half a segment */
+#define SERVER_YOUNG (512 * MEGABYTE)
 #define LARGE_OBJECT 85000
 #define SMALLEST_OBJECT 24
 #define MANY_FINALIZABLE 0.1 /* of what survives, were each of the smallest size */
@@ -97,9 +99,11 @@ static bool dotnet_small_young(const struct evidence *evidence, struct finding *
 	const u64 passed = evidence_count(evidence, "young bytes"), now = passed / MAX(blocking, 1);
 	const double survival =
 		(double)evidence_count(evidence, "survived bytes") / (double)MAX(passed, 1);
+	const u64 largest =
+		evidence_setting(evidence, "gcServer", false) ? SERVER_YOUNG : WORKSTATION_YOUNG;
 	const u64 limit = evidence->vitals->heap_limit,
-		  size = young_size_to_try(
-			  evidence, &(struct young){now, 1, COPY_NS, (double)passed, survival});
+		  size = young_size_to_try(evidence, &(struct young){now, largest, 1, COPY_NS,
+								     (double)passed, survival});
 	const u32 heaps = dotnet_heaps(evidence);
 
 	if (!evidence->is_costly || cycles.part < MOSTLY || !size || !heaps ||

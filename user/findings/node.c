@@ -15,6 +15,7 @@
 #define LEAST_FACTOR 3	 /* of the garbage */
 #define MOST_GROWTH 15	 /* of the live heap, which may itself grow */
 #define COPY_NS 4
+#define LARGEST_SEMI_SPACE (256 * MEGABYTE)
 #define STILL 0.05     /* of the live heap */
 #define FEWEST_STILL 4 /* an idle heap gets three */
 #define EXTERNAL_MARKINGS "markings for external memory"
@@ -132,7 +133,7 @@ static bool node_small_young(const struct evidence *evidence, struct finding *fi
 	/* The space may not have grown to its limit, and then seems to free little. */
 	const double survival = MAX(promoted, 1 - young.freed / MAX(passed, 1));
 	const u64 size = young_size_to_try(
-		evidence, &(struct young){now, SEMI_SPACES, COPY_NS,
+		evidence, &(struct young){now, LARGEST_SEMI_SPACE, SEMI_SPACES, COPY_NS,
 					  MAX(young.freed + old.freed, passed), survival});
 
 	if (!evidence->is_costly || !size || !young.collections ||
@@ -171,8 +172,12 @@ static bool node_small_heap(const struct evidence *evidence, struct finding *fin
 
 	if (!evidence->is_costly || old.part < MOSTLY || old.collections < 2 || !live || !limit)
 		return false;
+	/* With more garbage than this, the time goes to sweeping it, however rarely that is done.
+	 */
+	if (garbage > 2 * live)
+		return false;
 	/* Far from the limit, what little it frees may be young garbage, which did not start it. */
-	if (!garbage || wanted < garbage * LEAST_FACTOR ||
+	if (!garbage ||
 	    (live < limit / 2 && garbage <= (u64)evidence_setting(evidence, SEMI_SPACE, 0)) ||
 	    evidence_count(evidence, EXTERNAL_MARKINGS))
 		return false;

@@ -10,7 +10,6 @@
 #define LEAST_FACTOR 3
 #define KEPT_FOR_GOOD 0.2 /* of what is allocated */
 #define SMALLEST (32 * MEGABYTE)
-#define MOST_MEMORY (768 * MEGABYTE) /* past this, the misses of the caches cost what it saves */
 
 /* Of the least size that helps. INFINITY unless what survives is known to die later. */
 static double young_size_for_survivors(const struct evidence *evidence, const struct young *young)
@@ -30,8 +29,8 @@ u64 young_size_to_try(const struct evidence *evidence, const struct young *young
 		fmax(now * LEAST_FACTOR,
 		     young->survival < MOSTLY ? 0 : young_size_for_survivors(evidence, young));
 	const double wanted = fmax(least * evidence_factor(evidence) / 4, SMALLEST);
-	const double most = fmin(MOST_MEMORY / (double)young->copies,
-				 now + (double)evidence->room / young->copies);
+	const double most =
+		fmin((double)young->largest, now + (double)evidence->room / young->copies);
 	const double size = exp2(fmin(ceil(log2(wanted)), floor(log2(most))));
 
 	return young->size && size >= least ? (u64)size : 0;

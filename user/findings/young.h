@@ -5,7 +5,7 @@
 #include "findings/evidence.h"
 
 struct young {
-	u64 size;
+	u64 size, largest;
 	u32 copies;	 /* how many times that size it takes in memory */
 	double copy_ns;	 /* about what it takes to copy a byte of small objects */
 	double bytes;	 /* that were allocated */
