@@ -123,7 +123,7 @@ def run_tests(folder, machine, *pytest_arguments, cgroups=2, options=()):
              "-kernel", *(kernel / "boot").glob("vmlinuz-*"),
              "-initrd", make_initramfs(folder, kernel, root, job),
              "-append", f"console={console} quiet panic=-1 mitigations=off cgroups={cgroups} "
-                        "rcupdate.rcu_expedited=1"]
+                        "no_timer_check rcupdate.rcu_expedited=1"]
     with (folder / "console").open("w") as log:
         subprocess.run([*qemu, *options], stdin=subprocess.DEVNULL, stdout=log, timeout=1800,
                        check=True)
