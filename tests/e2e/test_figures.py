@@ -36,7 +36,7 @@ def test_the_rates_of_a_steady_heap_agree_in_a_range_and_when_merged(tmp_path):
     idle = recording(tmp_path / "idle.rec", [(3000, 1000)], pid=101)
     assert rates(only_process(busy, "--from", 3, "--to", 5)) == (10000, 10000)
     assert rates(report(busy, idle)["merged"]) == (8000, 8000)
-    assert gcbpf("report", busy).stdout.count("7.8 kB/s") == 2
+    assert gcbpf("report", "-v", busy).stdout.count("7.8 kB/s") == 2
 
 
 def trace_all(run, path, work):
