@@ -69,7 +69,7 @@ def arm64_root():
 
 def cross_build():
     root, build = arm64_root(), ROOT / "build/arm64"
-    output("make", "-j2", "-C", ROOT, f"BUILD={build}",
+    output("make", "-j2", "-C", ROOT, f"BUILD={build.relative_to(ROOT)}",
            f"CC=aarch64-linux-gnu-gcc --sysroot={root}",
            f"KERNEL_HEADERS={root}/usr/include/aarch64-linux-gnu",
            env={"PATH": os.environ["PATH"], "PKG_CONFIG_SYSROOT_DIR": str(root),

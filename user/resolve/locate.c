@@ -431,14 +431,11 @@ u32 locate_fields_in(const struct image *image, struct function function, u8 siz
 	u32 count = 0;
 
 	code_for_each(instruction, code) {
-		const struct decoded *sum;
-
 		if (instruction->field_size != size)
 			continue;
 		if (count == most)
 			return 0;
-		sum = code_setter(code, instruction, instruction->field_base);
-		fields[count++] = instruction->field + (sum ? sum->addend : 0);
+		fields[count++] = instruction->field;
 	}
 	return count;
 }

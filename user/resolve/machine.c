@@ -249,7 +249,7 @@ static void machine_note_field(const struct machine *machine, u32 word, s64 offs
 	if (machine->pages[base]) {
 		decoded->reference = machine->pages[base] + offset;
 	} else if (base != FRAME_POINTER && base != STACK_POINTER) {
-		decoded->field = (s32)offset;
+		decoded->field = (s32)offset + machine->added[base];
 		decoded->field_base = (s8)base;
 		decoded->field_size = size;
 	}
@@ -291,8 +291,7 @@ static void machine_read_atomic(const struct machine *machine, u32 word, struct 
 	const bool is_update = (word & 0x3f200c00) == 0x38200000;  /* ldadd, swp */
 
 	if (is_ordered || is_update)
-		machine_note_field(machine, word, machine->added[machine_bits(word, 5, 5)],
-				   1 << machine_bits(word, 30, 2), decoded);
+		machine_note_field(machine, word, 0, 1 << machine_bits(word, 30, 2), decoded);
 }
 
 static void machine_read_operands(struct machine *machine, u32 word, struct decoded *decoded)
@@ -307,8 +306,6 @@ static void machine_read_operands(struct machine *machine, u32 word, struct deco
 		decoded->reference = decoded->address + distance;
 	if ((word & 0xffc00000) == 0x91000000 && source_page) /* add */
 		decoded->reference = source_page + machine_bits(word, 10, 12);
-	else if ((word & 0xffc00000) == 0x91000000)
-		decoded->addend = (s32)machine_bits(word, 10, 12);
 	if ((word & 0x7f800000) == 0x52800000) { /* movz */
 		decoded->sets_constant = true;
 		decoded->constant =
@@ -327,6 +324,8 @@ static void machine_read_operands(struct machine *machine, u32 word, struct deco
 		machine->added[result] = (s32)machine_bits(word, 10, 12);
 	if (decoded->flow == FLOW_JUMP || decoded->flow == FLOW_RETURN)
 		memset(machine->pages, 0, sizeof(machine->pages));
+	if (decoded->flow == FLOW_RETURN || decoded->flow == FLOW_CALL)
+		memset(machine->added, 0, sizeof(machine->added));
 	if (decoded->flow == FLOW_CALL) /* which may change x0 to x18 */
 		memset(machine->pages, 0, 19 * sizeof(*machine->pages));
 	if ((word & 0x9f000000) == 0x90000000 && result != STACK_POINTER) /* adrp */
