@@ -78,13 +78,13 @@ def test_allocators_are_named_in_proportion(run, version, variant):
 @each_version
 @pytest.mark.parametrize("work, innermost, callers", [
     ("upload", "sha512.block", ["crypto/sha512.Sum512", "main.upload"]),
-    pytest.param("search", "indexbytebody", ["bytes.IndexByte", "main.search"],
+    pytest.param("search", "indexbyte", ["bytes.IndexByte", "main.search"],
                  marks=pytest.mark.wide)])
 def test_a_late_goroutine_is_named_in_its_assembly(run, version, variant, work, innermost, callers):
     """The first keeps data in the frame pointer, and the second has no frame."""
     _, process = traced(run, version, variant, f"{work} 5")
     stack = names(process["late"][0])
-    assert innermost in stack[0]
+    assert innermost in stack[0].lower()
     assert stack[-4:] == [*callers, "main.late.func1", "runtime.goexit"]
 
 

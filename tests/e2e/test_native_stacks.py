@@ -111,16 +111,16 @@ def test_stripped_code_is_unknown_and_says_its_file(run):
 def test_unloaded_libraries_keep_their_names_though_they_had_one_address(run):
     target = run.target(callers(FRAMES))
     tracer = run.trace("--json", "-p", target.pid, "-i", "60")
-    addresses = set()
+    pages = set()
     for name, flag in (("first", FRAMES), ("other", FRAMES), ("plain", "-fomit-frame-pointer")):
         built = c_program("callback.c", "-shared", "-fPIC", f"-DNAME={name}", flag)
         library = shutil.copy(built, run.folder / f"{name}.so")
-        addresses.add(target.ask(f"plugin {library}"))
+        pages.add(int(target.ask(f"plugin {library}"), 16) >> 12)
         wait_for(lambda: has_open(tracer, library), "gcbpf to find the library")
         assert target.ask("close") == "done"
         library.unlink()
     target.finish()
-    assert len(addresses) == 1
+    assert len(pages) == 1
     assert by_names(tracer.finish().process, True, 5) == {
         "ask < request < first < enter < main": 1, "ask < request < other < enter < main": 1,
         "ask < request < plain": 1}

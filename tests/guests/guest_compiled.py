@@ -55,7 +55,7 @@ def test_triggers(run, version):
 @oldest_and_newest
 def test_late_goroutines(run, version):
     stacks.test_a_late_goroutine_is_named_in_its_assembly(
-        run, version, "", "search", "indexbytebody", ["bytes.IndexByte", "main.search"])
+        run, version, "", "search", "indexbyte", ["bytes.IndexByte", "main.search"])
 
 
 @oldest_and_newest

@@ -24,7 +24,9 @@
 /* Counters that are later than this go into the next interval, if there is one. */
 #define COUNTERS_NS (500 * NS_PER_MS)
 #define LAST_COUNTERS_NS (2 * NS_PER_SECOND)
-#define NAMES_POLL_NS (2 * NS_PER_MS) /* names are awaited for as long as counters */
+/* Names are awaited for as long as counters. The last ones have no later chance. */
+#define NAMES_POLL_NS (2 * NS_PER_MS)
+#define LAST_NAMES_NS (10 * NS_PER_SECOND)
 /* With more targets than this, their CPU and memory are read after a drain, for the next one. */
 #define AWAITED_SAMPLES 64
 /* libbpf reads a ring until it is empty, which one busy target can put off for ever. */
@@ -201,7 +203,7 @@ static void drain_sample_all(struct drain *drain, u64 now_ns)
 
 static bool drain_awaits_names(const struct drain *drain, const GPtrArray *targets, u64 now_ns)
 {
-	if (now_ns - drain->read_ns > (drain->is_final ? LAST_COUNTERS_NS : COUNTERS_NS))
+	if (now_ns - drain->read_ns > (drain->is_final ? LAST_NAMES_NS : COUNTERS_NS))
 		return false;
 	array_for_each(struct target, target, targets)
 		array_for_each(struct instance, instance, target->instances)
