@@ -44,7 +44,7 @@ PYTHONS = [
 def ruby(version, *options, strips=False):
     root = runtime_ruby.debian() if version == "debian" else runtime_ruby.conda(version)
     preload = [f"LD_PRELOAD={stripped(root / 'lib/libruby.so')}"] if strips else []
-    return ["env", "LANG=C.UTF-8", *preload, root / "bin/ruby", "--disable-gems", *options,
+    return ["env", *preload, root / "bin/ruby", "-Eutf-8", "--disable-gems", *options,
             WORKLOADS / "stacks.rb"]
 
 

@@ -31,6 +31,8 @@ def test_counts_names_settings_and_stacks(run):
     assert counts(free) == {"generation 0": 2 * count, "generation 0/time to safepoint": 2 * count}
     assert plain["settings"]["threshold0"] == 700 and free["settings"]["gc.isenabled"] == 0
 
-    assert counts(gem)["major"] == majors + 2 and cycles(gem)["minor", "method"] == count
+    # Ruby makes a minor collection that is asked for a major one, if that is due.
+    assert cycles(gem)["minor", "method"] + cycles(gem)["major", "method"] == len(noted[2])
+    assert cycles(gem)["major", "newobj"] == majors
     assert gem["settings"]["RUBY_GC_HEAP_GROWTH_FACTOR"] == 1.8
     assert gem["heap"]["live_objects"] > 10_000

@@ -7,8 +7,7 @@
 /* Offsets, each group in one struct. One that a version lacks is 0. */
 struct cpython_layout {
 	u32 minor, micro; /* of version 3, or 0 */
-	bool is_free_threaded;
-	u64 runtime; /* the address of _PyRuntime; 0 if the offsets are unknown */
+	u64 runtime;	  /* the address of _PyRuntime; 0 if the offsets are unknown */
 	s32 finalizing, interpreters;
 	struct {
 		s32 next, threads, gc;
@@ -29,6 +28,7 @@ struct cpython_layout {
 	struct {
 		s32 length, state, ascii_data;
 	} text;
+	bool is_free_threaded;
 };
 
 struct cpython_layout cpython_layout_find(const struct image *image);

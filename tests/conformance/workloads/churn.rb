@@ -8,7 +8,7 @@ GC.measure_total_time = false if ARGV[1] == "unmeasured"
 GC.start
 GC.disable
 require ARGV.fetch(0) # gc_entries.c
-slow_down_sweeping
+slow_down_sweeping if ENV["GAPS"] || RUBY_VERSION >= "3.3"
 $stdout.sync = true
 puts "ready"
 $stdin.each_line do |line|
