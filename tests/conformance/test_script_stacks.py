@@ -154,7 +154,9 @@ def test_every_major_collection_has_a_stack_in_ruby(run, command):
 @pytest.mark.parametrize("command", RUBIES)
 def test_another_ractor_has_its_own_stack(run, command):
     triggers, own = traced(run, command, "in_ractor")
-    assert [frames(each) for each in triggers if each["cause"] == "method"] == [own[0][1]]
+    # Up to 3.4 the first Ractor.new collects too.
+    assert [stack for stack in map(frames, explicit(triggers))
+            if not stack[0][0].endswith("new")] == [own[0][1]]
 
 
 @pytest.mark.parametrize("command", PYTHONS)
