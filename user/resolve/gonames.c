@@ -59,15 +59,17 @@ static bool gonames_read_inlined(const struct gotable *table, u64 data,
 {
 	const size_t size = table->is_before_1_20 ? 20 : 16;
 	u32 words[5];
-	char before;
+	char before = 0;
 
 	if (!image_read(table->image, data + gonames_tree(table, function) + index * size, words,
 			size))
 		return false;
 	*inlined = table->is_before_1_20 ? (struct inlined){words[0] >> 16, words[3], words[4]}
 					 : (struct inlined){words[0], words[1], words[2]};
-	return inlined->name && inlined->caller < function->size &&
-	       image_read(table->image, table->names + inlined->name - 1, &before, 1) && !before &&
+	if (inlined->name &&
+	    !image_read(table->image, table->names + inlined->name - 1, &before, 1))
+		return false;
+	return !before && inlined->caller < function->size &&
 	       gonames_inlining_at(table, function, function->address + inlined->caller) < index;
 }
 
@@ -83,7 +85,7 @@ static bool gonames_confirms_data(const struct gotable *table, u64 data)
 			continue;
 		if (!gonames_read_inlined(table, data, &function, 0, &inlined))
 			return false;
-		witnesses++;
+		witnesses += inlined.name != 0; /* which the table's first name is, as are zeros */
 	}
 	return witnesses;
 }
