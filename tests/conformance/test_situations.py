@@ -198,3 +198,16 @@ def test_an_ocaml_stop_that_collects_nothing_is_no_pause(run):
     process = tracer.finish().process
     assert (process["pauses"]["count"], process["unmatched"]) == (0, 0)
     assert process["other_stops"]["count"] == 2, "the events' start, and their end at exit"
+
+
+@pytest.mark.wide
+def test_a_collection_in_a_stop_that_began_untraced_is_no_concurrent_cycle(run):
+    target = run.target(*runtime_hotspot.java(
+        17, run.folder, "-XX:+UseSerialGC", "-Xcomp", "-XX:-TieredCompilation",
+        "-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Laggard::spin",
+        "-XX:-UseCountedLoopSafepoints", main="Laggard"))
+    assert target.ask() == "asking"
+    tracer = run.trace("-p", target.pid, "--json")
+    assert not target.has_said(), "the stop was over before gcbpf had started"
+    assert target.hear() == "done"
+    assert tracer.stop().process["cycles"] == 0

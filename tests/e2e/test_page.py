@@ -254,8 +254,7 @@ def test_a_bar_is_as_wide_as_it_lasted_and_the_url_keeps_the_choice(browser, sho
     browser.open(url)
     assert now() == ["shop.jar 1", "shop.jar 1", "200 ms young"]
     browser.load("about:blank")
-    browser.evaluate("history.back()")
-    wait_for(lambda: browser.evaluate("!!document.getElementById('chosen')"), "the page")
+    browser.go_back()
     assert now() == ["shop.jar 1", "shop.jar 1", "200 ms young"]
     browser.open(url.partition("#")[0] + "#process=99&from=9&to=x&pause=<b>")
     assert now() == ["all 4 processes", "all 4 processes", ""]

@@ -75,11 +75,24 @@ class Browser:
         self.requests.clear()
         self.load(url)
 
+    def navigate(self, method, **parameters):
+        def has_loaded():
+            try:
+                return self.evaluate("!window.isOld && document.readyState === 'complete'")
+            except AssertionError:  # the old page went away beneath the question
+                return False
+        # A page that comes back from the cache is new again.
+        self.evaluate("window.isOld = true; onpageshow = event => { isOld = !event.persisted; }; 0")
+        self.call(method, **parameters)
+        wait_for(has_loaded, "the page to load")
+
     def load(self, url):
-        self.evaluate("window.isOld = true")
-        self.call("Page.navigate", url=url)
-        wait_for(lambda: self.evaluate("!window.isOld && document.readyState === 'complete'"),
-                 "the page to load")
+        self.navigate("Page.navigate", url=url)
+
+    def go_back(self):
+        history = self.call("Page.getNavigationHistory")
+        self.navigate("Page.navigateToHistoryEntry",
+                      entryId=history["entries"][history["currentIndex"] - 1]["id"])
 
     def text(self, selector):
         return self.evaluate(f"document.querySelector({selector!r}).innerText")

@@ -219,6 +219,7 @@ static struct value hotspot_class(const struct image *image, const char *table)
 }
 
 #define IS_TRACER(table) EQUAL(ARG(0, FIELD(0)), hotspot_class(planner->image, table))
+#define SAFEPOINT_STATE "_ZN20SafepointSynchronize6_stateE"
 #define G1_MARKING "_ZTV11G1OldTracer"
 #define CMS_MARKING "_ZTV9CMSTracer"
 
@@ -275,6 +276,13 @@ static void hotspot_plan_cycles(struct planner *planner, const struct causes *ca
 	const s32 locker = hotspot_causes_find(causes, "GCLocker Initiated GC");
 	const struct value earlier_cause =
 		has_causes ? VARIABLE(CAUSE_SO_FAR, LABELS(causes->names)) : UNKNOWN;
+	/* In a stop that began before the probes were in, a collection would pass for concurrent.
+	 */
+	const struct hook_step missed_no_stop =
+		image_symbol(planner->image, SAFEPOINT_STATE, NULL)
+			? LESS(GLOBAL(SAFEPOINT_STATE, FIELD(0), .size = 4),
+			       VARIABLE(KNOWS_STOPS, .offsets = {1}))
+			: PLANNED(true);
 	/* The pause is its last collection's cycle. An earlier one is a cycle of no length. */
 	struct hook cycles[] = {
 		{"cycle begins, cause", .symbol = "_ZN8GCTracer15report_gc_startE*",
@@ -288,7 +296,8 @@ static void hotspot_plan_cycles(struct planner *planner, const struct causes *ca
 				SET(HELD, CONSTANT(HELD_GC)), SET(CAUSE_SO_FAR, ARG(1, .size = 4)),
 				WHEN(EQUAL(ARG(1, .size = 4), CONSTANT(locker)),
 				     RENAME(SPAN_PAUSE, TEXT("young")))),
-			   WHEN(IS_CLOSED(SPAN_PAUSE), CYCLE_BEGIN(TEXT("concurrent"), cause))}},
+			   WHEN(IS_CLOSED(SPAN_PAUSE),
+				WHEN(missed_no_stop, CYCLE_BEGIN(TEXT("concurrent"), cause)))}},
 		{"cycle ends", .symbol = hotspot_find_cycle_end(planner->image),
 		 .steps = {WHEN(IS_CLOSED(SPAN_PAUSE), end,
 				WHEN(PLANNED(has_cms),

@@ -9,6 +9,8 @@
 #define CAUSE_SO_FAR (SLOT_THREAD_VARIABLE + 1)
 #define GC_OPERATION (SLOT_THREAD_VARIABLE + 2) /* its address */
 #define LATE_THREAD (SLOT_THREAD_VARIABLE + 3)
+/* Above any state of a safepoint once the beginning of one has been seen, and until then 0. */
+#define KNOWS_STOPS (SLOT_PROCESS_VARIABLE + 2)
 enum {
 	HELD_NOTHING,
 	HELD_OTHER,

@@ -204,6 +204,7 @@ bool hotspot_stops_plan_symbols(struct planner *planner, const struct causes *ca
 		{"stop begins", .symbol = "_ZN14RuntimeService22record_safepoint_begin*",
 		 .steps = {BEGIN(SPAN_OTHER_STOP, is_numbered ? UNKNOWN : TEXT(NO_OPERATION)),
 			   SET(HELD, CONSTANT(HELD_NOTHING)),
+			   SET(KNOWS_STOPS, CONSTANT(G_MAXINT32)),
 			   WHEN(PLANNED(!is_numbered), SET(HAS_GC_OPERATION, CONSTANT(false)))}},
 		{"time to safepoint, operation",
 		 .symbol = "_ZN14RuntimeService29record_safepoint_synchronized*",
