@@ -49,7 +49,7 @@ def test_objects_that_outlast_the_young_space(run, roll, version):
 def test_a_heap_at_its_limit(run, roll, version):
     kept = roll.randint(1_000_000, 1_500_000)
     check(run, case(version, "heap_at_limit", kept=kept, basket=2000, linger=roll.randint(30, 50),
-                    flags=(f"--max-old-space-size={kept * OBJECT_BYTES // 800_000}",
+                    flags=(f"--max-old-space-size={kept * OBJECT_BYTES // 760_000}",
                            "--max-semi-space-size=2"),
                     seconds=4))
 
@@ -73,7 +73,7 @@ def test_a_leak(run, roll, version):
 @pytest.mark.wide
 def test_no_size_is_advised_that_the_cgroup_cannot_hold(run):
     sick = watch(run, case("system", None, kept=1_000_000, basket=2000, linger=40, seconds=4,
-                           flags=("--max-old-space-size=130", "--max-semi-space-size=2"),
+                           flags=("--max-old-space-size=140", "--max-semi-space-size=2"),
                            memory=260 << 20))
     assert kinds(sick)[0] == "heap_at_limit"
     assert "cgroup" in sick["findings"][0]["advice"] and not settings_in(sick["findings"][0])
@@ -83,7 +83,7 @@ def test_no_size_is_advised_that_the_cgroup_cannot_hold(run):
 def test_deno_gets_its_own_form_of_the_flags(run, roll):
     deno = environment("deno2.3", "deno=2.3") / "bin/deno"
     check(run, service.case(
-        "small_young_space", [deno, "run", "--allow-env"], [PROGRAMS / "service.js"],
-        rate=500, basket=roll.randint(10_000, 12_000), linger=1, seconds=4,
-        env={"DENO_V8_FLAGS": "--max-semi-space-size=4", "DENO_NO_UPDATE_CHECK": 1,
+        "heap_at_limit", [deno, "run", "--allow-env"], [PROGRAMS / "service.js"], kept=1_000_000,
+        basket=2000, linger=roll.randint(30, 50), seconds=4,
+        env={"DENO_V8_FLAGS": "--max-old-space-size=140", "DENO_NO_UPDATE_CHECK": 1,
              "DENO_DIR": run.folder}))
