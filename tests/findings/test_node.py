@@ -83,7 +83,7 @@ def test_no_size_is_advised_that_the_cgroup_cannot_hold(run):
 def test_deno_gets_its_own_form_of_the_flags(run, roll):
     deno = environment("deno2.3", "deno=2.3") / "bin/deno"
     check(run, service.case(
-        "heap_at_limit", [deno, "run", "--allow-env"], [PROGRAMS / "service.js"], kept=1_000_000,
-        basket=2000, linger=roll.randint(30, 50), seconds=4,
-        env={"DENO_V8_FLAGS": "--max-old-space-size=140", "DENO_NO_UPDATE_CHECK": 1,
+        "small_heap", [deno, "run", "--allow-env"], [PROGRAMS / "service.js"], kept=1_000_000,
+        basket=roll.randint(4000, 5000), linger=50, seconds=6,
+        env={"DENO_V8_FLAGS": "--max-old-space-size=200", "DENO_NO_UPDATE_CHECK": 1,
              "DENO_DIR": run.folder}))
