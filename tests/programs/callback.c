@@ -5,6 +5,8 @@ __attribute__((noinline)) static void NAME(void (*back)(void))
 	__asm__ volatile("");
 }
 
+void enter(void (*back)(void));
+
 void enter(void (*back)(void))
 {
 	NAME(back);
