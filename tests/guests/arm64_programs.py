@@ -1,4 +1,4 @@
-"""Programs for the arm64 guest, which has no Go or C++, and the layout of Go's pacer by DWARF."""
+"""Programs for the arm64 guest, which has no Go, C++ or javac, and Go's pacer by DWARF."""
 import json
 import re
 import shutil
@@ -7,7 +7,7 @@ import subprocess
 from conformance.harness import WORKLOADS
 from conformance.runtime_go import VERSIONS, compiled
 from guests.machines import arm64_root
-from support.build import c_program
+from support.build import c_program, java_classes
 from support.paths import ROOT
 
 FOLDER = ROOT / "build/arm64/programs"
@@ -34,3 +34,9 @@ def prepare():
             "callers.cc", "-no-pie", "-g", "-gdwarf-4", "-fno-exceptions", flag,
             compiler=f"clang --target=aarch64-linux-gnu --sysroot={arm64_root()}"),
             FOLDER / f"callers{flag}")
+
+
+def prepare_classes():
+    for source in (WORKLOADS / "Churn.java", "Callers.java"):
+        shutil.copytree(java_classes(source, 8 if source == "Callers.java" else 17),
+                        FOLDER / "classes", dirs_exist_ok=True)

@@ -78,6 +78,11 @@ def test_arm64(tmp_path):
         CPYTHON, "-k", "gcc-c99 or mark_sweep or test_counters or cpython"))
 
 
+def test_hotspot_on_arm64(tmp_path):
+    arm64_programs.prepare_classes()
+    assert_all_passed(run_tests(tmp_path, "arm64", "tests/guests/guest_hotspot.py"))
+
+
 def test_node_on_arm64(tmp_path):
     assert_all_passed(run_tests(tmp_path, "arm64", "tests/guests/guest_node.py",
                                 "tests/conformance/test_node_stacks.py", "-m", "not wide", "-k",
