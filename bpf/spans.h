@@ -17,6 +17,7 @@
 /* An outer pause is given up after this many tentative ones, or if it holds one and is this old. */
 #define TENTATIVE_TO_GIVE_UP 64
 #define AGE_TO_GIVE_UP (10 * NS_PER_SECOND)
+#define LONGEST_TRAP_NS (50 * NS_PER_US)
 #define FAR_FUTURE_NS (1ULL << 62)
 
 static __always_inline struct frame *spans_frame(struct stack *stack, u32 index)
@@ -430,9 +431,13 @@ VERIFIED_ONCE int spans_end(struct thread *thread, const struct step *step)
 /* This is of the outermost stop, even if that is another runtime's. */
 static __always_inline int spans_note_stopped(struct thread *thread, const struct step *step)
 {
-	const struct stack *stack = &thread->stacks[SPAN_PAUSE];
+	struct stack *stack = &thread->stacks[SPAN_PAUSE];
 	struct stop *stop = &thread->stop;
+	const u64 asked_ns = thread->now_ns - operands_number(thread, &step->b);
 
+	/* The runtime's own clock also has the way into the first trap, which a probe's lacks. */
+	if (stack->frames[0].start_ns - asked_ns < LONGEST_TRAP_NS && !stop->explained)
+		stack->frames[0].start_ns = asked_ns;
 	stop->stopping_ns = thread->now_ns - stack->frames[0].start_ns;
 	stop->stopping_child_ns = stack->frames[0].child_ns;
 	if (stack->depth > 1)

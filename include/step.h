@@ -62,7 +62,7 @@ enum action {
 	ACTION_DISCARD,	    /* forget the open top-level span of `type` */
 	ACTION_CHARGE,	    /* the same, but its CPU time counts */
 	ACTION_EXEMPT,	    /* its CPU time does not count, since a sampler has it */
-	ACTION_STOPPED,	    /* every thread has stopped; a: the name of the time until now */
+	ACTION_STOPPED,	    /* all threads have; a: the name of the time until now, b: its length */
 	ACTION_COLLECTION,  /* a cycle within the open pause, or of no length; a: name, b: cause */
 	ACTION_CYCLE_BEGIN, /* a: name, b: cause */
 	ACTION_CYCLE_END,

@@ -7,6 +7,8 @@ from support.build import c_program
 # Lua calls its collector for each of these allocations, and the collector declines.
 STOPPED = "collectgarbage('stop') for _ = 1, 50000 do local _ = {} end collectgarbage('restart')"
 FINALIZER = "setmetatable({}, {__gc = function() for _ = 1, 1000 do local _ = {} end end})"
+# With a small heap, most minor collections would be shorter than a few traps.
+BALLAST = "if not ballast then ballast = {} for i = 1, 100000 do ballast[i] = {} end end"
 
 
 def command(chunks, folder):
@@ -21,4 +23,4 @@ def check(process, account):
 BUILDS = [Build(f"lua-5.4-{name}", "lua", partial(command, chunks), 8, check=check)
           for name, chunks in [
               ("symbols", []), ("stopped", [STOPPED, FINALIZER]),
-              ("generational", ["collectgarbage('generational')", STOPPED, FINALIZER])]]
+              ("generational", ["collectgarbage('generational')", BALLAST, STOPPED, FINALIZER])]]

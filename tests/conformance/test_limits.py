@@ -1,4 +1,5 @@
 """Builds that hide something: gcbpf shows what it can, and says what it cannot."""
+import dataclasses
 import json
 import os
 import re
@@ -97,13 +98,14 @@ def test_a_jvm_whose_code_confirms_nothing_has_pauses_and_no_heap(run):
     assert re.search("heap before and after +the code of this", listing(run, build.start(run)))
 
 
-def test_an_unchecked_go_has_pauses_and_no_heap(run):
+def test_an_unseen_go_has_what_its_code_confirms(run):
     program = edited(runtime_go.program("1.19", "stripped"), run.folder, b"go1.19", b"go1.99")
-    build = Build("go", "go", lambda folder: [program], 10)
+    build = dataclasses.replace(runtime_go.build("1.19", "stripped"), command=lambda folder: [
+        "sh", "-c", 'GODEBUG=gctrace=1 exec "$0" 2>"$1"', program, folder / "gc.log"])
     process, account = measure(run, build)
     assert (process["description"], process["pauses"]["count"]) == ("Go 1.99", account.pauses)
-    assert "heap" not in process and "cause" not in process["longest"][0]
-    assert re.search("cause, heap +no test has checked", listing(run, build.start(run)))
+    process["description"] = "Go 1.19"
+    runtime_go.check(process, account)
 
 
 def test_an_obfuscated_go_is_refused(run):

@@ -97,7 +97,7 @@ struct hook_step {
 #define DISCARD(span) STEP(ACTION_DISCARD, .type = (span))
 #define CHARGE(span) STEP(ACTION_CHARGE, .type = (span))
 #define EXEMPT(span) STEP(ACTION_EXEMPT, .type = (span))
-#define STOPPED(name) STEP(ACTION_STOPPED, .type = SPAN_PAUSE, .a = TEXT(name))
+#define STOPPED(name, ...) STEP(ACTION_STOPPED, .type = SPAN_PAUSE, .a = TEXT(name), __VA_ARGS__)
 #define COLLECTION(...) STEP(ACTION_COLLECTION, __VA_ARGS__)
 #define CYCLE_BEGIN(name, cause, ...) \
 	STEP(ACTION_CYCLE_BEGIN, .a = (name), .b = (cause), __VA_ARGS__)

@@ -209,7 +209,7 @@ bool hotspot_stops_plan_symbols(struct planner *planner, const struct causes *ca
 		{"time to safepoint, operation",
 		 .symbol = "_ZN14RuntimeService29record_safepoint_synchronized*",
 		 .steps =
-			 {STOPPED(STOPPING_NAME),
+			 {STOPPED(STOPPING_NAME, .b = is_numbered ? ARG(0) : NOTHING),
 			  WHEN(PLANNED(is_numbered),
 			       RENAME(SPAN_PAUSE, OPERATION(LABELS(operations.names))),
 			       WHEN(IN_SET(OPERATION(), CONSTANT(operations.is_gc[0]),
