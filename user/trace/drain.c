@@ -52,7 +52,7 @@ struct drain {
 	struct stacks_config stacks;
 	u32 unread_counters;
 	bool is_final;
-	u64 opened_ns, started_ns, swapped_ns, read_ns, drained_ns, sampled_ns;
+	u64 opened_ns, started_ns, swapped_ns, read_ns, heard_ns, drained_ns, sampled_ns;
 	u64 lost;
 	u32 lost_notices;
 };
@@ -201,14 +201,25 @@ static void drain_sample_all(struct drain *drain, u64 now_ns)
 		sample_read(target, NULL, NULL);
 }
 
+/* Its service is about to be known, and without that a scrape would leave its pauses out. */
+static bool drain_awaits_service(const struct drain *drain, const struct target *target)
+{
+	return !drain->is_final && target->state <= TARGET_HOOKING && !target->names &&
+	       target->observed_until_ns > drain->drained_ns &&
+	       target->observed_until_ns <= drain->heard_ns;
+}
+
 static bool drain_awaits_names(const struct drain *drain, const GPtrArray *targets, u64 now_ns)
 {
 	if (now_ns - drain->read_ns > (drain->is_final ? LAST_NAMES_NS : COUNTERS_NS))
 		return false;
-	array_for_each(struct target, target, targets)
+	array_for_each(struct target, target, targets) {
+		if (drain_awaits_service(drain, target))
+			return true;
 		array_for_each(struct instance, instance, target->instances)
 			if (stacks_are_behind(instance, drain->read_ns))
 				return true;
+	}
 	return false;
 }
 
@@ -254,6 +265,7 @@ static void drain_on_swapped(struct job *job)
 	drain->read_ns = clock_now_ns();
 	drain_read_notices(drain, drain->read_ns);
 	drain_read_messages(drain, drain->read_ns);
+	drain->heard_ns = clock_now_ns();
 	drain_on_names_due(-1, 0, drain);
 }
 
