@@ -1,9 +1,12 @@
 #include "runtimes/node_layout.h"
 
+#include <string.h>
+
 #include "runtimes/node_functions.h"
 
 #define TAG 1
 #define SLOT 8
+#define NAMED_BYTECODES_FROM 1306
 
 struct constants {
 	const struct image *image;
@@ -61,15 +64,26 @@ static void node_layout_read_code(struct constants *constants, struct node_layou
 	layout->data_inlinings = elements + inlinings * SLOT;
 }
 
-/*
- * Only for the records of Node.js 24 and later, whose frames name their bytecodes. This table and
- * the next have no symbol in a stripped file, and are known by how they begin.
- */
+/* A stripped file is searched for how the table begins, which reads all of its constants. */
+static u64 node_layout_find(const struct image *image, const char *name, const void *start,
+			    size_t size)
+{
+	struct symbol table;
+	const void *bytes =
+		image_symbol(image, name, &table) ? image_bytes(image, table.address, size) : NULL;
+
+	if (bytes)
+		return memcmp(bytes, start, size) ? 0 : table.address;
+	return image_find(image, start, size);
+}
+
+/* Only for the records of Node.js 24 and later, whose frames name their bytecodes. */
 static void node_layout_read_records(const struct image *image, struct node_layout *layout)
 {
 	static const u32 first[] = {6, 4, 3, 3, 2, 1, 3, 4, 3, 3};
 	const s32 most = 2 * sizeof(layout->operand_counts);
-	const u64 table = image_find(image, first, sizeof(first));
+	const u64 table = node_layout_find(
+		image, "_ZZN2v88internal29TranslationOpcodeOperandCountE*", first, sizeof(first));
 	const u32 *counts = table && !(table % sizeof(u32))
 				    ? image_bytes(image, table, most * sizeof(u32))
 				    : NULL;
@@ -96,12 +110,16 @@ static void node_layout_read_sizes(const struct image *image, struct node_layout
 {
 	static const u8 narrow[] = {1, 1, 1, 1, 1, 2, 3, 4, 5, 5, 6};
 	static const u8 wide[] = {1, 1, 1, 1, 1, 3, 5, 7, 9, 7, 9};
-	const u64 table = image_find(image, narrow, sizeof(narrow));
-	const u64 count = image_find(image, wide, sizeof(wide)) - table;
+	const u64 table =
+		node_layout_find(image, "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE",
+				 narrow, sizeof(narrow));
+	const size_t room = G_MAXUINT8 + sizeof(wide);
+	const u8 *first = table ? image_bytes(image, table, room) : NULL;
+	const u8 *second = first ? memmem(first, room, wide, sizeof(wide)) : NULL;
 
-	if (table && count <= G_MAXUINT8) {
+	if (second) {
 		layout->bytecode_sizes = table;
-		layout->bytecode_count = count;
+		layout->bytecode_count = second - first;
 	}
 }
 
@@ -155,7 +173,8 @@ bool node_layout_read(const struct image *image, struct node_layout *layout)
 		.position_flag_bits = node_layout_position_flag_bits(image),
 	};
 	node_layout_read_code(constants, layout);
-	node_layout_read_records(image, layout);
+	if (node_functions_version(image) >= NAMED_BYTECODES_FROM)
+		node_layout_read_records(image, layout);
 	node_layout_read_sizes(image, layout);
 	return constants->is_complete;
 }
