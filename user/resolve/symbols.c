@@ -86,10 +86,12 @@ static GVariant *symbols_pack(const struct named_address *named)
 	GVariantBuilder calls;
 
 	g_variant_builder_init(&calls, G_VARIANT_TYPE("a(ssub)"));
-	for (const struct named_call *call = named->what.calls;
-	     call < named->what.calls + named->what.call_count; call++)
+	for (u32 i = 0; i < named->what.call_count; i++) {
+		const struct named_call *call = &named->what.calls[i];
+
 		g_variant_builder_add(&calls, "(ssub)", call->function, call->file, call->line,
 				      call->is_library);
+	}
 	return g_variant_new("(tba(ssub))", named->code, named->has_frame, &calls);
 }
 
