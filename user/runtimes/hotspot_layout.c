@@ -2,6 +2,8 @@
 
 G_STATIC_ASSERT(VM_PARAMETERS <= WALK_PARAMETERS);
 
+#define ARM64_CALL_WRAPPER_SLOT (-8) /* only x86-64 exports its own */
+
 static const char *const names[VM_PARAMETERS] = {
 	[VM_THREAD_ANCHOR] = "JavaThread::_anchor",
 	[VM_THREAD_STACK_BASE] = "JavaThread::_stack_base Thread::_stack_base",
@@ -92,9 +94,13 @@ void hotspot_layout_fill(GHashTable *tables, struct walk_parameters *parameters)
 	struct walk_parameters found = {0};
 	u64 *words = found.words, unused;
 
-	for (int i = 0; i < VM_PARAMETERS; i++)
-		if (!hotspot_tables_find(tables, names[i], &words[i]) && i < VM_FIRST_OPTIONAL)
+	for (int i = 0; i < VM_PARAMETERS; i++) {
+		if (hotspot_tables_find(tables, names[i], &words[i]) || i >= VM_FIRST_OPTIONAL)
+			continue;
+		if (i != VM_CALL_WRAPPER_SLOT)
 			return;
+		words[i] = (u64)ARM64_CALL_WRAPPER_SLOT;
+	}
 	for (size_t i = 0; i < G_N_ELEMENTS(alternatives); i++)
 		if (!words[alternatives[i][0]] && !words[alternatives[i][1]])
 			return;
