@@ -75,6 +75,16 @@ def test_allocators_are_named_in_proportion(run, version, variant):
     assert allocated["main.large"] == pytest.approx(0.25 * own["bytes"], rel=0.35)
 
 
+def read_constants(target):
+    """A probe cannot read a page that is not resident, and then leaves the callers unknown."""
+    with open(f"/proc/{target.pid}/maps") as maps, open(f"/proc/{target.pid}/mem", "rb", 0) as mem:
+        for line in maps:
+            if " r--p " in line and "/" in line:
+                start, end = (int(edge, 16) for edge in line.split()[0].split("-"))
+                mem.seek(start)
+                mem.read(end - start)
+
+
 @each_version
 @pytest.mark.parametrize("work, innermost, callers", [
     ("upload", "sha512.block", ["crypto/sha512.Sum512", "main.upload"]),
@@ -82,8 +92,11 @@ def test_allocators_are_named_in_proportion(run, version, variant):
                  marks=pytest.mark.wide)])
 def test_a_late_goroutine_is_named_in_its_assembly(run, version, variant, work, innermost, callers):
     """The first keeps data in the frame pointer, and the second has no frame."""
-    _, process = traced(run, version, variant, f"{work} 5")
-    stack = names(process["late"][0])
+    target = run.target(program(version, variant, "stacks.go"))
+    read_constants(target)
+    tracer = run.trace("--json", "-p", target.pid)
+    target.ask(f"{work} 5")
+    stack = names(tracer.stop().process["late"][0])
     assert innermost in stack[0].lower()
     assert stack[-4:] == [*callers, "main.late.func1", "runtime.goexit"]
 

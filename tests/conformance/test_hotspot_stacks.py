@@ -210,8 +210,10 @@ def test_the_late_thread_in_its_own_pid_namespace(run, version):
 
 @versions(8, 11, 17, 21, 25)
 def test_bytes_by_stack_and_class(run, version):
-    """Against the thread's own count. Small TLABs give it enough samples."""
-    target = start(run, version, "-XX:-ResizeTLAB", "-XX:TLABSize=128k")
+    """Against the thread's own count. Small TLABs give it enough samples. JDK 8's first
+    compiler would refill them without telling the JVM."""
+    target = start(run, version, "-XX:-ResizeTLAB", "-XX:TLABSize=128k",
+                   *["-XX:-FastTLABRefill"] * (version == 8))
     process, own = trace(run, target, "allocate 4000", "--events", "allocs")
     ours = Counter()
     for stack in process["allocation_stacks"]:
