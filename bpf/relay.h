@@ -11,11 +11,19 @@
 #define SAME_SENDING_NS (100 * NS_PER_MS)
 
 u32 signals_owed[SIGNALS];
+u64 signals_owed_since_ns[SIGNALS];
 
 /* The last that the command got by itself, and that gcbpf has not got as well. */
 static struct {
 	u64 time_ns, sender;
 } direct[SIGNALS];
+
+static __always_inline void relay_owe(u64 number)
+{
+	if (!signals_owed[number])
+		signals_owed_since_ns[number] = bpf_ktime_get_ns();
+	__sync_fetch_and_add(&signals_owed[number], 1);
+}
 
 SEC("tp_btf/signal_generate")
 int on_signal_sent(u64 *args)
@@ -36,7 +44,7 @@ int on_signal_sent(u64 *args)
 		    bpf_ktime_get_ns() - direct[number].time_ns < SAME_SENDING_NS)
 			direct[number].sender = 0;
 		else if (from != settings.command_pid)
-			__sync_fetch_and_add(owed, 1);
+			relay_owe(number);
 	} else if (from != settings.own_pid) {
 		u32 seen = *(volatile u32 *)owed;
 

@@ -215,6 +215,13 @@ void kernel_forget_sent(struct kernel *kernel, u64 id)
 	bpf_map_delete_elem(bpf_map__fd(kernel->object->maps.sent_ids), &id);
 }
 
+u64 kernel_signal_owed_since_ns(const struct kernel *kernel, int number)
+{
+	return __atomic_load_n(&kernel->object->bss->signals_owed[number], __ATOMIC_ACQUIRE)
+		       ? kernel->object->bss->signals_owed_since_ns[number]
+		       : 0;
+}
+
 u32 kernel_take_owed_signals(struct kernel *kernel, int number)
 {
 	return __atomic_exchange_n(&kernel->object->bss->signals_owed[number], 0, __ATOMIC_RELAXED);

@@ -42,6 +42,7 @@ void kernel_set_walk_parameters(struct kernel *kernel, u32 pid,
 void kernel_forget_sent(struct kernel *kernel, u64 id);
 
 /* How often gcbpf has got a signal that its command has not; see bpf/relay.h. */
+u64 kernel_signal_owed_since_ns(const struct kernel *kernel, int number); /* or 0 */
 u32 kernel_take_owed_signals(struct kernel *kernel, int number);
 
 /* Once the rings are mapped: a child that reads a file must not be able to write to any map. */

@@ -20,7 +20,7 @@
 #define GRACE_MS 2000
 #define SIGNALLED_STATUS 128
 /* Time for a signal that goes to a whole cgroup, one process after another, to get there too. */
-#define RELAY_DELAY_NS (10 * NS_PER_MS)
+#define RELAY_DELAY_NS (50 * NS_PER_MS)
 
 G_GNUC_NORETURN static void launch_in_child(int gate, char **command)
 {
@@ -80,13 +80,23 @@ static bool launch_is_relayed(const struct launch *launch, int number)
 
 static void launch_on_relay(evutil_socket_t fd, short what, void *context)
 {
-	const struct launch *launch = context;
+	struct launch *launch = context;
 
 	(void)fd, (void)what;
-	for (int number = 1; number < SIGNALS; number++)
+	for (int number = 1; number < SIGNALS; number++) {
+		const u64 since_ns = kernel_signal_owed_since_ns(launch->kernel, number);
+
+		if (!since_ns)
+			continue;
+		/* It came after the one that set this timer, and its sender needs as long. */
+		if (clock_now_ns() - since_ns < RELAY_DELAY_NS) {
+			launch_relay_soon(launch);
+			continue;
+		}
 		for (u32 owed = kernel_take_owed_signals(launch->kernel, number);
 		     owed && launch_is_relayed(launch, number); owed--)
 			kill(launch->pid, number);
+	}
 }
 
 void launch_relay_soon(struct launch *launch)
