@@ -40,6 +40,7 @@ def test_no_command_grows_with_the_processes_that_have_exited(run, tmp_path):
 
     for totals in (tracers["--json"].totals, tracers["--json -i 600"].totals,
                    report(tmp_path / "all.rec")):
+        assert [process["comm"] for process in totals["processes"]] == ["private"] * BRIEF
         assert [(process["pauses"]["count"], process["counts"], process["allocs"]["count"])
                 for process in totals["processes"]] == [(PAUSES, {"freed": PAUSES}, PAUSES)] * BRIEF
     in_view = re.findall(r"^pauses ([\d,]+) ·", tracers[""].out.partition("Totals")[2], re.M)

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/task.h"
 #include "resolve/runtime.h"
 #include "targets/labels.h"
 
@@ -64,12 +65,15 @@ struct target *members_enrol(struct targets *targets, u32 pid)
 
 	if (target)
 		return target;
+	/* One that is exiting still has its mappings, and may have been seen off already. */
+	if (!task_find_live(pid))
+		return NULL;
 	if (!kernel_add_member(kernel, pid)) {
 		targets->config.snapshot->attach_failures++;
 		return NULL;
 	}
-	/* If it is still running now that it is a member, its exit will be reported. */
-	if (procfs_is_running(pid))
+	/* Unless it was gone before it became a member, notices of it are on their way. */
+	if (procfs_is_running(pid) || !kernel_has_member(kernel, pid))
 		return members_add(targets, pid, NULL);
 	kernel_remove_member(kernel, pid);
 	return NULL;

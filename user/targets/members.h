@@ -63,6 +63,7 @@ struct targets_config {
 	void (*missed)(void *context, const struct target *target);
 	void (*changed)(void *context); /* what targets_count() shows */
 	void (*failed)(void *context);
+	void (*catch_up)(void *context); /* has the notices that wait taken now */
 };
 
 struct targets {

@@ -8,6 +8,16 @@
 #include "targets/sample.h"
 #include "targets/target.h"
 
+/* For one that was gone before its name could be read. */
+static void notices_take_comm(struct target *target, const struct notice *notice)
+{
+	if (*target->comm)
+		return;
+	memcpy(target->comm, notice->comm, COMM_SIZE);
+	array_for_each(struct instance, instance, target->instances)
+		members_copy_labels(target, instance->process);
+}
+
 /* A process that the kernel side has made a member. */
 static struct target *notices_welcome(struct targets *targets, const struct notice *notice)
 {
@@ -21,8 +31,7 @@ static struct target *notices_welcome(struct targets *targets, const struct noti
 		target = members_add(targets, pid, members_find(targets, notice->detail));
 	target->identity = identity;
 	target->observed_until_ns = MIN(target->observed_until_ns, notice->head.time_ns);
-	if (!*target->comm)
-		memcpy(target->comm, notice->comm, COMM_SIZE);
+	notices_take_comm(target, notice);
 	return target;
 }
 
@@ -103,6 +112,7 @@ static void notices_on_registry(struct target *target, const struct message *mes
 
 static void notices_on_exit(struct target *target, const struct notice *notice)
 {
+	notices_take_comm(target, notice);
 	array_for_each(struct instance, instance, target->instances)
 		instance->process->was_oom_killed = notice->head.flags & MESSAGE_OOM_KILLED;
 	sample_end(target, notice->detail);

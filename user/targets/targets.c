@@ -33,16 +33,21 @@ static void targets_on_batch(void *context, bool lost)
 	struct targets *targets = context;
 
 	targets->stranger = 0;
-	if (lost)
-		targets_resynchronise(targets);
+	if (!lost)
+		return;
+	targets->config.catch_up(targets->config.context);
+	targets_resynchronise(targets);
 }
 
 static void targets_on_woken(evutil_socket_t fd, short what, void *context)
 {
 	struct targets *targets = context;
-	g_autoptr(GList) woken = g_hash_table_get_keys(targets->woken);
+	g_autoptr(GList) woken = NULL;
 
 	(void)fd, (void)what;
+	/* One that was let go before its first notice was read would come back as a second. */
+	targets->config.catch_up(targets->config.context);
+	woken = g_hash_table_get_keys(targets->woken);
 	g_hash_table_remove_all(targets->woken);
 	for (const GList *item = woken; item; item = item->next)
 		target_advance(item->data);

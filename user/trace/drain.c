@@ -87,6 +87,11 @@ static void drain_read_notices(struct drain *drain, u64 needed_until_ns)
 	drain_read_ring(&drain->notices, NOTICES_PER_TURN, needed_until_ns);
 }
 
+void drain_catch_up(struct drain *drain)
+{
+	drain_read_notices(drain, clock_now_ns());
+}
+
 static bool drain_find_decoder(struct drain *drain, u64 identity, struct decoder *decoder)
 {
 	struct targets *targets = drain->config.targets;
@@ -104,7 +109,7 @@ static int drain_on_message(void *context, void *data, size_t size)
 
 	/* A process's first notice comes before its first event, but in the other ring. */
 	if (!members_identify(drain->config.targets, message->process))
-		drain_read_notices(drain, clock_now_ns());
+		drain_catch_up(drain);
 	if (drain_find_decoder(drain, message->process, &decoder) &&
 	    !stacks_take(&drain->stacks, &decoder, message, size))
 		events_take(drain->events, &decoder, message);
@@ -283,7 +288,7 @@ static void drain_on_counters_due(evutil_socket_t fd, short what, void *context)
 	g_autoptr(GPtrArray) targets = NULL;
 
 	(void)fd, (void)what;
-	drain_read_notices(drain, clock_now_ns());
+	drain_catch_up(drain);
 	targets = targets_list(drain->config.targets);
 	array_for_each(struct target, target, targets) {
 		struct instance *instance = members_find_instance(target, header);

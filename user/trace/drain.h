@@ -21,6 +21,9 @@ void drain_free(struct drain *drain);
 /* Events wait in their ring until this. With `is_polled` they are read 20 times a second. */
 void drain_follow_events(struct drain *drain, bool is_polled);
 
+/* Takes the notices that have been sent so far, which a wide scope otherwise reads in batches. */
+void drain_catch_up(struct drain *drain);
+
 /* Brings every process's recent figures up to now, and then calls `done`. One at a time. */
 void drain_start(struct drain *drain, bool is_final);
 

@@ -302,6 +302,11 @@ static void tracer_on_missed(void *tracer, const struct target *target)
 	progress_missed(&((struct tracer *)tracer)->progress, target);
 }
 
+static void tracer_on_catch_up(void *context)
+{
+	drain_catch_up(((struct tracer *)context)->drain);
+}
+
 static void tracer_on_failed(void *tracer)
 {
 	tracer_stop(tracer, true);
@@ -374,7 +379,7 @@ static bool tracer_open(struct tracer *tracer)
 		config->classes,
 		scope_is_wide(&config->scope) ? sizes.instructions / OWNERS_SHARE : UINT32_MAX,
 		tracer, tracer_on_found, tracer_on_news, tracer_on_missed, tracer_on_changed,
-		tracer_on_failed});
+		tracer_on_failed, tracer_on_catch_up});
 	if (!tracer->targets)
 		return false;
 	tracer->drain = drain_new(&(struct drain_config){
