@@ -105,10 +105,11 @@ static int drain_on_message(void *context, void *data, size_t size)
 {
 	const struct message *message = data;
 	struct drain *drain = context;
+	const struct target *target = members_identify(drain->config.targets, message->process);
 	struct decoder decoder;
 
-	/* A process's first notice comes before its first event, but in the other ring. */
-	if (!members_identify(drain->config.targets, message->process))
+	/* The notices that say who it is come before its first event, but in the other ring. */
+	if (!target || !members_find_instance(target, message->process & IDENTITY_RUNTIME_MASK))
 		drain_catch_up(drain);
 	if (drain_find_decoder(drain, message->process, &decoder) &&
 	    !stacks_take(&drain->stacks, &decoder, message, size))
