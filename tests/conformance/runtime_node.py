@@ -7,7 +7,9 @@ from collections import Counter
 import pytest
 
 from conformance.harness import WORKLOADS, Account, Build, cycles, events, new_text, stripped
+from support import npm
 from support.conda import environment
+from support.paths import BUILT
 from support.processes import counts, spans
 
 PAUSE = re.compile(r"ms: (Incremental )?(?P<kind>Scavenge|Mark-\w+).*? "
@@ -29,6 +31,19 @@ def node(version):
     return [root / "bin/node"]
 
 
+DENO_VERSIONS = ["2.1", "2.2", "2.3", "2.5", "2.8", "2.8.0-official", "2.9.6-official"]
+
+
+def deno(version, *v8_flags):
+    """The words that run a script. Its makers' builds are stripped, and conda-forge's from 2.5."""
+    number, _, is_official = version.partition("-")
+    package = "@deno/linux-x64-glibc"
+    program = (npm.installed(f"{package}@{number}") / package / "deno" if is_official
+               else environment(f"deno{number}", f"deno={number}") / "bin/deno")
+    return ["env", "DENO_NO_UPDATE_CHECK=1", f"DENO_DIR={BUILT / 'deno'}", program, "run", "-A",
+            f"--v8-flags={','.join(v8_flags)}"]
+
+
 def command(version, *arguments, options=(), log="gc.log"):
     return lambda folder: ["sh", "-c", 'exec "$@" 3>&1 >"$0"', folder / log, *node(version),
                            "--trace-gc", "--expose-gc", *options, WORKLOADS / "churn.js",
@@ -41,12 +56,12 @@ def account(answer, folder):
     return dataclasses.replace(Account.of_each(json.loads(answer), pauses), pauses=len(pauses))
 
 
-def check_kinds(process, account):
+def check_kinds(process, account, phases=("mark", "clear", "evacuate")):
     own = Counter(("scavenge" if pause["kind"] == "Scavenge" else "mark-compact",
                    pause["cause"].strip()) for pause in account.details)
     assert cycles(process) == own
     pauses = counts(process)
-    for phase in ("mark", "clear", "evacuate"):
+    for phase in phases:
         assert pauses[f"mark-compact/{phase}"] == pauses["mark-compact"]
     for side in ("before", "after"):
         assert process["heap"][side] / 2**20 == pytest.approx(float(account.details[-1][side]),

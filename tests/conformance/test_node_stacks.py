@@ -1,16 +1,17 @@
-"""The triggers of Node.js, against the stacks of V8's own errors."""
+"""The triggers of Node.js and Deno, against the stacks of V8's own errors."""
 import json
 import math
+import shutil
 from collections import Counter
 
 import pytest
 
 from conformance.harness import WORKLOADS
-from conformance.runtime_node import node
+from conformance.runtime_node import DENO_VERSIONS, deno, node
 
 VERSIONS = [None, pytest.param(24, marks=[pytest.mark.wide, pytest.mark.ci]),
             *(pytest.param(version, marks=pytest.mark.wide)
-              for version in (18, 22, "24-stripped", 25, 26))]
+              for version in (18, 22, "24-stripped", 25, 26, *DENO_VERSIONS))]
 
 
 def top_eight(trigger):
@@ -21,7 +22,12 @@ def top_eight(trigger):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_stacks_agree_although_code_is_freed_and_the_process_vanishes(run, version):
     own_path = run.folder / "own.json"
-    target = run.target(*node(version), "--expose-gc", WORKLOADS / "stacks.js", own_path, "vanish")
+    # Only Node.js keeps all positions unasked, and those of Deno 2.1's Maglev are not read.
+    words = (deno(version, "--expose-gc", "--no-enable-lazy-source-positions",
+                  *["--no-maglev"] * (version == "2.1")) if version in DENO_VERSIONS
+             else [*node(version), "--expose-gc"])
+    script = shutil.copy(WORKLOADS / "stacks.js", run.folder / "stacks.cjs")
+    target = run.target(*words, script, own_path, "vanish")
     tracer = run.trace("-p", target.pid, "--json")
     target.say(1000)
     ours = Counter()

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "resolve/bounds.h"
 #include "resolve/code.h"
 #include "resolve/place.h"
 #include "resolve/registers.h"
@@ -43,6 +44,18 @@ __asm__(".text\n"
 	FUNCTION("split", "split_in: push %rbx; .cfi_def_cfa_offset 16; je 1f; jmp split.cold;"
 			  "1: pop %rbx; split_out_1: ret")
 	FUNCTION("split.cold", ".cfi_def_cfa_offset 16; call leaf; pop %rbx; split_out_2: ret"));
+/* As LLVM lays functions out. The filling makes each reach the next boundary exactly. */
+#define PROLOGUE "push %rbp; mov %rsp,%rbp;"
+#define LAID_OUT(name, body) ".balign 16,0xcc\n" FUNCTION("laid_" name, body)
+__asm__(".text; int3\n"
+	LAID_OUT("first", PROLOGUE "movabs $0xe5894855cc,%rax; pop %rbp; ret")
+	LAID_OUT("leaf_without_gap", "jne 1f; .fill 13,1,0x90; ret; 1: ret")
+	LAID_OUT("late_frame", "jne 1f; .fill 13,1,0x90; ret; 1:" PROLOGUE "pop %rbp; ret")
+	LAID_OUT("no_return", PROLOGUE ".fill 10,1,0x90; call *%rax")
+	LAID_OUT("crashes", PROLOGUE ".fill 11,1,0x90; int3; ud2")
+	LAID_OUT("tail_call", PROLOGUE ".fill 9,1,0x90; pop %rbp; jmp laid_switches")
+	LAID_OUT("switches", "jmp *%rax; .fill 13,1,0x90; ret; ret")
+	LAID_OUT("last", PROLOGUE "pop %rbp; ret"));
 /* clang-format on */
 static const char *const functions[] = {"leaf",	 "framed", "clobbers", "loops",
 					"hides", "tails",  "switches", "guarded",
@@ -143,6 +156,31 @@ static void functions_and_calls_are_found_without_symbols(void **state)
 	assert_true(unwind_function_at(*state, cold.address, &function) && function.is_fragment);
 	assert_false(unwind_function_at(*state, 0, &function));
 }
+
+static void functions_are_told_apart_without_unwinding_tables(void **state)
+{
+	g_autoptr(GArray) symbols = image_symbols(*state, "laid_*");
+	struct symbol last = {0};
+	struct function found;
+	struct section text;
+
+	assert_int_equal(symbols->len, 8);
+	assert_true(image_section(*state, ".text", &text));
+	assert_true(image_symbol(*state, "laid_last", &last));
+	text.size = last.address + last.size - text.address;
+	for (guint i = 0; i < symbols->len; i++) {
+		const struct symbol *own = &g_array_index(symbols, struct symbol, i);
+
+		for (u64 at = own->address; at < own->address + own->size; at++) {
+			assert_true(bounds_search(&text, at, &found));
+			assert_int_equal(found.address, own->address);
+			assert_int_equal(found.size, own->size);
+		}
+	}
+	assert_false(bounds_search(&text, last.address - 1, &found));
+	assert_false(bounds_search(&text, last.address + last.size, &found));
+	assert_false(bounds_search(&text, 0, &found));
+}
 #endif
 
 int main(void)
@@ -153,6 +191,7 @@ int main(void)
 		cmocka_unit_test(a_switch_leads_to_an_address_and_a_field),
 #ifdef __x86_64__
 		cmocka_unit_test(functions_and_calls_are_found_without_symbols),
+		cmocka_unit_test(functions_are_told_apart_without_unwinding_tables),
 #endif
 	};
 

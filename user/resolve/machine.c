@@ -143,6 +143,14 @@ bool machine_may_set_bit(const u8 bytes[MACHINE_SETTER_BYTES], u32 bit)
 	return (bytes[0] & 0xf8) == 0xb8 && !memcmp(bytes + 1, &bit, sizeof(bit));
 }
 
+bool machine_is_prologue(const u8 *bytes, size_t room, bool after_padding)
+{
+	static const u8 padded[] = {0xcc, 0x55, 0x48, 0x89, 0xe5};
+	const size_t size = sizeof(padded) - !after_padding;
+
+	return room >= size && !memcmp(bytes, padded + !after_padding, size);
+}
+
 static u64 machine_tested_bits(const cs_insn *instruction)
 {
 	const cs_x86_op *first = &instruction->detail->x86.operands[0], *second = first + 1;
@@ -189,6 +197,13 @@ static void machine_read_operands(const struct machine *machine, struct decoded 
 	if (to_register && id == X86_INS_MOV && second->type == X86_OP_REG)
 		decoded->copies =
 			STATE_REGISTER(registers_named(cs_reg_name(machine->handle, second->reg)));
+	if (id == X86_INS_ADD && second->type == X86_OP_IMM)
+		decoded->addend = (s32)second->imm;
+	if (id == X86_INS_LEA && !decoded->reference)
+		decoded->addend = (s32)second->mem.disp;
+	if (to_register && id == X86_INS_SAR && second->type == X86_OP_IMM &&
+	    first->size == sizeof(s32))
+		decoded->shift = second->imm;
 	decoded->sets_constant |= to_register && id == X86_INS_XOR && second->type == X86_OP_REG &&
 				  first->reg == second->reg;
 	decoded->frees_stack = id == X86_INS_POP || id == X86_INS_LEAVE ||
@@ -214,6 +229,7 @@ bool machine_decode(struct machine *machine, const u8 *bytes, size_t room, u64 a
 		.flow = machine_flow(machine),
 		.changes = machine_changes(machine),
 		.is_emulated = machine_is_emulated(instruction->bytes, instruction->size),
+		.is_padding = instruction->id == X86_INS_INT3,
 		.tested_bits = machine_tested_bits(instruction),
 		.if_equal = instruction->id == X86_INS_JE,
 	};
@@ -330,6 +346,12 @@ static void machine_read_operands(struct machine *machine, u32 word, struct deco
 		memset(machine->pages, 0, 19 * sizeof(*machine->pages));
 	if ((word & 0x9f000000) == 0x90000000 && result != STACK_POINTER) /* adrp */
 		machine->pages[result] = (decoded->address & ~0xfffULL) + (distance << 12);
+}
+
+bool machine_is_prologue(const u8 *bytes, size_t room, bool after_padding)
+{
+	(void)bytes, (void)room, (void)after_padding;
+	return false;
 }
 
 /* movz, into any register of either width. */

@@ -49,6 +49,8 @@ struct decoded {
 	u64 copies; /* the STATE_REGISTER whose value it puts in the one that it changes, or 0 */
 	u64 tested_bits; /* of a test with a constant; in memory, of the aligned 32 bits around */
 	s32 field;	 /* the offset of an operand from a pointer, other than to a stack */
+	s32 addend;	 /* on x86-64, the constant that it adds to something */
+	u8 shift;	 /* and by which it shifts a signed 32-bit one right */
 	s8 field_base;	 /* the slot of that pointer */
 	u8 field_size;	 /* or 0 if it has no such operand */
 	u8 item_size;	 /* of an operand in an array, or 0 */
@@ -56,6 +58,7 @@ struct decoded {
 	u8 flow;
 	bool sets_constant; /* it puts `constant` in the one register that it changes */
 	bool is_emulated;   /* a uprobe here needs no single step, which is ten times as slow */
+	bool is_padding;    /* the trap that fills the gaps between functions */
 	bool frees_stack;
 	bool checks_canary; /* it compares the stack protector's value */
 	bool if_equal;	    /* a branch that is taken on equality */
@@ -67,9 +70,12 @@ void machine_free(struct machine *machine);
 /* A quick filter: whether the bytes may be an instruction that puts one bit in a register. */
 bool machine_may_set_bit(const u8 bytes[MACHINE_SETTER_BYTES], u32 bit);
 
+/* Whether the bytes set up a frame pointer, perhaps after padding. Never on arm64. */
+bool machine_is_prologue(const u8 *bytes, size_t room, bool after_padding);
+
 /*
  * False if the bytes are not an instruction. Decode a function in order: arm64 makes an address
- * with two instructions, and the second gets the reference. It tells none of the last four flags.
+ * with two instructions, and the second gets the reference. It tells none of the last five flags.
  */
 bool machine_decode(struct machine *machine, const u8 *bytes, size_t room, u64 address,
 		    struct decoded *decoded);

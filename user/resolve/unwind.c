@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "resolve/bounds.h"
+
 /* Version 1, with the 4-byte encodings that every linker uses. */
 static const u8 index_format[] = {1, 0x1b, 0x03, 0x3b};
 #define INDEX_HEADER 12
@@ -43,8 +45,9 @@ bool unwind_function_at(const struct image *image, u64 address, struct function 
 	u64 low = 0, high, at;
 	const u8 *bytes;
 
-	if (!image_section(image, ".eh_frame_hdr", &index) ||
-	    index.size < INDEX_HEADER + sizeof(struct index_entry) ||
+	if (!image_section(image, ".eh_frame_hdr", &index))
+		return bounds_function_at(image, address, function);
+	if (index.size < INDEX_HEADER + sizeof(struct index_entry) ||
 	    memcmp(index.bytes, index_format, sizeof(index_format)) != 0)
 		return false;
 	high = (index.size - INDEX_HEADER) / sizeof(struct index_entry);

@@ -22,18 +22,21 @@
 /* The causes "debugger", "heap profiler", "low memory notification", "testing" and "measure
  * memory". */
 #define EXPLICIT_CAUSES (1 << 5 | 1 << 11 | 1 << 14 | 1 << 21 | 1 << 24)
-#define MARKER_HEAP 8 /* in ConcurrentMarking */
+#define MARKER_HEAP 8	/* in ConcurrentMarking; if it moves, a pause's helpers count as "mark" */
+#define EVENT_BYTES 128 /* of GCTracer, among which are the sizes */
 #define MARK_COMPACT 1
 #define EXTERNAL_MEMORY 7 /* among the causes */
 #define TAG_HELPING 1
 #define BEGIN_HELPING BEGIN(SPAN_CONCURRENT, TEXT("helping"), .tag = TAG_HELPING)
 
 /* V8's versions, as node_functions_version() gives them. */
-#define OLDEST_CHECKED 1002
-#define NEWEST_CHECKED 1409
 #define MINOR_MARKING_FROM 1006
-#define SHORTER_EVENTS_UNTIL 1300 /* no build between these two has been seen */
-#define LONGER_EVENTS_FROM 1305
+
+/* For a build whose code does not show where the heap's sizes are. */
+static const struct {
+	u32 from, until;
+	s32 offset;
+} checked_heaps[] = {{1002, 1300, 56}, {1305, 1500, 64}};
 
 static const u32 v8_of_node[] = {
 	[18] = 1002, 1008, 1103, 1108, 1204, 1209, 1306, 1401, 1406,
@@ -100,9 +103,9 @@ static void node_plan_span(struct planner *planner, u8 type, const char *name,
 }
 
 /* The threads that mark concurrently help within a pause too: only its CPU time counts. */
-static void node_plan_marking(struct planner *planner, struct v8_place place, bool is_checked)
+static void node_plan_marking(struct planner *planner, struct v8_place place)
 {
-	const struct value heap = is_checked ? ARG(0, FIELD(MARKER_HEAP)) : CONSTANT(-1);
+	const struct value heap = ARG(0, FIELD(MARKER_HEAP));
 	const struct hook hooks[] = {
 		{"mark", V8_PLACE(place),
 		 .steps = {WHEN(IS_CLOSED(SPAN_PAUSE),
@@ -142,12 +145,31 @@ static void node_plan_external_memory(struct planner *planner, struct v8_place p
 	planner_add(planner, &hook, 1);
 }
 
+/* --trace-gc prints the objects' size before and after, and the memory's, from four words. */
+static s32 node_find_heap(const struct image *image, struct v8_place print, u32 version)
+{
+	g_autoptr(GArray) code = node_functions_code(image, print);
+	u64 words = 0, starts;
+
+	code_for_each(at, code)
+		if (at->field_size >= sizeof(u64) && at->field > 0 && at->field < EVENT_BYTES)
+			words |= ((1ULL << at->field_size / sizeof(u64)) - 1)
+				 << at->field / sizeof(u64);
+	starts = words & words >> 1 & words >> 2 & words >> 3;
+	if (__builtin_popcountll(starts) == 1)
+		return __builtin_ctzll(starts) * (s32)sizeof(u64);
+	for (size_t i = 0; i < G_N_ELEMENTS(checked_heaps); i++)
+		if (version >= checked_heaps[i].from && version <= checked_heaps[i].until)
+			return checked_heaps[i].offset;
+	return 0;
+}
+
 /* `heap` is where GCTracer keeps the size before, and then the size after; or 0. */
 static bool node_plan_pauses(struct planner *planner, const struct v8_place *places, s32 heap)
 {
 	const struct value before = heap ? ARG(0, FIELD(heap)) : UNKNOWN;
 	const struct value after = heap ? ARG(0, FIELD(heap + 8)) : UNKNOWN;
-	const struct value walk = node_stacks_plan(planner);
+	const struct value walk = node_stacks_plan(planner, places);
 	const struct hook pauses[] = {
 		{"pause begins", V8_PLACE(places[V8_COLLECT]),
 		 .steps = {WHEN(IS_CLOSED(SPAN_PAUSE), BEGIN(SPAN_PAUSE, UNKNOWN),
@@ -194,32 +216,31 @@ static bool node_plan_pauses(struct planner *planner, const struct v8_place *pla
 static void node_plan_v8(struct planner *planner)
 {
 	const u32 version = node_functions_version(planner->image);
-	const bool is_checked = version >= OLDEST_CHECKED && version <= NEWEST_CHECKED &&
-				(version <= SHORTER_EVENTS_UNTIL || version >= LONGER_EVENTS_FROM);
 	struct v8_place places[V8_FUNCTIONS];
+	s32 heap;
 
 	if (version)
 		planner_set_version(planner, "with V8 %u.%u", version / 100, version % 100);
 	node_functions_find(planner->image, places);
-	if (!node_plan_pauses(planner, places,
-			      is_checked ? (version < LONGER_EVENTS_FROM ? 56 : 64) : 0)) {
+	heap = node_find_heap(planner->image, places[V8_PRINT], version);
+	if (!node_plan_pauses(planner, places, heap)) {
 		planner_refuse(planner,
 			       "V8's collector cannot be found in this build; use Node.js 18 "
 			       "or Deno 2 or newer, or install its debug symbols");
 		return;
 	}
-	if (!is_checked)
-		planner_note_unavailable(planner, "heap before and after", UNCHECKED_LAYOUT);
+	if (!heap)
+		planner_note_unavailable(planner, "heap before and after", UNCONFIRMED_LAYOUT);
 	node_plan_span(planner, SPAN_PHASE, "mark", places[V8_MARK]);
 	node_plan_span(planner, SPAN_PHASE, "clear", places[V8_CLEAR]);
 	node_plan_span(planner, SPAN_PHASE, "sweep", places[V8_SWEEP]);
 	node_plan_span(planner, SPAN_PHASE, "evacuate", places[V8_EVACUATE]);
 	node_plan_span(planner, SPAN_STALL, "incremental mark", places[V8_MARKING_STEP]);
-	node_plan_marking(planner, places[V8_CONCURRENT_MARKING], is_checked);
+	node_plan_marking(planner, places[V8_CONCURRENT_MARKING]);
 	for (int job = V8_FIRST_JOB; job < V8_FUNCTIONS; job++)
 		node_plan_job(planner, places[job]);
 	node_plan_external_memory(planner, places[V8_MARKING_START], version);
-	node_sampler_plan(planner, is_checked);
+	node_sampler_plan(planner);
 }
 
 static void node_plan(struct planner *planner)
@@ -252,6 +273,6 @@ static const struct runtime deno = {
 	.recognise = node_recognise_deno,
 	.plan = node_plan_v8,
 	.sample = node_sampler_run,
-	.name_frame = node_stacks_name,
+	.name_frame = node_stacks_name_deno,
 };
 RUNTIME(deno);

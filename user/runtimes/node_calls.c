@@ -318,3 +318,20 @@ void node_stacks_name(struct naming *naming)
 		naming->calls[naming->call_count - 1 - i] = call;
 	}
 }
+
+/* Deno compiles TypeScript and JSX itself, and V8 knows only the lines of the result. */
+void node_stacks_name_deno(struct naming *naming)
+{
+	static const char *const compiled[] = {".ts", ".mts", ".cts", ".tsx", ".jsx"};
+
+	node_stacks_name(naming);
+	for (struct named_call *call = naming->calls; call < naming->calls + naming->call_count;
+	     call++) {
+		call->is_library |= g_str_has_prefix(call->file, "ext:") ||
+				    g_str_has_prefix(call->file, "https://") ||
+				    strstr(call->file, "/deno/npm/");
+		for (size_t i = 0; i < G_N_ELEMENTS(compiled); i++)
+			if (g_str_has_suffix(call->file, compiled[i]))
+				call->line = 0;
+	}
+}

@@ -2,8 +2,11 @@
 
 #include <string.h>
 
+#include "resolve/registers.h"
+
 #define V8(name) "_ZN2v88internal" name
 #define COMPACTOR(method) V8("20MarkCompactCollector" method)
+#define EXPLORER(method) V8("14V8HeapExplorer" method "ReferencesE*")
 #define LONGEST_VERSION 20
 
 /* Symbols are from the newest. Most strings name the function's scope in a trace. */
@@ -32,6 +35,22 @@ static const struct {
 	{"ConcurrentMarking::RunMajor",
 	 {V8("17ConcurrentMarking8RunMajorE*"), V8("17ConcurrentMarking3RunE*")},
 	 "major concurrent marking task %d\n"},
+	{"GCTracer::Print", {"_ZNK2v88internal8GCTracer5PrintEv"}, "current mu = %.3f) %s; %s\n"},
+	{"BytecodeArray::Disassemble",
+	 {V8("13BytecodeArray11DisassembleENS0_6Handle*")},
+	 "Source Position Table (size = "},
+	{"ToString",
+	 {V8("8ToStringENS0_12InstanceTypeE"),
+	  V8("lsERNSt4__Cr13basic_ostreamIcNS1_11char_traitsIcEEEENS0_12InstanceTypeE")},
+	 "[unknown instance type "},
+	{"ExtractJSObjectReferences", {EXPLORER("25ExtractJSObject")}, "bound_this"},
+	{"ExtractSharedFunctionInfoReferences",
+	 {EXPLORER("35ExtractSharedFunctionInfo")},
+	 "name_or_scope_info"},
+	{"ExtractScriptReferences", {EXPLORER("23ExtractScript")}, "(script line ends)"},
+	{"ExtractScopeInfoReferences", {EXPLORER("26ExtractScopeInfo")}, "(context local names)"},
+	{"ExtractCodeReferences", {EXPLORER("21ExtractCode")}, "(code deopt data)"},
+	{"ExtractBytecodeArrayReferences", {EXPLORER("30ExtractBytecodeArray")}, "(constant pool)"},
 	{"the scavenger's job",
 	 {V8("16ScavengerJobTask3RunE*"), V8("18ScavengerCollector7JobTask3RunE*")},
 	 "V8.GC_SCAVENGER_SCAVENGE_PARALLEL"},
@@ -69,6 +88,8 @@ static bool node_functions_fits(const struct located *user, enum v8_function fun
 	return fits;
 }
 
+G_STATIC_ASSERT(V8_FUNCTIONS + G_N_ELEMENTS(marks) <= 32);
+
 static void node_functions_locate(const struct image *image, struct v8_place *places)
 {
 	const char *texts[V8_FUNCTIONS + G_N_ELEMENTS(marks)];
@@ -94,6 +115,33 @@ static void node_functions_locate(const struct image *image, struct v8_place *pl
 	}
 }
 
+/*
+ * A V8 that was built without tracing has no names of scopes. One function collects and then stops
+ * the tracer, which prints the log. The one to collect is its callee that checks the heap's state.
+ */
+static void node_functions_locate_untraced(const struct image *image, struct v8_place *places)
+{
+	struct function stop, perform, both, caller;
+	g_autoptr(GArray) code = NULL;
+
+	if (!locate_only_caller(image, &places[V8_PRINT].function, &stop) ||
+	    !locate_only_caller(image, &stop, &both) ||
+	    !locate_users(image, "NOT_IN_GC == gc_state()", &perform, 1) ||
+	    !locate_only_caller(image, &perform, &caller) || caller.address != both.address)
+		return;
+	code = code_function(image, both.address, both.size);
+	/* It must still be given the collector and the cause. */
+	for (int argument = 1; argument <= 2; argument++) {
+		const struct decoded *load = code_setter(
+			code, code_first_call(code, perform.address), registers_argument(argument));
+
+		if (!load || load->field_size != sizeof(u32))
+			return;
+	}
+	places[V8_PERFORM] = (struct v8_place){NULL, perform, known[V8_PERFORM].name};
+	places[V8_STOP_PAUSE] = (struct v8_place){NULL, stop, known[V8_STOP_PAUSE].name};
+}
+
 void node_functions_find(const struct image *image, struct v8_place places[V8_FUNCTIONS])
 {
 	for (int i = 0; i < V8_FUNCTIONS; i++) {
@@ -106,6 +154,15 @@ void node_functions_find(const struct image *image, struct v8_place places[V8_FU
 	}
 	if (!image_symbol(image, places[V8_COLLECT].symbol, NULL))
 		node_functions_locate(image, places);
+	if (!places[V8_PRINT].symbol && places[V8_STOP_PAUSE].symbol)
+		node_functions_locate_untraced(image, places);
+}
+
+GArray *node_functions_code(const struct image *image, struct v8_place place)
+{
+	if (place.symbol)
+		locate_symbol(image, place.symbol, &place.function);
+	return code_decode(image, place.function.address, place.function.size);
 }
 
 /* Deno's V8 has no symbols, and a version such as "14.9.207.2-rusty". */

@@ -2,11 +2,16 @@
 
 #include <string.h>
 
-#include "runtimes/node_functions.h"
+#include "runtimes/node_explorer.h"
 
 #define TAG 1
 #define SLOT 8
-#define NAMED_BYTECODES_FROM 1306
+#define SMI_LENGTH 11 /* of an array: the upper half of its first slot */
+#define LITERALS_AFTER_BYTECODES (5 * SLOT - TAG)
+#define ABSOLUTE_FLAG 4
+#define VARINT_BITS 7
+#define ONE_FLAG_UNTIL 1306
+#define TWO_FLAGS_UNTIL 1406
 
 struct constants {
 	const struct image *image;
@@ -40,7 +45,8 @@ static s32 node_layout_field(struct constants *constants, const char *name)
 static void node_layout_read_code(struct constants *constants, struct node_layout *layout)
 {
 	const s32 elements = node_layout_field(constants, "FixedArray__data__");
-	s32 wrapper, literals = 2, inlinings = 7;
+	struct constants kinds = {constants->image, true};
+	s32 baseline, wrapper, literals = 2, inlinings = 7;
 
 	layout->stream_is_code =
 		!node_layout_has(constants->image, "class_InstructionStream__instruction_start__*",
@@ -62,6 +68,11 @@ static void node_layout_read_code(struct constants *constants, struct node_layou
 	node_layout_has(constants->image, "DeoptimizationDataInliningPositionsIndex", &inlinings);
 	layout->data_literals = elements + literals * SLOT;
 	layout->data_inlinings = elements + inlinings * SLOT;
+	layout->code_size = node_layout_field(&kinds, "Code__instruction_size__");
+	layout->code_flags = node_layout_field(&kinds, "Code__flags__");
+	layout->kind_mask = node_layout_get(&kinds, "CodeKindFieldMask");
+	baseline = node_layout_get(&kinds, "CodeKindBaseline");
+	layout->kind_maglev = kinds.is_complete ? baseline + 1 : 0;
 }
 
 /* A stripped file is searched for how the table begins, which reads all of its constants. */
@@ -87,7 +98,6 @@ static void node_layout_read_records(const struct image *image, struct node_layo
 	const u32 *counts = table && !(table % sizeof(u32))
 				    ? image_bytes(image, table, most * sizeof(u32))
 				    : NULL;
-	struct constants own = {image, true};
 	s32 last = G_N_ELEMENTS(first) + 1;
 
 	/* The last two opcodes update feedback, and repeat others. */
@@ -96,11 +106,7 @@ static void node_layout_read_records(const struct image *image, struct node_layo
 	if (!counts || last == most)
 		return;
 	layout->data_first_entry = layout->data_inlinings + 4 * SLOT;
-	layout->code_size = node_layout_field(&own, "Code__instruction_size__");
-	layout->code_flags = node_layout_field(&own, "Code__flags__");
-	layout->kind_mask = node_layout_get(&own, "CodeKindFieldMask");
-	layout->kind_maglev = node_layout_get(&own, "CodeKindBaseline") + 1;
-	layout->opcodes = own.is_complete ? last + 1 : 0;
+	layout->opcodes = last + 1;
 	for (s32 i = 0; i < layout->opcodes; i++)
 		layout->operand_counts[i / 16] |= (u64)(counts[i] & 15) << i % 16 * 4;
 }
@@ -123,17 +129,51 @@ static void node_layout_read_sizes(const struct image *image, struct node_layout
 	}
 }
 
-/* The low bits of an entry in a table of source positions. No constant tells them. */
-static s32 node_layout_position_flag_bits(const struct image *image)
+/*
+ * An entry in a table of source positions has flags in its low bits, and no constant tells them.
+ * The function that steps to the next entry reads the table's length, and shifts them out.
+ */
+static bool node_layout_read_step(const struct image *image, u64 function,
+				  struct node_layout *layout)
 {
-	const u32 version = node_functions_version(image);
+	g_autoptr(GArray) code = code_around(image, function);
+	s32 length = 0, bits = 0, shifts = 0, varints = 0;
+	u64 tested = 0;
 
-	if (version && version <= 1306)
-		return 1;
-	return version >= 1401 && version <= 1406 ? 2 : 0;
+	code_for_each(at, code) {
+		if (!length && at->field_size == sizeof(u32) && at->field % SLOT % 2)
+			length = at->field;
+		varints += !bits && at->addend == VARINT_BITS;
+		shifts += at->shift != 0;
+		bits = at->shift ? at->shift : bits;
+		tested |= bits ? at->tested_bits : 0;
+	}
+	if (varints != 2 || shifts != 1 || (length != SMI_LENGTH && length != SLOT - TAG) ||
+	    bits != (tested & ABSOLUTE_FLAG ? 3 : 2))
+		return false;
+	layout->array_length = length;
+	layout->position_flag_bits = bits;
+	layout->absolute_flag = (s32)tested & ABSOLUTE_FLAG;
+	return true;
 }
 
-bool node_layout_read(const struct image *image, struct node_layout *layout)
+static void node_layout_read_positions(const struct image *image, const struct v8_place *places,
+				       struct node_layout *layout)
+{
+	g_autoptr(GArray) code = node_functions_code(image, places[V8_DISASSEMBLE]);
+	const u32 version = node_functions_version(image);
+
+	code_for_each(call, code)
+		if (call->flow == FLOW_CALL && call->target &&
+		    code_first_call(code, call->target) == call &&
+		    node_layout_read_step(image, call->target, layout))
+			return;
+	layout->array_length = SMI_LENGTH;
+	if (version && version <= TWO_FLAGS_UNTIL)
+		layout->position_flag_bits = version <= ONE_FLAG_UNTIL ? 1 : 2;
+}
+
+static bool node_layout_read_constants(const struct image *image, struct node_layout *layout)
 {
 	struct constants all = {image, true}, *constants = &all;
 
@@ -170,11 +210,20 @@ bool node_layout_read(const struct image *image, struct node_layout *layout)
 		.scope_locals =
 			(1 + node_layout_get(constants, "scopeinfo_idx_first_vars")) * SLOT - TAG,
 		.bytecodes_data = node_layout_field(constants, "BytecodeArray__data__"),
-		.position_flag_bits = node_layout_position_flag_bits(image),
 	};
 	node_layout_read_code(constants, layout);
-	if (node_functions_version(image) >= NAMED_BYTECODES_FROM)
-		node_layout_read_records(image, layout);
-	node_layout_read_sizes(image, layout);
 	return constants->is_complete;
+}
+
+bool node_layout_read(const struct image *image, const struct v8_place *places,
+		      struct node_layout *layout)
+{
+	if (!node_layout_read_constants(image, layout) &&
+	    !node_explorer_read(image, places, layout))
+		return false;
+	if (layout->kind_maglev && layout->data_literals == LITERALS_AFTER_BYTECODES)
+		node_layout_read_records(image, layout);
+	node_layout_read_positions(image, places, layout);
+	node_layout_read_sizes(image, layout);
+	return true;
 }

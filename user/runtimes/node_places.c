@@ -15,7 +15,6 @@
 #define PAGE_HEADER_WORDS 16
 #define CODE_ALIGNMENT 32
 #define STREAM_CODE 7
-#define ARRAY_LENGTH (7 + SMI)
 #define ARRAY_DATA 15
 #define INLINING_SHIFT 4 /* of the size of an entry: a position, and the index of a literal */
 #define POSITION_INLINING_SHIFT 31 /* a position holds one more than that index */
@@ -72,6 +71,9 @@ static void node_places_find_code(const struct build *build, struct word pc, str
 		map = walker_try_load(w, map, -1, 8);
 		CONTINUE_IF(map, EQUAL, ZERO);
 		CONTINUE_IF(walker_try_load(w, map, -1, 8), DIFFERENT, map);
+		if (build->at.code_start)
+			BREAK_IF(LOAD(found, build->at.code_start), DIFFERENT,
+				 PLUS(stream, build->at.stream_start));
 		LET(code, found);
 		LET(offset, DO(pc, SUBTRACT, PLUS(stream, build->at.stream_start)));
 		walker_break(w);
@@ -120,16 +122,18 @@ static void node_places_find_position(const struct build *build, struct word tab
 {
 	struct walker *w = build->w;
 	const struct word cursor = NEW(PLUS(table, ARRAY_DATA)), at = NEW(WORD(-1));
-	const struct word end = DO(cursor, ADD, walker_load(w, table, ARRAY_LENGTH, 4));
+	const struct word end = DO(cursor, ADD, walker_load(w, table, build->at.array_length, 4));
 
 	WALKER_LOOP(w) {
-		struct word change;
+		struct word flagged, change;
 
 		BREAK_IF(cursor, NOT_BELOW, end);
-		LET(at, DO(at, ADD,
-			   DO(walker_load_varint(w, cursor), SHIFT_RIGHT,
-			      WORD(build->at.position_flag_bits))));
+		flagged = walker_load_varint(w, cursor);
+		LET(at, DO(at, ADD, DO(flagged, SHIFT_RIGHT, WORD(build->at.position_flag_bits))));
 		BREAK_IF(offset, LESS, at);
+		if (build->at.absolute_flag)
+			IF(flagged, ANY_BIT, WORD(build->at.absolute_flag))
+				LET(position, ZERO);
 		change = walker_load_varint(w, cursor);
 		IF(change, ANY_BIT, WORD(1)) {
 			LET(position,
@@ -346,7 +350,7 @@ static void node_places_send_inlined(const struct build *build, struct word oute
 
 	/* With no position, it may be in any of the functions that it has inlined. */
 	IF(position, EQUAL, ZERO)
-		IF(walker_try_load(w, data, ARRAY_LENGTH, 4), DIFFERENT, ZERO)
+		IF(walker_try_load(w, data, at->array_length, 4), DIFFERENT, ZERO)
 			IF(LOAD_SMI(data, ARRAY_DATA + 8), DIFFERENT, ZERO)
 				node_calls_send_unknown(w);
 	WALKER_LOOP(w) {

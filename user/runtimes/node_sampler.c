@@ -39,17 +39,17 @@ static bool node_sampler_find_reserved(const struct image *image, struct functio
 	return false;
 }
 
-void node_sampler_plan(struct planner *planner, bool is_checked)
+void node_sampler_plan(struct planner *planner)
 {
 	u64 *facts = planner->runtime->facts;
 	struct function reserved;
 	s32 fields[3];
 	u32 count = 0;
 
-	if (is_checked && node_sampler_find_reserved(planner->image, &reserved))
+	if (node_sampler_find_reserved(planner->image, &reserved))
 		count = locate_fields_in(planner->image, reserved, sizeof(u64), fields, 3);
 	if (count < 2) {
-		planner_note_unavailable(planner, "limits", UNCHECKED_LAYOUT);
+		planner_note_unavailable(planner, "limits", UNCONFIRMED_LAYOUT);
 		return;
 	}
 	facts[FACT_SEMI_SPACE] = MIN(fields[count - 2], fields[count - 1]);

@@ -8,7 +8,7 @@
 /* A hook leaves that heap in this process variable. */
 #define NODE_MAIN_HEAP 1
 
-void node_sampler_plan(struct planner *planner, bool is_checked);
+void node_sampler_plan(struct planner *planner);
 void node_sampler_run(struct sampler *sampler);
 
 #endif

@@ -69,19 +69,18 @@ static void node_stacks_find_exit(const struct build *build, struct word fp)
 	}
 }
 
-struct value node_stacks_plan(struct planner *planner)
+struct value node_stacks_plan(struct planner *planner, const struct v8_place *places)
 {
 	struct build build;
 	struct word fp, frames;
 	struct walker *w;
 
-	if (!node_layout_read(planner->image, &build.at)) {
-		planner_note_unavailable(planner, "stacks",
-					 "this build lacks V8's v8dbg_ constants");
+	if (!node_layout_read(planner->image, places, &build.at)) {
+		planner_note_unavailable(planner, "stacks", UNCONFIRMED_LAYOUT);
 		return NOTHING;
 	}
 	if (!build.at.position_flag_bits)
-		planner_note_unavailable(planner, "lines and inlined calls", UNCHECKED_LAYOUT);
+		planner_note_unavailable(planner, "lines and inlined calls", UNCONFIRMED_LAYOUT);
 	w = build.w = walker_new(planner);
 	fp = NEW(walker_slot(w, registers_named(FRAME_POINTER)));
 	frames = NEW(ZERO);
