@@ -11,7 +11,6 @@ from support.kernel import Cgroup
 from support.paths import GCBPF
 from support.processes import wait_for
 
-MOST_GROWTH = 12  # for ten times the input
 PEER_LOG = """
     usdt:{0}:gcbpf:pause_begin {{ @start[tid] = nsecs; @name[tid] = arg0; }}
     usdt:{0}:gcbpf:pause_end /@start[tid]/ {{
@@ -29,20 +28,13 @@ def milliseconds(*command):
     return min(times)
 
 
-def growth(report, what, unit, values):
-    for size, value in values.items():
-        report.figure(what.format(f"{size:,}"), value, unit)
-    small, large = values.values()
-    report.target("  the larger against the smaller", large / small, "x", at_most=MOST_GROWTH)
-
-
 def running_a_command(report):
     def added(count):
         script = "sh", "-c", f"for i in $(seq {count}); do /bin/true; done"
         return milliseconds(GCBPF, "--", *script) - milliseconds(*script)
 
-    growth(report, "gcbpf --: added to a script of {} programs", "ms",
-           {count: added(count) for count in (100, 1000)})
+    report.growth("gcbpf --: added to a script of {} programs", "ms",
+                  {count: added(count) for count in (100, 1000)})
 
 
 def logging(run, report):
@@ -89,9 +81,9 @@ def many_processes(run, report):
                 cpus[name][count] = cpu(*command)
         for target in targets:
             target.finish()
-    growth(report, "list, {} processes", "ms", listing)
+    report.growth("list, {} processes", "ms", listing)
     for name, values in cpus.items():
-        growth(report, name + ", {} processes: CPU", "%", values)
+        report.growth(name + ", {} processes: CPU", "%", values)
 
 
 def reading_recordings(run, report):
@@ -100,11 +92,11 @@ def reading_recordings(run, report):
         run.gcbpf("record", "-o", path, "--", c_program("script.c"),
                   *f"repeat {count} pause young 0 done".split()).finish()
     for option in ("--json", "--html", "--trace", "--events"):
-        growth(report, f"report {option}, {{}} pauses", "ms",
-               {count: milliseconds(GCBPF, "report", path, option, "-o", os.devnull)
-                for count, path in files.items()})
-    growth(report, "diff, {} pauses a side", "ms",
-           {count: milliseconds(GCBPF, "diff", path, path) for count, path in files.items()})
+        report.growth(f"report {option}, {{}} pauses", "ms",
+                      {count: milliseconds(GCBPF, "report", path, option, "-o", os.devnull)
+                       for count, path in files.items()})
+    report.growth("diff, {} pauses a side", "ms",
+                  {count: milliseconds(GCBPF, "diff", path, path) for count, path in files.items()})
 
 
 def main(run, report):

@@ -1,43 +1,35 @@
 """An hour of Tomcat with stacks: its size on disk, and the time that its reports take."""
 import resource
 import subprocess
-from pathlib import Path
 
 from servers import load
-from servers.test_servers import TOMCAT
-from support.build import built
-from support.paths import GCBPF, JDK
+from servers.test_servers import tomcat
+from support.paths import GCBPF
 from support.recordings import read_messages, write_messages
 
 SECONDS = 30  # for which one table of stacks lasts
 REPEATS = 3600 // SECONDS
 
 
-def record(run):
-    source = Path(__file__).with_name("Depot.java")
-    classes = built("classes", [source], lambda output: [JDK / "bin/javac", "-cp", TOMCAT, "-d",
-                                                         output, source])
-    server = run.target(JDK / "bin/java", "-XX:+UseG1GC", "-Xmx256m", "-Xmn32m", "-cp",
-                        f"{classes}:{TOMCAT}", "Depot", ready=None, cwd=run.folder,
-                        stderr=subprocess.DEVNULL)
-    port = int(server.hear())
-    for events in ("spans", "spans,allocs"):
+def record(run, classes=("spans", "spans,allocs")):
+    server, port = tomcat(run, "Store", "-XX:+UseG1GC", "-Xmx256m", "-Xmn32m", "-Droutes=128")
+    for events in classes:
         path = run.folder / f"{events}.rec"
         recorder = run.trace("record", "-p", server.pid, "--events", events, "-o", path)
-        load.open_loop(port, per_second=100, seconds=SECONDS - 1)
+        load.open_loop(port, per_second=40, seconds=SECONDS - 1)
         recorder.stop()
         yield events, path
     server.kill()
 
 
-def repeated(path):
-    """Its blocks over and over for an hour, without the totals."""
+def repeated(path, seconds=3600):
+    """Its blocks over and over, without the totals."""
     header, *blocks = read_messages(path)
     length_ns = blocks[-1].end_ns - blocks[0].start_ns
     yield header
-    for turn in range(REPEATS):
+    for turn in range(seconds // SECONDS):
         for block in blocks:
-            block.is_last = turn == REPEATS - 1 and block is blocks[-1]
+            block.is_last = turn == seconds // SECONDS - 1 and block is blocks[-1]
             block.ClearField("checksum")
             for tally in block.tallies:
                 tally.ClearField("totals")

@@ -38,10 +38,14 @@ def median_interval(values):
     return sorted(values)[outside], sorted(values)[-1 - outside]
 
 
+def children(pid):
+    return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+
+
 def megabytes(pid):
     """Peak resident memory with what its children add, and the memory of BPF maps and programs."""
     peak = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
-    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+    for child in children(pid):
         rollup = Path(f"/proc/{child}/smaps_rollup").read_text()
         peak += 1024 * sum(map(int, re.findall(r"Private_\w+:\s*(\d+)", rollup)))
     # A ring buffer is mapped twice over, and is counted below as a map.
@@ -54,9 +58,13 @@ def megabytes(pid):
     return peak / 2**20, sum(objects.values()) / 2**20
 
 
+def process_cpu_seconds(pid):
+    return time.clock_gettime(~pid << 3 | 2)
+
+
 def cpu_seconds(pid):
     """From the CPU clocks of the process and of its keeper."""
-    return sum(time.clock_gettime(~each << 3 | 2) for each in (pid, keeper_of(pid)) if each)
+    return sum(process_cpu_seconds(each) for each in (pid, keeper_of(pid)) if each)
 
 
 def percent_of_a_core(pid, work):

@@ -10,6 +10,8 @@ from pathlib import Path
 import measure
 from support.processes import Processes
 
+MOST_GROWTH = 12  # for ten times the input
+
 
 class Report:
     def __init__(self):
@@ -24,6 +26,17 @@ class Report:
         self.figure(what, value, f"{unit:<8} {goal}: {'met' if met else 'MISSED'}")
         if not met:
             self.missed.append(what)
+
+    def growth(self, what, unit, values):
+        """`values` has the figure at two sizes, and `what` a place for the size."""
+        for size, value in values.items():
+            self.figure(what.format(f"{size:,}"), value, unit)
+        small, large = values.values()
+        self.target("  the larger against the smaller", large / small, "x", at_most=MOST_GROWTH)
+
+    def noisy_figure(self, what, values, unit):
+        low, high = measure.median_interval(values)
+        self.figure(what, statistics.median(values), f"{unit} ({low:.1f} to {high:.1f})")
 
     def noisy_target(self, what, values, unit, at_most):
         """Judges their median, unless its 95% confidence interval holds the target."""

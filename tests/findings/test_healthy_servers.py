@@ -1,20 +1,15 @@
 """Real servers on HotSpot and Go, with sensible settings and a moderate load, get no finding."""
-import base64
-import json
 import os
-import socket
 import time
-import urllib.request
 
 import pytest
 
 from conformance.runtime_hotspot import home
 from findings.harness import account
 from servers import load
+from servers.etcd import Etcd
 from servers.test_servers import tomcat
-from support.debian import unpacked
 from support.kernel import Cgroup
-from support.processes import PATIENCE, wait_for
 from support.prometheus import Prometheus, Server
 
 pytestmark = pytest.mark.wide
@@ -59,27 +54,10 @@ def test_prometheus(run):
         lambda _: prometheus.query('count by (__name__) ({job="gcbpf"})'), 100))
 
 
-def free_url():
-    with socket.create_server(("127.0.0.1", 0)) as own:
-        return f"http://127.0.0.1:{own.getsockname()[1]}"
-
-
 def test_etcd(run):
-    def call(path, **fields):
-        body = {key: base64.b64encode(text.encode()).decode() for key, text in fields.items()}
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        return opener.open(f"{url}/v3/kv/{path}", json.dumps(body).encode(), PATIENCE).read()
-
     def put_and_get(i):
-        call("put", key=f"key{i % 50}", value="v" * 200)
-        call("range", key="key", range_end="kez")
+        etcd.call("put", key=f"key{i % 50}", value="v" * 200)
+        etcd.call("range", key="key", range_end="kez")
 
-    url, peer, log = free_url(), free_url(), run.folder / "log"
-    with log.open("w") as errors:
-        server = run.target(
-            unpacked("etcd-server") / "usr/bin/etcd", "--data-dir", run.folder / "data",
-            "--listen-client-urls", url, "--advertise-client-urls", url, "--listen-peer-urls", peer,
-            "--initial-advertise-peer-urls", peer, "--initial-cluster", f"default={peer}",
-            ready=None, stderr=errors)
-    wait_for(lambda: "serving insecure client requests" in log.read_text(), "etcd to start")
-    assert_healthy(run, server.pid, paced(put_and_get, 100))
+    etcd = Etcd(run)
+    assert_healthy(run, etcd.server.pid, paced(put_and_get, 100))

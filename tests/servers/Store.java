@@ -2,10 +2,15 @@ import jakarta.servlet.http.HttpServlet;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
+import java.util.concurrent.ThreadLocalRandom;
 import org.apache.catalina.startup.Tomcat;
 
-/** Tomcat on the port that it prints, with three handlers that take turns. */
+/**
+ * Tomcat on the port that it prints, with three handlers that take turns. With -Droutes=N each is
+ * reached by N different stacks.
+ */
 public class Store extends HttpServlet {
+    static final int ROUTES = Integer.getInteger("routes", 1);
     static volatile Object sink;
     static int requests;
 
@@ -34,6 +39,23 @@ public class Store extends HttpServlet {
         else
             basket();
         response.getWriter().write("ok");
+    }
+
+    /** Each bit of the route chooses the line of one call. */
+    void follow(int route, HttpServletRequest request, HttpServletResponse response)
+            throws IOException {
+        if (route == 1)
+            doGet(request, response);
+        else if (route % 2 == 0)
+            follow(route / 2, request, response);
+        else
+            follow(route / 2, request, response);
+    }
+
+    @Override
+    protected void service(HttpServletRequest request, HttpServletResponse response)
+            throws IOException {
+        follow(ROUTES + ThreadLocalRandom.current().nextInt(ROUTES), request, response);
     }
 
     public static void main(String[] arguments) throws Exception {
