@@ -44,12 +44,13 @@ void text_clean_into(char *buffer, size_t size, const char *raw, size_t limit)
 	buffer[end - buffer] = '\0';
 }
 
-static int text_character_width(const char *at)
+int text_character_width(const char *at)
 {
-	gunichar character = g_utf8_get_char(at);
+	gunichar character;
 
-	if (character < 0x80)
+	if ((u8)*at < 0x80)
 		return 1;
+	character = g_utf8_get_char(at);
 	return g_unichar_iszerowidth(character) ? 0 : 1 + g_unichar_iswide(character);
 }
 
@@ -62,14 +63,22 @@ int text_width(const char *text)
 	return width;
 }
 
+static void text_append_spaces(GString *out, int count)
+{
+	const size_t at = out->len;
+
+	memset(g_string_set_size(out, at + count)->str + at, ' ', count);
+}
+
 void text_append_column(GString *out, const char *text, int columns)
 {
 	int spare = abs(columns) - text_width(text);
 	const char *end = text;
 
 	if (spare >= 0) {
-		g_string_append_printf(out, "%*s%s%*s", columns < 0 ? spare : 0, "", text,
-				       columns < 0 ? 0 : spare, "");
+		text_append_spaces(out, columns < 0 ? spare : 0);
+		g_string_append(out, text);
+		text_append_spaces(out, columns < 0 ? 0 : spare);
 		return;
 	}
 	if (!columns)

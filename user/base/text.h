@@ -20,6 +20,7 @@ void text_clean_into(char *buffer, size_t size, const char *raw, size_t limit);
 
 /* In terminal columns. */
 int text_width(const char *text);
+int text_character_width(const char *at);
 
 /* Appends exactly `columns` columns: padded, or cut with an ellipsis. Negative aligns right. */
 void text_append_column(GString *out, const char *text, int columns);

@@ -123,7 +123,7 @@ static struct quantity span_table_cell(const struct style *style, const struct s
 				       enum column column)
 {
 	const struct stats *stats = &span->stats;
-	const struct quantity none = {""}, max = units_duration((double)stats->max_ns);
+	const struct quantity none = {""};
 
 	if (column == COLUMN_COUNT || !stats->count)
 		return column == COLUMN_COUNT && (stats->count || style->is_verbose)
@@ -135,7 +135,7 @@ static struct quantity span_table_cell(const struct style *style, const struct s
 	case COLUMN_SELF:
 		return style->is_verbose ? units_duration((double)span_self_ns(span)) : none;
 	case COLUMN_MAX:
-		return max;
+		return units_duration((double)stats->max_ns);
 	case COLUMN_CPU:
 		return span->cpu_ns ? units_duration((double)span->cpu_ns) : none;
 	default:
@@ -179,8 +179,8 @@ guint span_table_append(GString *out, const struct style *style, const struct fi
 
 	for (guint i = 0; i < lines->len; i++)
 		for (enum column column = COLUMN_COUNT; column < COLUMNS; column++)
-			is_used[column] |= column <= COLUMN_TOTAL ||
-					   *span_table_cell(style, first[i].span, column).text;
+			is_used[column] = is_used[column] || column <= COLUMN_TOTAL ||
+					  *span_table_cell(style, first[i].span, column).text;
 	for (guint i = 0; i < lines->len; i++) {
 		const struct span *span = first[i].span;
 		const u32 next_depth = i + 1 < lines->len ? first[i + 1].span->depth : 1;

@@ -69,11 +69,8 @@ void style_append_line(GString *out, const struct style *style, enum tone tone, 
 
 		for (int width = margin + (int)(end - text); *end;
 		     end = g_utf8_find_next_char(end, NULL)) {
-			g_autofree char *character =
-				g_strndup(end, g_utf8_find_next_char(end, NULL) - end);
-
 			space = *end == ' ' && end[-1] != ' ' ? end : space;
-			width += text_width(character);
+			width += text_character_width(end);
 			if (width > style->columns && end > text)
 				break;
 		}

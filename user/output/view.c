@@ -433,11 +433,27 @@ static bool view_fits(const struct style *style, const struct view *view,
 	return style_count_lines(text->str) <= room;
 }
 
+/*
+ * Whether a section cannot fit, going by its length with fewer rows. That saves drawing it in every
+ * round. Only a histogram can get shorter as it gains rows.
+ */
+static bool view_is_full(const struct layout *layout, enum section section, int least, int room)
+{
+	const bool shares_blank =
+		(section == SECTION_LONGEST || layout->shown[SECTION_LONGEST]->len) &&
+		(section == SECTION_CULPRITS || layout->shown[SECTION_CULPRITS]->len);
+
+	for (enum section i = 0; i < SECTIONS; i++)
+		room -= i == section ? least : style_count_lines(layout->shown[i]->str);
+	return section != SECTION_HISTOGRAM && room + shares_blank < 0;
+}
+
 static void view_append_sections(GString *out, const struct style *style, const struct view *view,
 				 int room)
 {
 	struct style rows = *style;
 	struct layout layout = {0};
+	int least_lines[SECTIONS] = {0};
 	bool is_done[SECTIONS];
 
 	for (enum section i = 0; i < SECTIONS; i++) {
@@ -457,12 +473,14 @@ static void view_append_sections(GString *out, const struct style *style, const 
 			guint left_out;
 
 			rows.most_rows = round + 1 - (is_explained ? -1 : sections[i].first_round);
-			if (is_done[i] || rows.most_rows < 1)
+			if (is_done[i] || rows.most_rows < 1 ||
+			    view_is_full(&layout, i, least_lines[i], room))
 				continue;
 			wider.shown[i] = g_string_new(NULL);
 			left_out = view_append_section(wider.shown[i], &rows, view, i);
 			wider.spans_left_out =
 				i == SECTION_SPANS ? left_out : layout.spans_left_out;
+			least_lines[i] = style_count_lines(wider.shown[i]->str);
 			if (!view_fits(style, view, &wider, room)) {
 				g_string_free(wider.shown[i], true);
 				continue;
