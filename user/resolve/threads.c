@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <glib.h>
-#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +22,8 @@
 #define DOTS 2			      /* "." and ".." */
 #define NAME_TO_START_TIME 20	      /* fields of stat */
 #define TEXT_SIZE 512
+#define ENTRY_BYTES 32UL /* a dirent64 for the longest ID */
+#define MOST_LISTED 1024
 
 static bool threads_read(int tasks, u32 id, const char *name, char text[TEXT_SIZE])
 {
@@ -39,16 +40,21 @@ static bool threads_read(int tasks, u32 id, const char *name, char text[TEXT_SIZ
 	return size > 0;
 }
 
-/* 0 if there are not so many. */
-static u32 threads_id_at(int tasks, off_t index)
+/* False if there are not so many. The kernel counts up to `first` anew for each call. */
+static bool threads_list(int tasks, u32 first, u32 count, u32 *ids)
 {
-	struct dirent64 entry;
-	const size_t room_for_one = offsetof(struct dirent64, d_name) + 16;
+	g_autofree char *entries = g_malloc(count * ENTRY_BYTES + sizeof(struct dirent64));
+	const ssize_t size = lseek(tasks, DOTS + (off_t)first, SEEK_SET) < 0
+				     ? 0
+				     : getdents64(tasks, entries, count * ENTRY_BYTES);
 
-	if (lseek(tasks, DOTS + index, SEEK_SET) < 0 ||
-	    getdents64(tasks, &entry, room_for_one) <= 0)
-		return 0;
-	return (u32)strtoul(entry.d_name, NULL, 10);
+	for (ssize_t at = 0; at < size && count; count--) {
+		const struct dirent64 *entry = (const void *)(entries + at);
+
+		*ids++ = (u32)strtoul(entry->d_name, NULL, 10);
+		at += entry->d_reclen;
+	}
+	return !count;
 }
 
 static void threads_remember(struct threads *threads, u32 id)
@@ -60,32 +66,51 @@ static void threads_remember(struct threads *threads, u32 id)
 		threads->items[threads->count++] = (struct named_thread){.id = id};
 }
 
+/* Returns whether an earlier search has seen it, and so all the older ones. */
+static bool threads_consider(struct threads *threads, int tasks, u32 id,
+			     const char *const *patterns)
+{
+	const u64 tick_ns = NS_PER_SECOND / sysconf(_SC_CLK_TCK);
+	char text[TEXT_SIZE], *name, *field;
+
+	if (!threads_read(tasks, id, "stat", text))
+		return false;
+	name = strchr(text, '(');
+	field = strrchr(text, ')');
+	if (!name || !field)
+		return false;
+	*field = 0;
+	for (int j = 0; field && j < NAME_TO_START_TIME; j++)
+		field = strchr(field + 1, ' ');
+	if (field && strtoull(field, NULL, 10) * tick_ns + NAMING_NS < threads->searched_ns)
+		return true;
+	for (const char *const *pattern = patterns; *pattern; pattern++)
+		if (!fnmatch(*pattern, name + 1, 0))
+			threads_remember(threads, id);
+	return false;
+}
+
 static void threads_search(struct threads *threads, int tasks, const char *const *patterns)
 {
 	const u64 now_ns = clock_read_ns(CLOCK_BOOTTIME);
-	const u64 tick_ns = NS_PER_SECOND / sysconf(_SC_CLK_TCK);
+	u32 ids[MOST_LISTED], left, batch = 1;
+	bool is_seen = false;
 	struct stat folder;
 
-	if (fstat(tasks, &folder))
+	if (fstat(tasks, &folder) || folder.st_nlink < DOTS)
 		return;
-	for (off_t i = (off_t)folder.st_nlink - DOTS; i-- > 0;) {
-		const u32 id = threads_id_at(tasks, i);
-		char text[TEXT_SIZE], *name, *field;
-
-		if (!threads_read(tasks, id, "stat", text))
+	for (left = folder.st_nlink - DOTS; left && !is_seen;) {
+		batch = MIN(batch, left);
+		/* A thread that exits cuts a listing short. A smaller one then skips no other. */
+		if (!threads_list(tasks, left - batch, batch, ids)) {
+			left -= batch == 1;
+			batch = MAX(batch / 2, 1);
 			continue;
-		name = strchr(text, '(');
-		field = strrchr(text, ')');
-		if (!name || !field)
-			continue;
-		*field = 0;
-		for (int j = 0; field && j < NAME_TO_START_TIME; j++)
-			field = strchr(field + 1, ' ');
-		if (field && strtoull(field, NULL, 10) * tick_ns + NAMING_NS < threads->searched_ns)
-			break;
-		for (const char *const *pattern = patterns; *pattern; pattern++)
-			if (!fnmatch(*pattern, name + 1, 0))
-				threads_remember(threads, id);
+		}
+		for (u32 i = batch; i-- > 0 && !is_seen;)
+			is_seen = threads_consider(threads, tasks, ids[i], patterns);
+		left -= batch;
+		batch = MIN(2 * batch, MOST_LISTED);
 	}
 	threads->searched_ns = now_ns;
 }
@@ -122,7 +147,7 @@ void threads_choose_between(struct threads *threads, u32 pid, const u32 *ids, u3
 
 	if (tasks < 0)
 		return;
-	for (off_t i = 0; met < 2 && i < THREADS_MOST && (id = threads_id_at(tasks, i)); i++)
+	for (u32 i = 0; met < 2 && i < THREADS_MOST && threads_list(tasks, i, 1, &id); i++)
 		if (threads_is_among(pid, id, ids, count))
 			met++;
 		else if (met)
