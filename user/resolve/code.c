@@ -7,6 +7,7 @@
 
 #define LARGEST_FUNCTION (1 << 17)
 #define MOST_PARTS 8
+#define BLOCK_BYTES 1024
 #define MOST_USES 256
 #define EPILOGUE_INSTRUCTIONS 8
 #define PLT_ENTRY 16
@@ -258,6 +259,18 @@ static void code_confirm_use(const struct image *image, u64 at, u64 wanted, GArr
 		g_array_append_val(uses, *last);
 }
 
+/* machine_may_name() at each of BLOCK_BYTES places, in a form that the compiler vectorises. */
+static bool code_block_may_name(const u8 *bytes, u32 distance)
+{
+	u32 count = 0;
+
+	for (u32 shift = 0; shift < sizeof(u32); shift += MACHINE_CODE_UNIT)
+		for (u32 i = 0; i < BLOCK_BYTES / sizeof(u32); i++)
+			count += machine_may_name(bytes + shift + i * sizeof(u32),
+						  distance - shift - i * (u32)sizeof(u32));
+	return count;
+}
+
 GArray *code_uses_of(const struct image *image, u64 address)
 {
 	const struct segments *segments = image_segments(image);
@@ -271,7 +284,13 @@ GArray *code_uses_of(const struct image *image, u64 address)
 		if (!bytes || !segment->executable)
 			continue;
 		for (u64 at = 0; at + sizeof(u32) <= segment->size; at += MACHINE_CODE_UNIT) {
-			if (!machine_may_name(bytes + at, address - segment->address - at))
+			const u32 distance = (u32)(address - segment->address);
+
+			while (at % BLOCK_BYTES == 0 &&
+			       at + BLOCK_BYTES + sizeof(u32) <= segment->size &&
+			       !code_block_may_name(bytes + at, distance - (u32)at))
+				at += BLOCK_BYTES;
+			if (!machine_may_name(bytes + at, distance - (u32)at))
 				continue;
 			if (++candidates > MOST_USES)
 				return g_array_set_size(uses, 0);

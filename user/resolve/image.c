@@ -291,8 +291,11 @@ static void image_search(const struct symbol_table *table, const char *pattern, 
 		struct symbol symbol = {table->names + entry->st_name, entry->st_value,
 					entry->st_size, ELF64_ST_TYPE(entry->st_info)};
 
-		if (entry->st_name < table->names_size &&
-		    (entry->st_shndx != SHN_UNDEF) == defined && symbol.type != STT_FILE &&
+		/* Names in C++ and Go start alike, so the last byte rules out the most. */
+		if (entry->st_name + length >= table->names_size ||
+		    (length && symbol.name[length - 1] != pattern[length - 1]))
+			continue;
+		if ((entry->st_shndx != SHN_UNDEF) == defined && symbol.type != STT_FILE &&
 		    image_name_matches(&symbol, pattern, length))
 			image_insert(found, &symbol);
 	}

@@ -28,7 +28,7 @@ enum flow {
 #endif
 
 /* A quick test of whether four bytes of code may name what lies `distance` after their start. */
-static inline bool machine_may_name(const u8 *bytes, u64 distance)
+static inline bool machine_may_name(const u8 *bytes, u32 distance)
 {
 	u32 word;
 
