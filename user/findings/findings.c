@@ -87,8 +87,9 @@ static void findings_add(struct findings *findings, struct finding finding)
 	findings->items[findings->count++] = finding;
 }
 
+/* Most rules find nothing, so they all write in the texts of one `draft`. */
 static void findings_try(struct findings *findings, const struct evidence *evidence,
-			 enum finding_kind kind)
+			 enum finding_kind kind, const struct finding *draft)
 {
 	finding_rule *shared = evidence->adviser->kinds[kind].is_alone ? NULL : kinds[kind].rule;
 	finding_rule *own = evidence->adviser->kinds[kind].rule;
@@ -96,12 +97,13 @@ static void findings_try(struct findings *findings, const struct evidence *evide
 
 	if (!shared && !own)
 		return;
-	finding = (struct finding){kind, g_string_new(NULL), g_string_new(NULL)};
+	finding = (struct finding){kind, g_string_truncate(draft->summary, 0),
+				   g_string_truncate(draft->advice, 0)};
 	if ((shared && !shared(evidence, &finding)) || (own && !own(evidence, &finding)) ||
-	    findings_is_symptom(findings, &finding)) {
-		findings_release(&finding);
+	    findings_is_symptom(findings, &finding))
 		return;
-	}
+	finding.summary = g_string_new(finding.summary->str);
+	finding.advice = g_string_new(finding.advice->str);
 	if (evidence->adviser->kinds[kind].advice)
 		finding_advise(&finding, "%s", evidence->adviser->kinds[kind].advice);
 	findings_add(findings, finding);
@@ -198,20 +200,22 @@ struct findings *findings_of(const struct process *process, const struct figures
 	struct evidence evidence = evidence_of(process, figures);
 	const bool has_rates = findings_watched(&evidence) >= WATCH_FOR_RATES;
 	struct findings *findings = g_new0(struct findings, 1);
+	struct finding draft = {.summary = g_string_new(NULL), .advice = g_string_new(NULL)};
 
 	for (int kind = 0; kind < FINDING_KINDS && !figures_are_unreliable(figures); kind++) {
 		if (kinds[kind].flags & OF_KERNEL && !figures->explanation)
 			findings->unjudged |= evidence.is_felt << kind;
 		else if (has_rates || kinds[kind].flags & OF_KERNEL)
-			findings_try(findings, &evidence, kind);
+			findings_try(findings, &evidence, kind, &draft);
 	}
 	if (!evidence.live.has_trend)
 		findings->unjudged |= KIND(LEAK);
 	/* Pauses that are rare but long, or partly idle, are not health either. */
 	if (!findings->count && has_rates && evidence.is_felt && !figures_are_unreliable(figures)) {
 		evidence.is_costly = true;
-		findings_try(findings, &evidence, FINDING_UNEXPLAINED);
+		findings_try(findings, &evidence, FINDING_UNEXPLAINED, &draft);
 	}
+	findings_release(&draft);
 	findings_rank(findings);
 	if (!findings->count)
 		findings_conclude(findings, &evidence);

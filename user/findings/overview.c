@@ -34,10 +34,14 @@ struct findings *overview_of_service(const struct group *service)
 
 	if (findings->count || service->processes->len == 1)
 		return findings;
-	array_for_each(struct process, process, service->processes)
-		if (process->pid && process->total.observed_ns >= SETTLED_NS)
-			overview_take(findings, findings_of(process, &process->total),
-				      snapshot_title(process).text);
+	array_for_each(struct process, process, service->processes) {
+		struct findings *own;
+
+		if (!process->pid || process->total.observed_ns < SETTLED_NS)
+			continue;
+		own = findings_of(process, &process->total);
+		overview_take(findings, own, own->count ? snapshot_title(process).text : "");
+	}
 	return findings;
 }
 

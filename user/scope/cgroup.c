@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,20 +23,18 @@ struct cgroup {
 	char *base;	/* the folder of our cgroup namespace's root, if `path` is a folder too */
 };
 
-/* Each is "number:controllers:path". */
-static char **cgroup_memberships(u32 pid)
+/* Each line is "number:controllers:path". */
+static char *cgroup_memberships(u32 pid)
 {
-	g_autofree char *text = procfs_read(pid, "cgroup");
-
-	return g_strsplit(text ? text : "", "\n", 0);
+	/* Most processes in the news are gone, and /proc is slow to say so. */
+	return kill((pid_t)pid, 0) && errno == ESRCH ? NULL : procfs_read(pid, "cgroup");
 }
 
-static bool cgroup_has_controller(const struct cgroup *cgroup, const char *list)
+static bool cgroup_has_controller(const struct cgroup *cgroup, char *list)
 {
-	g_auto(GStrv) controllers = g_strsplit(list, ",", 0);
-
-	for (char **controller = controllers; *controller; controller++)
-		if (g_strv_contains((const char *const *)cgroup->options, *controller))
+	for (const char *controller; (controller = strsep(&list, ","));)
+		if (*controller &&
+		    g_strv_contains((const char *const *)cgroup->options, controller))
 			return true;
 	return false;
 }
@@ -43,15 +42,16 @@ static bool cgroup_has_controller(const struct cgroup *cgroup, const char *list)
 /* Where a process is in this hierarchy, from the root of our cgroup namespace. Or NULL. */
 static char *cgroup_read_path(const struct cgroup *cgroup, u32 pid)
 {
-	g_auto(GStrv) lines = cgroup_memberships(pid);
+	g_autofree char *text = cgroup_memberships(pid);
 
-	for (char **line = lines; *line; line++) {
-		g_auto(GStrv) fields = g_strsplit(*line, ":", 3);
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+		char *controllers;
 
-		if (g_strv_length(fields) < 3)
-			continue;
-		if (cgroup->options ? cgroup_has_controller(cgroup, fields[1]) : !*fields[1])
-			return g_strdup(fields[2]);
+		strsep(&line, ":");
+		controllers = strsep(&line, ":");
+		if (line &&
+		    (cgroup->options ? cgroup_has_controller(cgroup, controllers) : !*controllers))
+			return g_strdup(line);
 	}
 	return NULL;
 }
@@ -208,9 +208,9 @@ GPtrArray *cgroup_lineage(u32 pid, const char *controller, bool *is_v2)
 	GPtrArray *folders = g_ptr_array_new_with_free_func(g_free);
 
 	*is_v2 = !old;
-	if (!path || cgroup_count_ups(path))
+	if (!path || !*path || cgroup_count_ups(path))
 		return folders;
-	for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
+	for (char *end = path + (path[1] ? strlen(path) : 0); end; end = strrchr(path, '/')) {
 		*end = '\0';
 		g_ptr_array_add(folders,
 				g_strconcat(cgroup_mount_root, "/sys/fs/cgroup", old ? "/" : "",
@@ -228,12 +228,12 @@ static bool cgroup_says_more(const char *path, const char *other)
 
 char *cgroup_path_of(u32 pid)
 {
-	g_auto(GStrv) lines = cgroup_memberships(pid);
+	g_autofree char *text = cgroup_memberships(pid);
 	const char *best = NULL;
 	struct procfs_status status;
 
-	for (char **line = lines; *line; line++) {
-		const char *path = strchr(*line, '/');
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+		const char *path = strchr(line, '/');
 
 		if (path && (!best || (path[1] && cgroup_says_more(path, best))))
 			best = path;

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "scope/cgroup.h"
+#include "scope/procfs.h"
 
 #define NO_MEMORY_LIMIT (1ULL << 60)
 
@@ -12,9 +13,9 @@
 static char *limits_text(const char *folder, const char *name)
 {
 	g_autofree char *path = g_build_filename(folder, name, NULL);
-	char *text;
+	char *text = procfs_read_path(path);
 
-	return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
+	return text ? text : g_strdup("");
 }
 
 /* The number that follows `key` at the start of a line, or 0. "max" and -1 are 0 too. */

@@ -30,9 +30,9 @@ static int procfs_open(u32 pid, const char *name)
 	return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-char *procfs_read_sized(u32 pid, const char *name, size_t *size)
+/* Closes it. */
+static char *procfs_read_all(int fd, size_t *size)
 {
-	const int fd = procfs_open(pid, name);
 	size_t room = 0;
 	char *text = NULL;
 	ssize_t got;
@@ -49,6 +49,18 @@ char *procfs_read_sized(u32 pid, const char *name, size_t *size)
 	text[*size] = '\0';
 	close(fd);
 	return text;
+}
+
+char *procfs_read_sized(u32 pid, const char *name, size_t *size)
+{
+	return procfs_read_all(procfs_open(pid, name), size);
+}
+
+char *procfs_read_path(const char *path)
+{
+	size_t size;
+
+	return procfs_read_all(open(path, O_RDONLY | O_CLOEXEC), &size);
 }
 
 char *procfs_read(u32 pid, const char *name)

@@ -57,5 +57,6 @@ bool procfs_read_number(u32 pid, const char *key, u32 *number);
 char *procfs_read(u32 pid, const char *name);
 char *procfs_read_comm(u32 pid); /* not cleaned */
 char *procfs_read_sized(u32 pid, const char *name, size_t *size);
+char *procfs_read_path(const char *path); /* any file of the kernel's, such as a cgroup's */
 
 #endif
