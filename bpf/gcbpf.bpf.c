@@ -4,6 +4,7 @@
 #include "cputime.h"
 #include "goroutine.h"
 #include "lifecycle.h"
+#include "past.h"
 #include "relay.h"
 #include "shortcut.h"
 #include "values.h"
@@ -121,6 +122,8 @@ VERIFIED_ONCE u32 hook_run_step(struct thread *thread, u32 index)
 		return registry_fold(thread->identity, operands_number(thread, &step->a));
 	case ACTION_ORIGIN:
 		return origins_take(thread, step);
+	case ACTION_PAST:
+		return past_replay(thread, step);
 	case ACTION_LOADED:
 		return lifecycle_loaded(thread->identity);
 	default:

@@ -64,18 +64,23 @@ VERIFIED_ONCE u64 operands_number(struct thread *thread, const struct operand *o
 	return operands_cut(operand->size, value);
 }
 
+static __always_inline u64 operands_static_name(const struct thread *thread, u64 value)
+{
+	const u64 address = value - thread->slots[SLOT_BIAS];
+
+	if (!value || address < thread->static_begin || address >= thread->static_end)
+		return NAME_UNKNOWN;
+	return (u64)NAME_STATIC << NAME_KIND_SHIFT | (u64)thread->file << NAME_FILE_SHIFT | address;
+}
+
 /* NAME_UNKNOWN unless it is a label, or a string in a read-only part of the hooked file. */
 static __always_inline u64 operands_constant_name(const struct thread *thread,
 						  const struct operand *operand, u64 value)
 {
-	u64 file = (u64)thread->file << NAME_FILE_SHIFT, address = value - thread->slots[SLOT_BIAS];
-
 	if (operand->form == FORM_LABEL)
-		return (u64)NAME_LABEL << NAME_KIND_SHIFT | file |
+		return (u64)NAME_LABEL << NAME_KIND_SHIFT | (u64)thread->file << NAME_FILE_SHIFT |
 		       (u64)operand->label << NAME_LABEL_SHIFT | (u32)value;
-	if (value && address >= thread->static_begin && address < thread->static_end)
-		return (u64)NAME_STATIC << NAME_KIND_SHIFT | file | address;
-	return NAME_UNKNOWN;
+	return operands_static_name(thread, value);
 }
 
 VERIFIED_ONCE u64 operands_hash_string(struct thread *thread, u64 address)
@@ -96,9 +101,17 @@ VERIFIED_ONCE u64 operands_hash_string(struct thread *thread, u64 address)
 	return name;
 }
 
+/* The name that is the C string at an address. */
+static __always_inline u64 operands_string(struct thread *thread, u64 address)
+{
+	const u64 name = operands_static_name(thread, address);
+
+	return name == NAME_UNKNOWN && address ? operands_hash_string(thread, address) : name;
+}
+
 VERIFIED_ONCE u64 operands_name(struct thread *thread, const struct operand *operand)
 {
-	u64 value, name;
+	u64 value;
 
 	if (!thread || !operand || operand->form < FORM_NUMBER)
 		return NAME_UNKNOWN;
@@ -106,8 +119,8 @@ VERIFIED_ONCE u64 operands_name(struct thread *thread, const struct operand *ope
 	value = operands_number(thread, operand);
 	if (thread->unreadable)
 		return NAME_UNKNOWN;
-	name = operands_constant_name(thread, operand, value);
-	return name == NAME_UNKNOWN && value ? operands_hash_string(thread, value) : name;
+	return operand->form == FORM_LABEL ? operands_constant_name(thread, operand, value)
+					   : operands_string(thread, value);
 }
 
 #endif

@@ -448,6 +448,23 @@ static __always_inline int spans_note_stopped(struct thread *thread, const struc
 	return 0;
 }
 
+/* The same as the stop ends, by the runtime's clock. Its begin's probe came before that started. */
+static __always_inline int spans_note_timed(struct thread *thread, const struct step *step)
+{
+	struct frame *frame = &thread->stacks[SPAN_PAUSE].frames[0];
+	const u64 length_ns = operands_number(thread, &step->c);
+	const u64 stopping_ns = operands_number(thread, &step->b);
+
+	if (thread->unreadable || stopping_ns > length_ns)
+		return 0;
+	if (length_ns < thread->now_ns - frame->start_ns)
+		frame->start_ns = thread->now_ns - length_ns;
+	if (stopping_ns <= thread->now_ns - frame->start_ns)
+		thread->stop.stopping_ns = stopping_ns;
+	thread->stop.stopping_name = operands_name(thread, &step->a);
+	return 0;
+}
+
 static __always_inline void spans_charge(struct thread *thread, const struct stack *stack)
 {
 	union row *row = rows_get(thread, ROW_CPU, true);
@@ -484,7 +501,8 @@ VERIFIED_ONCE int spans_amend(struct thread *thread, const struct step *step)
 	case ACTION_DISCARD:
 		return spans_unwind(thread, step->type, innermost->top, true);
 	case ACTION_STOPPED:
-		return spans_note_stopped(thread, step);
+		return step->c.form ? spans_note_timed(thread, step)
+				    : spans_note_stopped(thread, step);
 	case ACTION_RENAME:
 		top->name = operands_name(thread, &step->a);
 		break;

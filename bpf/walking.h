@@ -15,6 +15,18 @@
 /* Returns are dear under the mitigations for speculation, and each op in a call takes verifying. */
 #define OPS_PER_CALL 8
 
+struct past_span {
+	u64 name, start_ns, end_ns;
+};
+
+/* What a walk has found for past.h, and how far that is with it. */
+struct past {
+	u32 count, next, open;
+	u64 at_ns, name;
+	u64 ends_ns[SPAN_DEPTH + 1]; /* of the hit, and then of each open span */
+	struct past_span spans[WALK_PAST_SPANS];
+};
+
 /* The thread's, since a probe can be preempted on its CPU. */
 struct walk {
 	u64 registers[WALK_REGISTERS];
@@ -31,6 +43,7 @@ struct walk {
 };
 
 TASK_STORAGE(walks, struct walk);
+TASK_STORAGE(pasts, struct past); /* apart, since some kernels give a probe no more than 8 KB */
 SIZED_MAP(sent_ids, BPF_MAP_TYPE_LRU_HASH, u64, bool);
 
 static __always_inline bool walking_was_sent(u64 id)
@@ -195,6 +208,19 @@ static __always_inline u64 walking_code_version(const struct frame_message *fram
 	return state_mix(state_mix(frame->file, frame->bias), process ? process->loads : 0);
 }
 
+static __always_inline bool walking_past_span(struct walk *walk, u64 name)
+{
+	struct past *past = bpf_task_storage_get(&pasts, bpf_get_current_task_btf(), NULL, 0);
+
+	if (!past || past->count >= WALK_PAST_SPANS) {
+		state_count_lost();
+		return true;
+	}
+	past->spans[state_index(past->count++, WALK_PAST_SPANS)] =
+		(struct past_span){name, walk->frame.words[2], walk->frame.words[3]};
+	return true;
+}
+
 /* The ops that are not arithmetic, jumps or loads that succeed. */
 VERIFIED_ONCE int walking_report(struct walk *walk, const struct walk_op *op, u64 a, u64 b)
 {
@@ -242,6 +268,8 @@ VERIFIED_ONCE int walking_report(struct walk *walk, const struct walk_op *op, u6
 	case WALK_SET_THREAD_ID:
 		identity_name_thread(walk->origin.comm, a);
 		return true;
+	case WALK_PAST_SPAN:
+		return walking_past_span(walk, a);
 	case WALK_CANCEL:
 		walk->is_cancelled = true;
 		return false;

@@ -78,6 +78,7 @@ enum action {
 	ACTION_REGISTRY_CLOSE, /* a: the same */
 	ACTION_ORIGIN, /* of the origin_kind `type`; a: argument, b: explicit or bytes, c: walk */
 	ACTION_LOADED, /* the dynamic loader changed the mappings */
+	ACTION_PAST,   /* spans of `type` that the runtime has timed; a: argument, c: walk */
 };
 
 enum comparison {

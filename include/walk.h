@@ -25,6 +25,7 @@
 #define WALK_SLICE_OPS 512
 #define WALK_COUNTED_BYTES 512
 #define WALK_DIGEST_BYTES 128
+#define WALK_PAST_SPANS 128
 
 /* IDs below STACK_FIRST_ID stand for no walk. */
 #define STACK_NONE 0ULL
@@ -72,6 +73,7 @@ enum walk_code {
 	WALK_CUT,	     /* ends a stack that has more frames */
 	WALK_LOAD_VARINT,    /* LEB128 at A, whose register it moves on */
 	WALK_COUNT_NEWLINES, /* among B bytes at A, in characters of `size`; -1 if unreadable */
+	WALK_PAST_SPAN, /* A is the address of its name; WALK_MORE_WORDS has its start and end */
 };
 #define WALK_NEGATED(code) (WALK_IF_EQUAL + (((code)-WALK_IF_EQUAL) ^ 1))
 

@@ -27,6 +27,7 @@ Z_CYCLE = re.compile(r"(?:Garbage|Minor|Major) Collection \(([\w .]+(?:\(\))?)\)
 Z_CYCLE_END = re.compile(r"Collection \(.*\) \d+M\(\d+%\)->(\d+)M")
 G1_CYCLE_EDGE = re.compile(r"Concurrent (?:Mark|Undo) Cycle")
 EVACUATE = re.compile(r"Merge Heap Roots: ([\d.]+)ms\n.* Evacuate Collection Set: ([\d.]+)ms")
+FULL_MARK = "Phase 1: Mark live objects|Marking Phase"
 STALL = re.compile(r"Allocation Stall \(.*\) ([\d.]+)ms")
 COLLECTORS = {
     "serial": ["-XX:+UseSerialGC"],
@@ -112,6 +113,10 @@ def check_stopping(process, account):
             for part in SAFEPOINT.split(account.details) if part]
     assert pauses["full"] == sum(map(bool, full)) and pauses["young"]
     assert any(path.startswith("full/") and "safepoint" not in path for path in pauses)
+    if "events" not in process:  # then the phases come from the JVM's own list
+        assert_spans_agree(process, "pause", [
+            1e6 * float(ms) for ms in re.findall(rf"(?:{FULL_MARK}) ([\d.]+)ms", account.details)],
+            f"full/(?:{FULL_MARK})")
     assert process["heap"]["after"] >> 20 == int(STOPPING.findall(account.details)[-1][3])
 
 

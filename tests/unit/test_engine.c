@@ -607,6 +607,79 @@ static void test_a_blind_time_clears_only_older_variables_and_cycles(void **stat
 	}
 }
 
+/* Fills some of the time until `end_ns` with a tree of calls, listed in the order of their starts.
+ */
+static u64 add_past_calls(struct program *program, u64 at_ns, u64 end_ns, u8 depth)
+{
+	u64 sum_ns = 0;
+
+	while (depth <= SPAN_DEPTH && program->calls->len < WALK_PAST_SPANS && at_ns + 2 < end_ns) {
+		const u64 start_ns = at_ns + below(program, 2);
+		const u32 index = program->calls->len;
+		struct call call = {start_ns, start_ns + 1 + below(program, end_ns - start_ns),
+				    .type = SPAN_CONCURRENT, .depth = depth};
+
+		g_array_append_val(program->calls, call);
+		if (below(program, 2))
+			call.child_ns = add_past_calls(program, start_ns, call.end_ns, depth + 1);
+		g_array_index(program->calls, struct call, index) = call;
+		sum_ns += call.end_ns - start_ns;
+		at_ns = call.end_ns;
+	}
+	return sum_ns;
+}
+
+/* Runs a walk that reports the program's calls, in the hit that it has last. */
+static void run_past(struct program *program)
+{
+	u32 index = SITE_STEPS;
+	struct hit last = *add_hit(
+		program, 0, 0,
+		(struct step){ACTION_PAST, SPAN_CONCURRENT, .c = number(index * INSTRUCTION_OPS)});
+
+	g_array_set_size(program->hits, program->hits->len - 1);
+	run(program, streaming);
+	item_for_each(struct call, call, program->calls) {
+		const union instruction code = {
+			.ops = {{WALK_MORE_WORDS, .a_plus = (s32)call->start_ns,
+				 .b_plus = (s32)call->end_ns},
+				{WALK_PAST_SPAN},
+				{WALK_ADD, 2},
+				{WALK_ADD, 2}}};
+
+		bpf_map_update_elem(&instructions, &index, &code, BPF_ANY);
+		index++;
+	}
+	run_hit(program, &last);
+}
+
+/* Whatever times a runtime gives, the spans lie within their cycle and their parents. */
+static void test_spans_that_the_runtime_timed(void **state)
+{
+	for (seed = 0; seed < SEEDS; seed++) {
+		struct program program = program_new();
+		const u64 cycle_ns =
+			add_hit(&program, 0, 0, (struct step){ACTION_CYCLE_BEGIN})->time_ns;
+		g_autoptr(GArray) sent = NULL;
+
+		add_past_calls(&program, cycle_ns, cycle_ns + TICK_NS, 1);
+		item_for_each(struct call, call, program.calls)
+			if (seed % 2 && !below(&program, 4))
+				*(below(&program, 2) ? &call->start_ns : &call->end_ns) =
+					below(&program, 8 * TICK_NS);
+		run_past(&program);
+		sent = sent_calls(false);
+		item_for_each(struct call, call, sent)
+			EXPECT(cycle_ns <= call->start_ns &&
+			       call->start_ns + call->child_ns <= call->end_ns &&
+			       call->end_ns <= host.now_ns &&
+			       (seed % 2 || has_call(program.calls, call)));
+		if (seed % 2 == 0)
+			expect_totals(program.calls);
+		program_free(&program);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -617,6 +690,7 @@ int main(void)
 		cmocka_unit_test(test_the_shortcut_changes_no_row),
 		cmocka_unit_test(test_a_blind_time_clears_anything),
 		cmocka_unit_test(test_a_blind_time_clears_only_older_variables_and_cycles),
+		cmocka_unit_test(test_spans_that_the_runtime_timed),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

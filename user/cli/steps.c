@@ -22,7 +22,7 @@ static const struct wording actions[] = {
 	[ACTION_DISCARD] = {"discard T"},
 	[ACTION_CHARGE] = {"keep only the CPU time of T"},
 	[ACTION_EXEMPT] = {"leave out the CPU time of T"},
-	[ACTION_STOPPED] = {"stopped A", {NULL, "after"}},
+	[ACTION_STOPPED] = {"stopped A", {NULL, "after", "of"}},
 	[ACTION_COLLECTION] = {"collection", {"name", "cause"}},
 	[ACTION_CYCLE_BEGIN] = {"begin cycle A", {NULL, "cause"}},
 	[ACTION_CYCLE_END] = {"end cycle"},
@@ -37,6 +37,7 @@ static const struct wording actions[] = {
 	[ACTION_REGISTRY_CLOSE] = {"close the counters at A"},
 	[ACTION_ORIGIN] = {"take the trigger", {"from", "explicit"}},
 	[ACTION_LOADED] = {"look for new libraries"},
+	[ACTION_PAST] = {"read each T that the runtime timed", {"from"}},
 };
 
 static const struct wording conditions[] = {

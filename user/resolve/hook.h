@@ -23,6 +23,8 @@ enum event_class {
 	CLASS_OBJECTS = 1 << 5,	   /* a trap for each chunk operation */
 	CLASS_LOADER = 1 << 6,	   /* not the user's to choose: reports dlopen */
 	CLASS_ALLOCATORS = 1 << 7, /* samples of the stacks that allocate */
+	CLASS_EXPLAINED = 1 << 8,  /* --explain needs a hit at each edge within a stop */
+	CLASS_STREAMED = 1 << 9,   /* each span is wanted as it ends */
 	CLASS_DEFAULT = CLASS_SPANS | CLASS_CHUNKS | CLASS_TYPES | CLASS_VALUES,
 };
 
@@ -97,6 +99,7 @@ struct hook_step {
 #define DISCARD(span) STEP(ACTION_DISCARD, .type = (span))
 #define CHARGE(span) STEP(ACTION_CHARGE, .type = (span))
 #define EXEMPT(span) STEP(ACTION_EXEMPT, .type = (span))
+/* With `.c`, how long the runtime says that the stop has lasted, it can be told as that ends. */
 #define STOPPED(name, ...) STEP(ACTION_STOPPED, .type = SPAN_PAUSE, .a = TEXT(name), __VA_ARGS__)
 #define COLLECTION(...) STEP(ACTION_COLLECTION, __VA_ARGS__)
 #define CYCLE_BEGIN(name, cause, ...) \
@@ -117,6 +120,8 @@ struct hook_step {
 	ORIGIN(ORIGIN_TRIGGER, walk, .b = (is_explicit), __VA_ARGS__)
 #define LATE(walk, ...) ORIGIN(ORIGIN_LATE, walk, __VA_ARGS__)
 #define ALLOCATION(walk, bytes, ...) ORIGIN(ORIGIN_ALLOCATION, walk, .b = (bytes), __VA_ARGS__)
+/* The walk reports with walker_past_span(). `.a` is its argument, and `.b` a register it reads. */
+#define PAST(span, walk, ...) STEP(ACTION_PAST, .type = (span), .c = (walk), __VA_ARGS__)
 #define SET(variable, value, ...) STEP(ACTION_SET, .slot = (variable), .a = (value), __VA_ARGS__)
 
 /* WHEN(condition, step, ...) runs the steps only if the condition holds. Blocks nest. */

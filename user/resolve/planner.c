@@ -275,7 +275,7 @@ static bool planner_reads_name(const struct step *step)
 			      step->action == ACTION_RENAME || step->action == ACTION_CAUSE ||
 			      step->action == ACTION_COUNT || step->action == ACTION_VALUE;
 
-	return (has_name && step->a.form == FORM_NUMBER) ||
+	return step->action == ACTION_PAST || (has_name && step->a.form == FORM_NUMBER) ||
 	       (has_cause && step->b.form == FORM_NUMBER);
 }
 

@@ -201,6 +201,12 @@ void walker_open_frame(struct walker *walker, const struct word words[WALK_WORDS
 		    walker_add(walker, WALK_FRAME, words[0], words[1]));
 }
 
+void walker_past_span(struct walker *walker, struct word name, struct word start, struct word end)
+{
+	walker_add(walker, WALK_MORE_WORDS, start, end);
+	walker_add(walker, WALK_PAST_SPAN, name, WORD(0));
+}
+
 bool walker_in(struct walker *walker)
 {
 	struct block *block = &walker->blocks[walker->depth - 1];

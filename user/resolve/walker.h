@@ -88,6 +88,9 @@ void walker_bytes(struct walker *walker, struct word address, struct word size);
 /* WALK_END, WALK_CUT, WALK_UNKNOWN_FRAME, WALK_CANCEL or a WALK_SET_. Not in a description. */
 void walker_tell(struct walker *walker, enum walk_code code, struct word value);
 
+/* For PAST(), in the order of their starts, and by the clock of SLOT_NOW. */
+void walker_past_span(struct walker *walker, struct word name, struct word start, struct word end);
+
 /* Keeps a word for later steps and hits. `slot` is a thread variable. */
 void walker_keep(struct walker *walker, int slot, struct word value);
 

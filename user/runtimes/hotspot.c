@@ -11,12 +11,14 @@
 #include "runtimes/hotspot_sampler.h"
 #include "runtimes/hotspot_stacks.h"
 #include "runtimes/hotspot_stops.h"
+#include "runtimes/hotspot_timer.h"
 
 #define VERSION_PREFIX " JRE ("
 #define SUMMARY_USED 32 /* in GCHeapSummary, after its three addresses */
 #define MOST_PHASE_CALLS 32
 #define MARKED_SIZE 48 /* of ZStatHeap::ZAtMarkEnd, in ZGC without generations */
 #define MARKED_LIVE 24
+#define G1_CLEANS_UP (SLOT_PROCESS_VARIABLE + 3)
 static const char *const collections[] = {[HELD_GC] = "young", [HELD_FULL_GC] = "full"};
 
 /* Empty if there is no such function. */
@@ -59,9 +61,9 @@ static void hotspot_plan_span(struct planner *planner, const char *purpose, cons
 	PLANNER_ADD(planner, hooks);
 }
 
-/* Appends `hook` at each call of a function, except in reference processing. */
-static bool hotspot_hook_calls(const struct image *image, const char *callee, struct hook hook,
-			       GArray *hooks)
+/* Appends `hook` at each call of a function, except in callers whose names match an expression. */
+static bool hotspot_hook_calls(const struct image *image, const char *callee, const char *except,
+			       struct hook hook, GArray *hooks)
 {
 	struct symbol symbol = {0};
 	const bool exists = image_symbol(image, callee, &symbol);
@@ -74,7 +76,7 @@ static bool hotspot_hook_calls(const struct image *image, const char *callee, st
 			return false;
 		hook.address = call->address;
 		hook.found_as = symbol.name;
-		if (!strstr(symbol.name, "RefProc"))
+		if (!g_regex_match_simple(except, symbol.name, 0, 0))
 			g_array_append_val(hooks, hook);
 	}
 	return exists && calls->len && calls->len <= MOST_PHASE_CALLS;
@@ -93,8 +95,10 @@ static void hotspot_plan_evacuation(struct planner *planner, const char *owner)
 		{"G1 evacuates", .symbol = copy,
 		 .steps = {end, BEGIN(SPAN_PHASE, TEXT("evacuate"), .flags = STEP_OPTIONAL)}},
 		{"G1 cleans up", .symbol = post,
-		 .steps = {end, BEGIN(SPAN_PHASE, TEXT("post evacuate"), .flags = STEP_OPTIONAL)}},
-		{"G1 has cleaned up", .symbol = post, .at_returns = true, .steps = {end}},
+		 .steps = {end, BEGIN(SPAN_PHASE, TEXT("post evacuate"), .flags = STEP_OPTIONAL),
+			   SET(G1_CLEANS_UP, CONSTANT(true))}},
+		{"G1 has cleaned up", .symbol = post, .at_returns = true,
+		 .steps = {end, SET(G1_CLEANS_UP, CONSTANT(false))}},
 	};
 
 	if (image_symbol(planner->image, copy, NULL))
@@ -102,12 +106,13 @@ static void hotspot_plan_evacuation(struct planner *planner, const char *owner)
 }
 
 /* A task runs only for a kind of reference that was found, so most pauses pay for no trap. */
-static void hotspot_plan_references(struct planner *planner)
+static void hotspot_plan_references(struct planner *planner, struct hook_step wanted)
 {
 	static const char task[] = "_ZN18ReferenceProcessor8run_taskE*";
 	const struct hook hooks[] = {
 		{"references are processed", .symbol = task,
-		 .steps = {BEGIN(SPAN_PHASE, TEXT("references"), .flags = STEP_OPTIONAL)}},
+		 .steps = {WHEN(wanted,
+				BEGIN(SPAN_PHASE, TEXT("references"), .flags = STEP_OPTIONAL))}},
 		{"references have been processed", .symbol = task, .at_returns = true,
 		 .steps = {END(SPAN_PHASE, .flags = STEP_OPTIONAL)}},
 	};
@@ -116,11 +121,18 @@ static void hotspot_plan_references(struct planner *planner)
 		PLANNER_ADD(planner, hooks);
 }
 
+static void hotspot_plan_unreported_phases(struct planner *planner, struct hook_step has_references)
+{
+	hotspot_plan_references(planner, has_references);
+	hotspot_plan_evacuation(planner, "15G1CollectedHeap"); /* JDK 17 */
+	hotspot_plan_evacuation(planner, "16G1YoungCollector");
+}
+
 /*
  * Every pause reports three or four steps of reference processing, which mostly last a microsecond
  * and are within a larger phase. Probing the other callers of the timer saves their traps.
  */
-static void hotspot_plan_phases(struct planner *planner)
+static void hotspot_plan_live_phases(struct planner *planner)
 {
 	static const char begin[] = "_ZN7GCTimer23register_gc_phase_startE*";
 	static const char end[] = "_ZN7GCTimer21register_gc_phase_endE*";
@@ -129,15 +141,16 @@ static void hotspot_plan_phases(struct planner *planner)
 	const struct hook ends = {"phase ends", .steps = {END(SPAN_PHASE, .flags = STEP_OPTIONAL)}};
 	g_autoptr(GArray) hooks = g_array_new(false, false, sizeof(struct hook));
 
-	if (!hotspot_hook_calls(planner->image, begin, begins, hooks) ||
-	    !hotspot_hook_calls(planner->image, end, ends, hooks) ||
+	hotspot_plan_span(planner, "concurrent phases",
+			  "_ZN17ConcurrentGCTimer28register_gc_concurrent_startE*",
+			  "_ZN17ConcurrentGCTimer26register_gc_concurrent_endE*", SPAN_CONCURRENT);
+	if (!hotspot_hook_calls(planner->image, begin, "RefProc", begins, hooks) ||
+	    !hotspot_hook_calls(planner->image, end, "RefProc", ends, hooks) ||
 	    !planner_add(planner, (struct hook *)hooks->data, hooks->len)) {
 		hotspot_plan_span(planner, "phases", begin, end, SPAN_PHASE);
 		return;
 	}
-	hotspot_plan_references(planner);
-	hotspot_plan_evacuation(planner, "15G1CollectedHeap"); /* JDK 17 */
-	hotspot_plan_evacuation(planner, "16G1YoungCollector");
+	hotspot_plan_unreported_phases(planner, PLANNED(true));
 }
 
 /* An operation that begins as a young collection can turn into a full one. */
@@ -261,7 +274,46 @@ static const char *hotspot_find_cycle_end(const struct image *image)
 	return calls->len ? sends : "_ZN8GCTracer13report_gc_endE*";
 }
 
-static void hotspot_plan_cycles(struct planner *planner, const struct causes *causes)
+/*
+ * All of a cycle's phases are read from its timer, by the hit that ends it. Those of a pause within
+ * a concurrent cycle cannot wait that long. ZGC's pauses and G1's young ones report none.
+ */
+static bool hotspot_plan_timed_ends(struct planner *planner)
+{
+	g_autoptr(GArray) hooks = g_array_new(false, false, sizeof(struct hook));
+
+	if ((planner->classes & (CLASS_EXPLAINED | CLASS_STREAMED | CLASS_DETAIL)) ||
+	    !hotspot_timer_is_known(planner))
+		return false;
+	const struct value phases = hotspot_timer_pause_walk(planner);
+	const struct hook pause = {
+		"a pause's phases",
+		.steps = {PAST(SPAN_PHASE, phases,
+			       .a = ARG(0, .offsets = {HOTSPOT_TIMER_PARTITIONS}))}};
+	const struct hook cycle = {
+		"cycle ends, phases",
+		.steps = {WHEN(IS_OPEN(SPAN_PAUSE),
+			       PAST(SPAN_PHASE, phases, .a = ARG(2), .b = ARG(1))),
+			  WHEN(IS_CLOSED(SPAN_PAUSE),
+			       PAST(SPAN_CONCURRENT, hotspot_timer_concurrent_walk(planner),
+				    .a = ARG(2), .b = ARG(1)),
+			       CYCLE_END(.flags = STEP_OPTIONAL))}};
+
+	/* All of G1's cycles can end at one call. The young ones have no need to come this far. */
+	struct hook g1_cycle = cycle;
+
+	g1_cycle.symbol = "_ZN11OldGCTracer18report_gc_end_implE*";
+	hotspot_exclude_tracer(planner->image, &g1_cycle, "_ZTV15SerialOldTracer");
+	hotspot_exclude_tracer(planner->image, &g1_cycle, "_ZTV17ParallelOldTracer");
+	g_array_append_val(hooks, g1_cycle);
+	return hotspot_hook_calls(planner->image, HOTSPOT_TIMER_PAUSE_END, "StatPhasePause|GCTimer",
+				  pause, hooks) &&
+	       hotspot_hook_calls(planner->image, "_ZN8GCTracer13report_gc_endE*", "G1", cycle,
+				  hooks) &&
+	       planner_add(planner, (struct hook *)hooks->data, hooks->len);
+}
+
+static void hotspot_plan_cycles(struct planner *planner, const struct causes *causes, bool has_ends)
 {
 	const bool has_causes = causes->explicit;
 	const struct value cause = has_causes ? ARG(1, .size = 4, LABELS(causes->names)) : UNKNOWN;
@@ -310,7 +362,7 @@ static void hotspot_plan_cycles(struct planner *planner, const struct causes *ca
 	if (image_symbol(planner->image, g1_begins.symbol, NULL) &&
 	    planner_add(planner, &g1_begins, 1))
 		hotspot_exclude_tracer(planner->image, &cycles[0], G1_MARKING);
-	PLANNER_ADD(planner, cycles);
+	planner_add(planner, cycles, G_N_ELEMENTS(cycles) - has_ends);
 	if (!has_causes)
 		planner_note_unavailable(planner, "cause",
 					 "the names cannot be read from this build");
@@ -351,18 +403,21 @@ static void hotspot_plan_heap(struct planner *planner)
 static bool hotspot_plan_symbols(struct planner *planner)
 {
 	struct causes causes = {0};
+	bool is_timed;
 
 	hotspot_causes_read(planner->image, &causes);
 	if (!hotspot_stops_plan_symbols(planner, &causes))
 		return false;
 	hotspot_stacks_plan(planner, &causes);
-	hotspot_plan_cycles(planner, &causes);
+	is_timed = hotspot_plan_timed_ends(planner);
+	hotspot_plan_cycles(planner, &causes, is_timed);
 	hotspot_plan_heap(planner);
 	hotspot_plan_full_collections(planner);
-	hotspot_plan_phases(planner);
-	hotspot_plan_span(planner, "concurrent phases",
-			  "_ZN17ConcurrentGCTimer28register_gc_concurrent_startE*",
-			  "_ZN17ConcurrentGCTimer26register_gc_concurrent_endE*", SPAN_CONCURRENT);
+	if (is_timed)
+		hotspot_plan_unreported_phases(planner,
+					       EQUAL(VARIABLE(G1_CLEANS_UP), CONSTANT(true)));
+	else
+		hotspot_plan_live_phases(planner);
 	hotspot_plan_stalls(planner, 'Z');
 	hotspot_plan_stalls(planner, 'X');
 	return true;

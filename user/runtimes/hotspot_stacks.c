@@ -8,6 +8,7 @@
 
 #include <string.h>
 
+#include "resolve/emulated.h"
 #include "resolve/locate.h"
 #include "resolve/registers.h"
 #include "runtimes/hotspot_frames.h"
@@ -18,6 +19,7 @@
 #define OPERATION_REQUESTER 8	  /* after the table of virtual functions */
 #define LEAST_HUMONGOUS_WORDS (256 << 7)
 #define FURTHEST_ALLOCATOR 4096
+#define SLEEP "_ZN2os17naked_short_sleepEl"
 
 struct threads {
 	struct word at, end, next;
@@ -170,13 +172,20 @@ static struct value hotspot_stacks_requester_walk(struct planner *planner,
 	return walker_finish(w);
 }
 
-/* Its argument is the thread, which has stopped. */
-static struct value hotspot_stacks_late_walk(struct planner *planner)
+/* Its argument is the thread. One that may still run gets only its name, unless it has stopped. */
+static struct value hotspot_stacks_late_walk(struct planner *planner, bool may_run)
 {
 	struct walker *w = hotspot_stacks_new_walker(planner);
 	struct symbol stub;
 
 	hotspot_stacks_name_thread(w, WALKER_ARGUMENT);
+	if (may_run) {
+		const struct word state = LOAD(WALKER_ARGUMENT, VM_THREAD_STATE, 4);
+
+		WALKER_IF(w, state, WALK_IF_DIFFERENT, PARAMETER(VM_STATE_BLOCKED))
+			WALKER_IF(w, state, WALK_IF_DIFFERENT, PARAMETER(VM_STATE_NATIVE))
+				walker_tell(w, WALK_END, WORD(0));
+	}
 	if (image_symbol(planner->image, "_ZN13SharedRuntime33_polling_page_return_handler_blobE",
 			 &stub))
 		hotspot_frames_tell_returning(
@@ -191,10 +200,11 @@ void hotspot_stacks_plan_stop(struct planner *planner, const struct causes *caus
 	const struct value walk = hotspot_stacks_requester_walk(planner, causes);
 	const struct value operation = VARIABLE(GC_OPERATION), no = CONSTANT(false);
 
-	HOOK_APPEND(stopped,
-		    WHEN(DIFFERENT(VARIABLE(LATE_THREAD), CONSTANT(0)),
-			 LATE(hotspot_stacks_late_walk(planner), .a = VARIABLE(LATE_THREAD)),
-			 SET(LATE_THREAD, CONSTANT(0))));
+	if (stopped)
+		HOOK_APPEND(stopped, WHEN(DIFFERENT(VARIABLE(LATE_THREAD), CONSTANT(0)),
+					  LATE(hotspot_stacks_late_walk(planner, false),
+					       .a = VARIABLE(LATE_THREAD)),
+					  SET(LATE_THREAD, CONSTANT(0))));
 	HOOK_APPEND(
 		end,
 		WHEN(DIFFERENT(VARIABLE(HELD), CONSTANT(HELD_NOTHING)),
@@ -229,20 +239,45 @@ static struct value hotspot_stacks_running_walk(struct planner *planner)
 	return walker_finish(w);
 }
 
+static GArray *hotspot_stacks_decode_waiter(const struct image *image)
+{
+	struct function waiter = {0};
+
+	if (!locate_symbol(image, "_ZN20SafepointSynchronize19synchronize_threadsE*", &waiter))
+		locate_symbol(image, "_ZN20SafepointSynchronize5beginEv", &waiter);
+	return code_function(image, waiter.address, waiter.size);
+}
+
+/* The VM thread wakes from its last sleep to find that the late thread has stopped. */
+bool hotspot_stacks_plan_wakings(struct planner *planner)
+{
+	g_autoptr(GArray) code = hotspot_stacks_decode_waiter(planner->image);
+	g_autoptr(GArray) calls = locate_calls(planner->image, code, SLEEP);
+	g_autoptr(GArray) hooks = g_array_new(false, false, sizeof(struct hook));
+	struct hook hook = {"a late thread's stack",
+			    .found_as = "end of the wait for the safepoint",
+			    .steps = {WHEN(DIFFERENT(VARIABLE(LATE_THREAD), CONSTANT(0)),
+					   LATE(hotspot_stacks_late_walk(planner, true),
+						.a = VARIABLE(LATE_THREAD)))}};
+
+	code_for_each(call, calls) {
+		hook.address = emulated_after_call(code, code_at(code, call->address), 0);
+		if (!hook.address)
+			return false;
+		g_array_append_val(hooks, hook);
+	}
+	return hooks->len && planner_add(planner, (struct hook *)hooks->data, hooks->len);
+}
+
 /* The VM thread turns to these ways of waiting only when a stop is slow. */
 static void hotspot_stacks_plan_waits(struct planner *planner)
 {
-	static const char *const waits[] = {"_ZN2os17naked_short_sleepEl", "_ZN2os11naked_yieldEv",
-					    "_ZN2os10NakedYieldEv", "_ZN2os9yield_allEi"};
+	static const char *const waits[] = {SLEEP, "_ZN2os11naked_yieldEv", "_ZN2os10NakedYieldEv",
+					    "_ZN2os9yield_allEi"};
 	struct hook hook = {"a thread is late", .found_as = "located wait for the safepoint",
 			    .steps = {LATE(hotspot_stacks_running_walk(planner))}};
-	g_autoptr(GArray) code = NULL;
-	struct function waiter = {0};
+	g_autoptr(GArray) code = hotspot_stacks_decode_waiter(planner->image);
 
-	if (!locate_symbol(planner->image, "_ZN20SafepointSynchronize19synchronize_threadsE*",
-			   &waiter))
-		locate_symbol(planner->image, "_ZN20SafepointSynchronize5beginEv", &waiter);
-	code = code_function(planner->image, waiter.address, waiter.size);
 	for (size_t i = 0; i < G_N_ELEMENTS(waits); i++) {
 		g_autoptr(GArray) calls = locate_calls(planner->image, code, waits[i]);
 

@@ -18,9 +18,13 @@ enum {
 	HELD_FULL_GC
 };
 
-/* Adds steps to the hooks for when all threads have stopped, and, before its END, for the end. */
+/* Adds steps to the hooks for when all threads have stopped, and, before its END, for the end.
+ * `stopped` is NULL after hotspot_stacks_plan_wakings(). */
 void hotspot_stacks_plan_stop(struct planner *planner, const struct causes *causes,
 			      struct hook *stopped, struct hook *end);
+
+/* Takes late threads' stacks without a hook for when all have stopped. False if it cannot. */
+bool hotspot_stacks_plan_wakings(struct planner *planner);
 
 /* Adds the hooks that only stacks need. */
 void hotspot_stacks_plan(struct planner *planner, const struct causes *causes);

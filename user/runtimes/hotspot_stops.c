@@ -9,6 +9,7 @@
 #include "model/span.h"
 #include "resolve/emulated.h"
 #include "resolve/locate.h"
+#include "resolve/registers.h"
 #include "runtimes/hotspot_stacks.h"
 
 #define OPERATIONS 128
@@ -16,6 +17,15 @@
 #define WIDEST_CLASSES (4 << 20) /* bytes between the first and last table of virtual functions */
 #define OPERATION(...) \
 	GLOBAL("_ZN16SafepointTracing13_current_typeE", FIELD(0), .size = 4, __VA_ARGS__)
+
+#define STOP_TIME(when) "_ZN16SafepointTracing" when "_time_nsE"
+#define BEGAN GLOBAL(STOP_TIME("29_last_safepoint_begin"), FIELD(0))
+#define SYNCHRONIZED GLOBAL(STOP_TIME("28_last_safepoint_sync"), FIELD(0))
+#define ENDED GLOBAL(STOP_TIME("27_last_safepoint_end"), FIELD(0))
+#define RECORDS_BEGIN "_ZN14RuntimeService22record_safepoint_begin*"
+#define BEGIN_STOP(name)                                                 \
+	BEGIN(SPAN_OTHER_STOP, name), SET(HELD, CONSTANT(HELD_NOTHING)), \
+		SET(KNOWS_STOPS, CONSTANT(G_MAXINT32))
 
 /* Before JDK 13 a stop runs all of the operations that wait. */
 #define HAS_GC_OPERATION SLOT_PROCESS_VARIABLE
@@ -193,6 +203,88 @@ static void hotspot_stops_plan_gc_operations(struct planner *planner,
 	}
 }
 
+static void hotspot_stops_append_operation(struct hook *hook, const struct operations *operations)
+{
+	HOOK_APPEND(hook, RENAME(SPAN_PAUSE, OPERATION(LABELS(operations->names))),
+		    WHEN(IN_SET(OPERATION(), CONSTANT(operations->is_gc[0]),
+				CONSTANT(operations->is_gc[1])),
+			 RETYPE(SPAN_PAUSE)),
+		    /* An undone cycle of G1's has no cleanup, and has marked nothing. */
+		    WHEN(EQUAL(OPERATION(), CONSTANT(operations->cleanup)),
+			 LIVE(LIVE_MARKED, CONSTANT(0))),
+		    SET(GC_OPERATION, GLOBAL("_ZN8VMThread17_cur_vm_operationE", FIELD(0))));
+}
+
+/* The call by which the JVM reads its clock for a stop that it has just named, or 0. */
+static u64 hotspot_stops_find_first_reading(const struct image *image)
+{
+	const struct decoded *before = NULL;
+	struct symbol clock, records;
+	g_autoptr(GArray) code = NULL;
+	struct function function;
+
+	if (!locate_symbol(image, "_ZN20SafepointSynchronize5beginEv", &function) ||
+	    !image_symbol(image, "_ZN2os13javaTimeNanosEv", &clock) ||
+	    !image_symbol(image, RECORDS_BEGIN, &records))
+		return 0;
+	code = code_function(image, function.address, function.size);
+	code_for_each(at, code) {
+		if (at->target == records.address)
+			return before && before->target == clock.address ? before->address : 0;
+		if (at->flow != FLOW_NEXT)
+			before = at;
+	}
+	return 0;
+}
+
+/* What the JVM's clock read just before `address`. By then it is stored, or still the result. */
+static struct value hotspot_stops_last_reading(const struct image *image, u64 address)
+{
+	g_autoptr(GArray) code = code_around(image, address);
+	bool is_result = false;
+
+	code_for_each(at, code)
+		if (at->address < address)
+			is_result =
+				at->flow == FLOW_CALL ||
+				(is_result && !(at->changes & STATE_REGISTER(registers_result())));
+	return is_result ? RESULT() : ENDED;
+}
+
+/*
+ * No probe lies within the stop. One comes before the JVM starts its clock, and one after it has
+ * stopped it, where the times are read.
+ */
+static bool hotspot_stops_plan_timed(struct planner *planner, const struct causes *causes,
+				     const struct operations *operations)
+{
+	const struct image *image = planner->image;
+	struct hook stops[] = {
+		{"stop begins, operation", .address = hotspot_stops_find_first_reading(image),
+		 .found_as = "clock reading of SafepointTracing::begin",
+		 .steps = {BEGIN_STOP(UNKNOWN)}},
+		hotspot_stops_find_end(image),
+	};
+	const int stopping = CAUSE_SO_FAR, length = GC_OPERATION; /* both have been used by then */
+
+	if ((planner->classes & CLASS_EXPLAINED) || !stops[0].address || !stops[1].address ||
+	    !image_symbol(image, BEGAN.text, NULL) ||
+	    !image_symbol(image, SYNCHRONIZED.text, NULL) ||
+	    !image_symbol(image, ENDED.text, NULL) || !hotspot_stacks_plan_wakings(planner))
+		return false;
+	hotspot_stops_append_operation(&stops[0], operations);
+	HOOK_APPEND(&stops[0], SET(LATE_THREAD, CONSTANT(0)));
+	stops[1].purpose = "stop ends, time to safepoint";
+	stops[1].steps[0] = (struct hook_step){0};
+	hotspot_stacks_plan_stop(planner, causes, NULL, &stops[1]);
+	HOOK_APPEND(&stops[1], SET(stopping, SYNCHRONIZED, .b = BEGAN, .flags = STEP_SUBTRACT),
+		    SET(length, hotspot_stops_last_reading(image, stops[1].address), .b = BEGAN,
+			.flags = STEP_SUBTRACT),
+		    STOPPED(STOPPING_NAME, .b = VARIABLE(stopping), .c = VARIABLE(length)),
+		    END(SPAN_PAUSE));
+	return PLANNER_ADD(planner, stops);
+}
+
 bool hotspot_stops_plan_symbols(struct planner *planner, const struct causes *causes)
 {
 	const bool is_numbered = image_symbol(planner->image, OPERATION().text, NULL);
@@ -200,26 +292,15 @@ bool hotspot_stops_plan_symbols(struct planner *planner, const struct causes *ca
 
 	if (!hotspot_stops_read_operations(planner->image, &operations))
 		return false;
+	if (is_numbered && hotspot_stops_plan_timed(planner, causes, &operations))
+		return true;
 	struct hook stops[] = {
-		{"stop begins", .symbol = "_ZN14RuntimeService22record_safepoint_begin*",
-		 .steps = {BEGIN(SPAN_OTHER_STOP, is_numbered ? UNKNOWN : TEXT(NO_OPERATION)),
-			   SET(HELD, CONSTANT(HELD_NOTHING)),
-			   SET(KNOWS_STOPS, CONSTANT(G_MAXINT32)),
+		{"stop begins", .symbol = RECORDS_BEGIN,
+		 .steps = {BEGIN_STOP(is_numbered ? UNKNOWN : TEXT(NO_OPERATION)),
 			   WHEN(PLANNED(!is_numbered), SET(HAS_GC_OPERATION, CONSTANT(false)))}},
 		{"time to safepoint, operation",
 		 .symbol = "_ZN14RuntimeService29record_safepoint_synchronized*",
-		 .steps =
-			 {STOPPED(STOPPING_NAME, .b = is_numbered ? ARG(0) : NOTHING),
-			  WHEN(PLANNED(is_numbered),
-			       RENAME(SPAN_PAUSE, OPERATION(LABELS(operations.names))),
-			       WHEN(IN_SET(OPERATION(), CONSTANT(operations.is_gc[0]),
-					   CONSTANT(operations.is_gc[1])),
-				    RETYPE(SPAN_PAUSE)),
-			       /* An undone cycle of G1's has no cleanup, and has marked nothing. */
-			       WHEN(EQUAL(OPERATION(), CONSTANT(operations.cleanup)),
-				    LIVE(LIVE_MARKED, CONSTANT(0))),
-			       SET(GC_OPERATION,
-				   GLOBAL("_ZN8VMThread17_cur_vm_operationE", FIELD(0))))}},
+		 .steps = {STOPPED(STOPPING_NAME, .b = is_numbered ? ARG(0) : NOTHING)}},
 		is_numbered ? hotspot_stops_find_end(planner->image)
 			    : (struct hook){"stop ends",
 					    .symbol = "_ZN14RuntimeService20record_safepoint_endEv",
@@ -228,6 +309,8 @@ bool hotspot_stops_plan_symbols(struct planner *planner, const struct causes *ca
 	const struct hook_step end = stops[2].steps[0];
 
 	stops[2].steps[0] = (struct hook_step){0};
+	if (is_numbered)
+		hotspot_stops_append_operation(&stops[1], &operations);
 	hotspot_stacks_plan_stop(planner, causes, &stops[1], &stops[2]);
 	HOOK_APPEND(&stops[2], end);
 	if (!PLANNER_ADD(planner, stops))

@@ -11,6 +11,7 @@
 #include "base/ending.h"
 #include "base/forker.h"
 #include "base/pidfd.h"
+#include "resolve/hook.h"
 #include "scope/launch.h"
 #include "targets/scan.h"
 #include "trace/drain.h"
@@ -376,7 +377,8 @@ static bool tracer_open(struct tracer *tracer)
 		return false;
 	tracer->targets = targets_new(&(struct targets_config){
 		tracer->loop, tracer->kernel, tracer->workers, tracer->snapshot, &config->scope,
-		config->classes,
+		config->classes | (config->explain ? CLASS_EXPLAINED : 0) |
+			(config->streams & STREAM_SPANS ? CLASS_STREAMED : 0),
 		scope_is_wide(&config->scope) ? sizes.instructions / OWNERS_SHARE : UINT32_MAX,
 		tracer, tracer_on_found, tracer_on_news, tracer_on_missed, tracer_on_changed,
 		tracer_on_failed, tracer_on_catch_up});
