@@ -95,6 +95,16 @@ def check_stripped(process, account):
         stop["name"] for stop in SAFEPOINT.finditer(account.details) if stop["name"] not in NOT_GC)
 
 
+def check_stripped_stopping(process, account):
+    check_stripped(process, account)
+    own = logged_cycles(process, account.details)
+    del own["concurrent", None]
+    assert cycles(process) == own and own["full", "System.gc()"]
+    *_, before, after = STOPPING.findall(account.details)[-1]
+    assert (process["heap"]["before"] >> 20, process["heap"]["after"] >> 20) == (
+        int(before), int(after))
+
+
 def logged_cycles(process, log):
     """How many cycles there were of each (name, cause)."""
     if process["description"] != "HotSpot 17":
@@ -187,6 +197,7 @@ BUILDS = [
       for version in (17, 21, 25) for collector in COLLECTORS
       if collector != "zgc-generational" or version == 21),
     *(build(version, "g1") for version in (22, 23, 24)),
-    *(build(17, collector, stripped_java, "-stripped", check=check_stripped)
-      for collector in ("g1", "zgc")),
+    build(17, "zgc", stripped_java, "-stripped", check=check_stripped),
+    *(build(17, collector, stripped_java, "-stripped", check=check_stripped_stopping,
+            wide=collector != "g1") for collector in ("g1", "serial", "parallel")),
 ]

@@ -2,6 +2,7 @@
 import os
 import re
 import shutil
+from collections import Counter
 
 import pytest
 
@@ -99,6 +100,9 @@ def test_every_stop_of_g1_in_a_stripped_jdk_8_is_a_pause(run):
     own = re.findall(r"\[GC (remark|cleanup)", log.read_text())
     assert "cleanup" in own and counts(process)["CGC_Operation"] >= len(own)
     assert "CGC_Operation" not in process["other_stops_by_name"]
+    assert cycles(process) == Counter(
+        ("full" if "Full" in kind else "young", cause)
+        for kind, cause, _, _ in runtime_hotspot_old.COLLECTION[8].findall(log.read_text()))
 
 
 def assert_sees_every_go_cycle(run, *command):

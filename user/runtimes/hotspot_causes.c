@@ -23,13 +23,10 @@ static const char *hotspot_causes_loaded(const struct image *image, const GArray
 }
 
 /* GCCause::to_string() is a jump table, and each case loads a string. */
-void hotspot_causes_read(const struct image *image, struct causes *causes)
+void hotspot_causes_read_at(const struct image *image, u64 function, struct causes *causes)
 {
-	struct symbol function = {0};
-	g_autoptr(GArray) code = NULL;
+	g_autoptr(GArray) code = code_around(image, function);
 
-	image_symbol(image, "_ZN7GCCause9to_stringENS_5CauseE", &function);
-	code = code_function(image, function.address, function.size);
 	for (u64 i = 0; i < CAUSES; i++) {
 		const char *name = hotspot_causes_loaded(image, code, code_case(image, code, i));
 
@@ -42,6 +39,14 @@ void hotspot_causes_read(const struct image *image, struct causes *causes)
 	}
 	if (g_strcmp0(causes->names[0], explicit_causes[0]) != 0)
 		*causes = (struct causes){0};
+}
+
+void hotspot_causes_read(const struct image *image, struct causes *causes)
+{
+	struct symbol function;
+
+	if (image_symbol(image, "_ZN7GCCause9to_stringENS_5CauseE", &function))
+		hotspot_causes_read_at(image, function.address, causes);
 }
 
 s32 hotspot_causes_find(const struct causes *causes, const char *name)

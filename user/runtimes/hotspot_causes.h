@@ -13,6 +13,8 @@ struct causes {
 
 /* Leaves it empty if they cannot be read. */
 void hotspot_causes_read(const struct image *image, struct causes *causes);
+/* The same, if the function at an address is the one that names them. */
+void hotspot_causes_read_at(const struct image *image, u64 function, struct causes *causes);
 
 /* CAUSES if this version has no such cause. */
 s32 hotspot_causes_find(const struct causes *causes, const char *name);

@@ -10,6 +10,7 @@
 #include "resolve/emulated.h"
 #include "resolve/locate.h"
 #include "resolve/registers.h"
+#include "runtimes/hotspot_pools.h"
 #include "runtimes/hotspot_stacks.h"
 
 #define OPERATIONS 128
@@ -342,12 +343,18 @@ bool hotspot_stops_plan_probes(struct planner *planner)
 		 .steps = {RETYPE(SPAN_PAUSE), SET(HELD, CONSTANT(HELD_GC))}},
 		hotspot_stops_find_end(planner->image),
 	};
+	struct hook *end = &probes[G_N_ELEMENTS(probes) - 1];
+	struct pool_names names = {0};
+	bool has_pools;
 
-	if (planner_has_probe(planner, probes->usdt))
-		hotspot_stacks_plan_probes(planner, &probes[G_N_ELEMENTS(probes) - 1]);
+	if (!planner_has_probe(planner, probes->usdt))
+		return false;
+	has_pools = hotspot_pools_plan(planner, &names, probes, end);
+	hotspot_stacks_plan_probes(planner, end);
 	if (!PLANNER_ADD(planner, probes))
 		return false;
-	planner_note_unavailable(planner, "cycles, causes, phases, heap",
-				 "these need the symbols of libjvm.so");
+	planner_note_unavailable(
+		planner, has_pools ? "concurrent cycles, phases" : "cycles, causes, phases, heap",
+		"these need the symbols of libjvm.so");
 	return true;
 }
