@@ -11,9 +11,11 @@ from support.paths import CACHE
 pytestmark = pytest.mark.wide
 
 EXPLAIN = "tests/e2e/test_explain.py"
-# What these test is the same on any kernel: reading recordings, and speaking HTTP.
-LEFT_TO_THE_HOST = ["e2e/test_page", "e2e/test_report", "fleet/test_clients",
-                    "fleet/test_prometheus"]
+# What these test is the same on any kernel: reading recordings, speaking HTTP, and gcbpf's memory.
+LEFT_TO_THE_HOST = [
+    *(f"e2e/test_{name}" for name in ("churn", "damage", "gate", "gate_runs", "musl", "page",
+                                      "report", "screen", "stack_outputs")),
+    *(f"fleet/test_{name}" for name in ("clients", "otlp", "prometheus", "top"))]
 CPYTHON, HOST, RUNTIMES = (f"tests/guests/guest_{name}.py"
                            for name in ("cpython", "host", "runtimes"))
 SLOWEST = [f"{HOST}::test_swap",

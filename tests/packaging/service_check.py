@@ -4,7 +4,7 @@ import subprocess
 import time
 import urllib.request
 
-SERIES = 'gcbpf_kind_pauses_total{runtime="cpython",command="python3",unit="app.service",'
+LABELS = 'service="app"', 'runtime="cpython"', 'unit="app.service"', 'kind="generation 2"'
 APP = "import gc, time\nwhile True: gc.collect(); time.sleep(0.2)"
 
 
@@ -36,7 +36,7 @@ subprocess.run("install -D /usr/bin/python3 /home/app/python3 && chown -R nobody
                "chmod -R go= /home/app", shell=True, check=True)
 subprocess.run(["systemd-run", "-u", "app", "--uid=nobody", "/home/app/python3", "-c", APP],
                check=True)
-metrics = await_metric(re.escape(SERIES + 'kind="generation 2"}'))
+metrics = await_metric("gcbpf_kind_pauses_total" + "".join(f"(?=.*{each})" for each in LABELS))
 assert "gcbpf_explained_seconds_total{" in metrics
 assert "\ngcbpf_attach_failures_total 0\n" in metrics
 
