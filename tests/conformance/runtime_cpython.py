@@ -3,6 +3,7 @@ from pathlib import Path
 
 from conformance.harness import (WORKLOADS, Account, Build, answer_as_account, edges, events,
                                  stderr_piped, stripped)
+from support import musl
 from support.build import c_program
 from support.conda import environment
 from support.paths import PYTHON
@@ -75,6 +76,7 @@ BUILDS = [
     build("3.11-debian", command(lambda: PYTHON), logs=True, bench=True),
     build("3.11-debian-libpython",
           command(lambda: embedding(next(Path("/usr/lib").glob("*/libpython3.11.so.1.0"))))),
+    build("3.11-musl", command(lambda: musl.python() / "bin/python3"), logs=True, wide=True),
     build("3.12-libpython", command(lambda: embedding(conda("3.12") / "lib/libpython3.12.so"),
                                     lambda: conda("3.12")), wide=True),
     *(each for version in ("3.8", "3.9", "3.10", "3.12", "3.13", "3.14", "3.15")

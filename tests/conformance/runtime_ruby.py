@@ -3,14 +3,16 @@ from functools import partial
 from pathlib import Path
 
 from conformance.harness import WORKLOADS, Build, cycles, stripped
+from support import musl
 from support.build import c_program
 from support.conda import environment
 from support.processes import counts, spans
 
 
-def command(root, *arguments):
+def command(root, *arguments, compiler="gcc"):
     def words(folder):
-        counter = c_program(WORKLOADS / "gc_entries.c", "-shared", "-fPIC", name="gc_entries.so")
+        counter = c_program(WORKLOADS / "gc_entries.c", "-shared", "-fPIC", name="gc_entries.so",
+                            compiler=compiler)
         return [root() / "bin/ruby", "--disable-gems", WORKLOADS / "churn.rb", counter, *arguments]
     return words
 
@@ -21,6 +23,10 @@ def debian():
 
 def conda(version="4.0"):
     return environment(f"ruby{version}", f"ruby={version}")
+
+
+def home(version):
+    return {"debian": debian, "musl": musl.ruby}.get(version, partial(conda, version))()
 
 
 def check(process, account):
@@ -45,6 +51,7 @@ def build(name, words, **options):
 
 BUILDS = [
     build("3.1-debian", command(debian), bench=True),
+    build("3.1-musl", command(musl.ruby, compiler="musl-gcc"), wide=True),
     *(build(version, command(partial(conda, version)), wide=True, ci=version == "4.0")
       for version in ("3.2", "3.3", "3.4", "4.0")),
     *(build(f"{version}-stripped", stripped_command(partial(conda, version), "unmeasured"),

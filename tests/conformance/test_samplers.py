@@ -7,6 +7,7 @@ import pytest
 
 from conformance import runtime_cpython, runtime_dotnet, runtime_ruby
 from conformance.harness import stripped
+from support import musl
 from support.conda import environment
 from support.paths import PYTHON
 
@@ -72,6 +73,8 @@ def ask(run, *command, **variables):
 def python(build):
     if build == "debian":
         return [PYTHON]
+    if build == "musl":
+        return [musl.python() / "bin/python3"]
     if build == "debian-libpython":
         return [runtime_cpython.embedding(next(Path("/usr/lib").glob("*/libpython3.11.so.1.0")))]
     home = runtime_cpython.conda(build)
@@ -81,7 +84,7 @@ def python(build):
 
 @pytest.mark.parametrize("build", ["debian", "debian-libpython",
                                    *wide("3.8", "3.9", "3.10", "3.12", "3.13", "3.14", "3.14t",
-                                         "3.15")])
+                                         "3.15", "musl")])
 def test_cpython(run, build):
     process, (thresholds, objects) = ask(run, *python(build), "-c", CPYTHON)
     assert process["settings"] == {
@@ -91,9 +94,9 @@ def test_cpython(run, build):
         None if build == "3.14t" else pytest.approx(objects, rel=0.01))
 
 
-@pytest.mark.parametrize("version", ["debian", *wide("3.2", "3.3", "3.4", "4.0")])
+@pytest.mark.parametrize("version", ["debian", *wide("musl", "3.2", "3.3", "3.4", "4.0")])
 def test_ruby(run, version):
-    root = runtime_ruby.debian() if version == "debian" else runtime_ruby.conda(version)
+    root = runtime_ruby.home(version)
     settings = {"RUBY_GC_HEAP_FREE_SLOTS": 5000, "RUBY_GC_HEAP_GROWTH_MAX_SLOTS": 300_000,
                 "RUBY_GC_MALLOC_LIMIT": 20 << 20, "RUBY_GC_MALLOC_LIMIT_MAX": 50 << 20,
                 "RUBY_GC_OLDMALLOC_LIMIT": 30 << 20, "RUBY_GC_OLDMALLOC_LIMIT_MAX": 90 << 20,

@@ -2,6 +2,7 @@
 import collections
 import json
 import math
+import re
 import subprocess
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,8 @@ import pytest
 from conformance import runtime_cpython as cpython
 from conformance import runtime_ruby
 from conformance.harness import WORKLOADS, stripped
+from support import musl
+from support.build import built, c_program
 from support.paths import PYTHON, ROOT
 
 WIDE = pytest.mark.wide
@@ -34,6 +37,8 @@ def embedded_python():
 PYTHONS = [
     pytest.param(lambda: [PYTHON, WORKLOADS / "stacks.py"], id="cpython-debian"),
     pytest.param(embedded_python, id="cpython-debian-libpython", marks=WIDE),
+    pytest.param(lambda: [musl.python() / "bin/python3", WORKLOADS / "stacks.py"],
+                 id="cpython-musl", marks=WIDE),
     *(pytest.param(partial(python, version), id=f"cpython-{version}", marks=WIDE)
       for version in ("3.8", "3.9", "3.10", "3.12", "3.13", "3.14", "3.14t", "3.15")),
     *(pytest.param(partial(stripped_python, version), id=f"cpython-{version}-stripped", marks=WIDE)
@@ -42,17 +47,33 @@ PYTHONS = [
 
 
 def ruby(version, *options, strips=False):
-    root = runtime_ruby.debian() if version == "debian" else runtime_ruby.conda(version)
+    root = runtime_ruby.home(version)
     preload = [f"LD_PRELOAD={stripped(root / 'lib/libruby.so')}"] if strips else []
     return ["env", *preload, root / "bin/ruby", "-Eutf-8", "--disable-gems", *options,
             WORKLOADS / "stacks.rb"]
 
 
+def future_ruby():
+    """Ruby 4.0, but for the number by which gcbpf would know it."""
+    library = runtime_ruby.conda("4.0") / "lib/libruby.so"
+    renumber = ("import sys; old, new = (bytes([4, 0, 0, 0, minor]) for minor in (0, 9)); "
+                "data, at = open(sys.argv[1], 'rb').read(), int(sys.argv[2], 16); "
+                "assert data[at:at + 5] == old; "
+                "open(sys.argv[3], 'wb').write(data[:at] + new + data[at + 5:])")
+    symbols = subprocess.check_output(["nm", "-D", library], text=True)
+    address = re.search(r"(\w+) R ruby_api_version", symbols)[1]
+    copy = built("libruby.so", [library],
+                 lambda output: [PYTHON, "-c", renumber, library, address, output])
+    own = c_program(WORKLOADS / "ruby_version.c", "-shared", "-fPIC")
+    return ["env", f"LD_PRELOAD={own} {copy}", *ruby("4.0", *YJIT)[1:]]
+
+
 YJIT = "--yjit", "--yjit-call-threshold=2"
 RUBIES = [
     pytest.param(partial(ruby, "debian", *YJIT), id="ruby-debian-yjit"),
+    pytest.param(future_ruby, id="ruby-future", marks=WIDE),
     *(pytest.param(partial(ruby, version), id=f"ruby-{version}", marks=WIDE)
-      for version in ("debian", "3.2", "3.3", "3.4", "4.0")),
+      for version in ("debian", "musl", "3.2", "3.3", "3.4", "4.0")),
     *(pytest.param(partial(ruby, version, *YJIT, strips=True), id=f"ruby-{version}-stripped-yjit",
                    marks=WIDE) for version in ("3.3", "3.4", "4.0")),
 ]
@@ -159,7 +180,8 @@ def test_another_ractor_has_its_own_stack(run, command):
             if not stack[0][0].endswith("new")] == [own[0][1]]
 
 
-@pytest.mark.parametrize("command", PYTHONS)
+# The build on musl has no ctypes, for want of libffi.
+@pytest.mark.parametrize("command", [each for each in PYTHONS if each.id != "cpython-musl"])
 def test_only_a_request_that_collects_is_explicit_in_cpython(run, command):
     triggers, own = traced(run, command, "refuse_then_allocate()", "ask_from_c()", "plain([])",
                            "gc.enable()")

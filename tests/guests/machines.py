@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from support.debian import cached
+from support.debian import MIRROR, cached, private_apt
 from support.paths import GCBPF, ROOT
 
 MODULES = "virtio_pci virtio_blk 9pnet_virtio 9p overlay crc32c_generic ext4 fuse".split()
@@ -31,13 +31,8 @@ def cached_with_modules(name, unpack):
 
 def apt_options(series, folder):
     """Linux 5.10 is Debian 11's, so apt gets lists of its own for that."""
-    options = {"APT::Sandbox::User": "root"}
-    if series == "5.10":
-        (folder / "lists/partial").mkdir(parents=True)
-        (folder / "sources").write_text("deb http://deb.debian.org/debian bullseye main\n")
-        options |= {"Dir::Etc::SourceList": folder / "sources", "Dir::Etc::SourceParts": os.devnull,
-                    "Dir::State::Lists": folder / "lists", "Dir::Cache": folder}
-    return [f"-o{name}={value}" for name, value in options.items()]
+    return ["-oAPT::Sandbox::User=root",
+            *(private_apt(folder, f"deb {MIRROR} bullseye main") if series == "5.10" else [])]
 
 
 def debian_kernel(series):

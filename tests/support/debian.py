@@ -1,11 +1,15 @@
 """Debian's packages and a fresh Debian, unpacked under CACHE. Nothing is installed here."""
+import contextlib
 import fcntl
+import os
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
 from support.paths import CACHE, ROOT
+
+MIRROR = "http://deb.debian.org/debian"
 
 
 def cached(name, fill):
@@ -33,6 +37,29 @@ def unpacked(*packages):
             for package in Path(downloads).glob("*.deb"):
                 subprocess.run(["dpkg-deb", "-x", package, folder], check=True)
     return cached(f"deb-{'+'.join(packages)}", fill)
+
+
+def private_apt(folder, line):
+    """Options with which apt has its lists in `folder`, and only one line of sources."""
+    (folder / "lists/partial").mkdir(parents=True)
+    (folder / "sources").write_text(f"{line}\n")
+    return [f"-oDir::Etc::SourceList={folder}/sources", f"-oDir::Etc::SourceParts={os.devnull}",
+            f"-oDir::State::Lists={folder}/lists", f"-oDir::Cache={folder}"]
+
+
+@contextlib.contextmanager
+def source(package, parent):
+    """A package's source as its makers released it, in a folder of `parent`, within the `with`."""
+    with tempfile.TemporaryDirectory() as downloads:
+        apt = ["apt-get", "-qq", "-oAPT::Sandbox::User=root",
+               *private_apt(Path(downloads), f"deb-src {MIRROR} bookworm main")]
+        subprocess.run([*apt, "update"], check=True)
+        subprocess.run([*apt, "source", "--download-only", package], cwd=downloads, check=True)
+        (archive,) = Path(downloads).glob("*.orig.tar.?z")
+        (tree := parent / "source").mkdir()
+        subprocess.run(["tar", "-xf", archive, "--strip-components=1", "-C", tree], check=True)
+    yield tree
+    shutil.rmtree(tree)
 
 
 class Fresh:

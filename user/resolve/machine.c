@@ -337,7 +337,7 @@ static void machine_read_operands(struct machine *machine, u32 word, struct deco
 						  : (decoded->changes & STATE_REGISTER(i)) != 0)
 			machine->pages[i] = machine->added[i] = 0;
 	if ((word & 0xffc00000) == 0x91000000 && !source_page)
-		machine->added[result] = (s32)machine_bits(word, 10, 12);
+		machine->added[result] = decoded->addend = (s32)machine_bits(word, 10, 12);
 	if (decoded->flow == FLOW_JUMP || decoded->flow == FLOW_RETURN)
 		memset(machine->pages, 0, sizeof(machine->pages));
 	if (decoded->flow == FLOW_RETURN || decoded->flow == FLOW_CALL)

@@ -49,8 +49,8 @@ struct decoded {
 	u64 copies; /* the STATE_REGISTER whose value it puts in the one that it changes, or 0 */
 	u64 tested_bits; /* of a test with a constant; in memory, of the aligned 32 bits around */
 	s32 field;	 /* the offset of an operand from a pointer, other than to a stack */
-	s32 addend;	 /* on x86-64, the constant that it adds to something */
-	u8 shift;	 /* and by which it shifts a signed 32-bit one right */
+	s32 addend;	 /* the constant that it adds to something */
+	u8 shift;	 /* on x86-64, by which it shifts a signed 32-bit register right */
 	s8 field_base;	 /* the slot of that pointer */
 	u8 field_size;	 /* or 0 if it has no such operand */
 	u8 item_size;	 /* of an operand in an array, or 0 */

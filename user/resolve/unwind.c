@@ -38,15 +38,52 @@ static bool unwind_starts_with_frame(const u8 *rest, u64 size)
 	       (rest[first] & 0xc0) != short_advance;
 }
 
-bool unwind_function_at(const struct image *image, u64 address, struct function *function)
+/* Reads the description at `at`, and tells whether it is of the function that holds `address`. */
+static bool unwind_describes(const struct image *image, u64 at, u64 address,
+			     struct function *function)
 {
 	struct description description;
-	struct section index;
-	u64 low = 0, high, at;
 	const u8 *bytes;
+	u64 size;
+
+	if (!image_read(image, at, &description, sizeof(description)))
+		return false;
+	size = description.length + sizeof(description.length);
+	bytes = size < sizeof(description) ? NULL : image_bytes(image, at, size);
+	if (!bytes)
+		return false;
+	*function = (struct function){
+		at + offsetof(struct description, start) + description.start, description.size,
+		unwind_starts_with_frame(bytes + sizeof(description), size - sizeof(description))};
+	return address - function->address < function->size;
+}
+
+/* musl-gcc links with no index. */
+static bool unwind_scan(const struct image *image, const struct section *all, u64 address,
+			struct function *function)
+{
+	struct description next;
+
+	for (u64 at = 0; at + sizeof(next) <= all->size; at += next.length + sizeof(next.length)) {
+		memcpy(&next, all->bytes + at, sizeof(next));
+		const u64 start =
+			all->address + at + offsetof(struct description, start) + next.start;
+
+		if (next.common && address - start < next.size)
+			return unwind_describes(image, all->address + at, address, function);
+	}
+	return false;
+}
+
+bool unwind_function_at(const struct image *image, u64 address, struct function *function)
+{
+	struct section index;
+	u64 low = 0, high;
 
 	if (!image_section(image, ".eh_frame_hdr", &index))
-		return bounds_function_at(image, address, function);
+		return image_section(image, ".eh_frame", &index)
+			       ? unwind_scan(image, &index, address, function)
+			       : bounds_function_at(image, address, function);
 	if (index.size < INDEX_HEADER + sizeof(struct index_entry) ||
 	    memcmp(index.bytes, index_format, sizeof(index_format)) != 0)
 		return false;
@@ -59,16 +96,6 @@ bool unwind_function_at(const struct image *image, u64 address, struct function 
 		else
 			high = middle;
 	}
-	at = index.address + unwind_entry(&index, low).description;
-	bytes = image_bytes(image, at, sizeof(description));
-	if (!bytes)
-		return false;
-	memcpy(&description, bytes, sizeof(description));
-	high = description.length + sizeof(description.length);
-	if (high < sizeof(description) || !image_bytes(image, at, high))
-		return false;
-	*function = (struct function){
-		index.address + unwind_entry(&index, low).start, description.size,
-		unwind_starts_with_frame(bytes + sizeof(description), high - sizeof(description))};
-	return address - function->address < function->size;
+	return unwind_describes(image, index.address + unwind_entry(&index, low).description,
+				address, function);
 }

@@ -1,11 +1,16 @@
 /* Ruby has no table of its layout, and its options move fields. So exported getters are read. */
 #include "runtimes/ruby_layout.h"
 
+#include <pthread.h>
 #include <string.h>
 
 #include "resolve/locate.h"
 
 #define MOST_FIRST_ID 4096
+#define SMALLEST_FRAME 48
+#define LARGEST_FRAME 128
+#define VM_LOCK 48
+#define MUSL_MUTEX 40
 
 /* With the first function that it calls directly. */
 static GArray *ruby_layout_decode(const struct image *image, u64 function)
@@ -32,6 +37,14 @@ bool ruby_layout_is_used(const struct image *image, u64 function, s32 field, u8 
 		if (at->field == field && at->field_size == size)
 			return true;
 	return false;
+}
+
+bool ruby_layout_is_read(const struct image *image, const char *function, s32 field)
+{
+	struct symbol symbol;
+
+	return image_symbol(image, function, &symbol) &&
+	       ruby_layout_is_used(image, symbol.address, field, sizeof(u64));
 }
 
 static GArray *ruby_layout_read(const struct image *image, const char *name)
@@ -136,6 +149,34 @@ static u64 ruby_layout_find_symbols(const struct image *image)
 	return 0;
 }
 
+/* rb_sourceline() steps over the frames of methods in C. */
+static s32 ruby_layout_find_frame_size(const struct image *image)
+{
+	g_autoptr(GArray) code = ruby_layout_read(image, "rb_sourceline");
+	s32 size = 0;
+
+	code_for_each(at, code) {
+		if (at->addend < SMALLEST_FRAME || at->addend > LARGEST_FRAME || at->frees_stack)
+			continue;
+		if (size && size != at->addend)
+			return 0;
+		size = at->addend;
+	}
+	return size;
+}
+
+/* On arm64, glibc's is larger than musl's. */
+static s32 ruby_layout_mutex_size(const struct image *image)
+{
+	static const char glibc[] = "libc.so.6";
+	struct section names;
+
+	return image_section(image, ".dynstr", &names) &&
+			       !memmem(names.bytes, names.size, glibc, sizeof(glibc))
+		       ? MUSL_MUTEX
+		       : sizeof(pthread_mutex_t);
+}
+
 struct ruby_layout ruby_layout_find(const struct image *image)
 {
 	/* A Ractor's running context comes right before its main thread. */
@@ -143,6 +184,9 @@ struct ruby_layout ruby_layout_find(const struct image *image)
 	struct ruby_layout layout = {
 		.symbols = ruby_layout_find_symbols(image),
 		.running_context = main_thread ? main_thread - (s32)sizeof(u64) : 0,
+		.lock_owner = VM_LOCK + ruby_layout_mutex_size(image),
+		.frame_size = ruby_layout_find_frame_size(image),
+		.attached = ruby_layout_furthest(image, "rb_class_attached_object"),
 		.label = ruby_layout_furthest(image, "rb_iseq_label"),
 	};
 	const u8 *parts = NULL;

@@ -11,12 +11,16 @@ struct ruby_layout {
 	s32 space;	     /* in rb_vm_t */
 	s32 flags, count;    /* in rb_objspace_t */
 	s32 running_context; /* in rb_ractor_t */
-	s32 label;	     /* in the body of an instruction sequence */
+	s32 lock_owner;	     /* in rb_vm_t; it is set once there are other Ractors */
+	s32 frame_size;
+	s32 attached; /* in a singleton class */
+	s32 label;    /* in the body of an instruction sequence */
 };
 
 struct ruby_layout ruby_layout_find(const struct image *image);
 
 /* Whether a function, or the one to which it leaves its work, has an operand of that size there. */
 bool ruby_layout_is_used(const struct image *image, u64 function, s32 field, u8 size);
+bool ruby_layout_is_read(const struct image *image, const char *function, s32 field);
 
 #endif

@@ -7,7 +7,6 @@
  */
 #include "runtimes/ruby_stacks.h"
 
-#include <pthread.h>
 #include <string.h>
 
 #include "resolve/walker.h"
@@ -15,7 +14,6 @@
 /* Offsets, each group in one struct. */
 enum {
 	VM_MAIN_RACTOR = 32,
-	VM_LOCK_OWNER = 48 + sizeof(pthread_mutex_t), /* set once there are other Ractors */
 
 	CONTEXT_STACK = 0,
 	CONTEXT_STACK_WORDS = 8,
@@ -51,6 +49,7 @@ enum {
 	STRING_DATA = 24,
 	ARRAY_EMBEDDED = 16,
 	ARRAY_DATA = 32,
+	CLASS_EXTENSION = 24,
 	CLASS_PATH = 152,
 	SYMBOLS_IDS = 16,
 };
@@ -93,6 +92,7 @@ static const struct version {
 	s32 frame_size, lines;
 	/* From 3.4, whose labels need the code around, and a singleton class's object. */
 	s32 parent, attached;
+	s32 jit_return; /* in a frame, if a JIT keeps its place elsewhere while that is set */
 } versions[] = {
 	{301, 64, 120},		  {302, 64, 112},	    {303, 56, 112},
 	{304, 56, 112, 160, 128}, {400, 56, 112, 168, 136},
@@ -464,44 +464,82 @@ static void ruby_stacks_report(const struct stepper *stepper, struct word frame,
 	}
 }
 
+static void ruby_stacks_report_unless_compiled(const struct stepper *stepper, struct word frame,
+					       struct word last_type)
+{
+	struct walker *w = stepper->w;
+
+	WALKER_IF(w, walker_load(w, frame, stepper->version->jit_return, 8), WALK_IF_EQUAL,
+		  WORD(0)) {
+		ruby_stacks_report(stepper, frame, last_type);
+		walker_else(w);
+		walker_tell(w, WALK_UNKNOWN_FRAME, WORD(0));
+	}
+}
+
 static struct word ruby_stacks_find_context(struct walker *w, const struct ruby_layout *layout)
 {
 	const struct word vm = walker_load(w, walker_address(w, layout->vm), 0, 8);
-	const struct word ractor = walker_load(w, vm, VM_LOCK_OWNER, 8);
+	const struct word ractor = walker_load(w, vm, layout->lock_owner, 8);
 
 	WALKER_IF(w, ractor, WALK_IF_EQUAL, WORD(0))
 		walker_assign(w, ractor, walker_load(w, vm, VM_MAIN_RACTOR, 8));
 	return walker_load(w, ractor, layout->running_context, 8);
 }
 
-/* No code shows the size of a frame, or when a JIT fills it in. So the version must be known. */
-static const struct version *ruby_stacks_find_version(struct planner *planner,
-						      const struct ruby_layout *layout)
+/*
+ * A newer version is taken to be like the newest as far as its own code agrees. If that looks at a
+ * frame's last word to find a line, then a JIT no longer keeps frames as the interpreter does.
+ */
+static bool ruby_stacks_adapt(struct planner *planner, const struct ruby_layout *layout,
+			      struct version *version)
 {
-	struct symbol line = {0};
+	const struct image *image = planner->image;
+	const s32 last_word = layout->frame_size - (s32)sizeof(u64);
 
-	image_symbol(planner->image, "rb_iseq_line_no", &line);
-	for (const struct version *at = versions; at < versions + G_N_ELEMENTS(versions); at++) {
-		if (at->number != layout->version)
-			continue;
-		if (layout->running_context && layout->label == BODY_LABEL &&
-		    ruby_layout_is_used(planner->image, line.address, at->lines + LINES_INDEX, 8))
-			return at;
-		planner_note_unavailable(planner, "stacks", UNCONFIRMED_LAYOUT);
-		return NULL;
+	if (!layout->frame_size || !ruby_layout_is_read(image, "rb_sourceline", CONTEXT_FRAME) ||
+	    !ruby_layout_is_read(image, "rb_sourceline", FRAME_ENVIRONMENT))
+		return false;
+	version->frame_size = layout->frame_size;
+	version->attached = layout->attached;
+	/* The method's own code comes right after the code around. */
+	if (!ruby_layout_is_read(image, "rb_iseq_method_name", version->parent + (s32)sizeof(u64)))
+		version->parent = 0;
+	if (!ruby_layout_is_read(image, "rb_mod_name", CLASS_PATH) &&
+	    !ruby_layout_is_read(image, "rb_mod_name", CLASS_PATH - CLASS_EXTENSION))
+		version->attached = 0;
+	if (!version->attached)
+		planner_note_unavailable(planner, "classes in labels", UNCONFIRMED_LAYOUT);
+	if (ruby_layout_is_read(image, "rb_sourceline", last_word)) {
+		version->jit_return = last_word;
+		planner_note_unavailable(planner, "frames of a JIT", UNCHECKED_LAYOUT);
 	}
-	planner_note_unavailable(planner, "stacks", UNCHECKED_LAYOUT);
-	return NULL;
+	return true;
+}
+
+static bool ruby_stacks_find_version(struct planner *planner, const struct ruby_layout *layout,
+				     struct version *version)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(versions); i++)
+		if (!i || versions[i].number <= layout->version)
+			*version = versions[i];
+	if (version->number <= layout->version && layout->running_context &&
+	    layout->label == BODY_LABEL &&
+	    ruby_layout_is_read(planner->image, "rb_iseq_line_no", version->lines + LINES_INDEX) &&
+	    (version->number == layout->version || ruby_stacks_adapt(planner, layout, version)))
+		return true;
+	planner_note_unavailable(planner, "stacks", UNCONFIRMED_LAYOUT);
+	return false;
 }
 
 struct value ruby_stacks_walk(struct planner *planner, const struct ruby_layout *layout)
 {
-	const struct version *version = ruby_stacks_find_version(planner, layout);
+	struct version found, *version = &found;
 	struct word context, frame, end, last_type;
 	struct stepper stepper;
 	struct walker *w;
 
-	if (!version)
+	if (!ruby_stacks_find_version(planner, layout, version))
 		return NOTHING;
 	if (!layout->symbols)
 		planner_note_unavailable(planner, "names of methods in C", UNCONFIRMED_LAYOUT);
@@ -523,7 +561,10 @@ struct value ruby_stacks_walk(struct planner *planner, const struct ruby_layout 
 		walker_break_if(w, walker_plus(frame, version->frame_size), WALK_IF_NOT_BELOW, end);
 		WALKER_IF(w, stepper.count, WALK_IF_EQUAL, WORD(MOST_FRAMES))
 			walker_tell(w, WALK_CUT, WORD(0));
-		ruby_stacks_report(&stepper, frame, last_type);
+		if (version->jit_return)
+			ruby_stacks_report_unless_compiled(&stepper, frame, last_type);
+		else
+			ruby_stacks_report(&stepper, frame, last_type);
 		walker_assign(w, stepper.count, walker_plus(stepper.count, 1));
 		walker_assign(w, frame, walker_plus(frame, version->frame_size));
 	}

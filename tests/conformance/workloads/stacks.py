@@ -2,7 +2,7 @@
 
 The answer is a JSON list of what was noted: [name of the collection, stack], by `traceback`.
 """
-import ctypes
+import contextlib
 import functools
 import gc
 import json
@@ -11,6 +11,9 @@ import random
 import sys
 import threading
 import traceback
+
+with contextlib.suppress(ImportError):
+    import ctypes
 
 noted = []
 
