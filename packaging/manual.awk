@@ -8,12 +8,16 @@ function roff(text) {
 	return "\\&" text
 }
 
-function end_block() {
+function end_example() {
 	if (in_example)
 		print ".fi\n.RE"
+	in_example = 0
+}
+
+function end_block() {
+	end_example()
 	if (shared != "")
 		print ".PP\nAs above:\n" roff(shared) "."
-	in_example = 0
 	shared = ""
 }
 
@@ -26,6 +30,7 @@ function end_block() {
 }
 
 /^ +(-[^ ], )?--[a-z]/ {
+	end_example()
 	sub(/^ +/, "")
 	match($0, /^(-[^ ], )?--[^ ]+/)
 	names = substr($0, 1, RLENGTH)

@@ -31,6 +31,8 @@ def test_the_man_page(options, tmp_path):
     page = shell("MANWIDTH=200 LC_ALL=C.UTF-8 man --warnings=w -l share/man/man1/gcbpf.1 2>log",
                  cwd=tmp_path)
     assert (tmp_path / "log").read_text() == "" and "@" not in page.split("FILES")[-1]
+    narrow = shell("MANWIDTH=80 LC_ALL=C.UTF-8 man -l share/man/man1/gcbpf.1", cwd=tmp_path)
+    assert max(map(len, narrow.partition("FILES")[0].splitlines())) <= 80
     sections = re.split(r"^   gcbpf ?([a-z]*).*$", page, flags=re.M)[1:]
     assert sections[::2] == list(options)
     for command, text in zip(sections[::2], sections[1::2]):

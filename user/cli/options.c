@@ -158,7 +158,7 @@ const struct argp options_scope = {
 			{.doc = "Scope (one of these, or -- COMMAND [ARG...] at the end):",
 			 .group = 1},
 			{"pid", 'p', "PID[,PID...]",
-			 .doc = "These processes, and children that they fork"},
+			 .doc = "These processes, and all their descendants"},
 			{"exe", OPTION_EXE, "FILE", .doc = "Every process that maps FILE"},
 			{"cgroup", OPTION_CGROUP, "DIR",
 			 .doc = "Every process in or beneath a cgroup"},

@@ -192,10 +192,10 @@ static int serve_run(int argc, char **argv)
 		options, serve_parse, "SCOPE",
 		"Serves metrics for Prometheus at /metrics, and a health check at /healthz.\v"
 		"Examples:\n"
-		"  sudo gcbpf serve --all                         for a scraper on this host\n"
+		"  sudo gcbpf serve --all                         for a local scraper\n"
 		"  sudo gcbpf serve --all --listen 0.0.0.0:9847   for one anywhere\n"
-		"  sudo gcbpf serve --all --explain               and why pauses are long\n"
-		"  sudo gcbpf serve --otlp http://localhost:4318 -- ./job   for a batch job",
+		"  sudo gcbpf serve --all --explain               and why pauses last\n"
+		"  sudo gcbpf serve --otlp http://localhost:4318 -- ./job   a batch job",
 		.children = (struct argp_child[]){{.argp = &options_tracing}, {0}}};
 	struct serve serve = {
 		.config = {.quiet = true, .omits_stacks = true, .interval_ns = DEFAULT_INTERVAL_NS},
