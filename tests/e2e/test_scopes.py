@@ -8,6 +8,7 @@ import pytest
 
 from support.build import c_program
 from support.kernel import Cgroup, is_patched, lasting_descriptors, map_entries
+from support.paths import PYTHON
 from support.processes import counts, wait_for
 
 
@@ -102,6 +103,37 @@ def test_cgroup_follows_processes_in_and_out(run, hierarchy):
                  "all its probes")
         born.ask("pause born 0")
         assert all_counts(tracer.stop()) == [{"born": 1}, {"inside": 1}, {"present": 1}]
+
+
+BUSY_PARENT = """
+import os, sys
+print("ready", flush=True)
+input()
+lasting = []
+for number in range(400):
+    os.waitpid(os.posix_spawn("/bin/true", ["true"], {}), 0)
+    if number >= 200 and number % 10 == 9:
+        lasting.append(os.posix_spawn(sys.argv[1], ["script"], {}, file_actions=[
+            (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]))
+print(*lasting, flush=True)
+for pid in lasting:
+    os.waitpid(pid, 0)
+"""
+
+
+def test_cgroup_finds_the_children_that_last_among_many_brief_ones(run, private):
+    """The last is the last program to start, so no later news wakes gcbpf for it."""
+    with Cgroup("unified") as group:
+        parent = run.target(PYTHON, "-S", "-c", BUSY_PARENT, private)
+        group.add(parent.pid)
+        tracer = run.trace("--cgroup", group.path, "--json", "-i", 0.05)
+        lasting = list(map(int, parent.ask().split()))
+        for pid in lasting:
+            await_traced(tracer, pid)
+        parent.finish()
+        processes = tracer.stop().totals["processes"]
+    found = [process["pid"] for process in processes if process["runtime"] == "gcbpf"]
+    assert sorted(found) == sorted(lasting)
 
 
 def test_no_pause_spans_a_stay_outside_the_cgroup(run):

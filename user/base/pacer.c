@@ -82,6 +82,11 @@ void pacer_watch(struct pacer *pacer, int fd)
 	g_ptr_array_add(pacer->events, event);
 }
 
+bool pacer_is_resting(const struct pacer *pacer)
+{
+	return evtimer_pending(pacer->rested, NULL);
+}
+
 void pacer_free(struct pacer *pacer)
 {
 	g_ptr_array_unref(pacer->events);

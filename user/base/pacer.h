@@ -21,4 +21,7 @@ struct pacer *pacer_new(struct event_base *loop, bool may_rest, pacer_reader *re
 void pacer_watch(struct pacer *pacer, int fd);
 void pacer_free(struct pacer *pacer);
 
+/* If so, it reads again when the rest is over, news or not. */
+bool pacer_is_resting(const struct pacer *pacer);
+
 #endif

@@ -117,6 +117,11 @@ struct sideband *sideband_new(struct event_base *loop, const struct sideband_cli
 	return sideband;
 }
 
+bool sideband_is_busy(const struct sideband *sideband)
+{
+	return pacer_is_resting(sideband->pacer);
+}
+
 void sideband_free(struct sideband *sideband)
 {
 	if (!sideband)

@@ -22,4 +22,7 @@ bool sideband_is_permitted(void);
 struct sideband *sideband_new(struct event_base *loop, const struct sideband_client *client);
 void sideband_free(struct sideband *sideband);
 
+/* Whether so many programs start that batches come at intervals. Another is then sure to come. */
+bool sideband_is_busy(const struct sideband *sideband);
+
 #endif

@@ -15,6 +15,8 @@
 #include "targets/target.h"
 #include "targets/use.h"
 
+#define BRIEF_NS (3 * NS_PER_MS)
+
 static void targets_on_mapped(void *context, u32 pid, u64 inode, const char *path, u64 time_ns)
 {
 	struct targets *targets = context;
@@ -33,10 +35,26 @@ static void targets_on_batch(void *context, bool lost)
 	struct targets *targets = context;
 
 	targets->stranger = 0;
+	if (g_hash_table_size(targets->woken))
+		event_active(targets->advance, EV_TIMEOUT, 0);
 	if (!lost)
 		return;
 	targets->config.catch_up(targets->config.context);
 	targets_resynchronise(targets);
+}
+
+/*
+ * A traced program's child that has only just called exec will most likely be gone by the next
+ * batch. On a busy host it stays woken until then, which halves what such children cost.
+ */
+static bool targets_can_wait(const struct target *target)
+{
+	const struct targets *targets = target->targets;
+
+	return targets->config.scope->kind > SCOPE_EXE && targets->sideband &&
+	       sideband_is_busy(targets->sideband) && target->has_execed && !target->scan &&
+	       !target->uses->len && !target->instances->len &&
+	       clock_now_ns() < target->new_code_ns + BRIEF_NS;
 }
 
 static void targets_on_woken(evutil_socket_t fd, short what, void *context)
@@ -50,7 +68,10 @@ static void targets_on_woken(evutil_socket_t fd, short what, void *context)
 	woken = g_hash_table_get_keys(targets->woken);
 	g_hash_table_remove_all(targets->woken);
 	for (const GList *item = woken; item; item = item->next)
-		target_advance(item->data);
+		if (targets_can_wait(item->data))
+			g_hash_table_add(targets->woken, item->data);
+		else
+			target_advance(item->data);
 }
 
 static bool targets_awaits_files(const struct target *target)
@@ -260,7 +281,8 @@ struct targets_count targets_count(const struct targets *targets)
 		count.live++;
 		count.named += target->is_named;
 		count.with_runtime += target->instances->len > 0;
-		count.pending += target->state < TARGET_BLOCKED || sample_is_awaited(target);
+		count.pending += (target->state < TARGET_BLOCKED && !targets_can_wait(target)) ||
+				 sample_is_awaited(target);
 	}
 	return count;
 }
