@@ -102,7 +102,7 @@ VERIFIED_ONCE int commit_span(struct thread *thread, const struct ended *span)
 
 	if (!thread || !span || !what)
 		return 0;
-	if (thread->has_cycles && !span->ancestors)
+	if (thread->code.has_cycles && !span->ancestors)
 		origins_charge(thread, cycles_trigger(thread), span->duration_ns,
 			       commit_is_long_stall(span) ? CHARGE_STREAMED : 0);
 	if (!(settings.streams & STREAM_SPANS) && !(span->flags & MESSAGE_TENTATIVE) &&
@@ -200,7 +200,7 @@ VERIFIED_ONCE int commit_origins(struct thread *thread, const struct ended *span
 		if (thread->claimed.weight)
 			origins_charge(thread, &thread->claimed, span->duration_ns,
 				       how | CHARGE_COUNTS);
-		else if (thread->has_cycles &&
+		else if (thread->code.has_cycles &&
 			 (!(owns_stop && stop->collections) || commit_began_cycle(thread, span)))
 			origins_charge(thread, cycles_trigger(thread), span->duration_ns, how);
 	}

@@ -3,10 +3,10 @@
 #include "blind.h"
 #include "cputime.h"
 #include "goroutine.h"
+#include "journal.h"
 #include "lifecycle.h"
 #include "past.h"
 #include "relay.h"
-#include "shortcut.h"
 #include "values.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -159,9 +159,11 @@ VERIFIED_ONCE int hook_meet_thread(struct thread *thread)
 	return 0;
 }
 
-static __always_inline void hook_run_site(struct thread *thread, const struct site *site, u32 index)
+/* Runs the steps from the one after `skip`. */
+static __always_inline void hook_run_site(struct thread *thread, const struct site *site, u32 index,
+					  u32 skip)
 {
-	u32 first = index + 1, skip = 0;
+	u32 first = index + 1 + skip;
 	union instruction *instruction = bpf_map_lookup_elem(&instructions, &first);
 	struct collector *collector = site->uses_process_variables ? state_collector(thread) : NULL;
 
@@ -169,7 +171,7 @@ static __always_inline void hook_run_site(struct thread *thread, const struct si
 		__builtin_memcpy(&thread->slots[SLOT_PROCESS_VARIABLE], collector->variables,
 				 sizeof(collector->variables));
 	if (instruction && shortcut_passes(thread, &instruction->step)) {
-		first += ++skip;
+		first = index + 1 + ++skip;
 		instruction = bpf_map_lookup_elem(&instructions, &first);
 	}
 	if (instruction && site->steps > skip && shortcut_run(thread, &instruction->step) &&
@@ -188,6 +190,14 @@ static __always_inline void hook_note_hit(struct thread *thread, const struct si
 		blind_forget(thread, since_ns);
 }
 
+static __always_inline void hook_note_place(struct thread *thread, const struct site *site,
+					    const u64 *registers, u64 stack_top)
+{
+	thread->code = site->code;
+	thread->sp = registers[REGISTER_SP] - stack_top;
+	thread->slots[SLOT_BIAS] = registers[REGISTER_IP] - site->address;
+}
+
 SEC("uprobe")
 int on_hook(u64 *registers)
 {
@@ -198,15 +208,23 @@ int on_hook(u64 *registers)
 	u32 index = cookie & COOKIE_INDEX_MASK;
 	union instruction *instruction = bpf_map_lookup_elem(&instructions, &index);
 	struct thread *thread, *runner; /* the thread itself, or the goroutine on it */
+	struct header_thread *header = NULL;
 	const struct site *site;
 	u64 stack_top = 0;
+	u32 skip = 0;
 
 	if (!instruction || stopped)
 		return 0;
 	if (settings.count_hits)
 		__sync_fetch_and_add(&hits, 1);
 	site = &instruction->site;
-	runner = thread = state_thread(task, site->family);
+	if (site->family == FAMILY_HEADER)
+		thread = (struct thread *)(header = state_create(&header_threads, task));
+	else if (site->family == FAMILY_BUILT_IN)
+		thread = state_create(&threads, task);
+	else
+		thread = state_create(&defined_threads, task);
+	runner = thread;
 	if (!thread) {
 		state_count_lost();
 		return 0;
@@ -220,7 +238,7 @@ int on_hook(u64 *registers)
 	}
 	thread->cpu_now_ns = cpu_now_ns;
 	hook_note_hit(thread, site, now_ns, cookie - index);
-	if (site->on_goroutine) {
+	if (!header && site->on_goroutine) {
 		runner = goroutine_enter(thread, registers[REGISTER_GOROUTINE]);
 		if (!runner) {
 			state_count_lost();
@@ -229,16 +247,11 @@ int on_hook(u64 *registers)
 		hook_note_hit(runner, site, now_ns, cookie - index);
 		stack_top = goroutine_stack_top(registers[REGISTER_GOROUTINE]);
 	}
-	runner->file = site->file;
 	runner->walks_at = index - site->after_walks;
-	runner->has_cycles = site->has_cycles;
-	runner->static_begin = site->static_begin;
-	runner->static_end = site->static_end;
-	runner->sp = registers[REGISTER_SP] - stack_top;
+	hook_note_place(runner, site, registers, stack_top);
 #pragma unroll
 	for (int i = 0; i < REGISTER_WORDS; i++)
 		runner->slots[i] = ((volatile u64 *)registers)[i];
-	runner->slots[SLOT_BIAS] = registers[REGISTER_IP] - site->address;
 	runner->slots[SLOT_PROBED] = registers[REGISTER_IP];
 	runner->slots[SLOT_NOW] = now_ns;
 #ifdef __TARGET_ARCH_x86
@@ -246,8 +259,16 @@ int on_hook(u64 *registers)
 #elif defined(__TARGET_ARCH_arm64)
 	runner->slots[SLOT_THREAD_POINTER] = task->thread.uw.tp_value; /* as of its last switch */
 #endif
-	hook_run_site(runner, site, index);
-	if (site->on_goroutine)
+	if (header) {
+		instruction = bpf_map_lookup_elem(&instructions, &(u32){index + 1});
+		if (!instruction)
+			return 0;
+		journal_replay(header, task, &instruction->step);
+		hook_note_place(thread, site, registers, 0);
+		skip = instruction->step.action == ACTION_HANDOVER;
+	}
+	hook_run_site(runner, site, index, skip);
+	if (runner != thread)
 		goroutine_leave(thread, runner, registers[REGISTER_GOROUTINE]);
 	return 0;
 }

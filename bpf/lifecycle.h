@@ -8,6 +8,7 @@
 #ifndef GCBPF_BPF_LIFECYCLE_H
 #define GCBPF_BPF_LIFECYCLE_H
 
+#include "journal.h"
 #include "registry.h"
 #include "scheduler.h"
 
@@ -157,6 +158,7 @@ int on_signal(u64 *args)
 	if (bpf_core_type_exists(struct trace_event_raw_sched_process_exit) ||
 	    !lifecycle_is_fatal(task, (int)args[0], (void *)args[2]))
 		return 0;
+	journal_note_exit(task);
 	pid = identity_pid(task);
 	member = bpf_map_lookup_elem(&members, &pid);
 	/* Every thread comes here, and a fold from each would flood the ring. */
@@ -201,6 +203,7 @@ int on_process_exit(u64 *args)
 	u64 identity;
 	u32 pid;
 
+	journal_note_exit(task);
 	if (task->signal->live.counter)
 		return lifecycle_thread_exit(task);
 	pid = identity_pid(task);

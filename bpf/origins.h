@@ -184,15 +184,20 @@ VERIFIED_ONCE int origins_take(struct thread *thread, const struct step *step)
 	if (step->type == ORIGIN_LATE && !(step->flags & STEP_SHARED) &&
 	    !origins_stop_is_late(thread))
 		return 0;
-	if ((step->flags & STEP_IMPLIED) && thread->stop.open)
+	if (step->flags & STEP_AT_END ? thread->stacks[SPAN_PAUSE].depth != 1
+				      : (step->flags & STEP_IMPLIED) && thread->stop.open)
 		return 0;
-	if ((step->flags & STEP_IMPLIED) && collector->trigger.weight) {
+	if ((step->flags & STEP_IMPLIED) && collector->trigger.weight &&
+	    (!thread->stop.open ||
+	     collector->trigger_ns <= thread->stacks[SPAN_PAUSE].frames[0].start_ns)) {
 		thread->trigger = collector->trigger;
 		collector->trigger.weight = 0;
 		return 0;
 	}
 	if (!(step->flags & STEP_IMPLIED))
 		thread->odds_until_ns = 0;
+	if (step->flags & STEP_SHARED)
+		collector->trigger_ns = thread->now_ns;
 	detail = operands_number(thread, &step->b);
 	sampling = &collector->samplings[step->type == ORIGIN_ALLOCATION];
 	if ((step->flags & STEP_SAMPLED) && !(step->type == ORIGIN_TRIGGER && detail))

@@ -8,9 +8,6 @@
 
 #include "send.h"
 
-#define GCBPF_LAYOUT_ONLY
-#include "gcbpf.h"
-
 #define PIECE_BYTES (PIECE_WORDS * sizeof(u64))
 #define PIECES_PER_RUN 16
 #define REGISTRY_RUNS (sizeof(struct gcbpf_slot) / PIECE_BYTES / PIECES_PER_RUN + 1)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * The commonest hits, with no calls: a plain top-level pause begins or ends, and there is nothing
- * to send. Returns are dear under the mitigations for speculation, and these save some twenty.
- * Each changes nothing unless it can do the whole step, and otherwise spans.h does it.
+ * The commonest work, with no calls: a plain top-level pause begins or ends, or a phase passes, and
+ * there is nothing to send. Returns are dear under the mitigations for speculation, and these save
+ * some twenty. Each changes nothing unless it can do the whole step, and otherwise spans.h does it.
  */
 #ifndef GCBPF_BPF_SHORTCUT_H
 #define GCBPF_BPF_SHORTCUT_H
@@ -41,7 +41,7 @@ static __always_inline bool shortcut_end(struct thread *thread, const struct ste
 	    frame->runtime != state_runtime(thread) || frame->reentries || stop->stopping_ns ||
 	    stop->collections || stop->tentative || stop->heap_after != HEAP_UNKNOWN ||
 	    duration_ns > thread->longest_floor_ns || thread->trigger.weight ||
-	    (thread->has_cycles && cycles_trigger(thread)) ||
+	    (thread->code.has_cycles && cycles_trigger(thread)) ||
 	    ((settings.streams & STREAM_PAUSES) && duration_ns >= settings.min_pause_ns))
 		return false;
 	bucket = bucket_of(duration_ns);
@@ -51,6 +51,37 @@ static __always_inline bool shortcut_end(struct thread *thread, const struct ste
 	commit_add(&row->span, bucket, duration_ns, frame->child_ns, spans_take_cpu(thread, stack));
 	stack->depth = 0;
 	thread->stop.open = false;
+	return true;
+}
+
+/* A phase from now until `end_ns`, while spans of only one type are open. */
+static __always_inline bool shortcut_phase(struct thread *thread, const struct step *step,
+					   u64 end_ns)
+{
+	const u32 pauses = thread->stacks[SPAN_PAUSE].depth,
+		  stalls = thread->stacks[SPAN_STALL].depth;
+	const u32 depth = pauses + thread->stacks[SPAN_CONCURRENT].depth + stalls;
+	struct stack *stack = commit_stack(thread, pauses   ? SPAN_PAUSE
+						   : stalls ? SPAN_STALL
+							    : SPAN_CONCURRENT);
+	const u64 name =
+		operands_constant_name(thread, &step->a, thread->slots[SLOT_THREAD_VARIABLE]);
+	const u64 duration_ns = end_ns - thread->now_ns;
+	struct frame *parent = spans_frame(stack, depth - 1);
+	union row *row;
+	u32 bucket;
+
+	if (settings.explain || (settings.streams & STREAM_SPANS) || stack->depth != depth ||
+	    depth - 1 >= SPAN_DEPTH - 1 || (parent->flags & MESSAGE_TENTATIVE) ||
+	    name == NAME_UNKNOWN)
+		return false;
+	bucket = bucket_of(duration_ns);
+	row = rows_find(thread,
+			rows_what(state_mix(parent->path, name), bucket / BUCKETS_PER_OCTAVE));
+	if (!row)
+		return false;
+	commit_add(&row->span, bucket, duration_ns, 0, 0);
+	parent->child_ns += duration_ns;
 	return true;
 }
 

@@ -14,6 +14,8 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#define GCBPF_LAYOUT_ONLY
+#include "gcbpf.h"
 #include "message.h"
 #include "step.h"
 
@@ -27,6 +29,8 @@
 #define KEYED_SPANS 64
 #define OPEN_CYCLES 4
 #define STORAGE_TRIES 4
+#define JOURNALS 4U /* libraries with gcbpf.h whose spans can interleave on one thread */
+#define JOURNAL_COPIES 16U
 
 struct frame {
 	u64 start_ns, child_ns, cpu_start_ns;
@@ -76,16 +80,15 @@ struct thread {
 	u64 now_ns;
 	u64 cpu_now_ns;	     /* by its CPU clock; a goroutine has none */
 	u64 traced_since_ns; /* the latest that a cookie has given */
-	u64 static_begin, static_end;
+	struct hooked_code code;
 	u64 longest_floor_ns; /* no shorter pause can be among the process's longest */
 	u64 odds_until_ns;    /* see origins_is_passed_over() */
 	u32 odds;
 	u64 sp; /* only to compare: a deeper call has a lower one */
 	u32 tid;
 	u32 walks_at;
-	u16 file;
 	u8 family;
-	bool is_goroutine, has_cycles;
+	bool is_goroutine;
 	bool unreadable; /* an operand of the current step was */
 	u64 slots[SLOTS];
 	u64 variables_set_ns;
@@ -97,6 +100,43 @@ struct thread {
 	struct ended spare;
 	struct raw_origin claimed;
 	struct origin_sums sums;
+};
+
+/* What is known of one journal of gcbpf.h. */
+struct journal {
+	u64 address; /* zero if free */
+	u64 bias;
+	struct hooked_code code;
+	u32 next, end;	/* of its entries, those that wait */
+	u32 at, copied; /* of the copies */
+	struct gcbpf_entry copies[JOURNAL_COPIES];
+};
+
+struct journal_hit {
+	u64 now_ns, cpu_now_ns;
+	u32 sleeps, preemptions;
+	u32 began; /* one more than the type of the span that it began, or zero */
+};
+
+/* Of the last begins that trapped. */
+struct journal_habit {
+	u64 usual_ns;		      /* the CPU time until the next hit */
+	u8 slept_before, slept_after; /* a bit for each */
+};
+
+struct journals {
+	u64 anchor_ticks, anchor_ns; /* one moment, by both clocks */
+	u64 replayed_ns, born_ns;
+	struct journal_hit hit, last;
+	struct journal_habit habits[STACKS];
+	u32 evictions;
+	bool has_several;
+	struct journal known[JOURNALS];
+};
+
+struct header_thread {
+	struct thread thread;
+	struct journals journals;
 };
 
 struct keyed_span {
@@ -125,8 +165,9 @@ struct collector {
 	struct open_cycle open_cycles[OPEN_CYCLES];
 	struct raw_origin cycle_triggers[OPEN_CYCLES];
 	struct raw_origin trigger, late; /* that wait to be claimed */
-	struct raw_origin requests[2];	 /* that wait for their cause; the second is explicit */
-	struct sampling samplings[2];	 /* of triggers and of allocations */
+	u64 trigger_ns;
+	struct raw_origin requests[2]; /* that wait for their cause; the second is explicit */
+	struct sampling samplings[2];  /* of triggers and of allocations */
 };
 
 struct process {
@@ -168,7 +209,7 @@ bool stopped;
 	} name SEC(".maps")
 
 TASK_STORAGE(threads, struct thread);
-TASK_STORAGE(header_threads, struct thread);
+TASK_STORAGE(header_threads, struct header_thread);
 TASK_STORAGE(defined_threads, struct thread);
 TASK_STORAGE(processes, struct process);	       /* on the thread group's leader */
 TASK_STORAGE(walk_parameters, struct walk_parameters); /* there too */
@@ -233,15 +274,6 @@ static __always_inline u64 state_index(u64 index, u64 length)
 		index = 0;
 	barrier_var(index);
 	return index;
-}
-
-static __always_inline struct thread *state_thread(struct task_struct *task, u8 family)
-{
-	if (family == FAMILY_BUILT_IN)
-		return state_create(&threads, task);
-	if (family == FAMILY_HEADER)
-		return state_create(&header_threads, task);
-	return state_create(&defined_threads, task);
 }
 
 static __always_inline void state_forget(struct task_struct *task)

@@ -431,7 +431,7 @@ static __always_inline void walking_take(struct thread *thread, struct walk *wal
 	const u64 argument = operands_number(thread, &step->a);
 
 	walk->frame.head = send_head(thread, MESSAGE_FRAME);
-	walk->frame.file = thread->file;
+	walk->frame.file = thread->code.file;
 	walk->frame.bias = thread->slots[SLOT_BIAS];
 	walk->sends = false;
 	__builtin_memset(walk->block_addresses, 0, sizeof(walk->block_addresses));

@@ -19,6 +19,7 @@
 #define SITE_STEPS 16
 #define OPERAND_LOADS 3
 #define VARIABLES 4
+#define TICK_BITS 24 /* of the fraction, in the length of a tick of the processor's counter */
 
 /* What an operand can start from. Slots below SLOT_ZERO are the words of struct pt_regs. */
 enum slot {
@@ -79,6 +80,12 @@ enum action {
 	ACTION_ORIGIN, /* of the origin_kind `type`; a: argument, b: explicit or bytes, c: walk */
 	ACTION_LOADED, /* the dynamic loader changed the mappings */
 	ACTION_PAST,   /* spans of `type` that the runtime has timed; a: argument, c: walk */
+	/*
+	 * Only as a site's first step. a: a journal of gcbpf.h, b: its counts, c: the time in
+	 * ticks, all in registers. `type` is one more than that of the span which the site begins,
+	 * or 0.
+	 */
+	ACTION_HANDOVER,
 };
 
 enum comparison {
@@ -109,6 +116,7 @@ enum step_flag {
 	STEP_SHARED = 1 << 9,	     /* it is taken on another thread than the one that collects */
 	STEP_URGENT = 1 << 10,	     /* naming it reads the target, so user space is woken */
 	STEP_IMPLIED = 1 << 11, /* a trigger that yields to one that waits, and to an open pause */
+	STEP_AT_END = 1 << 12,	/* it is taken just before that pause ends */
 };
 
 struct step {
@@ -131,16 +139,20 @@ enum family {
 	FAMILIES,
 };
 
-struct site {
-	u64 address;
+struct hooked_code {
 	u64 static_begin, static_end; /* where the file's constant strings lie */
 	u16 file;
+	bool has_cycles; /* that can hold a trigger */
+};
+
+struct site {
+	u64 address;
+	struct hooked_code code;
 	u16 after_walks; /* by how many instructions it follows the first of its file's walks */
 	u8 runtime, family;
 	u8 steps;
 	bool uses_process_variables;
 	bool on_goroutine; /* its spans are the goroutine's, and not the thread's */
-	bool has_cycles;   /* its file has cycles that can hold a trigger */
 };
 
 #define INSTRUCTION_OPS 4U

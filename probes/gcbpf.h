@@ -7,7 +7,9 @@
  * every macro compiles to nothing and evaluates no argument. No macro calls malloc, takes a lock or
  * makes a system call. Names are C strings, literal or built at run time, cut to 63 bytes.
  *
- * Spans. Each macro is one nop until a tracer attaches. They pair on one thread.
+ * Spans. Each macro is a nop and an untaken branch until a tracer attaches. They pair on one
+ * thread, which times them by the processor's counter and traps when a span ends. Build with
+ * -DGCBPF_NO_CLOCK if a sandbox may forbid that counter; then every macro traps while traced.
  *
  *	GCBPF_GC_BEGIN(name, cause);     GCBPF_GC_END();     a stop-the-world cycle: one pause
  *	GCBPF_CYCLE_BEGIN(name, cause);  GCBPF_CYCLE_END();  a concurrent cycle; ends on any thread
@@ -47,7 +49,7 @@
  *	GCBPF_MEMORY(name, reserved, committed, used);      sets the bytes
  *	GCBPF_MEMORY_ADD(name, reserved, committed, used);  adds to them; negative subtracts
  *
- * Marks and values. Like spans, they trap while traced.
+ * Marks and values. They trap while traced.
  *
  *	GCBPF_MARK(name);
  *	GCBPF_INT(name, value);              and GCBPF_FLOAT, GCBPF_BOOL, GCBPF_STRING
@@ -130,6 +132,54 @@ struct gcbpf_registry {
 	(__builtin_offsetof(struct gcbpf_slot, types) + \
 	 (types_used) * sizeof(struct gcbpf_tally[GCBPF_TYPE_EVENTS]))
 
+/* What a thread has timed and not yet handed over. A change to this needs a new magic too. */
+
+#define GCBPF_JOURNAL_MAGIC 0x31306c6e726a6701ULL
+#define GCBPF_ENTRIES 128
+#define GCBPF_STOPPING_NAME "time to safepoint"
+
+enum gcbpf_entry_kind {
+	GCBPF_ENTRY_PAUSE,
+	GCBPF_ENTRY_CONCURRENT,
+	GCBPF_ENTRY_STALL,
+	GCBPF_ENTRY_GC,
+	GCBPF_ENTRY_PHASE,
+	GCBPF_ENTRY_PHASE_END,
+	GCBPF_ENTRY_STOPPED,
+	GCBPF_ENTRY_HEAP,
+	GCBPF_ENTRY_LIVE,
+	GCBPF_ENTRY_COUNT,
+	GCBPF_ENTRY_KINDS,
+	/* These always trap, so no entry has them. */
+	GCBPF_ENTRY_PAUSE_END = GCBPF_ENTRY_KINDS,
+	GCBPF_ENTRY_GC_END,
+	GCBPF_ENTRY_OTHER_END
+};
+
+struct gcbpf_entry {
+	uint64_t ticks, first, second;
+	uint64_t place; /* the stack pointer, above a byte for the kind */
+};
+
+struct gcbpf_journal_head {
+	uint64_t magic;
+	uint32_t written, handed;	    /* entries so far, which go round */
+	uint64_t paused_ticks, paused_name; /* of the open pause, or zero */
+	uint64_t sampled_ticks;		    /* when a begin last trapped */
+	uint8_t is_busy, is_in_span, is_in_gc;
+};
+
+struct gcbpf_journal {
+	struct gcbpf_journal_head head;
+	char padding[64 - sizeof(struct gcbpf_journal_head)];
+	struct gcbpf_entry entries[GCBPF_ENTRIES];
+};
+
+/* This follows the registry. A thread has the slot and the journal that have its number here. */
+struct gcbpf_owners {
+	uint64_t of[GCBPF_SLOTS]; /* the first is the address of the journals, or zero */
+};
+
 typedef const struct gcbpf_name *gcbpf_type;
 
 #ifndef GCBPF_LAYOUT_ONLY
@@ -153,14 +203,15 @@ extern "C" {
 #endif
 
 /* A SystemTap note, version 3. The "?" keeps it in the COMDAT group of an inline function. */
-#define GCBPF_NOTE_(probe, semaphore, arguments)                              \
-	"990: nop\n"                                                          \
+#define GCBPF_NOTE_(probe, semaphore, arguments) \
+	"990: nop\n" GCBPF_DESCRIBE_("gcbpf", probe, semaphore, arguments)
+#define GCBPF_DESCRIBE_(provider, probe, semaphore, arguments)                \
 	".pushsection .note.stapsdt,\"?\",\"note\"\n"                         \
 	".balign 4\n"                                                         \
 	".4byte 8, 992f-991f, 3\n"                                            \
 	".asciz \"stapsdt\"\n"                                                \
 	"991: .8byte 990b, _.stapsdt.base, " semaphore "\n"                   \
-	".asciz \"gcbpf\", \"" probe "\", \"" arguments "\"\n"                \
+	".asciz \"" provider "\", \"" probe "\", \"" arguments "\"\n"         \
 	"992: .balign 4\n"                                                    \
 	".popsection\n"                                                       \
 	".ifndef _.stapsdt.base\n"                                            \
@@ -232,7 +283,7 @@ extern "C" {
 
 struct gcbpf_state_ {
 	struct gcbpf_registry registry;
-	uint64_t owners[GCBPF_SLOTS];
+	struct gcbpf_owners owners;
 	char slots[GCBPF_SLOTS * sizeof(struct gcbpf_slot) + GCBPF_PAGE_];
 };
 
@@ -316,19 +367,25 @@ GCBPF_INLINE_ gcbpf_type gcbpf_type_(const char *name)
 }
 
 /*
- * A thread is known by the address of its TLS. A later thread at the same address takes over the
- * slot, so threads that end need no clean-up.
+ * A thread is known by the address of its TLS. A later thread at the same address takes over its
+ * number, so threads that end need no clean-up. It is 0 if none is free.
  */
-GCBPF_RARE_ void gcbpf_add_first_(uint64_t offset, uint64_t bytes)
+GCBPF_INLINE_ uint32_t gcbpf_number_thread_(void)
 {
-	struct gcbpf_tally *tally;
 	uint32_t index = 1;
 	int is_new;
 
 	while (index < GCBPF_SLOTS &&
-	       !gcbpf_claim_(&gcbpf_shared_.owners[index], (uintptr_t)&gcbpf_mine_, &is_new))
+	       !gcbpf_claim_(&gcbpf_shared_.owners.of[index], (uintptr_t)&gcbpf_mine_, &is_new))
 		index++;
-	index %= GCBPF_SLOTS;
+	return index % GCBPF_SLOTS;
+}
+
+GCBPF_RARE_ void gcbpf_add_first_(uint64_t offset, uint64_t bytes)
+{
+	const uint32_t index = gcbpf_number_thread_();
+	struct gcbpf_tally *tally;
+
 	gcbpf_raise_(&gcbpf_shared_.registry.summary.slots_used, index + 1);
 	if (index)
 		gcbpf_mine_ = gcbpf_slots_() + index;
@@ -398,6 +455,198 @@ GCBPF_INLINE_ uint64_t gcbpf_float_bits_(double value)
 	__builtin_memcpy(&bits, &value, sizeof(bits));
 	return bits;
 }
+
+#ifndef GCBPF_NO_CLOCK
+
+typedef char gcbpf_journals_check_[GCBPF_SLOTS * sizeof(struct gcbpf_journal) == 532480 ? 1 : -1];
+__asm__(GCBPF_DEFINE_("gcbpf_journals_", ".bss.gcbpf_journals_", "aw", "nobits", "64", "532480"));
+__asm__(GCBPF_DEFINE_("gcbpf_timing_", ".probes", "aw", "progbits", "4", "4"));
+__asm__(GCBPF_DEFINE_("gcbpf_journal_", ".tbss.gcbpf_journal_", "awT", "nobits", "8", "8"));
+/* Linkers put notes before all that is constant, and relocated constants after it. */
+__asm__(GCBPF_DEFINE_("gcbpf_lowest_", ".note.gcbpf_lowest_", "a", "note", "4", "12"));
+__asm__(GCBPF_DEFINE_("gcbpf_highest_", ".data.rel.ro.gcbpf_highest_", "aw", "progbits", "1", "1"));
+extern struct gcbpf_journal gcbpf_journals_[GCBPF_SLOTS] GCBPF_HIDDEN_;
+extern volatile uint16_t gcbpf_timing_ GCBPF_HIDDEN_;
+extern __thread struct gcbpf_journal *gcbpf_journal_ GCBPF_HIDDEN_ GCBPF_TLS_;
+extern const char gcbpf_lowest_[] GCBPF_HIDDEN_, gcbpf_highest_[] GCBPF_HIDDEN_;
+
+#ifdef __x86_64__
+#define GCBPF_READ_STACK_ "mov{q %%rsp, %0| %0, rsp}"
+#define GCBPF_RARELY_ (1ULL << 28) /* ticks; about a tenth of a second */
+
+GCBPF_INLINE_ uint64_t gcbpf_ticks_(void)
+{
+	return __builtin_ia32_rdtsc();
+}
+#else
+#define GCBPF_READ_STACK_ "mov %0, sp"
+#define GCBPF_RARELY_ (gcbpf_ticks_per_second_() / 8)
+
+GCBPF_INLINE_ uint64_t gcbpf_ticks_(void)
+{
+	uint64_t ticks;
+
+	__asm__ __volatile__("mrs %0, cntvct_el0" : "=r"(ticks));
+	return ticks;
+}
+
+GCBPF_INLINE_ uint64_t gcbpf_ticks_per_second_(void)
+{
+	uint64_t ticks;
+
+	__asm__("mrs %0, cntfrq_el0" : "=r"(ticks));
+	return ticks;
+}
+#endif
+
+/* Any other name may have changed by the time that a tracer reads it. */
+GCBPF_INLINE_ int gcbpf_is_constant_(uint64_t name)
+{
+	return !name || (name >= (uintptr_t)gcbpf_lowest_ && name < (uintptr_t)gcbpf_highest_);
+}
+
+/* The first journal stays empty, for the threads that find no other free. */
+GCBPF_RARE_ struct gcbpf_journal *gcbpf_open_journal_(void)
+{
+	struct gcbpf_journal *journal = &gcbpf_journals_[gcbpf_number_thread_()];
+	struct gcbpf_journal_head *head = &journal->head;
+
+	head->is_busy = journal == gcbpf_journals_;
+	head->is_in_span = head->is_in_gc = 0;
+	head->sampled_ticks = head->paused_ticks = 0;
+	head->handed = head->written;
+	head->magic = GCBPF_JOURNAL_MAGIC;
+	gcbpf_shared_.owners.of[0] = (uintptr_t)gcbpf_journals_;
+	return gcbpf_journal_ = journal;
+}
+
+/*
+ * Whether a begin can wait for its end. Now and then one traps, since only that shows the tracer
+ * how much of a span is spent on a CPU.
+ */
+GCBPF_INLINE_ int gcbpf_note_begin_(struct gcbpf_journal_head *head, enum gcbpf_entry_kind kind,
+				    uint64_t name, uint64_t ticks)
+{
+	head->is_in_span = 1;
+	if (kind == GCBPF_ENTRY_GC || (kind == GCBPF_ENTRY_PAUSE && !head->is_in_gc)) {
+		head->is_in_gc = kind == GCBPF_ENTRY_GC;
+		head->paused_name = gcbpf_is_constant_(name) ? name : 0;
+		head->paused_ticks = ticks;
+	}
+	if (head->sampled_ticks && ticks - head->sampled_ticks < GCBPF_RARELY_)
+		return 1;
+	head->sampled_ticks = ticks;
+	return 0;
+}
+
+GCBPF_INLINE_ void gcbpf_note_end_(struct gcbpf_journal_head *head, enum gcbpf_entry_kind kind)
+{
+	head->is_in_span = 0;
+	if (kind == GCBPF_ENTRY_GC_END || (kind == GCBPF_ENTRY_PAUSE_END && !head->is_in_gc)) {
+		head->paused_ticks = 0;
+		head->is_in_gc = 0;
+	}
+}
+
+GCBPF_INLINE_ int gcbpf_write_entry_(struct gcbpf_journal *journal, enum gcbpf_entry_kind kind,
+				     uint64_t first, uint64_t second, uint64_t stack)
+{
+	struct gcbpf_journal_head *head = &journal->head;
+	struct gcbpf_entry *entry = &journal->entries[head->written % GCBPF_ENTRIES];
+	const uint32_t waiting = head->written - head->handed;
+	const uint64_t ticks = gcbpf_ticks_();
+	const int has_name = kind != GCBPF_ENTRY_HEAP && kind != GCBPF_ENTRY_LIVE;
+
+	if (kind <= GCBPF_ENTRY_GC ? !gcbpf_note_begin_(head, kind, first, ticks)
+				   : kind > GCBPF_ENTRY_PHASE_END && !head->is_in_span)
+		return 0;
+	if ((has_name && !gcbpf_is_constant_(first)) ||
+	    (kind == GCBPF_ENTRY_GC && !gcbpf_is_constant_(second)) || waiting >= GCBPF_ENTRIES ||
+	    (waiting &&
+	     ticks - journal->entries[head->handed % GCBPF_ENTRIES].ticks > GCBPF_RARELY_))
+		return 0;
+	entry->ticks = ticks;
+	entry->first = first;
+	entry->second = second;
+	entry->place = stack << 8 | (uint64_t)kind;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	head->written++;
+	return 1;
+}
+
+/* Null if the event has been written down. Otherwise it must trap, and hand this over. */
+GCBPF_RARE_ struct gcbpf_journal_head *gcbpf_time_(enum gcbpf_entry_kind kind, uint64_t first,
+						   uint64_t second, uint64_t stack)
+{
+	struct gcbpf_journal *journal = gcbpf_journal_ ? gcbpf_journal_ : gcbpf_open_journal_();
+	struct gcbpf_journal_head *head = &journal->head;
+	int is_written;
+
+	if (kind >= GCBPF_ENTRY_KINDS) {
+		gcbpf_note_end_(head, kind);
+		return head;
+	}
+	/* A signal has interrupted another macro. */
+	if (head->is_busy)
+		return head;
+	head->is_busy = 1;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	is_written = gcbpf_write_entry_(journal, kind, first, second, stack);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	head->is_busy = 0;
+	return is_written ? GCBPF_NULL_ : head;
+}
+
+static __attribute__((constructor(101), used)) void gcbpf_load_timing_(void)
+{
+	/* clang-format off */
+	__asm__ __volatile__(
+		".ifndef gcbpf_timing_switch_\n"
+		".pushsection .text.gcbpf_timing_switch_,\"axG\",%%progbits,gcbpf_timing_switch_,comdat\n"
+		".weak gcbpf_timing_switch_\n.hidden gcbpf_timing_switch_\n.balign 4\n"
+		"gcbpf_timing_switch_:\n990: nop\n"
+		GCBPF_DESCRIBE_("gcbpf_timed", "switch", "gcbpf_timing_", "")
+		".popsection\n.endif\n"
+		".reloc ., BFD_RELOC_NONE, gcbpf_timing_switch_\nnop\n"
+		: : "r"(gcbpf_gates_)); /* which keeps the semaphores at the start of a page */
+	/* clang-format on */
+}
+
+/*
+ * The plain probe is for other tracers, and a second note there tells gcbpf to pass it over. The
+ * timed one has the same two arguments, and then the journal, its two counts and the time.
+ */
+#define GCBPF_TIMED_(probe, arguments, kind, first, second, ...)                                \
+	do {                                                                                    \
+		const uint64_t gcbpf_a_ = (uint64_t)(first), gcbpf_b_ = (uint64_t)(second);     \
+		struct gcbpf_journal_head *gcbpf_head_;                                         \
+		uint64_t gcbpf_word_;                                                           \
+		GCBPF_ASM_(GCBPF_NOTE_(probe, "0", arguments)                                   \
+				   GCBPF_DESCRIBE_("gcbpf_timed", "plain", "0", "")             \
+			   :                                                                    \
+			   : __VA_ARGS__                                                        \
+			   : "memory");                                                         \
+		if (__builtin_expect(!gcbpf_timing_, 1))                                        \
+			break;                                                                  \
+		__asm__ __volatile__(GCBPF_READ_STACK_ : "=r"(gcbpf_word_));                    \
+		gcbpf_head_ = gcbpf_time_(GCBPF_ENTRY_##kind, gcbpf_a_, gcbpf_b_, gcbpf_word_); \
+		if (!gcbpf_head_)                                                               \
+			break;                                                                  \
+		gcbpf_word_ = (uint64_t)gcbpf_head_->handed << 32 | gcbpf_head_->written;       \
+		GCBPF_ASM_("990: nop\n" GCBPF_DESCRIBE_("gcbpf_timed", probe, "0",              \
+							"8@%0 8@%1 8@%2 8@%3 8@%4")             \
+			   :                                                                    \
+			   : GCBPF_IN_(gcbpf_a_), GCBPF_IN_(gcbpf_b_), GCBPF_IN_(gcbpf_head_),  \
+			     GCBPF_IN_(gcbpf_word_), GCBPF_IN_(gcbpf_ticks_())                  \
+			   : "memory");                                                         \
+		gcbpf_head_->handed = (uint32_t)gcbpf_word_;                                    \
+	} while (0)
+#define GCBPF_TIMED0_(probe, kind, first) GCBPF_TIMED_(probe, "", kind, first, 0, "i"(0))
+#define GCBPF_TIMED1_(probe, kind, a) GCBPF_TIMED_(probe, "8@%0", kind, a, 0, GCBPF_IN_(gcbpf_a_))
+#define GCBPF_TIMED2_(probe, kind, a, b) \
+	GCBPF_TIMED_(probe, "8@%0 8@%1", kind, a, b, GCBPF_IN_(gcbpf_a_), GCBPF_IN_(gcbpf_b_))
+
+#endif /* GCBPF_NO_CLOCK */
 
 /* madvise(MADV_WIPEONFORK), so that a child counts from zero. */
 GCBPF_INLINE_ void gcbpf_wipe_on_fork_(const void *address, uint64_t bytes)
@@ -509,20 +758,26 @@ static __attribute__((destructor(101), used)) void gcbpf_unload_(void)
 
 #endif
 
+#ifndef GCBPF_TIMED_
+#define GCBPF_TIMED0_(probe, kind, first) GCBPF_PROBE0_(probe)
+#define GCBPF_TIMED1_(probe, kind, a) GCBPF_PROBE1_(probe, a)
+#define GCBPF_TIMED2_(probe, kind, a, b) GCBPF_PROBE2_(probe, a, b)
+#endif
+
 #define GCBPF_REQUESTED() GCBPF_PROBE0_("requested")
-#define GCBPF_GC_BEGIN(name, cause) GCBPF_PROBE2_("gc_begin", name, cause)
-#define GCBPF_GC_END() GCBPF_PROBE0_("gc_end")
+#define GCBPF_GC_BEGIN(name, cause) GCBPF_TIMED2_("gc_begin", GC, name, cause)
+#define GCBPF_GC_END() GCBPF_TIMED0_("gc_end", GC_END, 0)
 #define GCBPF_CYCLE_BEGIN(name, cause) GCBPF_PROBE2_("cycle_begin", name, cause)
 #define GCBPF_CYCLE_END() GCBPF_PROBE0_("cycle_end")
-#define GCBPF_PAUSE_BEGIN(name) GCBPF_PROBE1_("pause_begin", name)
-#define GCBPF_PAUSE_END() GCBPF_PROBE0_("pause_end")
-#define GCBPF_CONCURRENT_BEGIN(name) GCBPF_PROBE1_("concurrent_begin", name)
-#define GCBPF_CONCURRENT_END() GCBPF_PROBE0_("concurrent_end")
-#define GCBPF_STALL_BEGIN(name) GCBPF_PROBE1_("stall_begin", name)
-#define GCBPF_STALL_END() GCBPF_PROBE0_("stall_end")
-#define GCBPF_PHASE_BEGIN(name) GCBPF_PROBE1_("phase_begin", name)
-#define GCBPF_PHASE_END() GCBPF_PROBE0_("phase_end")
-#define GCBPF_WORLD_STOPPED() GCBPF_PROBE0_("world_stopped")
+#define GCBPF_PAUSE_BEGIN(name) GCBPF_TIMED1_("pause_begin", PAUSE, name)
+#define GCBPF_PAUSE_END() GCBPF_TIMED0_("pause_end", PAUSE_END, 0)
+#define GCBPF_CONCURRENT_BEGIN(name) GCBPF_TIMED1_("concurrent_begin", CONCURRENT, name)
+#define GCBPF_CONCURRENT_END() GCBPF_TIMED0_("concurrent_end", OTHER_END, 0)
+#define GCBPF_STALL_BEGIN(name) GCBPF_TIMED1_("stall_begin", STALL, name)
+#define GCBPF_STALL_END() GCBPF_TIMED0_("stall_end", OTHER_END, 0)
+#define GCBPF_PHASE_BEGIN(name) GCBPF_TIMED1_("phase_begin", PHASE, name)
+#define GCBPF_PHASE_END() GCBPF_TIMED0_("phase_end", PHASE_END, 0)
+#define GCBPF_WORLD_STOPPED() GCBPF_TIMED0_("world_stopped", STOPPED, GCBPF_STOPPING_NAME)
 
 #define GCBPF_PAUSE_BEGIN_FOR(address, name) GCBPF_PROBE2_("pause_begin_for", address, name)
 #define GCBPF_PAUSE_END_FOR(address) GCBPF_PROBE1_("pause_end_for", address)
@@ -532,9 +787,9 @@ static __attribute__((destructor(101), used)) void gcbpf_unload_(void)
 #define GCBPF_STALL_BEGIN_FOR(address, name) GCBPF_PROBE2_("stall_begin_for", address, name)
 #define GCBPF_STALL_END_FOR(address) GCBPF_PROBE1_("stall_end_for", address)
 
-#define GCBPF_HEAP(bytes_before, bytes_after) GCBPF_PROBE2_("heap", bytes_before, bytes_after)
-#define GCBPF_LIVE(bytes) GCBPF_PROBE1_("live", bytes)
-#define GCBPF_COUNT(name, n) GCBPF_PROBE2_("count", name, n)
+#define GCBPF_HEAP(bytes_before, bytes_after) GCBPF_TIMED2_("heap", HEAP, bytes_before, bytes_after)
+#define GCBPF_LIVE(bytes) GCBPF_TIMED1_("live", LIVE, bytes)
+#define GCBPF_COUNT(name, n) GCBPF_TIMED2_("count", COUNT, name, n)
 
 #define GCBPF_ALLOC(bytes) GCBPF_SIZED_("alloc", 0, 0, bytes)
 #define GCBPF_CHUNK_NEW(address, bytes) GCBPF_SIZED_("chunk_new", 1, address, bytes)

@@ -177,6 +177,7 @@ struct task_struct {
 	struct list_head children;
 	int pdeath_signal;
 	unsigned long nvcsw;
+	unsigned long nivcsw;
 	struct pid *thread_pid;
 	struct hlist_node pid_links[1];
 	u64 start_time;

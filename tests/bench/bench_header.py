@@ -51,9 +51,9 @@ def cost_to_the_example(run, report):
         for i in range(len(programs)))
     (seconds,) = min(seconds_to_run(without) for _ in range(5))
     report.target("the example's allocations", ALLOCATIONS / seconds / 1e6, "M/s", at_least=20)
-    report.target("slowdown with no tracer", idle, "%", at_most=1)
+    report.target("slowdown with no tracer", idle, "%", at_most=3)
     report.figure("the floor: a bare branch for each event", branches, "%")
-    report.target("slowdown with every class on", counted, "%", at_most=5)
+    report.target("slowdown with every class on", counted, "%", at_most=15)
     report.figure("the floor: two bare additions for each event", counters, "%")
 
 

@@ -11,7 +11,12 @@ SAME_JOB = """
     usdt:{0}:gcbpf:pause_begin {{ @start[tid] = nsecs; }}
     usdt:{0}:gcbpf:pause_end /@start[tid]/ {{
         $ns = nsecs - @start[tid]; delete(@start[tid]);
-        @hist = hist($ns); @stats = stats($ns); @max = max($ns); }}"""
+        @hist = hist($ns); @stats = stats($ns); @max = max($ns); }}
+    usdt:{0}:gcbpf:phase_begin {{ @phase[tid] = nsecs; }}
+    usdt:{0}:gcbpf:phase_end /@phase[tid]/ {{
+        $ns = nsecs - @phase[tid]; delete(@phase[tid]);
+        @phase_hist = hist($ns); @phase_stats = stats($ns); @phase_max = max($ns); }}"""
+LINES = ("2000", "500 4")  # how many pauses, and their phases
 
 
 def pausing(run, name):
@@ -24,14 +29,13 @@ def start_peer(run, target):
 
 
 def one_trial(run, number):
-    """Nanoseconds a pause under each contender. They take turns on one core."""
-    targets = *bare, ours, peer = [pausing(run, f"trial{number}-{i}") for i in range(5)]
-    holders = [holder for target, name in zip(bare, floors.NAMES)
-               for holder in floors.attach(run, target.pid, name)]
+    """Nanoseconds for each kind of pause under each contender. They take turns on one core."""
+    targets = bare, ours, peer = [pausing(run, f"trial{number}-{i}") for i in range(3)]
+    holders = floors.attach(run, bare.pid, "empty")
     tracers = measure.start_gcbpf(run, "-p", ours.pid)[0], start_peer(run, peer)[0]
     for target in targets:
         os.sched_setaffinity(target.pid, {0})
-    rounds = [[float(target.ask(2000)) for target in targets] for _ in range(50)]
+    rounds = [[float(target.ask(line)) for line in LINES for target in targets] for _ in range(30)]
     for tracer in tracers:
         measure.stop(tracer)
     for program in (*holders, *targets):
@@ -41,14 +45,15 @@ def one_trial(run, number):
 
 def cost_of_a_pause(run, report):
     """One attachment differs from the next by up to 30 ns, so this takes the mean of many."""
-    trials = [one_trial(run, number) for number in range(15)]
-    empty_ns, _, least_ns, our_ns, peer_ns = means = [statistics.mean(ns) for ns in zip(*trials)]
-    for what, ns in zip((*floors.NAMES.values(), "gcbpf", "bpftrace"), means):
-        report.figure(f"a pause under {what}", ns, "ns")
-    report.figure("a count and a sum against empty programs", least_ns / empty_ns, "x")
-    report.figure("bpftrace against a count and a sum", peer_ns / least_ns, "x")
-    report.target("gcbpf against empty programs", our_ns / empty_ns, "x", at_most=1.15)
-    report.target("bpftrace against gcbpf", peer_ns / our_ns, "x", at_least=1.4)
+    means = [statistics.mean(ns) for ns in zip(*(one_trial(run, number) for number in range(15)))]
+    plain, phased = means[:3], means[3:]
+    for what, (empty_ns, our_ns, peer_ns), least in (("a pause", plain, 2.2),
+                                                     ("a pause with four phases", phased, 8)):
+        report.figure(f"{what} under an empty program", empty_ns, "ns")
+        report.figure(f"{what} under gcbpf", our_ns, "ns")
+        report.figure(f"{what} under bpftrace", peer_ns, "ns")
+        report.target(f"bpftrace against gcbpf, {what}", peer_ns / our_ns, "x", at_least=least)
+    report.target("a phase under gcbpf", (phased[1] - plain[1]) / 4, "ns", at_most=60)
 
 
 def cost_of_the_tracer(run, report):

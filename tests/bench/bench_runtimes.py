@@ -1,17 +1,15 @@
 """What tracing costs each runtime, on the conformance builds that are marked `bench`."""
-import json
 import os
 import random
 import re
 import statistics
-import subprocess
 import time
-from pathlib import Path
 
 import floors
 import measure
 import traps
 from conformance.harness import builds
+from support.kernel import probe_hits
 
 PAIRS = int(os.environ.get("GCBPF_BENCH_PAIRS", 20))
 ONLY = os.environ.get("GCBPF_BENCH_BUILDS")  # a pattern for names, to measure those instead
@@ -24,19 +22,6 @@ def timed_work(run, build, target):
     start = time.perf_counter()
     answer = target.ask(build.rounds)
     return time.perf_counter() - start, build.account(answer, run.folder)
-
-
-def probe_hits(tracer):
-    """The counter among the BPF program's globals."""
-    descriptors = "".join(path.read_text() for path in Path(f"/proc/{tracer.pid}/fdinfo").iterdir())
-    for number in re.findall(r"map_type:\s+2\n(?:.*\n)*?map_id:\s+(\d+)", descriptors):
-        first = json.loads(subprocess.check_output(
-            ["bpftool", "-j", "map", "lookup", "id", number, "key", "0", "0", "0", "0"]))
-        value = first.get("formatted", {}).get("value")
-        for variable in value.get(".bss", []) if isinstance(value, dict) else []:
-            if "hits" in variable:
-                return variable["hits"]
-    raise LookupError("gcbpf has no counter of hits")
 
 
 def traced_work(run, build, target):

@@ -30,13 +30,6 @@ int empty(void *registers)
 	return 0;
 }
 
-SEC("uprobe")
-int clock_alone(void *registers)
-{
-	bpf_ktime_get_ns();
-	return 0;
-}
-
 /* A count and a sum for each process, and no names, nesting, buckets or extremes. */
 SEC("uprobe")
 int count_and_sum(void *registers)

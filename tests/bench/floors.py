@@ -6,9 +6,6 @@ import measure
 from support.kernel import keeper_of
 from support.paths import GCBPF, ROOT
 
-NAMES = {"empty": "empty programs", "clock_alone": "the clock alone",
-         "count_and_sum": "a count and a sum"}
-
 
 def probed_sites(run, pid):
     """For each file, the offsets of its sites and of their semaphores. Needs a recent kernel."""

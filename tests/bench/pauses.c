@@ -1,4 +1,7 @@
-/* For each line of stdin, "N", makes N empty pauses and prints the CPU nanoseconds of each. */
+/*
+ * For each line of stdin, "N" or "N PHASES", makes N empty pauses and prints the CPU nanoseconds of
+ * each.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -15,16 +18,22 @@ static double thread_ns(void)
 
 int main(void)
 {
+	static const char *const names[] = {"roots", "mark", "sweep", "compact"};
 	char line[32];
 
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	puts("ready");
 	while (fgets(line, sizeof(line), stdin)) {
-		long count = strtol(line, NULL, 10);
+		char *rest;
+		const long count = strtol(line, &rest, 10), phases = strtol(rest, NULL, 10);
 		double start = thread_ns();
 
 		for (long i = 0; i < count; i++) {
 			GCBPF_PAUSE_BEGIN("young");
+			for (long phase = 0; phase < phases; phase++) {
+				GCBPF_PHASE_BEGIN(names[phase % 4]);
+				GCBPF_PHASE_END();
+			}
 			GCBPF_PAUSE_END();
 		}
 		printf("%f\n", (thread_ns() - start) / (double)count);

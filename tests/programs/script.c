@@ -48,16 +48,21 @@ static uint64_t number(const char *word)
 	return word ? strtoull(word, NULL, 0) : 0;
 }
 
-/* One buffer serves every name, as in a runtime that formats them. */
+/* Some names are constants. One buffer serves the rest, as in a runtime that formats them. */
 static const char *name(const char *word)
 {
+	static const char constants[][8] = {"young", "full",  "mark", "roots", "freed",
+					    "outer", "inner", "lost", "early", "ok",
+					    "a",     "g",     "p"};
 	static __thread char buffer[256];
 	static unsigned int serial;
 	int length = word ? (int)strcspn(word, "#") : 0;
 
 	if (!word)
 		return "";
-
+	for (size_t i = 0; i < sizeof(constants) / sizeof(*constants); i++)
+		if (is(word, constants[i]))
+			return constants[i];
 	snprintf(buffer, sizeof(buffer), word[length] ? "%.*s%u" : "%.*s", length, word, serial++);
 	for (char *at = buffer; (at = strchr(at, '_'));)
 		*at = ' ';

@@ -55,6 +55,19 @@ def is_patched(pid):
     return differences
 
 
+def probe_hits(tracer):
+    """The counter among the BPF program's globals, which runs under GCBPF_DEBUG."""
+    descriptors = "".join(path.read_text() for path in Path(f"/proc/{tracer.pid}/fdinfo").iterdir())
+    for number in re.findall(r"map_type:\s+2\n(?:.*\n)*?map_id:\s+(\d+)", descriptors):
+        first = json.loads(subprocess.check_output(
+            ["bpftool", "-j", "map", "lookup", "id", number, "key", "0", "0", "0", "0"]))
+        value = first.get("formatted", {}).get("value")
+        for variable in value.get(".bss", []) if isinstance(value, dict) else []:
+            if "hits" in variable:
+                return variable["hits"]
+    raise LookupError("gcbpf has no counter of hits")
+
+
 def bpf_objects(pid):
     """The maps, programs and links that a process holds, as {("map", id), ...}."""
     found = set()

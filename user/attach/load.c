@@ -9,6 +9,7 @@
 #include "attach/feature.h"
 #include "attach/uprobe_multi.h"
 #include "base/say.h"
+#include "base/ticks.h"
 #include "gcbpf.skel.h"
 #include "resolve/runtime.h"
 
@@ -73,6 +74,7 @@ struct gcbpf *load_object(const struct kernel_config *config, int active_rows,
 	int error;
 
 	libbpf_set_print(load_print_libbpf);
+	ticks_start_timing();
 	object = gcbpf__open();
 	if (!object)
 		return NULL;
@@ -84,6 +86,8 @@ struct gcbpf *load_object(const struct kernel_config *config, int active_rows,
 		errno = error;
 		return NULL;
 	}
+	ticks_stop_timing();
+	object->bss->tick_ns = (u64)(ticks_to_ns(1 << TICK_BITS) + 0.5);
 	/* Its tracepoint is new in Linux 6.10. Without it, exec loses the last counts. */
 	object->links.before_exec = bpf_program__attach(object->progs.before_exec);
 	malloc_trim(0); /* libbpf has just freed the kernel's BTF */

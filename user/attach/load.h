@@ -3,6 +3,7 @@
 #define ATTACH_LOAD_H
 
 #include "message.h"
+#include "step.h"
 
 struct gcbpf;
 

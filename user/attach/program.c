@@ -74,11 +74,10 @@ struct program *program_new(struct kernel *kernel, const struct plan *plan, u16 
 	g_autoptr(GArray) code = g_array_new(false, true, sizeof(union instruction));
 	g_autofree struct program *program =
 		g_malloc0(sizeof(*program) + plan->site_count * sizeof(struct probe));
-	const struct site common = {.static_begin = plan->constants_address,
-				    .static_end = plan->constants_address + plan->constants_size,
-				    .file = file,
-				    .has_cycles = program_has_action(plan, ACTION_CYCLE_BEGIN) &&
-						  program_has_action(plan, ACTION_ORIGIN)};
+	const struct site common = {.code = {plan->constants_address,
+					     plan->constants_address + plan->constants_size, file,
+					     program_has_action(plan, ACTION_CYCLE_BEGIN) &&
+						     program_has_action(plan, ACTION_ORIGIN)}};
 	int first;
 
 	program_append_walks(code, plan);

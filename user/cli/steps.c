@@ -38,6 +38,7 @@ static const struct wording actions[] = {
 	[ACTION_ORIGIN] = {"take the trigger", {"from", "explicit"}},
 	[ACTION_LOADED] = {"look for new libraries"},
 	[ACTION_PAST] = {"read each T that the runtime timed", {"from"}},
+	[ACTION_HANDOVER] = {"replay what the thread has timed"},
 };
 
 static const struct wording conditions[] = {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "decode/open_pause.h"
 #include "resolve/hook.h"
 #include "resolve/sampler.h"
 
@@ -18,6 +19,7 @@ struct counters {
 	u32 pid;
 	unsigned int classes;
 	struct job *reading;
+	struct open_pause open_pause;
 	u32 count;
 	struct source sources[PROCESS_REGISTRIES];
 };
@@ -28,6 +30,8 @@ struct read_job {
 	counters_done *done;
 	u64 started_ns;
 	u32 pid;
+	u64 watched_since_ns;
+	struct open_pause open_pause;
 	u64 addresses[PROCESS_REGISTRIES];
 	struct counters_sample samples[PROCESS_REGISTRIES];
 };
@@ -174,9 +178,13 @@ static void counters_run_read(struct job *job)
 {
 	struct read_job *read = (struct read_job *)job;
 
-	for (int i = 0; i < PROCESS_REGISTRIES; i++)
-		if (read->addresses[i])
-			read->samples[i] = counters_read_sample(read->pid, read->addresses[i]);
+	for (int i = 0; i < PROCESS_REGISTRIES; i++) {
+		if (!read->addresses[i])
+			continue;
+		read->samples[i] = counters_read_sample(read->pid, read->addresses[i]);
+		open_pause_read(read->pid, read->addresses[i], read->watched_since_ns,
+				&read->open_pause);
+	}
 }
 
 static void counters_on_read(struct job *job)
@@ -187,6 +195,7 @@ static void counters_on_read(struct job *job)
 	for (u32 i = 0; i < counters->count; i++)
 		if (counters->sources[i].is_being_read)
 			counters_move_sample(&counters->sources[i].read, &read->samples[i]);
+	counters->open_pause = read->open_pause;
 	counters->reading = NULL;
 	read->done(job->context, read->started_ns);
 }
@@ -198,14 +207,15 @@ static void counters_clear_read(struct job *job)
 }
 
 bool counters_read(struct counters *counters, struct workers *workers, u32 owner,
-		   counters_done *done, void *context)
+		   u64 watched_since_ns, counters_done *done, void *context)
 {
 	struct read_job read = {{counters_run_read, NULL, counters_on_read, NULL,
 				 counters_clear_read, owner, context},
 				counters,
 				done,
 				clock_now_ns(),
-				counters->pid};
+				counters->pid,
+				watched_since_ns};
 
 	if (counters->reading)
 		return false;
@@ -302,8 +312,14 @@ static void counters_sum_memory(const struct counters *counters, struct figures 
 	}
 }
 
-void counters_apply(struct counters *counters, struct figures *figures)
+void counters_apply(struct counters *counters, struct process *process)
 {
+	const struct open_pause *open = &counters->open_pause;
+	g_autofree char *name = open->ns ? text_clean(open->name, NAME_SIZE - 1) : NULL;
+	struct figures *figures = &process->recent;
+
+	process->open_pause.ns = open->ns;
+	g_strlcpy(process->open_pause.name, name && *name ? name : UNKNOWN_NAME, NAME_SIZE);
 	for (u32 i = 0; i < counters->count; i++)
 		if (counters->sources[i].read.registry.data)
 			counters_apply_sample(counters, &counters->sources[i],

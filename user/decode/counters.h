@@ -6,7 +6,7 @@
 #define DECODE_COUNTERS_H
 
 #include "base/workers.h"
-#include "model/figures.h"
+#include "model/snapshot.h"
 
 struct counters;
 
@@ -51,7 +51,7 @@ void counters_take_fold(struct counters *counters, u64 address, struct figures *
  */
 typedef void counters_done(void *context, u64 started_ns);
 bool counters_read(struct counters *counters, struct workers *workers, u32 owner,
-		   counters_done *done, void *context);
-void counters_apply(struct counters *counters, struct figures *figures);
+		   u64 watched_since_ns, counters_done *done, void *context);
+void counters_apply(struct counters *counters, struct process *process);
 
 #endif

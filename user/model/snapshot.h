@@ -15,6 +15,12 @@ struct pod_names {
 	char namespace[64], pod[254], container[64];
 };
 
+/* The longest that has gone on for a second, with gcbpf.h. */
+struct open_pause {
+	u64 ns; /* so far; 0 if there is none */
+	char name[NAME_SIZE];
+};
+
 /* One runtime in one process. Its strings are clean, and its own. */
 struct process {
 	u64 id; /* never 0, and never used again, as a PID or an address may be */
@@ -33,6 +39,7 @@ struct process {
 	bool live_is_absolute; /* its types have been counted from its start */
 	struct vitals vitals;
 	struct live_record live;
+	struct open_pause open_pause;
 	bool exited, was_oom_killed;
 	bool is_past;		 /* it exited before the current interval */
 	u64 unobserved_ns;	 /* for which its runtime ran before it could be hooked */

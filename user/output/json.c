@@ -486,6 +486,11 @@ json_object *json_of_process(const struct process *process, bool final)
 	json_put_boolean(object, "exited", process->exited);
 	if (process->was_oom_killed)
 		json_put_boolean(object, "oom_killed", true);
+	if (process->open_pause.ns) {
+		item = json_put_object(object, "open_pause");
+		json_put_text(item, "name", process->open_pause.name);
+		json_put_number(item, "duration_ns", process->open_pause.ns);
+	}
 	json_add_vitals(object, &process->vitals);
 	json_add_cost(object, process, figures);
 	if (process->pid)

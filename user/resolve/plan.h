@@ -63,6 +63,7 @@ struct plan {
 	bool may_load_code; /* it can call exec or dlopen, so a runtime may yet arrive */
 	bool is_remote;	    /* it can change without this kernel knowing */
 	bool is_on_overlay;
+	bool reads_clock;		/* while it is traced, by the processor's counter */
 	u64 registry;			/* the address of the counters of gcbpf.h, or 0 */
 	char copying_option[NAME_SIZE]; /* with it, a process would copy the probes; see copied.h */
 	struct segments segments;

@@ -6,8 +6,9 @@
 #include "resolve/native.h"
 #include "resolve/planner.h"
 #include "resolve/usdt.h"
+#include "runtimes/header_timing.h"
 
-#define TAG_GC 1
+#define TAG_GC GCBPF_ENTRY_GC
 #define CLASS_COUNTED (CLASS_CHUNKS | CLASS_TYPES)
 
 #define PROBE(name, class, ...)                                                   \
@@ -59,6 +60,11 @@ static void header_plan(struct planner *planner)
 	const struct value walk = native_walk(planner, NULL);
 	/* Otherwise its pauses are parts of a cycle, which has a trigger already. */
 	const bool pause_collects = !planner_has_probe(planner, "gcbpf:cycle_begin");
+	const struct hook_step end_trigger = TRIGGER(
+		walk, NOTHING, NATIVE_PLACE, .flags = STEP_SAMPLED | STEP_IMPLIED | STEP_AT_END);
+	const bool is_timed = header_timing_switch_on(planner);
+	GArray *all = planner->probes;
+	g_autoptr(GArray) used = is_timed ? header_timing_other_probes(all) : g_array_ref(all);
 	const struct hook hooks[] = {
 		PROBE("requested", CLASS_SPANS, NATIVE_REQUEST(walk)),
 		PROBE("gc_begin", CLASS_SPANS, NATIVE_SAMPLE(walk),
@@ -73,7 +79,7 @@ static void header_plan(struct planner *planner)
 		SPAN_PROBES("stall", SPAN_STALL),
 		PROBE("phase_begin", CLASS_SPANS, BEGIN(SPAN_PHASE, ARG(0))),
 		PROBE("phase_end", CLASS_SPANS, END(SPAN_PHASE)),
-		PROBE("world_stopped", CLASS_SPANS, STOPPED("time to safepoint")),
+		PROBE("world_stopped", CLASS_SPANS, STOPPED(GCBPF_STOPPING_NAME)),
 		PROBE("heap", CLASS_SPANS, HEAP(ARG(0), ARG(1))),
 		PROBE("live", CLASS_SPANS, LIVE(LIVE_WHOLE, ARG(0))),
 		PROBE("count", CLASS_SPANS, COUNT(ARG(0), ARG(1))),
@@ -98,9 +104,18 @@ static void header_plan(struct planner *planner)
 	};
 
 	/* A program uses a few of the macros, and the others are not worth a line each. */
-	for (size_t i = 0; i < G_N_ELEMENTS(hooks); i++)
-		if (planner_has_probe(planner, hooks[i].usdt))
-			planner_add(planner, &hooks[i], 1);
+	planner->probes = used;
+	for (const struct hook *hook = hooks; hook < hooks + G_N_ELEMENTS(hooks); hook++) {
+		const bool ends_collection =
+			!strcmp(hook->purpose, "gc_end") ||
+			(pause_collects && !strcmp(hook->purpose, "pause_end"));
+
+		if (planner_has_probe(planner, hook->usdt))
+			planner_add(planner, hook, 1);
+		if (is_timed)
+			header_timing_add(planner, hook, ends_collection ? &end_trigger : NULL);
+	}
+	planner->probes = all;
 	header_switch_on_counting(planner);
 }
 

@@ -29,7 +29,8 @@ struct target {
 	struct event *names_due;
 	struct job *names_job;
 	u64 born_ns, observed_until_ns, exited_ns;
-	bool is_named; /* by -p, or as the command */
+	u64 observed_since_ns; /* 0 until a drain */
+	bool is_named;	       /* by -p, or as the command */
 	bool is_held;
 	bool has_parents_labels;
 	bool has_own_probes; /* of a runtime; a child of its does not inherit them */

@@ -1,6 +1,7 @@
 #include "targets/use.h"
 
 #include <errno.h>
+#include <linux/seccomp.h>
 #include <unistd.h>
 
 #include "base/array.h"
@@ -15,6 +16,7 @@ struct check {
 	struct copied_code code;
 	u64 registry; /* or 0 */
 	bool reads_service;
+	bool reads_clock, is_clock_forbidden;
 	enum copying copying;
 	struct service_names names;
 	struct counters_sample counted;
@@ -171,7 +173,11 @@ static bool use_is_replaced(u32 pid, u64 inode)
 static void use_run_check(struct job *job)
 {
 	struct check *check = (struct check *)job;
+	u32 seccomp;
 
+	check->is_clock_forbidden = check->reads_clock &&
+				    procfs_read_number(check->pid, "Seccomp", &seccomp) &&
+				    seccomp == SECCOMP_MODE_STRICT;
 	check->copying = copied_check(check->pid, &check->code);
 	if (check->reads_service)
 		service_read_names(check->pid, &check->names);
@@ -216,6 +222,11 @@ static void use_on_checked(struct job *job)
 			"it cannot be traced: it runs its code from a copy; start it without %s",
 			check->copying == COPYING_DONE ? "moving its code to huge pages"
 						       : check->code.option);
+	else if (check->is_clock_forbidden)
+		members_note_problem(target,
+				     "it cannot be traced: strict seccomp forbids the clock that "
+				     "gcbpf.h reads; build %s with -DGCBPF_NO_CLOCK",
+				     use->file->path);
 	else if (check->copying == COPYING_NONE)
 		use_attach(use);
 }
@@ -237,7 +248,8 @@ static void use_start_check(struct use *use)
 		target->stand_in ? target->stand_in : target->pid,
 		{use->mapping.inode, g_new(u64, program->count), program->count},
 		use->file->plan->registry ? use_bias(use) + use->file->plan->registry : 0,
-		!target->names};
+		!target->names,
+		use->file->plan->reads_clock && !file_shared_link(use->file)};
 
 	for (u32 i = 0; i < program->count; i++)
 		check.code.offsets[i] = program->probes[i].offset;

@@ -191,10 +191,16 @@ static void drain_close_target(struct drain *drain, struct target *target)
 			    target->exited_ns);
 		stacks_forget_old(instance);
 		process->exited = is_over;
+		/* At an exit the kernel side has counted it. */
+		if (target->exited_ns || !target->counters)
+			process->open_pause.ns = 0;
+		process->recent.gaps[GAP_UNMATCHED] += drain->is_final && process->open_pause.ns;
 		if (is_over || drain->is_final)
 			events_close_instance(drain->events, instance);
 	}
 	codemap_forget_old(&target->code);
+	if (!target->observed_since_ns)
+		target->observed_since_ns = target->observed_until_ns;
 	target->observed_until_ns = until_ns;
 }
 
@@ -295,7 +301,7 @@ static void drain_on_counters_due(evutil_socket_t fd, short what, void *context)
 		struct instance *instance = members_find_instance(target, header);
 
 		if (target->counters && instance)
-			counters_apply(target->counters, &instance->process->recent);
+			counters_apply(target->counters, instance->process);
 		if (target->state == TARGET_EXITED)
 			target->state = TARGET_DRAINED;
 	}
@@ -323,9 +329,12 @@ void drain_start(struct drain *drain, bool is_final)
 		if (target->state >= TARGET_EXITED)
 			continue;
 		if (target->counters)
-			drain->unread_counters += counters_read(
-				target->counters, drain->config.targets->config.workers,
-				target->uid, drain_on_counters, drain);
+			drain->unread_counters +=
+				counters_read(target->counters,
+					      drain->config.targets->config.workers, target->uid,
+					      target->observed_since_ns ? target->observed_since_ns
+									: target->observed_until_ns,
+					      drain_on_counters, drain);
 		if (is_final || targets->len <= AWAITED_SAMPLES)
 			drain->unread_counters += sample_read(target, drain_on_counters, drain);
 	}

@@ -11,6 +11,7 @@
 #include "base/ending.h"
 #include "base/forker.h"
 #include "base/pidfd.h"
+#include "base/ticks.h"
 #include "resolve/hook.h"
 #include "scope/launch.h"
 #include "targets/scan.h"
@@ -362,6 +363,13 @@ static void tracer_take_over_signals(struct tracer *tracer)
 	setrlimit(RLIMIT_NOFILE, &files);
 }
 
+static unsigned int tracer_choose_classes(const struct tracer_config *config)
+{
+	return config->classes | (config->explain ? CLASS_EXPLAINED : 0) |
+	       (config->streams & STREAM_SPANS ? CLASS_STREAMED : 0) |
+	       ((config->classes & CLASS_SPANS) && ticks_are_steady() ? CLASS_CLOCK : 0);
+}
+
 static bool tracer_open(struct tracer *tracer)
 {
 	struct tracer_config *config = tracer->config;
@@ -377,8 +385,7 @@ static bool tracer_open(struct tracer *tracer)
 		return false;
 	tracer->targets = targets_new(&(struct targets_config){
 		tracer->loop, tracer->kernel, tracer->workers, tracer->snapshot, &config->scope,
-		config->classes | (config->explain ? CLASS_EXPLAINED : 0) |
-			(config->streams & STREAM_SPANS ? CLASS_STREAMED : 0),
+		tracer_choose_classes(config),
 		scope_is_wide(&config->scope) ? sizes.instructions / OWNERS_SHARE : UINT32_MAX,
 		tracer, tracer_on_found, tracer_on_news, tracer_on_missed, tracer_on_changed,
 		tracer_on_failed, tracer_on_catch_up});

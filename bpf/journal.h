@@ -1,0 +1,397 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Replaying what gcbpf.h has timed in the target.
+ *
+ * A thread writes its begins, phases and figures to a journal, and traps when a span ends. Each
+ * entry then runs the step that its own trap would have, with the clock set back. So pairing,
+ * naming and sending are the same for both kinds of probe.
+ *
+ * Each library has its own journals, and some probes trap without handing any over. So every hit
+ * replays, by their times, all that waits in the journals which this thread has handed over before.
+ */
+#ifndef GCBPF_BPF_JOURNAL_H
+#define GCBPF_BPF_JOURNAL_H
+
+#include "shortcut.h"
+
+#define LATEST_TRAP_NS (20 * NS_PER_MS)
+#define DRIFT_PARTS 2048 /* NTP moves the clock by one part in this at most */
+
+u64 tick_ns; /* in units of 2^-TICK_BITS; set by user space */
+
+#define JOURNAL_OPERAND(number)                                                         \
+	{                                                                               \
+		.form = FORM_NUMBER, .base = SLOT_THREAD_VARIABLE + (number), .size = 8 \
+	}
+#define JOURNAL_BEGIN(span, ...)                                         \
+	{                                                                \
+		ACTION_BEGIN, span, .a = JOURNAL_OPERAND(0), __VA_ARGS__ \
+	}
+
+/* As in user/runtimes/header.c. Older verifiers pass only writable memory to a global function. */
+struct step journal_steps[GCBPF_ENTRY_KINDS] = {
+	[GCBPF_ENTRY_PAUSE] = JOURNAL_BEGIN(SPAN_PAUSE, .flags = STEP_NESTS),
+	[GCBPF_ENTRY_CONCURRENT] = JOURNAL_BEGIN(SPAN_CONCURRENT, .flags = STEP_NESTS),
+	[GCBPF_ENTRY_STALL] = JOURNAL_BEGIN(SPAN_STALL, .flags = STEP_NESTS),
+	[GCBPF_ENTRY_GC] = JOURNAL_BEGIN(SPAN_PAUSE, .flags = STEP_NESTS, .tag = GCBPF_ENTRY_GC),
+	[GCBPF_ENTRY_PHASE] = JOURNAL_BEGIN(SPAN_PHASE),
+	[GCBPF_ENTRY_PHASE_END] = {.action = ACTION_END, .type = SPAN_PHASE},
+	[GCBPF_ENTRY_STOPPED] = {ACTION_STOPPED, SPAN_PAUSE, .a = JOURNAL_OPERAND(0)},
+	[GCBPF_ENTRY_HEAP] = {ACTION_HEAP, .a = JOURNAL_OPERAND(0), .b = JOURNAL_OPERAND(1)},
+	[GCBPF_ENTRY_LIVE] = {ACTION_LIVE, LIVE_WHOLE, .b = JOURNAL_OPERAND(0)},
+	[GCBPF_ENTRY_COUNT] = {ACTION_COUNT, .a = JOURNAL_OPERAND(0), .b = JOURNAL_OPERAND(1)},
+};
+
+static __always_inline u64 journal_span_ns(u64 ticks)
+{
+	return (ticks >> TICK_BITS) * tick_ns +
+	       ((ticks & ((1 << TICK_BITS) - 1)) * tick_ns >> TICK_BITS);
+}
+
+/* Free of branches, for the verifier's sake. */
+static __always_inline u64 journal_time_ns(const struct journals *journals, u64 ticks)
+{
+	const u64 sign = (u64)((s64)(ticks - journals->anchor_ticks) >> 63);
+	const u64 span_ns = journal_span_ns(((ticks - journals->anchor_ticks) ^ sign) - sign);
+
+	return journals->anchor_ns + ((span_ns ^ sign) - sign);
+}
+
+/* Otherwise it is from before this tracer came, or from the parent of a fork. */
+static __always_inline bool journal_is_own(const struct header_thread *header, u64 time_ns)
+{
+	return (s64)(time_ns - header->thread.traced_since_ns) >= 0 &&
+	       (s64)(time_ns - header->journals.born_ns) >= 0;
+}
+
+/* The counter was read some time before the trap, so the earliest reckoning is the best. */
+static __always_inline void journal_set_clock(struct journals *journals, u64 ticks)
+{
+	u64 expected_ns = journal_time_ns(journals, ticks);
+
+	expected_ns += (expected_ns - journals->anchor_ns) / DRIFT_PARTS;
+	journals->anchor_ticks = ticks;
+	journals->anchor_ns = journals->hit.now_ns - expected_ns < LATEST_TRAP_NS
+				      ? expected_ns
+				      : journals->hit.now_ns;
+}
+
+/* The order of a thread's spans goes by their times, so no two are the same. */
+static __always_inline u64 journal_advance(struct journals *journals, u64 time_ns)
+{
+	return journals->replayed_ns =
+		       time_ns > journals->replayed_ns ? time_ns : journals->replayed_ns + 1;
+}
+
+/*
+ * The CPU time since a begin that did not trap. The last hit and this one give bounds, which meet
+ * if the thread has stayed on its CPU. Otherwise it is taken to have left as it did around the
+ * begins that trapped.
+ */
+static __always_inline u64 journal_cpu_since(const struct journals *journals, u8 type, u64 begin_ns)
+{
+	const struct journal_hit *hit = &journals->hit, *last = &journals->last;
+	const struct journal_habit *habit = &journals->habits[state_index(type, STACKS)];
+	const u64 since_ns = hit->now_ns > begin_ns ? hit->now_ns - begin_ns : 0;
+	const u64 on_ns = hit->cpu_now_ns - last->cpu_now_ns;
+	const s64 least_ns = (s64)(since_ns - (hit->now_ns - last->now_ns - on_ns));
+	u64 cpu_ns = habit->usual_ns ? habit->usual_ns : since_ns;
+
+	if (!last->now_ns)
+		return since_ns;
+	if (hit->preemptions == last->preemptions && !(habit->slept_after && habit->slept_before))
+		cpu_ns = habit->slept_after ? 0 : since_ns;
+	if ((s64)cpu_ns < least_ns)
+		cpu_ns = least_ns;
+	if (cpu_ns > on_ns)
+		cpu_ns = on_ns;
+	return cpu_ns < since_ns ? cpu_ns : since_ns;
+}
+
+VERIFIED_ONCE int journal_learn(struct journals *journals)
+{
+	struct journal_habit *habit;
+	bool has_slept;
+	s64 cpu_ns;
+
+	if (!journals || !journals->last.now_ns)
+		return 0;
+	has_slept = journals->hit.sleeps != journals->last.sleeps;
+	cpu_ns = (s64)(journals->hit.cpu_now_ns - journals->last.cpu_now_ns);
+	if (journals->hit.began) {
+		habit = &journals->habits[state_index(journals->hit.began - 1, STACKS)];
+		habit->slept_before = habit->slept_before << 1 | has_slept;
+	}
+	if (journals->last.began && cpu_ns > 0) {
+		habit = &journals->habits[state_index(journals->last.began - 1, STACKS)];
+		habit->slept_after = habit->slept_after << 1 | has_slept;
+		habit->usual_ns = habit->usual_ns ? (3 * habit->usual_ns + cpu_ns) / 4 : cpu_ns;
+	}
+	return 0;
+}
+
+/*
+ * A signal handler's hit may have gone past what this one knows of. A library that was loaded again
+ * at the same address counts from zero.
+ */
+static __always_inline void journal_expect(struct journal *journal, u32 handed, u32 written)
+{
+	if (handed && journal->next - written <= GCBPF_ENTRIES)
+		written = journal->next;
+	if (written - handed > GCBPF_ENTRIES)
+		handed = written - GCBPF_ENTRIES;
+	if (journal->next - handed > written - handed)
+		journal->next = handed;
+	journal->end = written;
+	journal->at = journal->copied = 0;
+}
+
+/* Whether an entry is ready at `journal->at`. */
+static __always_inline bool journal_is_ready(struct journal *journal)
+{
+	u64 first, count;
+
+	if (journal->next == journal->end)
+		return false;
+	if (journal->at < journal->copied)
+		return true;
+	first = journal->next % GCBPF_ENTRIES;
+	count = journal->end - journal->next;
+	count = count < GCBPF_ENTRIES - first ? count : GCBPF_ENTRIES - first;
+	count = count < JOURNAL_COPIES ? count : JOURNAL_COPIES;
+	journal->at = 0;
+	journal->copied = count;
+	if (!bpf_probe_read_user(journal->copies,
+				 (state_index(count - 1, JOURNAL_COPIES) + 1) *
+					 sizeof(struct gcbpf_entry),
+				 ((struct gcbpf_journal *)journal->address)->entries + first))
+		return true;
+	journal->next = journal->end;
+	state_count_lost();
+	return false;
+}
+
+/* Looks for what waits in a journal that this hit has not handed over. */
+VERIFIED_ONCE int journal_peek(struct journal *journal)
+{
+	struct {
+		u64 magic;
+		u32 written, handed;
+	} head;
+
+	if (!journal)
+		return 0;
+	if (bpf_probe_read_user(&head, sizeof(head), (void *)journal->address) ||
+	    head.magic != GCBPF_JOURNAL_MAGIC)
+		return (int)(journal->address = 0);
+	journal_expect(journal, head.handed, head.written);
+	return journal->next != journal->end;
+}
+
+/* Where a journal is kept that this thread has not handed over first of all. */
+VERIFIED_ONCE u32 journal_find(struct journals *journals, u64 address)
+{
+	struct journal *journal;
+	u32 found = JOURNALS;
+
+	if (!journals)
+		return 0;
+	for (u32 i = JOURNALS; i-- > 0;) {
+		if (journals->known[i].address == address)
+			return i;
+		found = journals->known[i].address ? found : i;
+	}
+	found = found < JOURNALS ? found : journals->evictions++ % JOURNALS;
+	journal = &journals->known[state_index(found, JOURNALS)];
+	journal->address = address;
+	journal->next = journal->end = 0;
+	journals->has_several |= found > 0;
+	return found;
+}
+
+static __always_inline u64 journal_operand(const struct thread *thread,
+					   const struct operand *operand)
+{
+	return thread->slots[state_index(operand->base, SLOTS)];
+}
+
+/* Prepares a hit's replay, and returns whether anything waits. `step` is the first of its site. */
+static __always_inline bool journal_open(struct header_thread *header, const struct step *step)
+{
+	struct journals *journals = &header->journals;
+	const struct thread *thread = &header->thread;
+	struct journal *journal;
+	bool waits = false;
+	u64 address, counts;
+	u32 handed = JOURNALS;
+
+	if (step->action == ACTION_HANDOVER) {
+		address = journal_operand(thread, &step->a);
+		counts = journal_operand(thread, &step->b);
+		handed =
+			journals->known[0].address == address ? 0 : journal_find(journals, address);
+		journal = &journals->known[state_index(handed, JOURNALS)];
+		journal->code = thread->code;
+		journal->bias = thread->slots[SLOT_BIAS];
+		journal_expect(journal, counts >> 32, counts);
+		journal_set_clock(journals, journal_operand(thread, &step->c));
+		if (!journals->has_several)
+			return journal->next != journal->end;
+		waits = true;
+	}
+	for (u32 i = 0; i < JOURNALS; i++)
+		if (i != handed && journals->known[i].address)
+			waits |= journal_peek(&journals->known[i]);
+	return waits;
+}
+
+/* The journal whose next entry is the oldest, or JOURNALS. */
+VERIFIED_ONCE u32 journal_choose(struct journals *journals)
+{
+	u64 oldest_ticks = ~0ULL;
+	u32 oldest = JOURNALS;
+
+	for (u32 i = 0; journals && i < JOURNALS; i++) {
+		struct journal *journal = &journals->known[i];
+		u64 ticks;
+
+		if (!journal->address || !journal_is_ready(journal))
+			continue;
+		ticks = journal->copies[journal->at % JOURNAL_COPIES].ticks;
+		if (ticks <= oldest_ticks) {
+			oldest_ticks = ticks;
+			oldest = i;
+		}
+	}
+	return oldest;
+}
+
+/* Takes a phase that holds nothing, and its end, if that is all that there is to do. */
+static __always_inline bool journal_take_leaf(struct header_thread *header, struct journal *journal)
+{
+	struct journals *journals = &header->journals;
+	const struct gcbpf_entry *end;
+	u64 end_ns;
+
+	if (journals->has_several || !journal_is_ready(journal))
+		return false;
+	end = &journal->copies[journal->at % JOURNAL_COPIES];
+	if ((u8)end->place != GCBPF_ENTRY_PHASE_END)
+		return false;
+	end_ns = journal_time_ns(journals, end->ticks);
+	if ((s64)(end_ns - header->thread.now_ns) <= 0)
+		end_ns = header->thread.now_ns + 1;
+	if (!shortcut_phase(&header->thread, &journal_steps[GCBPF_ENTRY_PHASE], end_ns))
+		return false;
+	journals->replayed_ns = end_ns;
+	journal->at++;
+	journal->next++;
+	return true;
+}
+
+/* Runs the oldest entry that waits. Returns whether there may be another. */
+VERIFIED_ONCE int journal_replay_one(struct header_thread *header)
+{
+	const struct gcbpf_entry *entry;
+	struct journals *journals;
+	struct journal *journal;
+	const struct step *step;
+	struct thread *thread;
+	u64 time_ns;
+	u32 chosen;
+	u8 kind;
+
+	if (!header)
+		return false;
+	journals = &header->journals;
+	thread = &header->thread;
+	chosen = journals->has_several ? journal_choose(journals) : 0;
+	journal = &journals->known[state_index(chosen, JOURNALS)];
+	if (!journal_is_ready(journal))
+		return false;
+	entry = &journal->copies[journal->at++ % JOURNAL_COPIES];
+	journal->next++;
+	kind = entry->place;
+	time_ns = journal_time_ns(journals, entry->ticks);
+	if (kind >= GCBPF_ENTRY_KINDS || !journal_is_own(header, time_ns))
+		return true;
+	thread->now_ns = journal_advance(
+		journals, time_ns < journals->hit.now_ns ? time_ns : journals->hit.now_ns);
+	thread->code = journal->code;
+	thread->sp = entry->place >> 8;
+	thread->slots[SLOT_BIAS] = journal->bias;
+	thread->slots[SLOT_THREAD_VARIABLE] = entry->first;
+	thread->slots[SLOT_THREAD_VARIABLE + 1] = entry->second;
+	thread->unreadable = false;
+	step = &journal_steps[state_index(kind, GCBPF_ENTRY_KINDS)];
+	if (kind <= GCBPF_ENTRY_GC)
+		thread->cpu_now_ns = journals->hit.cpu_now_ns -
+				     journal_cpu_since(journals, step->type, thread->now_ns);
+	if (kind == GCBPF_ENTRY_PHASE ? journal_take_leaf(header, journal)
+				      : kind <= GCBPF_ENTRY_GC && shortcut_run(thread, step))
+		;
+	else if (kind <= GCBPF_ENTRY_PHASE)
+		spans_begin(thread, step);
+	else if (kind == GCBPF_ENTRY_PHASE_END)
+		spans_end(thread, step);
+	else if (kind == GCBPF_ENTRY_STOPPED)
+		spans_amend(thread, step);
+	else if (kind == GCBPF_ENTRY_HEAP)
+		cycles_heap(thread, step);
+	else if (kind == GCBPF_ENTRY_LIVE)
+		cycles_commit_live(thread, step, entry->first);
+	else
+		cycles_count(thread, step);
+	/* The step of a count has the two operands that a collection takes. */
+	if (kind == GCBPF_ENTRY_GC)
+		cycles_collection(thread, &journal_steps[GCBPF_ENTRY_COUNT],
+				  thread->stacks[SPAN_PAUSE].depth > 1);
+	return journals->has_several || journal->next != journal->end;
+}
+
+/* Leaves the thread at the time of the hit, but at the place of the last entry. */
+static __always_inline void journal_replay(struct header_thread *header, struct task_struct *task,
+					   const struct step *step)
+{
+	struct journals *journals = &header->journals;
+	struct thread *thread = &header->thread;
+
+	journals->born_ns = task->start_time;
+	journals->last = journals->hit;
+	journals->hit =
+		(struct journal_hit){thread->now_ns, thread->cpu_now_ns, task->nvcsw, task->nivcsw,
+				     step->action == ACTION_HANDOVER ? step->type : 0};
+	if (journals->hit.began | journals->last.began)
+		journal_learn(journals);
+	if (journal_open(header, step))
+		for (u32 i = 0; i < JOURNALS * GCBPF_ENTRIES && journal_replay_one(header); i++)
+			;
+	thread->cpu_now_ns = journals->hit.cpu_now_ns;
+	thread->now_ns =
+		journal_advance(journals, step->action == ACTION_HANDOVER ? journals->anchor_ns
+									  : journals->hit.now_ns);
+}
+
+/* A pause that its thread's exit cuts short has no length, but is counted as unmatched. */
+static __always_inline int journal_note_exit(struct task_struct *task)
+{
+	struct header_thread *header = bpf_task_storage_get(&header_threads, task, NULL, 0);
+	bool is_paused;
+
+	if (!header || !header->thread.identity)
+		return 0;
+	is_paused = header->thread.stacks[SPAN_PAUSE].depth;
+	for (u32 i = 0; i < JOURNALS && !is_paused; i++) {
+		const struct gcbpf_journal_head *head = (void *)header->journals.known[i].address;
+		u64 ticks;
+
+		is_paused =
+			head && !bpf_probe_read_user(&ticks, sizeof(ticks), &head->paused_ticks) &&
+			ticks && journal_is_own(header, journal_time_ns(&header->journals, ticks));
+	}
+	rows_count_gaps(&header->thread, GAP_UNMATCHED, is_paused);
+	header->thread.identity = 0; /* a fatal signal comes here twice */
+	return 0;
+}
+
+#endif

@@ -1,0 +1,13 @@
+/* A pause of gcbpf.h that has not ended. Its begin need not trap, so only its journal has it. */
+#ifndef DECODE_OPEN_PAUSE_H
+#define DECODE_OPEN_PAUSE_H
+
+#include "model/snapshot.h"
+
+/*
+ * For a worker. Replaces `longest` with any longer one in a registry's journals. What began before
+ * `since_ns` may have ended while no tracer was there, or be from the parent of a fork.
+ */
+void open_pause_read(u32 pid, u64 registry, u64 since_ns, struct open_pause *longest);
+
+#endif
