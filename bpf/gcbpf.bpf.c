@@ -11,6 +11,9 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+#define FIRST_JOURNAL_STEP (1U << 31) /* past all instructions */
+#define MOST_REPLAYED (2 * GCBPF_ENTRIES)
+
 u64 hits; /* for the benchmarks */
 
 VERIFIED_ONCE int hook_condition_holds(struct thread *thread, const struct step *step)
@@ -78,11 +81,12 @@ VERIFIED_ONCE int hook_set(struct thread *thread, const struct step *step)
 VERIFIED_ONCE u32 hook_run_step(struct thread *thread, u32 index)
 {
 	union instruction *instruction = bpf_map_lookup_elem(&instructions, &index);
-	const struct step *step;
+	const struct step *step = instruction ? &instruction->step : NULL;
 
-	if (!thread || !instruction)
+	if (index - FIRST_JOURNAL_STEP < JOURNAL_STEPS)
+		step = &journal_steps[state_index(index - FIRST_JOURNAL_STEP, JOURNAL_STEPS)];
+	if (!thread || !step)
 		return 0;
-	step = &instruction->step;
 	thread->unreadable = false;
 	if (step->action == ACTION_BEGIN)
 		return spans_begin(thread, step);
@@ -181,6 +185,19 @@ static __always_inline void hook_run_site(struct thread *thread, const struct si
 		skip = skip ? skip - 1 : hook_run_step(thread, index + i);
 }
 
+static __always_inline void hook_replay(struct header_thread *header)
+{
+	for (u32 i = 0; i < MOST_REPLAYED; i++) {
+		const u32 next = journal_next(header);
+
+		if (next == JOURNAL_DONE)
+			return;
+		if (next != JOURNAL_TAKEN)
+			hook_run_step(&header->thread, FIRST_JOURNAL_STEP + next);
+	}
+	state_count_lost();
+}
+
 static __always_inline void hook_note_hit(struct thread *thread, const struct site *site,
 					  u64 now_ns, u64 since_ns)
 {
@@ -263,9 +280,11 @@ int on_hook(u64 *registers)
 		instruction = bpf_map_lookup_elem(&instructions, &(u32){index + 1});
 		if (!instruction)
 			return 0;
-		journal_replay(header, task, &instruction->step);
-		hook_note_place(thread, site, registers, 0);
+		if (journal_begin_replay(header, task, &instruction->step))
+			hook_replay(header);
 		skip = instruction->step.action == ACTION_HANDOVER;
+		journal_end_replay(header, skip);
+		hook_note_place(thread, site, registers, 0);
 	}
 	hook_run_site(runner, site, index, skip);
 	if (runner != thread)

@@ -17,6 +17,14 @@
 #define LATEST_TRAP_NS (20 * NS_PER_MS)
 #define DRIFT_PARTS 2048 /* NTP moves the clock by one part in this at most */
 
+/* What journal_next() gives, besides the kind of an entry whose step is to be run. */
+enum {
+	JOURNAL_COLLECTION = GCBPF_ENTRY_KINDS, /* the second step of GCBPF_ENTRY_GC */
+	JOURNAL_STEPS,
+	JOURNAL_TAKEN = JOURNAL_STEPS,
+	JOURNAL_DONE,
+};
+
 u64 tick_ns; /* in units of 2^-TICK_BITS; set by user space */
 
 #define JOURNAL_OPERAND(number)                                                         \
@@ -29,7 +37,7 @@ u64 tick_ns; /* in units of 2^-TICK_BITS; set by user space */
 	}
 
 /* As in user/runtimes/header.c. Older verifiers pass only writable memory to a global function. */
-struct step journal_steps[GCBPF_ENTRY_KINDS] = {
+struct step journal_steps[JOURNAL_STEPS] = {
 	[GCBPF_ENTRY_PAUSE] = JOURNAL_BEGIN(SPAN_PAUSE, .flags = STEP_NESTS),
 	[GCBPF_ENTRY_CONCURRENT] = JOURNAL_BEGIN(SPAN_CONCURRENT, .flags = STEP_NESTS),
 	[GCBPF_ENTRY_STALL] = JOURNAL_BEGIN(SPAN_STALL, .flags = STEP_NESTS),
@@ -40,6 +48,8 @@ struct step journal_steps[GCBPF_ENTRY_KINDS] = {
 	[GCBPF_ENTRY_HEAP] = {ACTION_HEAP, .a = JOURNAL_OPERAND(0), .b = JOURNAL_OPERAND(1)},
 	[GCBPF_ENTRY_LIVE] = {ACTION_LIVE, LIVE_WHOLE, .b = JOURNAL_OPERAND(0)},
 	[GCBPF_ENTRY_COUNT] = {ACTION_COUNT, .a = JOURNAL_OPERAND(0), .b = JOURNAL_OPERAND(1)},
+	[JOURNAL_COLLECTION] = {ACTION_COLLECTION, .flags = STEP_UNLESS_NESTED,
+				.a = JOURNAL_OPERAND(0), .b = JOURNAL_OPERAND(1)},
 };
 
 static __always_inline u64 journal_span_ns(u64 ticks)
@@ -125,7 +135,8 @@ VERIFIED_ONCE int journal_learn(struct journals *journals)
 	if (journals->last.began && cpu_ns > 0) {
 		habit = &journals->habits[state_index(journals->last.began - 1, STACKS)];
 		habit->slept_after = habit->slept_after << 1 | has_slept;
-		habit->usual_ns = habit->usual_ns ? (3 * habit->usual_ns + cpu_ns) / 4 : cpu_ns;
+		habit->usual_ns =
+			habit->usual_ns ? (3 * habit->usual_ns + cpu_ns) / 4 : (u64)cpu_ns;
 	}
 	return 0;
 }
@@ -215,7 +226,6 @@ static __always_inline u64 journal_operand(const struct thread *thread,
 	return thread->slots[state_index(operand->base, SLOTS)];
 }
 
-/* Prepares a hit's replay, and returns whether anything waits. `step` is the first of its site. */
 static __always_inline bool journal_open(struct header_thread *header, const struct step *step)
 {
 	struct journals *journals = &header->journals;
@@ -289,8 +299,8 @@ static __always_inline bool journal_take_leaf(struct header_thread *header, stru
 	return true;
 }
 
-/* Runs the oldest entry that waits. Returns whether there may be another. */
-VERIFIED_ONCE int journal_replay_one(struct header_thread *header)
+/* Puts the thread at the time and place of the oldest entry that waits. */
+VERIFIED_ONCE u32 journal_next(struct header_thread *header)
 {
 	const struct gcbpf_entry *entry;
 	struct journals *journals;
@@ -302,19 +312,23 @@ VERIFIED_ONCE int journal_replay_one(struct header_thread *header)
 	u8 kind;
 
 	if (!header)
-		return false;
+		return JOURNAL_DONE;
 	journals = &header->journals;
 	thread = &header->thread;
+	if (journals->owes_collection) {
+		journals->owes_collection = false;
+		return JOURNAL_COLLECTION;
+	}
 	chosen = journals->has_several ? journal_choose(journals) : 0;
 	journal = &journals->known[state_index(chosen, JOURNALS)];
 	if (!journal_is_ready(journal))
-		return false;
+		return JOURNAL_DONE;
 	entry = &journal->copies[journal->at++ % JOURNAL_COPIES];
 	journal->next++;
 	kind = entry->place;
 	time_ns = journal_time_ns(journals, entry->ticks);
 	if (kind >= GCBPF_ENTRY_KINDS || !journal_is_own(header, time_ns))
-		return true;
+		return JOURNAL_TAKEN;
 	thread->now_ns = journal_advance(
 		journals, time_ns < journals->hit.now_ns ? time_ns : journals->hit.now_ns);
 	thread->code = journal->code;
@@ -322,39 +336,25 @@ VERIFIED_ONCE int journal_replay_one(struct header_thread *header)
 	thread->slots[SLOT_BIAS] = journal->bias;
 	thread->slots[SLOT_THREAD_VARIABLE] = entry->first;
 	thread->slots[SLOT_THREAD_VARIABLE + 1] = entry->second;
-	thread->unreadable = false;
+	journals->owes_collection = kind == GCBPF_ENTRY_GC;
 	step = &journal_steps[state_index(kind, GCBPF_ENTRY_KINDS)];
 	if (kind <= GCBPF_ENTRY_GC)
 		thread->cpu_now_ns = journals->hit.cpu_now_ns -
 				     journal_cpu_since(journals, step->type, thread->now_ns);
-	if (kind == GCBPF_ENTRY_PHASE ? journal_take_leaf(header, journal)
-				      : kind <= GCBPF_ENTRY_GC && shortcut_run(thread, step))
-		;
-	else if (kind <= GCBPF_ENTRY_PHASE)
-		spans_begin(thread, step);
-	else if (kind == GCBPF_ENTRY_PHASE_END)
-		spans_end(thread, step);
-	else if (kind == GCBPF_ENTRY_STOPPED)
-		spans_amend(thread, step);
-	else if (kind == GCBPF_ENTRY_HEAP)
-		cycles_heap(thread, step);
-	else if (kind == GCBPF_ENTRY_LIVE)
-		cycles_commit_live(thread, step, entry->first);
-	else
-		cycles_count(thread, step);
-	/* The step of a count has the two operands that a collection takes. */
-	if (kind == GCBPF_ENTRY_GC)
-		cycles_collection(thread, &journal_steps[GCBPF_ENTRY_COUNT],
-				  thread->stacks[SPAN_PAUSE].depth > 1);
-	return journals->has_several || journal->next != journal->end;
+	if (kind == GCBPF_ENTRY_PHASE ? !journal_take_leaf(header, journal)
+				      : kind > GCBPF_ENTRY_GC || !shortcut_run(thread, step))
+		return kind;
+	return journals->has_several || journal->next != journal->end || journals->owes_collection
+		       ? JOURNAL_TAKEN
+		       : JOURNAL_DONE;
 }
 
-/* Leaves the thread at the time of the hit, but at the place of the last entry. */
-static __always_inline void journal_replay(struct header_thread *header, struct task_struct *task,
-					   const struct step *step)
+/* Returns whether anything waits. `step` is the first of the site that was hit. */
+static __always_inline bool journal_begin_replay(struct header_thread *header,
+						 struct task_struct *task, const struct step *step)
 {
 	struct journals *journals = &header->journals;
-	struct thread *thread = &header->thread;
+	const struct thread *thread = &header->thread;
 
 	journals->born_ns = task->start_time;
 	journals->last = journals->hit;
@@ -363,12 +363,16 @@ static __always_inline void journal_replay(struct header_thread *header, struct 
 				     step->action == ACTION_HANDOVER ? step->type : 0};
 	if (journals->hit.began | journals->last.began)
 		journal_learn(journals);
-	if (journal_open(header, step))
-		for (u32 i = 0; i < JOURNALS * GCBPF_ENTRIES && journal_replay_one(header); i++)
-			;
-	thread->cpu_now_ns = journals->hit.cpu_now_ns;
-	thread->now_ns =
-		journal_advance(journals, step->action == ACTION_HANDOVER ? journals->anchor_ns
+	return journal_open(header, step);
+}
+
+/* Brings the thread back to the time of the hit, though not to its place. */
+static __always_inline void journal_end_replay(struct header_thread *header, bool was_handed_over)
+{
+	struct journals *journals = &header->journals;
+
+	header->thread.cpu_now_ns = journals->hit.cpu_now_ns;
+	header->thread.now_ns = journal_advance(journals, was_handed_over ? journals->anchor_ns
 									  : journals->hit.now_ns);
 }
 

@@ -70,7 +70,8 @@ static __always_inline u64 operands_static_name(const struct thread *thread, u64
 
 	if (!value || address < thread->code.static_begin || address >= thread->code.static_end)
 		return NAME_UNKNOWN;
-	return (u64)NAME_STATIC << NAME_KIND_SHIFT | (u64)thread->code.file << NAME_FILE_SHIFT | address;
+	return (u64)NAME_STATIC << NAME_KIND_SHIFT | (u64)thread->code.file << NAME_FILE_SHIFT |
+	       address;
 }
 
 /* NAME_UNKNOWN unless it is a label, or a string in a read-only part of the hooked file. */
@@ -78,7 +79,8 @@ static __always_inline u64 operands_constant_name(const struct thread *thread,
 						  const struct operand *operand, u64 value)
 {
 	if (operand->form == FORM_LABEL)
-		return (u64)NAME_LABEL << NAME_KIND_SHIFT | (u64)thread->code.file << NAME_FILE_SHIFT |
+		return (u64)NAME_LABEL << NAME_KIND_SHIFT |
+		       (u64)thread->code.file << NAME_FILE_SHIFT |
 		       (u64)operand->label << NAME_LABEL_SHIFT | (u32)value;
 	return operands_static_name(thread, value);
 }

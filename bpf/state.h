@@ -130,7 +130,7 @@ struct journals {
 	struct journal_hit hit, last;
 	struct journal_habit habits[STACKS];
 	u32 evictions;
-	bool has_several;
+	bool has_several, owes_collection;
 	struct journal known[JOURNALS];
 };
 

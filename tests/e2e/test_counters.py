@@ -148,9 +148,9 @@ def test_events_chooses_the_classes(run, target, chosen, keys):
 
 
 def test_a_class_that_is_off_leaves_the_target_as_it_was(run):
-    target = run.target(c_program("script.c"))
-    tracer = run.trace("-p", target.pid, "--json", "--events", "spans")
-    target.ask("repeat 10 alloc 8 done")
+    target = run.target(c_program("counted.c"))
+    tracer = run.trace("-p", target.pid, "--json", "--events", "values")
+    target.ask("count 10")
     assert is_patched(target.pid) == {"code"}
     assert "allocs" not in tracer.stop().process
     both = run.trace("-p", target.pid, "--json")

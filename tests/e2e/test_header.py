@@ -13,6 +13,7 @@ STRICT = ["-Wpedantic", "-Wshadow", "-Wconversion", "-Wcast-qual", "-Wundef"]
 TOOLCHAINS = {
     "gcc-c99": ("gcc", "-std=c99", "-DGCBPF_SHOW_WARNINGS"),
     "gcc-O0-no-pie": ("gcc", "-O0", "-no-pie"),
+    "gcc-no-clock": ("gcc", "-DGCBPF_NO_CLOCK", "-DGCBPF_SHOW_WARNINGS"),
     "gcc-lto": ("gcc", "-flto"),
     "gcc-static-stripped": ("gcc", "-static", "-s", "-ffunction-sections", "-Wl,--gc-sections"),
     "gcc-gold": ("gcc", "-fuse-ld=gold"),

@@ -156,7 +156,7 @@ def test_more_threads_than_journals(run):
 
 @pytest.mark.parametrize("where", ["inside", "outside", "inside_and_outside"])
 def test_cpu_of_pauses_whose_begins_do_not_trap(run, where):
-    own_ns, tracer = played(run, f"sleep_{where} 400")
+    own_ns, tracer = played(run, f"sleep_{where} 200")
     assert tracer.process["cost"]["gc_cpu_ns"] == pytest.approx(own_ns, rel=0.1)
 
 

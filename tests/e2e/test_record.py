@@ -263,8 +263,8 @@ def test_the_flight_recorder_writes_after_a_long_pause_and_on_a_signal(run, scri
 def test_a_dump_that_fails_is_written_again(run, path):
     recorder = run.trace("record", "-o", path, "--last", "60s", "--", c_program("script.c"),
                          stdin=subprocess.PIPE, bufsize=0, progress=True)
-    recorder.stdin.write(b"repeat 5000 pause young 0 done\n")
-    recorder.await_err("5,000 events")
+    recorder.stdin.write(b"repeat 50000 pause young 0 done\n")
+    recorder.await_err("50,000 events")
     resource.prlimit(recorder.pid, resource.RLIMIT_FSIZE, (4096, resource.RLIM_INFINITY))
     recorder.send_signal(signal.SIGUSR1)
     recorder.await_err("cannot write")
@@ -275,7 +275,7 @@ def test_a_dump_that_fails_is_written_again(run, path):
     recorder.stdin.close()
     recorder.finish(status=1)
     assert list(path.parent.glob("*.rec")) == [path] and "incomplete" not in report(path)
-    assert counts(only_process(path)) == {"young": 5000}
+    assert counts(only_process(path)) == {"young": 50_000}
 
 
 @pytest.mark.parametrize("retry", ["after a pause", "at the end"])

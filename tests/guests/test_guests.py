@@ -34,7 +34,8 @@ def test_what_depends_most_on_the_kernel(tmp_path):
              for name in ("scopes", "targets", "rewrites", "neighbours", "spans", "explain_words",
                           "headless")]
     assert_all_passed(run_tests(
-        tmp_path, "6.1", *files, f"{EXPLAIN}::test_a_cpu_limit[MarkSweep]", HOST, RUNTIMES, CPYTHON,
+        tmp_path, "6.1", *files, "tests/e2e/test_journal.py::test_longjmp",
+        f"{EXPLAIN}::test_a_cpu_limit[MarkSweep]", HOST, RUNTIMES, CPYTHON,
         *(f"--deselect={test}" for test in SLOWEST)))
 
 
@@ -77,7 +78,8 @@ def test_a_kernel_that_is_too_old(tmp_path):
 def test_arm64(tmp_path):
     assert_all_passed(run_tests(
         tmp_path, "arm64", "tests/e2e/test_header.py", "tests/e2e/test_counters.py",
-        CPYTHON, "-k", "gcc-c99 or mark_sweep or test_counters or cpython"))
+        "tests/e2e/test_journal.py", CPYTHON, "-k",
+        "gcc-c99 or mark_sweep or test_counters or cpython or longjmp or libraries or never_ends"))
 
 
 def test_hotspot_on_arm64(tmp_path):

@@ -156,12 +156,12 @@ static long sleepy(long count, int inside_us, int outside_us)
 	for (long i = 0; i < count; i++) {
 		long start_ns;
 
-		work(400);
+		work(1000);
 		if (outside_us)
 			usleep(outside_us);
 		start_ns = cpu_ns();
 		GCBPF_PAUSE_BEGIN("young");
-		work(300);
+		work(1000);
 		if (inside_us)
 			usleep(inside_us);
 		sum_ns += cpu_ns() - start_ns;

@@ -25,7 +25,7 @@ enum event_class {
 	CLASS_ALLOCATORS = 1 << 7, /* samples of the stacks that allocate */
 	CLASS_EXPLAINED = 1 << 8,  /* --explain needs a hit at each edge within a stop */
 	CLASS_STREAMED = 1 << 9,   /* each span is wanted as it ends */
-	CLASS_CLOCK = 1 << 10, /* gcbpf.h may time spans in the target */
+	CLASS_CLOCK = 1 << 10,	   /* gcbpf.h may time spans in the target */
 	CLASS_DEFAULT = CLASS_SPANS | CLASS_CHUNKS | CLASS_TYPES | CLASS_VALUES,
 };
 
