@@ -209,6 +209,34 @@ static GPtrArray *go_read_reasons(const struct image *image)
 	return reasons;
 }
 
+/*
+ * The goroutine that has won the right to start a cycle sees to the workers, and only then stops
+ * the world. It was forced if it returns to runtime.GC. Has no address if the code is not like
+ * that.
+ */
+static struct hook go_find_early_trigger(struct planner *planner, const struct gotable *table)
+{
+	struct walker *w = walker_new(planner);
+
+	native_add_frame(w, walker_slot(w, SLOT_PROBED), NATIVE_CALLING);
+	const struct value walk = native_finish_go(w);
+	g_autoptr(GArray) start = go_decode(table, gotable_function(table, "runtime.gcStart"));
+	g_autoptr(GArray) force = go_decode(table, gotable_function(table, "runtime.GC"));
+	const struct decoded *call = go_only_call(table, start, "runtime.gcBgMarkStartWorkers");
+	const struct decoded *forces = go_only_call(table, force, "runtime.gcStart");
+	const struct value returns = REG(GO_FRAME, FIELD(sizeof(u64)));
+	const struct value forced = forces ? ADDRESS(forces->address + forces->size) : CONSTANT(0);
+
+	return (struct hook){
+		"trigger", .address = call && (forces || !force->len) ? call->address : 0,
+		.found_as = "call of runtime.gcBgMarkStartWorkers",
+		.steps = {WHEN(EQUAL(returns, forced),
+			       TRIGGER(walk, CONSTANT(true), NATIVE_PLACE, .flags = STEP_SHARED)),
+			  WHEN(DIFFERENT(returns, forced),
+			       TRIGGER(walk, CONSTANT(false), NATIVE_PLACE,
+				       .flags = STEP_SHARED | STEP_SAMPLED))}};
+}
+
 static bool go_plan_hooks(struct planner *planner, const struct gotable *table)
 {
 	const struct go_offsets offsets = go_sampler_plan(planner, table);
@@ -233,6 +261,7 @@ static bool go_plan_hooks(struct planner *planner, const struct gotable *table)
 	const bool has_reason = reasons->len && gotable_argument_bytes(table, stop) == 8;
 	const struct value cause = has_cause ? REG(GO_ARG_3) : UNKNOWN;
 	const struct value walk = native_finish_go(walker_new(planner));
+	const struct hook early = go_find_early_trigger(planner, table);
 	const struct hook hooks[] = {
 		{"reason for a stop", GO_AT(stop, "runtime.stopTheWorldWithSema"),
 		 .steps = {SET(REASON, REG(GO_ARG_0, .size = 1)), SET(STOP_KIND, CONSTANT(OTHER))}},
@@ -251,19 +280,20 @@ static bool go_plan_hooks(struct planner *planner, const struct gotable *table)
 		 .found_as = "end of runtime.stopTheWorldWithSema", .optional = true,
 		 .steps = {STOPPED(STOPPING_NAME), GO_THREADS_STOPPED}},
 		/* Growing the stack runs a function's entry again. */
-		{"sweep termination, trigger",
+		{early.address ? "sweep termination" : "sweep termination, trigger",
 		 GO_AT(cycle, "runtime.(*gcControllerState).startCycle"),
-		 .steps = {WHEN(
-			 DIFFERENT(VARIABLE(STOP_KIND), CONSTANT(SWEEP_TERMINATION)),
-			 SET(CONTROLLER, REG(GO_ARG_0)),
-			 SET(STOP_KIND, CONSTANT(SWEEP_TERMINATION)), RETYPE(SPAN_PAUSE),
-			 RENAME(SPAN_PAUSE, TEXT("sweep termination")),
-			 WHEN(EQUAL(cause, CONSTANT(FORCED)),
-			      TRIGGER(walk, CONSTANT(true), NATIVE_PLACE)),
-			 WHEN(DIFFERENT(cause, CONSTANT(FORCED)),
-			      TRIGGER(walk, CONSTANT(false), NATIVE_PLACE, .flags = STEP_SAMPLED)),
-			 CYCLE_BEGIN(TEXT("mark and sweep"),
-				     has_cause ? REG(GO_ARG_3, LABELS(causes)) : UNKNOWN))}},
+		 .steps = {WHEN(DIFFERENT(VARIABLE(STOP_KIND), CONSTANT(SWEEP_TERMINATION)),
+				SET(CONTROLLER, REG(GO_ARG_0)),
+				SET(STOP_KIND, CONSTANT(SWEEP_TERMINATION)), RETYPE(SPAN_PAUSE),
+				RENAME(SPAN_PAUSE, TEXT("sweep termination")),
+				WHEN(PLANNED(!early.address),
+				     WHEN(EQUAL(cause, CONSTANT(FORCED)),
+					  TRIGGER(walk, CONSTANT(true), NATIVE_PLACE)),
+				     WHEN(DIFFERENT(cause, CONSTANT(FORCED)),
+					  TRIGGER(walk, CONSTANT(false), NATIVE_PLACE,
+						  .flags = STEP_SAMPLED))),
+				CYCLE_BEGIN(TEXT("mark and sweep"),
+					    has_cause ? REG(GO_ARG_3, LABELS(causes)) : UNKNOWN))}},
 		{"mark termination, live heap, GC CPU",
 		 GO_AT(marked, "runtime.(*gcControllerState).resetLive"),
 		 .steps = {SET(STOP_KIND, CONSTANT(MARK_TERMINATION)), RETYPE(SPAN_PAUSE),
@@ -297,10 +327,13 @@ static bool go_plan_hooks(struct planner *planner, const struct gotable *table)
 
 	if (!PLANNER_ADD(planner, hooks))
 		return false;
+	if (early.address)
+		planner_add(planner, &early, 1);
 	go_stacks_plan_late(planner, table);
 	go_stacks_plan_allocations(planner, table, walk);
 	if (!has_cause)
-		planner_note_unavailable(planner, "cause, trigger", UNCONFIRMED_LAYOUT);
+		planner_note_unavailable(planner, early.address ? "cause" : "cause, trigger",
+					 UNCONFIRMED_LAYOUT);
 	if (!live || !has_heap)
 		planner_note_unavailable(planner, has_heap ? "heap before" : "heap",
 					 UNCONFIRMED_LAYOUT);

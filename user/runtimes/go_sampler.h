@@ -13,12 +13,14 @@
 #define GO_ARG_2 "rcx"
 #define GO_ARG_3 "rdi"
 #define GO_GOROUTINE "r14"
+#define GO_FRAME "rbp"
 #else
 #define GO_ARG_0 "x0"
 #define GO_ARG_1 "x1"
 #define GO_ARG_2 "x2"
 #define GO_ARG_3 "x3"
 #define GO_GOROUTINE "x28"
+#define GO_FRAME "x29"
 #endif
 
 #define GO_AT(function, name) \
