@@ -134,6 +134,38 @@ static bool ocaml_add_end_5(struct planner *planner)
 						    : planner_add(planner, &returns, 1);
 }
 
+/* A slice ends in a return, with nothing cheaper before it. Its few callers all go on to a call. */
+static bool ocaml_add_slice_5(struct planner *planner)
+{
+	g_autoptr(GArray) hooks = g_array_new(false, false, sizeof(struct hook));
+	g_autoptr(GArray) calls = NULL;
+	struct symbol slice = {0};
+
+	image_symbol(planner->image, SLICE, &slice);
+	calls = code_uses_of(planner->image, slice.address);
+	code_for_each(call, calls) {
+		g_autoptr(GArray) code = code_around(planner->image, call->address);
+		const struct hook pair[] = {
+			{"major slice begins", .address = call->address,
+			 .found_as = "call of " SLICE,
+			 .steps = {BEGIN(SPAN_STALL, TEXT("major slice"), .flags = STEP_NESTS,
+					 .tag = TAG_SLICE)}},
+			{"major slice ends",
+			 .address = emulated_after_call(code, code_at(code, call->address), 0),
+			 .found_as = "return from " SLICE,
+			 .steps = {END(SPAN_STALL, .tag = TAG_SLICE)}},
+		};
+
+		if (!pair[1].address) {
+			g_array_set_size(hooks, 0);
+			break;
+		}
+		g_array_append_vals(hooks, pair, G_N_ELEMENTS(pair));
+	}
+	return (hooks->len && planner_add(planner, (struct hook *)hooks->data, hooks->len)) ||
+	       tail_add_span(planner, SLICE, SPAN_STALL, "major slice", TAG_SLICE);
+}
+
 /* A stop that collects nothing is known by its handler, which only a build with symbols names. */
 static void ocaml_add_other_stops(const struct image *image, struct hook *begin, int argument)
 {
@@ -175,7 +207,7 @@ static bool ocaml_add_5(struct planner *planner)
 	ocaml_add_other_stops(planner->image, &hooks[0], may_be_async);
 	planner_set_version(planner, "5");
 	return PLANNER_ADD(planner, hooks) && ocaml_add_end_5(planner) &&
-	       tail_add_span(planner, SLICE, SPAN_STALL, "major slice", TAG_SLICE);
+	       ocaml_add_slice_5(planner);
 }
 
 static void ocaml_plan(struct planner *planner)
