@@ -11,9 +11,15 @@ import traps
 from conformance.harness import builds
 from support.kernel import probe_hits
 
-PAIRS = int(os.environ.get("GCBPF_BENCH_PAIRS", 20))
+PAIRS = int(os.environ.get("GCBPF_BENCH_PAIRS", 20))  # 0 leaves out the slow part
 ONLY = os.environ.get("GCBPF_BENCH_BUILDS")  # a pattern for names, to measure those instead
 LARGE_FILES = ("hotspot", "node")
+MOST_HITS = {"g1": 8, "zgc": 5}  # for each pause, by the last word of a build's name
+MOST_ADDED_US = {"zgc": 4}
+
+
+def collector(build):
+    return build.name.split("-")[-1]
 
 
 def timed_work(run, build, target):
@@ -32,8 +38,9 @@ def traced_work(run, build, target):
 
 
 def typical_pause_us(account):
-    """The median, or the mean where a runtime tells only its total."""
-    return (account.median_ns or account.pause_ns / account.pauses) / 1e3
+    """The median, or the mean where a runtime tells only its total. Go's two kinds of pause lie
+    far apart, so the median of all would be noise: its account has each cycle's mean."""
+    return statistics.median(account.each_ns or [account.pause_ns / account.pauses]) / 1e3
 
 
 def sampled_work(run, build, target):
@@ -44,7 +51,11 @@ def sampled_work(run, build, target):
 def time_in_probes(run, report, build, target):
     tracer = run.trace("-p", target.pid, "--json", env={"GCBPF_DEBUG": "1"})
     pauses, spent = sampled_work(run, build, target)
-    report.figure(f"{build.name}: probe hits for each pause", probe_hits(tracer) / pauses)
+    hits = f"{build.name}: probe hits for each pause", probe_hits(tracer) / pauses
+    if collector(build) in MOST_HITS:
+        report.target(*hits, at_most=MOST_HITS[collector(build)])
+    else:
+        report.figure(*hits)
     samples = sum(trigger["samples"] for trigger in tracer.stop().process.get("triggers", []))
     if samples:
         report.target(f"{build.name}: CPU time in taking stacks",
@@ -73,9 +84,10 @@ def against_no_tracer(run, report, build, target):
         pause_us.append(typical_pause_us(plain))
         added_us.append(typical_pause_us(traced) - pause_us[-1])
     pause = statistics.median(pause_us)
+    most_us = MOST_ADDED_US.get(collector(build), round(max(5, 0.02 * pause), 1))
     report.noisy_target(f"{build.name}: run time added", run_time, "%", at_most=1)
     report.noisy_target(f"{build.name}: added to a pause of {pause:,.0f} us", added_us, "us",
-                        at_most=round(max(5, 0.02 * pause), 1))
+                        at_most=most_us)
 
 
 def attach(run, target):
@@ -91,7 +103,8 @@ def measure_cost(run, report, build):
     target = build.start(run)
     timed_work(run, build, target)
     time_in_probes(run, report, build, target)
-    against_no_tracer(run, report, build, target)
+    if PAIRS:
+        against_no_tracer(run, report, build, target)
     if build.runtime in LARGE_FILES:
         milliseconds, megabytes = map(statistics.median, zip(*(attach(run, target)
                                                                for _ in range(3))))
