@@ -15,6 +15,9 @@
 
 #define VERSION_PREFIX " JRE ("
 #define SUMMARY_USED 32 /* in GCHeapSummary, after its three addresses */
+#define TRACER_CAUSE 12
+#define REPORTS_START "_ZN8GCTracer15report_gc_startE*"
+#define REPORTS_HEAP "_ZNK8GCTracer22report_gc_heap_summaryE*"
 #define MOST_PHASE_CALLS 32
 #define MARKED_SIZE 48 /* of ZStatHeap::ZAtMarkEnd, in ZGC without generations */
 #define MARKED_LIVE 24
@@ -313,10 +316,85 @@ static bool hotspot_plan_timed_ends(struct planner *planner)
 	       planner_add(planner, (struct hook *)hooks->data, hooks->len);
 }
 
+static struct value hotspot_name_cause(const struct causes *causes, struct value number)
+{
+	number.labels = (struct labels){causes->names, CAUSES};
+	return causes->explicit ? number : UNKNOWN;
+}
+
+/* The pause is its last collection's cycle. An earlier one is a cycle of no length. */
+#define COLLECTION_BEGINS(causes, number)                                               \
+	WHEN(DIFFERENT(VARIABLE(HELD), CONSTANT(HELD_NOTHING)),                         \
+	     CYCLE_BEGIN(VARIABLE(HELD, LABELS(collections)),                           \
+			 hotspot_name_cause(causes, VARIABLE(CAUSE_SO_FAR))),           \
+	     CYCLE_END(), CAUSE(hotspot_name_cause(causes, number))),                   \
+		WHEN(EQUAL(VARIABLE(HELD), CONSTANT(HELD_NOTHING)), RETYPE(SPAN_PAUSE), \
+		     COLLECTION(.b = hotspot_name_cause(causes, number))),              \
+		SET(HELD, CONSTANT(HELD_GC)), SET(CAUSE_SO_FAR, number)
+
+#define IS_BEFORE EQUAL(ARG(1, .size = 4), CONSTANT(0))
+#define IS_AFTER EQUAL(ARG(1, .size = 4), CONSTANT(1))
+#define USED ARG(2, FIELD(SUMMARY_USED))
+#define HEAP_AFTER                                 \
+	HEAP(NOTHING, USED, .type = LIVE_PARTIAL), \
+		WHEN(EQUAL(VARIABLE(HELD), CONSTANT(HELD_FULL_GC)), LIVE(LIVE_WHOLE, USED))
+
+static struct hook hotspot_heap_hook(const struct planner *planner)
+{
+	/* The size after a concurrent cycle has what was allocated meanwhile. ZGC knows better. */
+	const bool is_x = image_symbol(planner->image, "_ZN9XStatHeap12_at_mark_endE", NULL);
+	const char *marked = is_x ? "_ZN9XStatHeap12_at_mark_endE" : "_ZN9ZStatHeap12_at_mark_endE";
+	struct symbol totals;
+	const bool has_z =
+		image_symbol(planner->image, marked, &totals) && totals.size == MARKED_SIZE;
+	struct hook heap = {
+		"heap before and after", .symbol = REPORTS_HEAP,
+		.steps = {
+			WHEN(IS_BEFORE, HEAP(USED, NOTHING)),
+			WHEN(IS_AFTER, HEAP_AFTER,
+			     WHEN(IS_TRACER("_ZTV12ZMajorTracer"), LIVE(LIVE_MARKED, CONSTANT(0))),
+			     WHEN(IS_TRACER("_ZTV16ShenandoahTracer"),
+				  LIVE(LIVE_MARKED, CONSTANT(0))),
+			     WHEN(PLANNED(has_z),
+				  WHEN(IS_TRACER(is_x ? "_ZTV7XTracer" : "_ZTV7ZTracer"),
+				       LIVE(LIVE_WHOLE, GLOBAL(marked, FIELD(MARKED_LIVE))))))}};
+
+	/* CMS reports sizes that it noted earlier, even after a full collection. */
+	hotspot_exclude_tracer(planner->image, &heap, CMS_MARKING);
+	return heap;
+}
+
+/* G1 reports the heap right after a collection's start, and its tracer has the cause by then. */
+static bool hotspot_plan_joined_starts(struct planner *planner, const struct causes *causes,
+				       struct hook start, struct hook heap)
+{
+	const struct image *image = planner->image;
+	const struct hook both = {
+		"G1's collection begins, cause, heap",
+		.steps = {WHEN(IS_BEFORE,
+			       WHEN(IS_OPEN(SPAN_PAUSE),
+				    COLLECTION_BEGINS(causes,
+						      ARG(0, FIELD(TRACER_CAUSE), .size = 4))),
+			       HEAP(USED, NOTHING)),
+			  WHEN(IS_AFTER, HEAP_AFTER)}};
+	g_autoptr(GArray) hooks = g_array_new(false, false, sizeof(struct hook));
+	s32 cause = 0;
+
+	start.symbol = heap.symbol = NULL;
+	locate_fields(image, "_ZN8GCTracer20report_gc_start_implE*", sizeof(u32), &cause, 1);
+	return cause == TRACER_CAUSE &&
+	       image_symbol(image, "_ZN15G1CollectedHeap10trace_heapE*", NULL) &&
+	       hotspot_hook_calls(image, REPORTS_START, "G1(?!ConcurrentMark)", start, hooks) &&
+	       hotspot_hook_calls(image, REPORTS_HEAP, "G1CollectedHeap", heap, hooks) &&
+	       hotspot_hook_calls(image, REPORTS_HEAP, "^(?!.*G1CollectedHeap)", both, hooks) &&
+	       planner_add(planner, (struct hook *)hooks->data, hooks->len);
+}
+
 static void hotspot_plan_cycles(struct planner *planner, const struct causes *causes, bool has_ends)
 {
-	const bool has_causes = causes->explicit;
-	const struct value cause = has_causes ? ARG(1, .size = 4, LABELS(causes->names)) : UNKNOWN;
+	const struct value number = ARG(1, .size = 4);
+	const struct hook heap = hotspot_heap_hook(planner);
+	const bool has_heap = hotspot_confirms_summary(planner->image);
 	/* JDK 8's G1 begins its concurrent cycle within a pause. Until 13, pauses can abort one. */
 	const struct hook g1_begins = {
 		"G1's cycle begins",
@@ -326,8 +404,6 @@ static void hotspot_plan_cycles(struct planner *planner, const struct causes *ca
 	const struct hook_step end = CYCLE_END(.flags = STEP_OPTIONAL);
 	/* Serial and Parallel give the GCLocker a young collection, by System.gc()'s operation. */
 	const s32 locker = hotspot_causes_find(causes, "GCLocker Initiated GC");
-	const struct value earlier_cause =
-		has_causes ? VARIABLE(CAUSE_SO_FAR, LABELS(causes->names)) : UNKNOWN;
 	/* In a stop that began before the probes were in, a collection would pass for concurrent.
 	 */
 	const struct hook_step missed_no_stop =
@@ -335,21 +411,15 @@ static void hotspot_plan_cycles(struct planner *planner, const struct causes *ca
 			? LESS(GLOBAL(SAFEPOINT_STATE, FIELD(0), .size = 4),
 			       VARIABLE(KNOWS_STOPS, .offsets = {1}))
 			: PLANNED(true);
-	/* The pause is its last collection's cycle. An earlier one is a cycle of no length. */
 	struct hook cycles[] = {
-		{"cycle begins, cause", .symbol = "_ZN8GCTracer15report_gc_startE*",
-		 .steps = {WHEN(IS_OPEN(SPAN_PAUSE),
-				WHEN(DIFFERENT(VARIABLE(HELD), CONSTANT(HELD_NOTHING)),
-				     CYCLE_BEGIN(VARIABLE(HELD, LABELS(collections)),
-						 earlier_cause),
-				     CYCLE_END(), CAUSE(cause)),
-				WHEN(EQUAL(VARIABLE(HELD), CONSTANT(HELD_NOTHING)),
-				     RETYPE(SPAN_PAUSE), COLLECTION(.b = cause)),
-				SET(HELD, CONSTANT(HELD_GC)), SET(CAUSE_SO_FAR, ARG(1, .size = 4)),
-				WHEN(EQUAL(ARG(1, .size = 4), CONSTANT(locker)),
+		{"cycle begins, cause", .symbol = REPORTS_START,
+		 .steps = {WHEN(IS_OPEN(SPAN_PAUSE), COLLECTION_BEGINS(causes, number),
+				WHEN(EQUAL(number, CONSTANT(locker)),
 				     RENAME(SPAN_PAUSE, TEXT("young")))),
 			   WHEN(IS_CLOSED(SPAN_PAUSE),
-				WHEN(missed_no_stop, CYCLE_BEGIN(TEXT("concurrent"), cause)))}},
+				WHEN(missed_no_stop,
+				     CYCLE_BEGIN(TEXT("concurrent"),
+						 hotspot_name_cause(causes, number))))}},
 		{"cycle ends", .symbol = hotspot_find_cycle_end(planner->image),
 		 .steps = {WHEN(IS_CLOSED(SPAN_PAUSE), end,
 				WHEN(PLANNED(has_cms),
@@ -362,42 +432,16 @@ static void hotspot_plan_cycles(struct planner *planner, const struct causes *ca
 	if (image_symbol(planner->image, g1_begins.symbol, NULL) &&
 	    planner_add(planner, &g1_begins, 1))
 		hotspot_exclude_tracer(planner->image, &cycles[0], G1_MARKING);
-	planner_add(planner, cycles, G_N_ELEMENTS(cycles) - has_ends);
-	if (!has_causes)
+	if (!causes->explicit)
 		planner_note_unavailable(planner, "cause",
 					 "the names cannot be read from this build");
-}
-
-static void hotspot_plan_heap(struct planner *planner)
-{
-	const struct value when = ARG(1, .size = 4), used = ARG(2, FIELD(SUMMARY_USED));
-	/* The size after a concurrent cycle has what was allocated meanwhile. ZGC knows better. */
-	const bool is_x = image_symbol(planner->image, "_ZN9XStatHeap12_at_mark_endE", NULL);
-	const char *marked = is_x ? "_ZN9XStatHeap12_at_mark_endE" : "_ZN9ZStatHeap12_at_mark_endE";
-	struct symbol totals;
-	const bool has_z =
-		image_symbol(planner->image, marked, &totals) && totals.size == MARKED_SIZE;
-	struct hook heap[] = {
-		{"heap before and after", .symbol = "_ZNK8GCTracer22report_gc_heap_summaryE*",
-		 .steps = {WHEN(EQUAL(when, CONSTANT(0)), HEAP(used, NOTHING)),
-			   WHEN(EQUAL(when, CONSTANT(1)), HEAP(NOTHING, used, .type = LIVE_PARTIAL),
-				WHEN(EQUAL(VARIABLE(HELD), CONSTANT(HELD_FULL_GC)),
-				     LIVE(LIVE_WHOLE, used)),
-				WHEN(IS_TRACER("_ZTV12ZMajorTracer"),
-				     LIVE(LIVE_MARKED, CONSTANT(0))),
-				WHEN(IS_TRACER("_ZTV16ShenandoahTracer"),
-				     LIVE(LIVE_MARKED, CONSTANT(0))),
-				WHEN(PLANNED(has_z),
-				     WHEN(IS_TRACER(is_x ? "_ZTV7XTracer" : "_ZTV7ZTracer"),
-					  LIVE(LIVE_WHOLE, GLOBAL(marked, FIELD(MARKED_LIVE))))))}},
-	};
-
-	/* CMS reports sizes that it noted earlier, even after a full collection. */
-	hotspot_exclude_tracer(planner->image, heap, CMS_MARKING);
-	if (hotspot_confirms_summary(planner->image))
-		PLANNER_ADD(planner, heap);
+	if (has_ends && has_heap && hotspot_plan_joined_starts(planner, causes, cycles[0], heap))
+		return;
+	planner_add(planner, cycles, G_N_ELEMENTS(cycles) - has_ends);
+	if (has_heap)
+		planner_add(planner, &heap, 1);
 	else
-		planner_note_unavailable(planner, heap->purpose, UNCONFIRMED_LAYOUT);
+		planner_note_unavailable(planner, heap.purpose, UNCONFIRMED_LAYOUT);
 }
 
 static bool hotspot_plan_symbols(struct planner *planner)
@@ -411,7 +455,6 @@ static bool hotspot_plan_symbols(struct planner *planner)
 	hotspot_stacks_plan(planner, &causes);
 	is_timed = hotspot_plan_timed_ends(planner);
 	hotspot_plan_cycles(planner, &causes, is_timed);
-	hotspot_plan_heap(planner);
 	hotspot_plan_full_collections(planner);
 	if (is_timed)
 		hotspot_plan_unreported_phases(planner,
