@@ -16,9 +16,9 @@
  * FREE_DEBT_NS, the odds against the next walk rise by one for each DEBT_PER_ODDS_NS. They never
  * depend on the stack that is about to be taken, so weighting by them leaves no bias.
  */
-#define TIME_PARTS 640
+#define TIME_PARTS 1280
 #define ALLOCATION_TIME_PARTS 200
-#define FREE_DEBT_NS (500 * NS_PER_US)
+#define FREE_DEBT_NS NS_PER_MS
 #define DEBT_PER_ODDS_NS (20 * NS_PER_US)
 #define DEAREST_WALK_NS (100 * NS_PER_US) /* a longer one was preempted */
 #define SMALL_BYTES 8192ULL		  /* a larger allocation has better odds, in proportion */

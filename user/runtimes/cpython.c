@@ -209,13 +209,15 @@ static bool cpython_plan_probes(struct planner *planner, const struct build *bui
 {
 	struct hook probes[] = {
 		{"pause begins, generation", .usdt = "python:gc__start",
-		 .steps = {WHEN(IS_CLOSED(SPAN_PAUSE), BEGIN(SPAN_PAUSE, UNKNOWN)),
-			   RENAME(SPAN_PAUSE, ARG(0, AS_GENERATION)), COLLECTION()}},
+		 .steps = {SET(ITS_GENERATION, ARG(0, .size = 4)),
+			   WHEN(IS_CLOSED(SPAN_PAUSE), BEGIN(SPAN_PAUSE, UNKNOWN)),
+			   RENAME(SPAN_PAUSE, VARIABLE(ITS_GENERATION, AS_GENERATION)),
+			   COLLECTION()}},
 		{"pause ends, objects collected", .usdt = "python:gc__done",
 		 .steps = {COUNT(TEXT("collected"), ARG(0)), END(SPAN_PAUSE)}},
 	};
 
-	cpython_add_trigger(probes, build, ARG(0, .size = 4), NOTHING);
+	cpython_add_trigger(probes, build, VARIABLE(ITS_GENERATION), NOTHING);
 	return planner_has_probe(planner, probes->usdt) && PLANNER_ADD(planner, probes);
 }
 
