@@ -32,4 +32,5 @@ def test_agrees_with_its_callbacks(run):
     process = tracer.stop().process
     assert_histogram_agrees([process["pauses"]], pauses_ns)
     assert counts(process) == {"generation 2": 8, "generation 0": 1}
+    assert counts(process, "stall") == {"callback": 18}
     assert process["counts"] == {"collected": collected}

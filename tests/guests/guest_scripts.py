@@ -29,6 +29,7 @@ def test_counts_names_settings_and_stacks(run):
     assert cycles(plain) == cycles(free) == {("generation 0", "gc.collect()"): count}
     assert counts(plain) == {"generation 0": count}
     assert counts(free) == {"generation 0": 2 * count, "generation 0/time to safepoint": 2 * count}
+    assert counts(plain, "stall") == {"callback": 2 * count}
     assert plain["settings"]["threshold0"] == 700 and free["settings"]["gc.isenabled"] == 0
 
     # Ruby makes a minor collection that is asked for a major one, if that is due.

@@ -13,8 +13,8 @@ pytestmark = pytest.mark.wide
 EXPLAIN = "tests/e2e/test_explain.py"
 # What these test is the same on any kernel: reading recordings, speaking HTTP, and gcbpf's memory.
 LEFT_TO_THE_HOST = [
-    *(f"e2e/test_{name}" for name in ("churn", "damage", "gate", "gate_runs", "musl", "page",
-                                      "report", "screen", "stack_outputs")),
+    *(f"e2e/test_{name}" for name in ("churn", "clones", "damage", "gate", "gate_runs", "musl",
+                                      "page", "report", "screen", "stack_outputs")),
     *(f"fleet/test_{name}" for name in ("clients", "otlp", "prometheus", "top"))]
 CPYTHON, HOST, RUNTIMES = (f"tests/guests/guest_{name}.py"
                            for name in ("cpython", "host", "runtimes"))

@@ -300,6 +300,24 @@ GArray *code_uses_of(const struct image *image, u64 address)
 	return uses;
 }
 
+GArray *code_some_uses_of(const struct image *image, u64 address)
+{
+	GArray *uses = code_uses_of(image, address);
+	struct section text;
+	int candidates = 0;
+
+	if (MACHINE_CODE_UNIT == 1 || !address || !image_section(image, ".text", &text))
+		return uses;
+	for (u64 at = 0; at + sizeof(u32) <= text.size && candidates < MOST_USES;
+	     at += MACHINE_CODE_UNIT) {
+		if (!machine_may_complete(text.bytes + at, at, text.address + at, address))
+			continue;
+		candidates++;
+		code_confirm_use(image, text.address + at, address, uses);
+	}
+	return uses;
+}
+
 GArray *code_setters_of(const struct image *image, u32 bit)
 {
 	const struct segments *segments = image_segments(image);

@@ -45,6 +45,9 @@ const struct decoded *code_case(const struct image *image, const GArray *code, u
 /* In all of a file: the calls, long jumps and, on x86-64, operands that name an address. */
 GArray *code_uses_of(const struct image *image, u64 address);
 
+/* With those on arm64 that make the address in two steps, unless a jump lies between the two. */
+GArray *code_some_uses_of(const struct image *image, u64 address);
+
 /* In all of a file: the instructions that put a number with one bit in a register. */
 GArray *code_setters_of(const struct image *image, u32 bit);
 

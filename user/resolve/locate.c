@@ -169,9 +169,11 @@ static bool locate_holder(const struct image *image, u64 address, struct functio
 }
 
 /* The distinct functions that use an address. */
-static u32 locate_users_of(const struct image *image, u64 address, struct function *users, u32 most)
+static u32 locate_users_of(const struct image *image, u64 address,
+			   GArray *find(const struct image *, u64), struct function *users,
+			   u32 most)
 {
-	g_autoptr(GArray) uses = code_uses_of(image, address);
+	g_autoptr(GArray) uses = find(image, address);
 	const bool may_be_constant = !uses->len && address && address <= G_MAXINT32;
 	const struct segments *segments = image_segments(image);
 	struct function user;
@@ -201,7 +203,12 @@ static u32 locate_users_of(const struct image *image, u64 address, struct functi
 
 u32 locate_users(const struct image *image, const char *text, struct function *users, u32 most)
 {
-	return locate_users_of(image, locate_string(image, text), users, most);
+	return locate_users_of(image, locate_string(image, text), code_uses_of, users, most);
+}
+
+u32 locate_some_users(const struct image *image, const char *text, struct function *users, u32 most)
+{
+	return locate_users_of(image, locate_string(image, text), code_some_uses_of, users, most);
 }
 
 struct copies {
@@ -299,7 +306,7 @@ bool locate_by_strings(const struct image *image, const char *first, const char 
 bool locate_only_caller(const struct image *image, const struct function *callee,
 			struct function *caller)
 {
-	return locate_users_of(image, callee->address, caller, 1) &&
+	return locate_users_of(image, callee->address, code_uses_of, caller, 1) &&
 	       caller->address != callee->address;
 }
 

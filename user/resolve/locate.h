@@ -23,6 +23,10 @@ bool locate_symbol(const struct image *image, const char *pattern, struct functi
 /* The functions that use the string which holds `text`. Returns 0 if there are more than `most`. */
 u32 locate_users(const struct image *image, const char *text, struct function *users, u32 most);
 
+/* The same on arm64 too. It may miss one there, so it cannot tell that one is the only one. */
+u32 locate_some_users(const struct image *image, const char *text, struct function *users,
+		      u32 most);
+
 /*
  * For each of up to 32 strings, the functions that use any copy of it, in one pass over the code.
  * Each text is the end of its string. Returns a GArray of struct located.

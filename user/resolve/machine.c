@@ -143,6 +143,12 @@ bool machine_may_set_bit(const u8 bytes[MACHINE_SETTER_BYTES], u32 bit)
 	return (bytes[0] & 0xf8) == 0xb8 && !memcmp(bytes + 1, &bit, sizeof(bit));
 }
 
+bool machine_may_complete(const u8 *bytes, u64 behind, u64 here, u64 address)
+{
+	(void)bytes, (void)behind, (void)here, (void)address;
+	return false;
+}
+
 bool machine_is_prologue(const u8 *bytes, size_t room, bool after_padding)
 {
 	static const u8 padded[] = {0xcc, 0x55, 0x48, 0x89, 0xe5};
@@ -239,6 +245,7 @@ bool machine_decode(struct machine *machine, const u8 *bytes, size_t room, u64 a
 
 #else
 
+#define FURTHEST_PAGE 1024 /* bytes from adrp to the addition that completes an address */
 #define FRAME_POINTER 29
 #define STACK_POINTER 31 /* or the zero register */
 
@@ -255,6 +262,12 @@ static u32 machine_bits(u32 word, int shift, int width)
 static s64 machine_signed(u32 word, int shift, int width)
 {
 	return (s32)(word >> shift << (32 - width)) >> (32 - width);
+}
+
+/* Of adr in bytes, and of adrp in pages. */
+static u64 machine_distance(u32 word)
+{
+	return (u64)machine_signed(word, 5, 19) * 4 + machine_bits(word, 29, 2);
 }
 
 static void machine_note_field(const struct machine *machine, u32 word, s64 offset, u8 size,
@@ -313,7 +326,7 @@ static void machine_read_atomic(const struct machine *machine, u32 word, struct 
 static void machine_read_operands(struct machine *machine, u32 word, struct decoded *decoded)
 {
 	const int result = (int)machine_bits(word, 0, 5);
-	const u64 distance = (u64)machine_signed(word, 5, 19) * 4 + machine_bits(word, 29, 2);
+	const u64 distance = machine_distance(word);
 	const u64 source_page = machine->pages[machine_bits(word, 5, 5)];
 
 	machine_read_access(machine, word, decoded);
@@ -346,6 +359,21 @@ static void machine_read_operands(struct machine *machine, u32 word, struct deco
 		memset(machine->pages, 0, 19 * sizeof(*machine->pages));
 	if ((word & 0x9f000000) == 0x90000000 && result != STACK_POINTER) /* adrp */
 		machine->pages[result] = (decoded->address & ~0xfffULL) + (distance << 12);
+}
+
+bool machine_may_complete(const u8 *bytes, u64 behind, u64 here, u64 address)
+{
+	u32 add, word;
+
+	memcpy(&add, bytes, sizeof(add));
+	if ((add & 0xfffffc00) != (0x91000000 | (address & 0xfff) << 10))
+		return false;
+	for (u64 back = sizeof(word); back <= MIN(behind, FURTHEST_PAGE); back += sizeof(word)) {
+		memcpy(&word, bytes - back, sizeof(word));
+		if ((word & 0x9f00001f) == (0x90000000 | machine_bits(add, 5, 5))) /* adrp */
+			return ((here - back) >> 12) + machine_distance(word) == address >> 12;
+	}
+	return false;
 }
 
 bool machine_is_prologue(const u8 *bytes, size_t room, bool after_padding)

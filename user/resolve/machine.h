@@ -70,6 +70,12 @@ void machine_free(struct machine *machine);
 /* A quick filter: whether the bytes may be an instruction that puts one bit in a register. */
 bool machine_may_set_bit(const u8 bytes[MACHINE_SETTER_BYTES], u32 bit);
 
+/*
+ * A quick filter for arm64: whether the instruction at `here` may complete an address, whose page
+ * was set within the `behind` bytes before it.
+ */
+bool machine_may_complete(const u8 *bytes, u64 behind, u64 here, u64 address);
+
 /* Whether the bytes set up a frame pointer, perhaps after padding. Never on arm64. */
 bool machine_is_prologue(const u8 *bytes, size_t room, bool after_padding);
 

@@ -284,7 +284,7 @@ static bool cpython_plan_invoker(struct planner *planner, const struct function 
 static void cpython_plan_callbacks(struct planner *planner)
 {
 	struct function invokers[MOST_COPIES];
-	const u32 count = locate_users(planner->image, CALLBACK_INFO, invokers, MOST_COPIES);
+	const u32 count = locate_some_users(planner->image, CALLBACK_INFO, invokers, MOST_COPIES);
 	bool is_found = false;
 
 	for (u32 i = 0; i < count; i++)

@@ -160,17 +160,20 @@ static bool node_layout_read_step(const struct image *image, u64 function,
 static void node_layout_read_positions(const struct image *image, const struct v8_place *places,
 				       struct node_layout *layout)
 {
-	g_autoptr(GArray) code = node_functions_code(image, places[V8_DISASSEMBLE]);
 	const u32 version = node_functions_version(image);
+	g_autoptr(GArray) code = NULL;
 
+	layout->array_length = SMI_LENGTH;
+	if (version && version <= TWO_FLAGS_UNTIL)
+		layout->position_flag_bits = version <= ONE_FLAG_UNTIL ? 1 : 2;
+	if (layout->position_flag_bits)
+		return;
+	code = node_functions_code(image, places[V8_DISASSEMBLE]);
 	code_for_each(call, code)
 		if (call->flow == FLOW_CALL && call->target &&
 		    code_first_call(code, call->target) == call &&
 		    node_layout_read_step(image, call->target, layout))
 			return;
-	layout->array_length = SMI_LENGTH;
-	if (version && version <= TWO_FLAGS_UNTIL)
-		layout->position_flag_bits = version <= ONE_FLAG_UNTIL ? 1 : 2;
 }
 
 static bool node_layout_read_constants(const struct image *image, struct node_layout *layout)
