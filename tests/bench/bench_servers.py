@@ -1,7 +1,8 @@
 """Real servers at full load: alone, under gcbpf, and under the tool that one would use instead.
 
-The server and gcbpf share a core, and wrk has another. GCBPF_BENCH_SERVERS=pattern chooses servers
-by name, and GCBPF_BENCH_SECONDS sets how long the turns on each last in all.
+The server has one core, and wrk and gcbpf share another. So what a new gcbpf does in its first
+second stays out of the turns, and its settled CPU is counted apart. GCBPF_BENCH_SERVERS=pattern
+chooses servers by name, and GCBPF_BENCH_SECONDS sets how long the turns on each last in all.
 """
 import collections
 import contextlib
@@ -30,6 +31,7 @@ SETTLE_SECONDS, TURN_SECONDS, SAMPLED_SECONDS = 0.25, 1, 6
 FEWEST_ROUNDS = 6  # that give a 95% interval
 MOST_PERCENT = 0.5
 CORES = sorted(os.sched_getaffinity(0))
+BESIDE = "taskset", "-c", str(CORES[0])
 SUMMARY = """
 function done(summary, latency)
     local errors = summary.errors
@@ -73,7 +75,7 @@ class Subject:
     def load(self, seconds):
         """wrk takes only whole seconds, so a signal ends it."""
         wrk = subprocess.Popen(
-            ["taskset", "-c", str(CORES[0]), "wrk", "-t1", "-c4", "-d60", "-s", self.script,
+            [*BESIDE, "wrk", "-t1", "-c4", "-d60", "-s", self.script,
              f"http://127.0.0.1:{self.port}{self.path}"], stdout=subprocess.PIPE, text=True)
         wait_for(lambda: wrk.poll() or len(os.listdir(f"/proc/{wrk.pid}/task")) > 1, "wrk")
         time.sleep(seconds)
@@ -83,8 +85,7 @@ class Subject:
         return Turn(requests / us * 1e6, p99_us / 1000)
 
     def trace(self, *options):
-        with on_the_servers_core():
-            return self.run.trace("-p", self.server.pid, *options)
+        return self.run.trace("-p", self.server.pid, *options, prefix=(*BESIDE, "nice"))
 
     @contextlib.contextmanager
     def gcbpf(self):
@@ -174,25 +175,23 @@ class Puma(Subject):
 
 
 def direct_cost(subject, tracer, report):
-    """In percent of the server's CPU time. Unlike throughput, this resolves 0.05%."""
+    """In probes and in gcbpf, in percent of the server's core. This resolves 0.05%."""
     def work():
-        before = measure.cpu_seconds(tracer.pid)
-        subject.load(SAMPLED_SECONDS)
-        return measure.cpu_seconds(tracer.pid) - before
+        return measure.percent_of_a_core(tracer.pid, lambda: subject.load(SAMPLED_SECONDS))
 
     pids = ",".join(map(str, (subject.server.pid, *subject.workers)))
     subject.load(1)
-    own_seconds, sampled = traps.sampled(subject.run, pids, work)
+    own, sampled = traps.sampled(subject.run, pids, work)
     tracer.stop()
-    in_probes, own = (100 * ns / sampled.cpu_ns for ns in (sampled.trap_ns, own_seconds * 1e9))
+    in_probes = 100 * sampled.trap_ns / sampled.cpu_ns
     tracer = subject.trace("--json")
     subject.load(2)
     pauses = sum(process["pauses"]["count"] for process in tracer.stop().totals["processes"])
     report.figure(f"{subject.name}: pauses a second", pauses / 2)
     report.figure("  time in probes, of the server's CPU", in_probes, "%")
-    report.figure("  gcbpf's own CPU, of the server's", own, "%")
+    report.figure("  gcbpf's own CPU, of a core", own, "%")
     report.target(f"{subject.name}: both", in_probes + own, "%", at_most=MOST_PERCENT)
-    return in_probes + own
+    return in_probes, own
 
 
 def rounds_of_turns(subject, tools):
@@ -206,7 +205,7 @@ def rounds_of_turns(subject, tools):
     return turns
 
 
-def compare(subject, direct, report):
+def compare(subject, in_probes, own_cpu, report):
     name, tools = subject.name, {"alone": contextlib.nullcontext, "gcbpf": subject.gcbpf}
     if subject.peer_name:
         tools[subject.peer_name] = subject.peer
@@ -225,13 +224,14 @@ def compare(subject, direct, report):
         show(f"{name} under {tool}: throughput falls by", losses[tool], "%")
         show(f"{name} under {tool}: p99 rises by", delays, "%")
     if subject.peer_name:
-        report.noisy_target(f"{name}: gcbpf's loss, less half the other's",
-                            [ours - theirs / 2 for ours, theirs in zip(*losses.values())], "%", 0)
+        report.noisy_target(f"{name}: gcbpf's loss and CPU, less half the other's loss",
+                            [ours + own_cpu - theirs / 2 for ours, theirs in zip(*losses.values())],
+                            "%", at_most=0)
     if isinstance(subject, Gunicorn):
         in_callbacks = statistics.mean(subject.own_percents[1:])
         report.figure("  time in the callbacks, of the server's CPU", in_callbacks, "%")
-        report.target(f"{name}: that against gcbpf's probes and CPU", in_callbacks / direct,
-                      "x", at_least=2)
+        report.target(f"{name}: that against gcbpf's probes and CPU",
+                      in_callbacks / (in_probes + own_cpu), "x", at_least=2)
 
 
 def main(run, report):
@@ -242,4 +242,4 @@ def main(run, report):
         subject.load(WARM_SECONDS / len(subjects))
     directs = [direct_cost(*pair, report) for pair in zip(subjects, tracers)]
     for subject, direct in zip(subjects, directs):
-        compare(subject, direct, report)
+        compare(subject, *direct, report)
