@@ -67,11 +67,12 @@ static __always_inline u64 journal_time_ns(const struct journals *journals, u64 
 	return journals->anchor_ns + ((span_ns ^ sign) - sign);
 }
 
-/* Otherwise it is from before this tracer came, or from the parent of a fork. */
-static __always_inline bool journal_is_own(const struct header_thread *header, u64 time_ns)
+/* Otherwise it is from before this tracer knew of the journal, and too late to be put in order. */
+static __always_inline bool journal_is_current(const struct thread *thread,
+					       const struct journal *journal, u64 time_ns)
 {
-	return (s64)(time_ns - header->thread.traced_since_ns) >= 0 &&
-	       (s64)(time_ns - header->journals.born_ns) >= 0;
+	return (s64)(time_ns - thread->traced_since_ns) >= 0 &&
+	       (s64)(time_ns - journal->since_ns) >= 0;
 }
 
 /* The counter was read some time before the trap, so the earliest reckoning is the best. */
@@ -215,6 +216,7 @@ VERIFIED_ONCE u32 journal_find(struct journals *journals, u64 address)
 	found = found < JOURNALS ? found : journals->evictions++ % JOURNALS;
 	journal = &journals->known[state_index(found, JOURNALS)];
 	journal->address = address;
+	journal->since_ns = journals->replayed_ns;
 	journal->next = journal->end = 0;
 	journals->has_several |= found > 0;
 	return found;
@@ -327,7 +329,7 @@ VERIFIED_ONCE u32 journal_next(struct header_thread *header)
 	journal->next++;
 	kind = entry->place;
 	time_ns = journal_time_ns(journals, entry->ticks);
-	if (kind >= GCBPF_ENTRY_KINDS || !journal_is_own(header, time_ns))
+	if (kind >= GCBPF_ENTRY_KINDS || !journal_is_current(thread, journal, time_ns))
 		return JOURNAL_TAKEN;
 	thread->now_ns = journal_advance(
 		journals, time_ns < journals->hit.now_ns ? time_ns : journals->hit.now_ns);
@@ -356,7 +358,6 @@ static __always_inline bool journal_begin_replay(struct header_thread *header,
 	struct journals *journals = &header->journals;
 	const struct thread *thread = &header->thread;
 
-	journals->born_ns = task->start_time;
 	journals->last = journals->hit;
 	journals->hit =
 		(struct journal_hit){thread->now_ns, thread->cpu_now_ns, task->nvcsw, task->nivcsw,
@@ -386,12 +387,15 @@ static __always_inline int journal_note_exit(struct task_struct *task)
 		return 0;
 	is_paused = header->thread.stacks[SPAN_PAUSE].depth;
 	for (u32 i = 0; i < JOURNALS && !is_paused; i++) {
-		const struct gcbpf_journal_head *head = (void *)header->journals.known[i].address;
+		const struct journal *journal = &header->journals.known[i];
+		const struct gcbpf_journal_head *head = (void *)journal->address;
 		u64 ticks;
 
-		is_paused =
-			head && !bpf_probe_read_user(&ticks, sizeof(ticks), &head->paused_ticks) &&
-			ticks && journal_is_own(header, journal_time_ns(&header->journals, ticks));
+		is_paused = head &&
+			    !bpf_probe_read_user(&ticks, sizeof(ticks), &head->paused_ticks) &&
+			    ticks &&
+			    journal_is_current(&header->thread, journal,
+					       journal_time_ns(&header->journals, ticks));
 	}
 	rows_count_gaps(&header->thread, GAP_UNMATCHED, is_paused);
 	header->thread.identity = 0; /* a fatal signal comes here twice */

@@ -105,7 +105,7 @@ struct thread {
 /* What is known of one journal of gcbpf.h. */
 struct journal {
 	u64 address; /* zero if free */
-	u64 bias;
+	u64 since_ns, bias;
 	struct hooked_code code;
 	u32 next, end;	/* of its entries, those that wait */
 	u32 at, copied; /* of the copies */
@@ -126,7 +126,7 @@ struct journal_habit {
 
 struct journals {
 	u64 anchor_ticks, anchor_ns; /* one moment, by both clocks */
-	u64 replayed_ns, born_ns;
+	u64 replayed_ns;
 	struct journal_hit hit, last;
 	struct journal_habit habits[STACKS];
 	u32 evictions;

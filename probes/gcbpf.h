@@ -165,7 +165,7 @@ struct gcbpf_journal_head {
 	uint64_t magic;
 	uint32_t written, handed;	    /* entries so far, which go round */
 	uint64_t paused_ticks, paused_name; /* of the open pause, or zero */
-	uint64_t sampled_ticks;		    /* when a begin last trapped */
+	uint64_t sampled_ticks, seen_ticks; /* when a begin last trapped, and any entry */
 	uint8_t is_busy, is_in_span, is_in_gc;
 };
 
@@ -264,12 +264,14 @@ extern "C" {
 #endif
 
 /* These are defined in assembly so that all translation units share one copy, in C too. */
-#define GCBPF_DEFINE_(symbol, section, flags, type, alignment, bytes)           \
+#define GCBPF_DEFINE_(symbol, section, flags, type, alignment, bytes) \
+	GCBPF_DEFINE_AS_(symbol, section, flags, type, alignment, ".zero " bytes)
+#define GCBPF_DEFINE_AS_(symbol, section, flags, type, alignment, contents)     \
 	".ifndef " symbol "\n"                                                  \
 	".pushsection " section ",\"" flags "G\",%" type "," symbol ",comdat\n" \
 	".weak " symbol "\n.hidden " symbol "\n.type " symbol ",%object\n"      \
-	".balign " alignment "\n" symbol ": .zero " bytes "\n"                  \
-	".size " symbol "," bytes "\n.popsection\n.endif\n"
+	".balign " alignment "\n" symbol ": " contents "\n"                     \
+	".size " symbol ",.-" symbol "\n.popsection\n.endif\n"
 
 /*
  * The kernel raises a semaphore in the first writable mapping of its page of the file, and lld
@@ -299,11 +301,14 @@ extern __thread struct gcbpf_slot *gcbpf_mine_ GCBPF_HIDDEN_ GCBPF_TLS_;
 /* Not "cold", which would have gcc compile the counting around each call for size. */
 #define GCBPF_RARE_ static __attribute__((noinline, unused))
 
+GCBPF_INLINE_ void *gcbpf_first_page_(char *room)
+{
+	return room + (-(uintptr_t)room & (GCBPF_PAGE_ - 1));
+}
+
 GCBPF_INLINE_ struct gcbpf_slot *gcbpf_slots_(void)
 {
-	char *slots = gcbpf_shared_.slots;
-
-	return (struct gcbpf_slot *)(void *)(slots + (-(uintptr_t)slots & (GCBPF_PAGE_ - 1)));
+	return (struct gcbpf_slot *)gcbpf_first_page_(gcbpf_shared_.slots);
 }
 
 GCBPF_INLINE_ void gcbpf_raise_(uint32_t *used, uint32_t least)
@@ -456,16 +461,39 @@ GCBPF_INLINE_ uint64_t gcbpf_float_bits_(double value)
 	return bits;
 }
 
+/* madvise(MADV_WIPEONFORK), so that a child starts from zero. */
+GCBPF_INLINE_ void gcbpf_wipe_on_fork_(const void *address, uint64_t bytes)
+{
+#ifdef __x86_64__
+	uint64_t call = 28;
+
+	__asm__ __volatile__("syscall"
+			     : "+a"(call)
+			     : "D"(address), "S"(bytes), "d"(18L)
+			     : "rcx", "r11", "memory");
+#else
+	__asm__ __volatile__("mov x0, %0\nmov x1, %1\nmov x2, 18\nmov x8, 233\nsvc 0"
+			     :
+			     : "r"(address), "r"(bytes)
+			     : "x0", "x1", "x2", "x8", "memory");
+#endif
+}
+
 #ifndef GCBPF_NO_CLOCK
 
-typedef char gcbpf_journals_check_[GCBPF_SLOTS * sizeof(struct gcbpf_journal) == 532480 ? 1 : -1];
-__asm__(GCBPF_DEFINE_("gcbpf_journals_", ".bss.gcbpf_journals_", "aw", "nobits", "64", "532480"));
+#define GCBPF_JOURNALS_BYTES_ (9 * GCBPF_PAGE_)
+
+typedef char gcbpf_room_check_[GCBPF_SLOTS * sizeof(struct gcbpf_journal) <= GCBPF_JOURNALS_BYTES_
+				       ? 1
+				       : -1];
+__asm__(GCBPF_DEFINE_("gcbpf_room_", ".bss.gcbpf_room_", "aw", "nobits", "8", "10 * 65536"));
 __asm__(GCBPF_DEFINE_("gcbpf_timing_", ".probes", "aw", "progbits", "4", "4"));
 __asm__(GCBPF_DEFINE_("gcbpf_journal_", ".tbss.gcbpf_journal_", "awT", "nobits", "8", "8"));
 /* Linkers put notes before all that is constant, and relocated constants after it. */
-__asm__(GCBPF_DEFINE_("gcbpf_lowest_", ".note.gcbpf_lowest_", "a", "note", "4", "12"));
+__asm__(GCBPF_DEFINE_AS_("gcbpf_lowest_", ".note.gcbpf_lowest_", "a", "note", "4",
+			 ".4byte 6, 0, 2\n.asciz \"gcbpf\"\n.balign 4"));
 __asm__(GCBPF_DEFINE_("gcbpf_highest_", ".data.rel.ro.gcbpf_highest_", "aw", "progbits", "1", "1"));
-extern struct gcbpf_journal gcbpf_journals_[GCBPF_SLOTS] GCBPF_HIDDEN_;
+extern char gcbpf_room_[GCBPF_JOURNALS_BYTES_ + GCBPF_PAGE_] GCBPF_HIDDEN_;
 extern volatile uint16_t gcbpf_timing_ GCBPF_HIDDEN_;
 extern __thread struct gcbpf_journal *gcbpf_journal_ GCBPF_HIDDEN_ GCBPF_TLS_;
 extern const char gcbpf_lowest_[] GCBPF_HIDDEN_, gcbpf_highest_[] GCBPF_HIDDEN_;
@@ -508,15 +536,15 @@ GCBPF_INLINE_ int gcbpf_is_constant_(uint64_t name)
 /* The first journal stays empty, for the threads that find no other free. */
 GCBPF_RARE_ struct gcbpf_journal *gcbpf_open_journal_(void)
 {
-	struct gcbpf_journal *journal = &gcbpf_journals_[gcbpf_number_thread_()];
+	struct gcbpf_journal *journals = (struct gcbpf_journal *)gcbpf_first_page_(gcbpf_room_);
+	struct gcbpf_journal *journal = &journals[gcbpf_number_thread_()];
 	struct gcbpf_journal_head *head = &journal->head;
 
-	head->is_busy = journal == gcbpf_journals_;
+	head->is_busy = journal == journals;
 	head->is_in_span = head->is_in_gc = 0;
-	head->sampled_ticks = head->paused_ticks = 0;
+	head->sampled_ticks = head->seen_ticks = head->paused_ticks = 0;
 	head->handed = head->written;
 	head->magic = GCBPF_JOURNAL_MAGIC;
-	gcbpf_shared_.owners.of[0] = (uintptr_t)gcbpf_journals_;
 	return gcbpf_journal_ = journal;
 }
 
@@ -535,7 +563,7 @@ GCBPF_INLINE_ int gcbpf_note_begin_(struct gcbpf_journal_head *head, enum gcbpf_
 	}
 	if (head->sampled_ticks && ticks - head->sampled_ticks < GCBPF_RARELY_)
 		return 1;
-	head->sampled_ticks = ticks;
+	head->sampled_ticks = head->seen_ticks = ticks;
 	return 0;
 }
 
@@ -553,17 +581,20 @@ GCBPF_INLINE_ int gcbpf_write_entry_(struct gcbpf_journal *journal, enum gcbpf_e
 {
 	struct gcbpf_journal_head *head = &journal->head;
 	struct gcbpf_entry *entry = &journal->entries[head->written % GCBPF_ENTRIES];
-	const uint32_t waiting = head->written - head->handed;
 	const uint64_t ticks = gcbpf_ticks_();
 	const int has_name = kind != GCBPF_ENTRY_HEAP && kind != GCBPF_ENTRY_LIVE;
 
 	if (kind <= GCBPF_ENTRY_GC ? !gcbpf_note_begin_(head, kind, first, ticks)
 				   : kind > GCBPF_ENTRY_PHASE_END && !head->is_in_span)
 		return 0;
+	/* A tracer knows only the journals that it has been handed. */
+	if (!head->seen_ticks || ticks - head->seen_ticks >= GCBPF_RARELY_) {
+		head->seen_ticks = ticks;
+		return 0;
+	}
 	if ((has_name && !gcbpf_is_constant_(first)) ||
-	    (kind == GCBPF_ENTRY_GC && !gcbpf_is_constant_(second)) || waiting >= GCBPF_ENTRIES ||
-	    (waiting &&
-	     ticks - journal->entries[head->handed % GCBPF_ENTRIES].ticks > GCBPF_RARELY_))
+	    (kind == GCBPF_ENTRY_GC && !gcbpf_is_constant_(second)) ||
+	    head->written - head->handed >= GCBPF_ENTRIES)
 		return 0;
 	entry->ticks = ticks;
 	entry->first = first;
@@ -578,10 +609,13 @@ GCBPF_INLINE_ int gcbpf_write_entry_(struct gcbpf_journal *journal, enum gcbpf_e
 GCBPF_RARE_ struct gcbpf_journal_head *gcbpf_time_(enum gcbpf_entry_kind kind, uint64_t first,
 						   uint64_t second, uint64_t stack)
 {
-	struct gcbpf_journal *journal = gcbpf_journal_ ? gcbpf_journal_ : gcbpf_open_journal_();
-	struct gcbpf_journal_head *head = &journal->head;
+	struct gcbpf_journal *journal = gcbpf_journal_;
+	struct gcbpf_journal_head *head;
 	int is_written;
 
+	if (!journal || !journal->head.magic)
+		journal = gcbpf_open_journal_();
+	head = &journal->head;
 	if (kind >= GCBPF_ENTRY_KINDS) {
 		gcbpf_note_end_(head, kind);
 		return head;
@@ -599,6 +633,10 @@ GCBPF_RARE_ struct gcbpf_journal_head *gcbpf_time_(enum gcbpf_entry_kind kind, u
 
 static __attribute__((constructor(101), used)) void gcbpf_load_timing_(void)
 {
+	if (!gcbpf_shared_.owners.of[0]) {
+		gcbpf_shared_.owners.of[0] = (uintptr_t)gcbpf_first_page_(gcbpf_room_);
+		gcbpf_wipe_on_fork_(gcbpf_first_page_(gcbpf_room_), GCBPF_JOURNALS_BYTES_);
+	}
 	/* clang-format off */
 	__asm__ __volatile__(
 		".ifndef gcbpf_timing_switch_\n"
@@ -647,24 +685,6 @@ static __attribute__((constructor(101), used)) void gcbpf_load_timing_(void)
 	GCBPF_TIMED_(probe, "8@%0 8@%1", kind, a, b, GCBPF_IN_(gcbpf_a_), GCBPF_IN_(gcbpf_b_))
 
 #endif /* GCBPF_NO_CLOCK */
-
-/* madvise(MADV_WIPEONFORK), so that a child counts from zero. */
-GCBPF_INLINE_ void gcbpf_wipe_on_fork_(const void *address, uint64_t bytes)
-{
-#ifdef __x86_64__
-	uint64_t call = 28;
-
-	__asm__ __volatile__("syscall"
-			     : "+a"(call)
-			     : "D"(address), "S"(bytes), "d"(18L)
-			     : "rcx", "r11", "memory");
-#else
-	__asm__ __volatile__("mov x0, %0\nmov x1, %1\nmov x2, 18\nmov x8, 233\nsvc 0"
-			     :
-			     : "r"(address), "r"(bytes)
-			     : "x0", "x1", "x2", "x8", "memory");
-#endif
-}
 
 static __attribute__((constructor(101), used)) void gcbpf_load_(void)
 {

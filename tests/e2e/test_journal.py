@@ -139,8 +139,8 @@ def test_spans_nest_across_libraries(run, flags):
     process = played(run, "library 300", *flags)[1].process
     assert counts(process) == {
         "young": 600, "young/mark": 600, "young/sweep": 300, "young/sweep/mark": 300,
-        "theirs": 300, "theirs/sweep": 300, "theirs/sweep/mark": 300}
-    assert (process["counts"], process["unmatched"]) == ({"swept": 600}, 0)
+        "theirs": 150, "theirs/sweep": 150, "theirs/sweep/mark": 150}
+    assert (process["counts"], process["unmatched"]) == ({"swept": 150}, 0)
 
 
 def test_signal_handlers_may_use_the_macros(run):

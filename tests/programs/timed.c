@@ -25,13 +25,13 @@ void sweep_in_library(void (*call)(void))
 	GCBPF_PHASE_BEGIN("sweep");
 	call();
 	GCBPF_PHASE_END();
-	GCBPF_COUNT("swept", 1);
 }
 
 void pause_in_library(void (*call)(void))
 {
 	GCBPF_PAUSE_BEGIN("theirs");
 	sweep_in_library(call);
+	GCBPF_COUNT("swept", 1);
 	GCBPF_PAUSE_END();
 }
 
@@ -81,6 +81,11 @@ static void collect_or_jump(int jumps)
 		collect(jumps ? jump : NULL);
 }
 
+static void note(void)
+{
+	GCBPF_MARK("noted");
+}
+
 static void fork_and_collect(void)
 {
 	if (fork()) {
@@ -88,7 +93,7 @@ static void fork_and_collect(void)
 		return;
 	}
 	GCBPF_PAUSE_END();
-	collect(NULL);
+	collect(note);
 	_exit(0);
 }
 
@@ -192,7 +197,8 @@ static long play(const char *scene, long count)
 			collect(hang);
 		} else if (!strcmp(scene, "library")) {
 			collect(sweep);
-			pause_in_library(mark);
+			if (2 * i >= count)
+				pause_in_library(mark);
 		}
 	}
 	return 0;

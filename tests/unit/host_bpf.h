@@ -40,7 +40,7 @@
 struct task_struct {
 	struct task_struct *group_leader, *real_parent;
 	u32 tid;
-	u64 start_time, nvcsw, nivcsw;
+	u64 nvcsw, nivcsw;
 	u32 explained_pauses; /* that have begun, and neither ended nor been abandoned */
 };
 

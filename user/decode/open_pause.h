@@ -6,7 +6,7 @@
 
 /*
  * For a worker. Replaces `longest` with any longer one in a registry's journals. What began before
- * `since_ns` may have ended while no tracer was there, or be from the parent of a fork.
+ * `since_ns` may have ended while no tracer was there.
  */
 void open_pause_read(u32 pid, u64 registry, u64 since_ns, struct open_pause *longest);
 
