@@ -15,7 +15,7 @@ EXPLAIN = "tests/e2e/test_explain.py"
 LEFT_TO_THE_HOST = [
     *(f"e2e/test_{name}" for name in ("churn", "clones", "damage", "gate", "gate_runs", "musl",
                                       "page", "report", "screen", "stack_outputs")),
-    *(f"fleet/test_{name}" for name in ("clients", "otlp", "prometheus", "top"))]
+    *(f"fleet/test_{name}" for name in ("clients", "otlp", "prometheus"))]
 CPYTHON, HOST, RUNTIMES = (f"tests/guests/guest_{name}.py"
                            for name in ("cpython", "host", "runtimes"))
 SLOWEST = [f"{HOST}::test_swap",
