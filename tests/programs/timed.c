@@ -144,7 +144,7 @@ static long crowd(long count)
 
 static long interrupted(long count)
 {
-	signal(SIGALRM, on_alarm);
+	sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
 	setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
 	for (long i = 0; i < count; i++)
 		collect(mark);
