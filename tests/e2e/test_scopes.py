@@ -236,9 +236,15 @@ def test_dead_processes_leave_nothing_behind(run, private):
                         private, str(processes)], check=True)
         seen = len(tracer.lines)
         wait_for(lambda: len(tracer.lines) > seen + 3, "a few intervals")
+
+    def held():
         return lasting_descriptors(tracer.pid), map_entries(tracer.pid)
 
     tracer = run.trace("--exe", private, "--json", "-i", 0.05)
-    baseline = churn(5)
-    assert churn(1000) == baseline
+    churn(5)
+    baseline = held()
+    churn(1000)
+    # A library stays open while it is being read.
+    wait_for(lambda: all(now <= then for now, then in zip(held(), baseline)),
+             f"descriptors and map entries to fall back to {baseline}", seconds=10)
     assert sum(process["pauses"]["count"] for process in tracer.stop().totals["processes"]) == 1005
