@@ -12,7 +12,7 @@ from guests.machines import debian_kernel
 from hardening.test_hostile import assert_still_tracing, mount_copies
 from support import injection
 from support.build import c_program
-from support.kernel import Cgroup, is_patched
+from support.kernel import Cgroup, is_patched, keeper_of
 from support.paths import PYTHON
 from support.processes import counts, wait_for
 
@@ -28,7 +28,8 @@ def test_doctor_agrees_with_what_is_used(run):
     assert doctor.err == ""
     target = run.target(c_program("script.c"))
     tracer = run.trace("-p", target.pid)
-    links = "".join(info.read_text() for info in Path(f"/proc/{tracer.pid}/fdinfo").iterdir())
+    links = "".join(info.read_text()
+                    for info in Path(f"/proc/{keeper_of(tracer.pid)}/fdinfo").iterdir())
     has_multi = "uprobe_multi" in links
     assert ("ok       quick detach" in report) == has_multi
     assert report.count("limited") == (not has_multi)

@@ -44,6 +44,8 @@ def test_end_to_end(tmp_path, series):
     assert_all_passed(run_tests(
         tmp_path, series, "tests/e2e", "tests/fleet", "tests/hardening/test_hostile.py",
         HOST, RUNTIMES, CPYTHON, f"--ignore={EXPLAIN}",
+        # Emulated traps are too slow to compare totals.
+        "--deselect=tests/fleet/test_serve.py::test_each_scrape_is_fresh_and_exact",
         *(f"--ignore=tests/{name}.py" for name in LEFT_TO_THE_HOST)))
 
 

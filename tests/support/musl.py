@@ -34,7 +34,7 @@ def python():
 
 def ruby():
     # Its own installer needs most of its extensions.
-    return built("ruby3.1", "--disable-rubygems --without-baseruby "
+    return built("ruby3.1", "--disable-install-doc --disable-rubygems --without-baseruby "
                  "--with-ext=json,json/generator,json/parser,monitor",
                  "mkdir -p ../bin ../lib/ruby/3.1.0; cp ruby ../bin; cp -a libruby.so* ../lib; "
                  "cp -rL lib/. .ext/common/. .ext/*-linux* ../lib/ruby/3.1.0")
