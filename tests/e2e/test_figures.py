@@ -40,11 +40,11 @@ def test_the_rates_of_a_steady_heap_agree_in_a_range_and_when_merged(tmp_path):
 
 
 def trace_all(run, path, work):
-    """What each command says of one run."""
+    """What each command says of one run. An interval that split it would judge only its part."""
     script = run.target(c_program("script.c"))
     tracers = {name: run.trace(*words, "-p", script.pid) for name, words in {
-        "live": [], "json": ["--json"], "top": ["top"], "log": ["log"],
-        "record": ["record", "-o", path]}.items()}
+        "live": ["-i", 100], "json": ["--json", "-i", 100], "top": ["top", "-i", 100],
+        "log": ["log"], "record": ["record", "-o", path]}.items()}
     script.ask(work)
     script.finish()
     said = {name: tracer.finish().out + tracer.err for name, tracer in tracers.items()}
