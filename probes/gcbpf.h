@@ -426,12 +426,14 @@ GCBPF_INLINE_ void gcbpf_count_size_(enum gcbpf_event event, uint64_t bytes)
 GCBPF_INLINE_ void gcbpf_count_type_(enum gcbpf_type_event event, gcbpf_type type, uint64_t bytes)
 {
 	uint64_t distance = (uintptr_t)type - (uintptr_t)gcbpf_shared_.registry.types;
-	uint64_t index = distance / sizeof(*type);
+	/* Tallies take 4/3 of the room of a name. Built for size, a division would be a slow one. */
+	uint64_t offset = GCBPF_SLOT_BYTES(0) + (uint32_t)((uint32_t)distance * 0xaaaaaaacU);
 
 	/* It is null, or another library registered it. */
 	if (__builtin_expect(distance >= sizeof(gcbpf_shared_.registry.types), 0))
-		index = type && type->hash ? gcbpf_type_index_(type->text, type->hash) : 0;
-	gcbpf_add_(GCBPF_SLOT_BYTES(index) + (uint64_t)event * sizeof(struct gcbpf_tally), bytes);
+		offset = GCBPF_SLOT_BYTES(
+			type && type->hash ? gcbpf_type_index_(type->text, type->hash) : 0);
+	gcbpf_add_(offset + (uint64_t)event * sizeof(struct gcbpf_tally), bytes);
 }
 
 /* The last allocator has no name, and takes those that find the table full. */

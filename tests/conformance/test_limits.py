@@ -74,8 +74,8 @@ def test_a_debug_file_is_found_by_build_id_in_the_targets_root(run):
 
 
 def test_a_stripped_jvm_whose_end_is_not_found_ends_with_the_operation(run):
-    """Without unwinding tables no function can be located, as on arm64."""
-    library = edited(stripped(LIBJVM), run.folder, b".eh_frame_hdr", b".nothing_here")
+    """Without unwinding tables no function can be located."""
+    library = edited(stripped(LIBJVM), run.folder, b".eh_frame", b".no_frame")
     build = java_with(library)
     assert "vmops__end" in run.gcbpf("list", "--exe", library).finish().out
     process, account = measure(run, build)
