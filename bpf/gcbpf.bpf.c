@@ -215,22 +215,33 @@ static __always_inline void hook_note_place(struct thread *thread, const struct 
 	thread->slots[SLOT_BIAS] = registers[REGISTER_IP] - site->address;
 }
 
+static __always_inline void hook_copy_registers(struct thread *thread, const u64 *registers)
+{
+#pragma unroll
+	for (int i = 0; i < REGISTER_WORDS; i++)
+		thread->slots[i] = ((const volatile u64 *)registers)[i];
+}
+
+static __always_inline const struct step *hook_step_at(u32 index)
+{
+	return bpf_map_lookup_elem(&instructions, &index);
+}
+
 SEC("uprobe")
 int on_hook(u64 *registers)
 {
-	u64 now_ns = bpf_ktime_get_ns();
 	struct task_struct *task = bpf_get_current_task_btf();
-	u64 cpu_now_ns = cputime_now_ns(task, now_ns);
 	u64 cookie = bpf_get_attach_cookie(registers);
 	u32 index = cookie & COOKIE_INDEX_MASK;
 	union instruction *instruction = bpf_map_lookup_elem(&instructions, &index);
+	const struct step *first = hook_step_at(index + 1), *second;
 	struct thread *thread, *runner; /* the thread itself, or the goroutine on it */
 	struct header_thread *header = NULL;
 	const struct site *site;
-	u64 stack_top = 0;
+	u64 now_ns, stack_top = 0;
 	u32 skip = 0;
 
-	if (!instruction || stopped)
+	if (!instruction || !first || stopped)
 		return 0;
 	if (settings.count_hits)
 		__sync_fetch_and_add(&hits, 1);
@@ -246,6 +257,9 @@ int on_hook(u64 *registers)
 		state_count_lost();
 		return 0;
 	}
+	hook_copy_registers(thread, registers);
+	now_ns = header ? journal_read_clock(header, first) : bpf_ktime_get_ns();
+	thread->cpu_now_ns = cputime_now_ns(task, now_ns);
 	if (!thread->identity) {
 		thread->now_ns = now_ns;
 		thread->family = site->family;
@@ -253,7 +267,6 @@ int on_hook(u64 *registers)
 		if (!thread->identity)
 			return 0;
 	}
-	thread->cpu_now_ns = cpu_now_ns;
 	hook_note_hit(thread, site, now_ns, cookie - index);
 	if (!header && site->on_goroutine) {
 		runner = goroutine_enter(thread, registers[REGISTER_GOROUTINE]);
@@ -261,14 +274,12 @@ int on_hook(u64 *registers)
 			state_count_lost();
 			return 0;
 		}
+		hook_copy_registers(runner, registers);
 		hook_note_hit(runner, site, now_ns, cookie - index);
 		stack_top = goroutine_stack_top(registers[REGISTER_GOROUTINE]);
 	}
 	runner->walks_at = index - site->after_walks;
 	hook_note_place(runner, site, registers, stack_top);
-#pragma unroll
-	for (int i = 0; i < REGISTER_WORDS; i++)
-		runner->slots[i] = ((volatile u64 *)registers)[i];
 	runner->slots[SLOT_PROBED] = registers[REGISTER_IP];
 	runner->slots[SLOT_NOW] = now_ns;
 #ifdef __TARGET_ARCH_x86
@@ -277,13 +288,13 @@ int on_hook(u64 *registers)
 	runner->slots[SLOT_THREAD_POINTER] = task->thread.uw.tp_value; /* as of its last switch */
 #endif
 	if (header) {
-		instruction = bpf_map_lookup_elem(&instructions, &(u32){index + 1});
-		if (!instruction)
+		second = site->steps > 1 ? hook_step_at(index + 2) : first;
+		if (!second)
 			return 0;
-		if (journal_begin_replay(header, task, &instruction->step))
+		if (journal_begin_replay(header, task, first, second))
 			hook_replay(header);
-		skip = instruction->step.action == ACTION_HANDOVER;
-		journal_end_replay(header, skip);
+		skip = (first->action == ACTION_HANDOVER) + (second->action == ACTION_LAST_ENTRY);
+		journal_end_replay(header);
 		hook_note_place(thread, site, registers, 0);
 	}
 	hook_run_site(runner, site, index, skip);

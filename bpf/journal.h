@@ -14,6 +14,7 @@
 
 #include "shortcut.h"
 
+#define ANCHOR_LASTS_NS NS_PER_MS
 #define LATEST_TRAP_NS (20 * NS_PER_MS)
 #define DRIFT_PARTS 2048 /* NTP moves the clock by one part in this at most */
 
@@ -75,16 +76,33 @@ static __always_inline bool journal_is_current(const struct thread *thread,
 	       (s64)(time_ns - journal->since_ns) >= 0;
 }
 
-/* The counter was read some time before the trap, so the earliest reckoning is the best. */
-static __always_inline void journal_set_clock(struct journals *journals, u64 ticks)
+static __always_inline u64 journal_operand(const struct thread *thread,
+					   const struct operand *operand)
 {
-	u64 expected_ns = journal_time_ns(journals, ticks);
+	return thread->slots[state_index(operand->base, SLOTS)];
+}
 
+/*
+ * The time of a hit whose first step is `step`. The counter was read some time before the trap, so
+ * the earliest reckoning of it is the best.
+ */
+static __always_inline u64 journal_read_clock(struct header_thread *header, const struct step *step)
+{
+	struct journals *journals = &header->journals;
+	u64 ticks, expected_ns, now_ns;
+
+	if (step->action != ACTION_HANDOVER)
+		return journals->event_ns = bpf_ktime_get_ns();
+	ticks = journal_operand(&header->thread, &step->c);
+	expected_ns = journal_time_ns(journals, ticks);
+	if (!step->type && expected_ns - journals->anchor_ns < ANCHOR_LASTS_NS)
+		return journals->event_ns = expected_ns;
+	now_ns = bpf_ktime_get_ns();
 	expected_ns += (expected_ns - journals->anchor_ns) / DRIFT_PARTS;
 	journals->anchor_ticks = ticks;
-	journals->anchor_ns = journals->hit.now_ns - expected_ns < LATEST_TRAP_NS
-				      ? expected_ns
-				      : journals->hit.now_ns;
+	journals->anchor_ns = now_ns - expected_ns < LATEST_TRAP_NS ? expected_ns : now_ns;
+	journals->event_ns = journals->anchor_ns;
+	return now_ns;
 }
 
 /* The order of a thread's spans goes by their times, so no two are the same. */
@@ -222,13 +240,18 @@ VERIFIED_ONCE u32 journal_find(struct journals *journals, u64 address)
 	return found;
 }
 
-static __always_inline u64 journal_operand(const struct thread *thread,
-					   const struct operand *operand)
+/* Only the begins that have no second argument are whole without a read. */
+static __always_inline void journal_take_last(const struct thread *thread, struct journal *journal,
+					      const struct step *step)
 {
-	return thread->slots[state_index(operand->base, SLOTS)];
+	journal->copies[0].first = journal_operand(thread, &step->a);
+	journal->copies[0].place = journal_operand(thread, &step->b);
+	journal->copies[0].ticks = journal_operand(thread, &step->c);
+	journal->copied = (u8)journal->copies[0].place < GCBPF_ENTRY_GC;
 }
 
-static __always_inline bool journal_open(struct header_thread *header, const struct step *step)
+static __always_inline bool journal_open(struct header_thread *header, const struct step *step,
+					 const struct step *second)
 {
 	struct journals *journals = &header->journals;
 	const struct thread *thread = &header->thread;
@@ -246,7 +269,8 @@ static __always_inline bool journal_open(struct header_thread *header, const str
 		journal->code = thread->code;
 		journal->bias = thread->slots[SLOT_BIAS];
 		journal_expect(journal, counts >> 32, counts);
-		journal_set_clock(journals, journal_operand(thread, &step->c));
+		if (second->action == ACTION_LAST_ENTRY && journal->end - journal->next == 1)
+			journal_take_last(thread, journal, second);
 		if (!journals->has_several)
 			return journal->next != journal->end;
 		waits = true;
@@ -351,9 +375,10 @@ VERIFIED_ONCE u32 journal_next(struct header_thread *header)
 		       : JOURNAL_DONE;
 }
 
-/* Returns whether anything waits. `step` is the first of the site that was hit. */
+/* Returns whether anything waits. The steps are the first two of the site that was hit. */
 static __always_inline bool journal_begin_replay(struct header_thread *header,
-						 struct task_struct *task, const struct step *step)
+						 struct task_struct *task, const struct step *step,
+						 const struct step *second)
 {
 	struct journals *journals = &header->journals;
 	const struct thread *thread = &header->thread;
@@ -364,17 +389,16 @@ static __always_inline bool journal_begin_replay(struct header_thread *header,
 				     step->action == ACTION_HANDOVER ? step->type : 0};
 	if (journals->hit.began | journals->last.began)
 		journal_learn(journals);
-	return journal_open(header, step);
+	return journal_open(header, step, second);
 }
 
 /* Brings the thread back to the time of the hit, though not to its place. */
-static __always_inline void journal_end_replay(struct header_thread *header, bool was_handed_over)
+static __always_inline void journal_end_replay(struct header_thread *header)
 {
 	struct journals *journals = &header->journals;
 
 	header->thread.cpu_now_ns = journals->hit.cpu_now_ns;
-	header->thread.now_ns = journal_advance(journals, was_handed_over ? journals->anchor_ns
-									  : journals->hit.now_ns);
+	header->thread.now_ns = journal_advance(journals, journals->event_ns);
 }
 
 /* A pause that its thread's exit cuts short has no length, but is counted as unmatched. */

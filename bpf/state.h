@@ -126,6 +126,7 @@ struct journal_habit {
 
 struct journals {
 	u64 anchor_ticks, anchor_ns; /* one moment, by both clocks */
+	u64 event_ns;		     /* when the macro ran that made this hit */
 	u64 replayed_ns;
 	struct journal_hit hit, last;
 	struct journal_habit habits[STACKS];

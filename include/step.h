@@ -86,6 +86,7 @@ enum action {
 	 * or 0.
 	 */
 	ACTION_HANDOVER,
+	ACTION_LAST_ENTRY, /* may follow that. a, b, c: its first, place and ticks */
 };
 
 enum comparison {

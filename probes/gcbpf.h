@@ -426,7 +426,8 @@ GCBPF_INLINE_ void gcbpf_count_size_(enum gcbpf_event event, uint64_t bytes)
 GCBPF_INLINE_ void gcbpf_count_type_(enum gcbpf_type_event event, gcbpf_type type, uint64_t bytes)
 {
 	uint64_t distance = (uintptr_t)type - (uintptr_t)gcbpf_shared_.registry.types;
-	/* Tallies take 4/3 of the room of a name. Built for size, a division would be a slow one. */
+	/* Tallies take 4/3 of the room of a name. Built for size, a division would be a slow one.
+	 */
 	uint64_t offset = GCBPF_SLOT_BYTES(0) + (uint32_t)((uint32_t)distance * 0xaaaaaaacU);
 
 	/* It is null, or another library registered it. */
@@ -608,29 +609,27 @@ GCBPF_INLINE_ int gcbpf_write_entry_(struct gcbpf_journal *journal, enum gcbpf_e
 }
 
 /* Null if the event has been written down. Otherwise it must trap, and hand this over. */
-GCBPF_RARE_ struct gcbpf_journal_head *gcbpf_time_(enum gcbpf_entry_kind kind, uint64_t first,
-						   uint64_t second, uint64_t stack)
+GCBPF_RARE_ struct gcbpf_journal *gcbpf_time_(enum gcbpf_entry_kind kind, uint64_t first,
+					      uint64_t second, uint64_t stack)
 {
 	struct gcbpf_journal *journal = gcbpf_journal_;
-	struct gcbpf_journal_head *head;
 	int is_written;
 
 	if (!journal || !journal->head.magic)
 		journal = gcbpf_open_journal_();
-	head = &journal->head;
 	if (kind >= GCBPF_ENTRY_KINDS) {
-		gcbpf_note_end_(head, kind);
-		return head;
+		gcbpf_note_end_(&journal->head, kind);
+		return journal;
 	}
 	/* A signal has interrupted another macro. */
-	if (head->is_busy)
-		return head;
-	head->is_busy = 1;
+	if (journal->head.is_busy)
+		return journal;
+	journal->head.is_busy = 1;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	is_written = gcbpf_write_entry_(journal, kind, first, second, stack);
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	head->is_busy = 0;
-	return is_written ? GCBPF_NULL_ : head;
+	journal->head.is_busy = 0;
+	return is_written ? GCBPF_NULL_ : journal;
 }
 
 static __attribute__((constructor(101), used)) void gcbpf_load_timing_(void)
@@ -652,39 +651,53 @@ static __attribute__((constructor(101), used)) void gcbpf_load_timing_(void)
 	/* clang-format on */
 }
 
-/*
- * The plain probe is for other tracers, and a second note there tells gcbpf to pass it over. The
- * timed one has the same two arguments, and then the journal, its two counts and the time.
- */
-#define GCBPF_TIMED_(probe, arguments, kind, first, second, ...)                                \
-	do {                                                                                    \
-		const uint64_t gcbpf_a_ = (uint64_t)(first), gcbpf_b_ = (uint64_t)(second);     \
-		struct gcbpf_journal_head *gcbpf_head_;                                         \
-		uint64_t gcbpf_word_;                                                           \
-		GCBPF_ASM_(GCBPF_NOTE_(probe, "0", arguments)                                   \
-				   GCBPF_DESCRIBE_("gcbpf_timed", "plain", "0", "")             \
-			   :                                                                    \
-			   : __VA_ARGS__                                                        \
-			   : "memory");                                                         \
-		if (__builtin_expect(!gcbpf_timing_, 1))                                        \
-			break;                                                                  \
-		__asm__ __volatile__(GCBPF_READ_STACK_ : "=r"(gcbpf_word_));                    \
-		gcbpf_head_ = gcbpf_time_(GCBPF_ENTRY_##kind, gcbpf_a_, gcbpf_b_, gcbpf_word_); \
-		if (!gcbpf_head_)                                                               \
-			break;                                                                  \
-		gcbpf_word_ = (uint64_t)gcbpf_head_->handed << 32 | gcbpf_head_->written;       \
-		GCBPF_ASM_("990: nop\n" GCBPF_DESCRIBE_("gcbpf_timed", probe, "0",              \
-							"8@%0 8@%1 8@%2 8@%3 8@%4")             \
-			   :                                                                    \
-			   : GCBPF_IN_(gcbpf_a_), GCBPF_IN_(gcbpf_b_), GCBPF_IN_(gcbpf_head_),  \
-			     GCBPF_IN_(gcbpf_word_), GCBPF_IN_(gcbpf_ticks_())                  \
-			   : "memory");                                                         \
-		gcbpf_head_->handed = (uint32_t)gcbpf_word_;                                    \
+/* The plain probe is for other tracers, and a second note there tells gcbpf to pass it over. */
+#define GCBPF_TIMED_(probe, arguments, kind, first, second, hand_over, ...)                       \
+	do {                                                                                      \
+		const uint64_t gcbpf_a_ = (uint64_t)(first), gcbpf_b_ = (uint64_t)(second);       \
+		struct gcbpf_journal *gcbpf_own_;                                                 \
+		uint64_t gcbpf_word_;                                                             \
+		GCBPF_ASM_(GCBPF_NOTE_(probe, "0", arguments)                                     \
+				   GCBPF_DESCRIBE_("gcbpf_timed", "plain", "0", "")               \
+			   :                                                                      \
+			   : __VA_ARGS__                                                          \
+			   : "memory");                                                           \
+		if (__builtin_expect(!gcbpf_timing_, 1))                                          \
+			break;                                                                    \
+		__asm__ __volatile__(GCBPF_READ_STACK_ : "=r"(gcbpf_word_));                      \
+		gcbpf_own_ = gcbpf_time_(GCBPF_ENTRY_##kind, gcbpf_a_, gcbpf_b_, gcbpf_word_);    \
+		if (!gcbpf_own_)                                                                  \
+			break;                                                                    \
+		gcbpf_word_ = (uint64_t)gcbpf_own_->head.handed << 32 | gcbpf_own_->head.written; \
+		hand_over(probe);                                                                 \
+		gcbpf_own_->head.handed = (uint32_t)gcbpf_word_;                                  \
 	} while (0)
-#define GCBPF_TIMED0_(probe, kind, first) GCBPF_TIMED_(probe, "", kind, first, 0, "i"(0))
-#define GCBPF_TIMED1_(probe, kind, a) GCBPF_TIMED_(probe, "8@%0", kind, a, 0, GCBPF_IN_(gcbpf_a_))
-#define GCBPF_TIMED2_(probe, kind, a, b) \
-	GCBPF_TIMED_(probe, "8@%0 8@%1", kind, a, b, GCBPF_IN_(gcbpf_a_), GCBPF_IN_(gcbpf_b_))
+
+/* The timed probe has two arguments as the plain one does, then the journal, its counts and the
+ * time. */
+#define GCBPF_TIMED_PROBE_(probe, more, a, b, ...)                                              \
+	GCBPF_ASM_("990: nop\n" GCBPF_DESCRIBE_("gcbpf_timed", probe, "0",                      \
+						"8@%0 8@%1 8@%2 8@%3 8@%4" more)                \
+		   :                                                                            \
+		   : GCBPF_IN_(a), GCBPF_IN_(b), GCBPF_IN_(gcbpf_own_), GCBPF_IN_(gcbpf_word_), \
+		     GCBPF_IN_(gcbpf_ticks_()), __VA_ARGS__                                     \
+		   : "memory")
+#define GCBPF_HAND_OVER_(probe) GCBPF_TIMED_PROBE_(probe, "", gcbpf_a_, gcbpf_b_, "i"(0))
+/* An end has the last entry too, which spares the tracer a read if that is its begin. */
+#define GCBPF_LAST_ (&gcbpf_own_->entries[((uint32_t)gcbpf_word_ - 1) % GCBPF_ENTRIES])
+#define GCBPF_HAND_OVER_WITH_LAST_(probe)                                          \
+	GCBPF_TIMED_PROBE_(probe, " 8@%5", GCBPF_LAST_->first, GCBPF_LAST_->place, \
+			   GCBPF_IN_(GCBPF_LAST_->ticks))
+
+#define GCBPF_TIMED_END_(probe, kind) \
+	GCBPF_TIMED_(probe, "", kind, 0, 0, GCBPF_HAND_OVER_WITH_LAST_, "i"(0))
+#define GCBPF_TIMED0_(probe, kind, first) \
+	GCBPF_TIMED_(probe, "", kind, first, 0, GCBPF_HAND_OVER_, "i"(0))
+#define GCBPF_TIMED1_(probe, kind, a) \
+	GCBPF_TIMED_(probe, "8@%0", kind, a, 0, GCBPF_HAND_OVER_, GCBPF_IN_(gcbpf_a_))
+#define GCBPF_TIMED2_(probe, kind, a, b)                                                    \
+	GCBPF_TIMED_(probe, "8@%0 8@%1", kind, a, b, GCBPF_HAND_OVER_, GCBPF_IN_(gcbpf_a_), \
+		     GCBPF_IN_(gcbpf_b_))
 
 #endif /* GCBPF_NO_CLOCK */
 
@@ -781,6 +794,7 @@ static __attribute__((destructor(101), used)) void gcbpf_unload_(void)
 #endif
 
 #ifndef GCBPF_TIMED_
+#define GCBPF_TIMED_END_(probe, kind) GCBPF_PROBE0_(probe)
 #define GCBPF_TIMED0_(probe, kind, first) GCBPF_PROBE0_(probe)
 #define GCBPF_TIMED1_(probe, kind, a) GCBPF_PROBE1_(probe, a)
 #define GCBPF_TIMED2_(probe, kind, a, b) GCBPF_PROBE2_(probe, a, b)
@@ -788,15 +802,15 @@ static __attribute__((destructor(101), used)) void gcbpf_unload_(void)
 
 #define GCBPF_REQUESTED() GCBPF_PROBE0_("requested")
 #define GCBPF_GC_BEGIN(name, cause) GCBPF_TIMED2_("gc_begin", GC, name, cause)
-#define GCBPF_GC_END() GCBPF_TIMED0_("gc_end", GC_END, 0)
+#define GCBPF_GC_END() GCBPF_TIMED_END_("gc_end", GC_END)
 #define GCBPF_CYCLE_BEGIN(name, cause) GCBPF_PROBE2_("cycle_begin", name, cause)
 #define GCBPF_CYCLE_END() GCBPF_PROBE0_("cycle_end")
 #define GCBPF_PAUSE_BEGIN(name) GCBPF_TIMED1_("pause_begin", PAUSE, name)
-#define GCBPF_PAUSE_END() GCBPF_TIMED0_("pause_end", PAUSE_END, 0)
+#define GCBPF_PAUSE_END() GCBPF_TIMED_END_("pause_end", PAUSE_END)
 #define GCBPF_CONCURRENT_BEGIN(name) GCBPF_TIMED1_("concurrent_begin", CONCURRENT, name)
-#define GCBPF_CONCURRENT_END() GCBPF_TIMED0_("concurrent_end", OTHER_END, 0)
+#define GCBPF_CONCURRENT_END() GCBPF_TIMED_END_("concurrent_end", OTHER_END)
 #define GCBPF_STALL_BEGIN(name) GCBPF_TIMED1_("stall_begin", STALL, name)
-#define GCBPF_STALL_END() GCBPF_TIMED0_("stall_end", OTHER_END, 0)
+#define GCBPF_STALL_END() GCBPF_TIMED_END_("stall_end", OTHER_END)
 #define GCBPF_PHASE_BEGIN(name) GCBPF_TIMED1_("phase_begin", PHASE, name)
 #define GCBPF_PHASE_END() GCBPF_TIMED0_("phase_end", PHASE_END, 0)
 #define GCBPF_WORLD_STOPPED() GCBPF_TIMED0_("world_stopped", STOPPED, GCBPF_STOPPING_NAME)

@@ -39,6 +39,7 @@ static const struct wording actions[] = {
 	[ACTION_LOADED] = {"look for new libraries"},
 	[ACTION_PAST] = {"read each T that the runtime timed", {"from"}},
 	[ACTION_HANDOVER] = {"replay what the thread has timed"},
+	[ACTION_LAST_ENTRY] = {"take its last entry from registers"},
 };
 
 static const struct wording conditions[] = {

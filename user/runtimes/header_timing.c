@@ -77,6 +77,8 @@ void header_timing_add(struct planner *planner, const struct hook *plain,
 
 	if (!planner_has_probe(planner, name))
 		return;
+	if (plain->steps[0].action == ACTION_END && plain->steps[0].type != SPAN_PHASE)
+		HOOK_APPEND(&hook, STEP(ACTION_LAST_ENTRY, .a = ARG(0), .b = ARG(1), .c = ARG(5)));
 	if (end_trigger)
 		HOOK_APPEND(&hook, *end_trigger);
 	for (const struct hook_step *step = plain->steps; step->action; step++) {
