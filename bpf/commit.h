@@ -98,7 +98,6 @@ static __always_inline bool commit_is_long_stall(const struct ended *span)
 VERIFIED_ONCE int commit_span(struct thread *thread, const struct ended *span)
 {
 	u64 what = commit_to_row(thread, span);
-	struct span_message message;
 
 	if (!thread || !span || !what)
 		return 0;
@@ -108,9 +107,8 @@ VERIFIED_ONCE int commit_span(struct thread *thread, const struct ended *span)
 	if (!(settings.streams & STREAM_SPANS) && !(span->flags & MESSAGE_TENTATIVE) &&
 	    !commit_is_long_stall(span))
 		return 0;
-	__builtin_memset(&message, 0, sizeof(message));
-	commit_fill(&message, thread, span, what);
-	send_event(&message, sizeof(message));
+	commit_fill(&thread->span_message, thread, span, what);
+	send_event(&thread->span_message, sizeof(thread->span_message));
 	return 0;
 }
 

@@ -86,18 +86,17 @@ VERIFIED_ONCE int cycles_commit(struct thread *thread, const struct open_cycle *
 		__sync_fetch_and_add(&row->cycle.sum_ns, thread->now_ns - cycle->start_ns);
 	}
 	if (settings.streams & STREAM_SPANS) {
-		struct cycle_message message;
+		struct cycle_message *message = &thread->cycle_message;
 
-		__builtin_memset(&message, 0, sizeof(message));
-		message.head = send_head(thread, MESSAGE_CYCLE);
-		message.name = cycle->name;
-		message.cause = cycle->cause;
-		message.duration_ns = thread->now_ns - cycle->start_ns;
-		message.heap_before = cycle->heap_before;
-		message.heap_after = cycle->heap_after;
-		message.cycle = cycle->number;
-		message.count = count;
-		send_event(&message, sizeof(message));
+		message->head = send_head(thread, MESSAGE_CYCLE);
+		message->name = cycle->name;
+		message->cause = cycle->cause;
+		message->duration_ns = thread->now_ns - cycle->start_ns;
+		message->heap_before = cycle->heap_before;
+		message->heap_after = cycle->heap_after;
+		message->cycle = cycle->number;
+		message->count = count;
+		send_event(message, sizeof(*message));
 	}
 	return 0;
 }

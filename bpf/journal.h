@@ -183,7 +183,8 @@ static __always_inline bool journal_is_ready(struct journal *journal)
 
 	if (journal->next == journal->end)
 		return false;
-	if (journal->at < journal->copied)
+	/* The last of a full set is copied again, with what follows it. */
+	if (journal->at < journal->copied && journal->at < JOURNAL_COPIES - 1)
 		return true;
 	first = journal->next % GCBPF_ENTRIES;
 	count = journal->end - journal->next;
@@ -302,27 +303,33 @@ VERIFIED_ONCE u32 journal_choose(struct journals *journals)
 	return oldest;
 }
 
-/* Takes a phase that holds nothing, and its end, if that is all that there is to do. */
-static __always_inline bool journal_take_leaf(struct header_thread *header, struct journal *journal)
+/* Takes the next phase and its end, if it holds nothing and there is no more to do than count it.
+ */
+static __always_inline bool journal_take_leaf(struct header_thread *header, struct journal *journal,
+					      u64 begin_ns)
 {
+	const struct gcbpf_entry *begin = &journal->copies[journal->at % JOURNAL_COPIES];
+	const struct gcbpf_entry *end = &journal->copies[(journal->at + 1) % JOURNAL_COPIES];
+	const u64 duration_ns = journal_span_ns(end->ticks - begin->ticks);
 	struct journals *journals = &header->journals;
-	const struct gcbpf_entry *end;
-	u64 end_ns;
 
-	if (journals->has_several || !journal_is_ready(journal))
+	if (journals->has_several || journal->at + 1 >= journal->copied ||
+	    (u8)end->place != GCBPF_ENTRY_PHASE_END ||
+	    duration_ns > journals->hit.now_ns - begin_ns ||
+	    !shortcut_phase(&header->thread, begin->first, duration_ns))
 		return false;
-	end = &journal->copies[journal->at % JOURNAL_COPIES];
-	if ((u8)end->place != GCBPF_ENTRY_PHASE_END)
-		return false;
-	end_ns = journal_time_ns(journals, end->ticks);
-	if ((s64)(end_ns - header->thread.now_ns) <= 0)
-		end_ns = header->thread.now_ns + 1;
-	if (!shortcut_phase(&header->thread, &journal_steps[GCBPF_ENTRY_PHASE], end_ns))
-		return false;
-	journals->replayed_ns = end_ns;
-	journal->at++;
-	journal->next++;
+	journals->replayed_ns += duration_ns;
+	journal->at += 2;
+	journal->next += 2;
 	return true;
+}
+
+static __always_inline u32 journal_after_taking(const struct journals *journals,
+						const struct journal *journal)
+{
+	return journals->has_several || journal->next != journal->end || journals->owes_collection
+		       ? JOURNAL_TAKEN
+		       : JOURNAL_DONE;
 }
 
 /* Puts the thread at the time and place of the oldest entry that waits. */
@@ -333,6 +340,7 @@ VERIFIED_ONCE u32 journal_next(struct header_thread *header)
 	struct journal *journal;
 	const struct step *step;
 	struct thread *thread;
+	bool is_current;
 	u64 time_ns;
 	u32 chosen;
 	u8 kind;
@@ -349,17 +357,21 @@ VERIFIED_ONCE u32 journal_next(struct header_thread *header)
 	journal = &journals->known[state_index(chosen, JOURNALS)];
 	if (!journal_is_ready(journal))
 		return JOURNAL_DONE;
-	entry = &journal->copies[journal->at++ % JOURNAL_COPIES];
-	journal->next++;
+	entry = &journal->copies[journal->at % JOURNAL_COPIES];
 	kind = entry->place;
 	time_ns = journal_time_ns(journals, entry->ticks);
-	if (kind >= GCBPF_ENTRY_KINDS || !journal_is_current(thread, journal, time_ns))
-		return JOURNAL_TAKEN;
-	thread->now_ns = journal_advance(
-		journals, time_ns < journals->hit.now_ns ? time_ns : journals->hit.now_ns);
+	is_current = kind < GCBPF_ENTRY_KINDS && journal_is_current(thread, journal, time_ns);
+	time_ns = time_ns < journals->hit.now_ns ? time_ns : journals->hit.now_ns;
 	thread->code = journal->code;
-	thread->sp = entry->place >> 8;
 	thread->slots[SLOT_BIAS] = journal->bias;
+	if (is_current && kind == GCBPF_ENTRY_PHASE && journal_take_leaf(header, journal, time_ns))
+		return journal_after_taking(journals, journal);
+	journal->at++;
+	journal->next++;
+	if (!is_current)
+		return JOURNAL_TAKEN;
+	thread->now_ns = journal_advance(journals, time_ns);
+	thread->sp = entry->place >> 8;
 	thread->slots[SLOT_THREAD_VARIABLE] = entry->first;
 	thread->slots[SLOT_THREAD_VARIABLE + 1] = entry->second;
 	journals->owes_collection = kind == GCBPF_ENTRY_GC;
@@ -367,12 +379,9 @@ VERIFIED_ONCE u32 journal_next(struct header_thread *header)
 	if (kind <= GCBPF_ENTRY_GC)
 		thread->cpu_now_ns = journals->hit.cpu_now_ns -
 				     journal_cpu_since(journals, step->type, thread->now_ns);
-	if (kind == GCBPF_ENTRY_PHASE ? !journal_take_leaf(header, journal)
-				      : kind > GCBPF_ENTRY_GC || !shortcut_run(thread, step))
+	if (kind > GCBPF_ENTRY_GC || !shortcut_run(thread, step))
 		return kind;
-	return journals->has_several || journal->next != journal->end || journals->owes_collection
-		       ? JOURNAL_TAKEN
-		       : JOURNAL_DONE;
+	return journal_after_taking(journals, journal);
 }
 
 /* Returns whether anything waits. The steps are the first two of the site that was hit. */

@@ -54,28 +54,31 @@ static __always_inline bool shortcut_end(struct thread *thread, const struct ste
 	return true;
 }
 
-/* A phase from now until `end_ns`, while spans of only one type are open. */
-static __always_inline bool shortcut_phase(struct thread *thread, const struct step *step,
-					   u64 end_ns)
+/* The span that a phase would belong to, if spans of only one type are open. */
+static __always_inline struct frame *shortcut_find_parent(struct thread *thread)
 {
-	const u32 pauses = thread->stacks[SPAN_PAUSE].depth,
-		  stalls = thread->stacks[SPAN_STALL].depth;
+	const u32 pauses = thread->stacks[SPAN_PAUSE].depth;
+	const u32 stalls = thread->stacks[SPAN_STALL].depth;
 	const u32 depth = pauses + thread->stacks[SPAN_CONCURRENT].depth + stalls;
-	struct stack *stack = commit_stack(thread, pauses   ? SPAN_PAUSE
-						   : stalls ? SPAN_STALL
-							    : SPAN_CONCURRENT);
-	const u64 name =
-		operands_constant_name(thread, &step->a, thread->slots[SLOT_THREAD_VARIABLE]);
-	const u64 duration_ns = end_ns - thread->now_ns;
+	const u64 type = stalls ? SPAN_STALL : (pauses ? SPAN_PAUSE : SPAN_CONCURRENT);
+	struct stack *stack = &thread->stacks[state_index(type, STACKS)];
 	struct frame *parent = spans_frame(stack, depth - 1);
-	union row *row;
-	u32 bucket;
 
 	if (settings.explain || (settings.streams & STREAM_SPANS) || stack->depth != depth ||
-	    depth - 1 >= SPAN_DEPTH - 1 || (parent->flags & MESSAGE_TENTATIVE) ||
-	    name == NAME_UNKNOWN)
+	    depth - 1 >= SPAN_DEPTH - 1 || (parent->flags & MESSAGE_TENTATIVE))
+		return NULL;
+	return parent;
+}
+
+static __always_inline bool shortcut_phase(struct thread *thread, u64 name_address, u64 duration_ns)
+{
+	const u64 name = operands_static_name(thread, name_address);
+	const u32 bucket = bucket_of(duration_ns);
+	struct frame *parent = shortcut_find_parent(thread);
+	union row *row;
+
+	if (!parent || name == NAME_UNKNOWN)
 		return false;
-	bucket = bucket_of(duration_ns);
 	row = rows_find(thread,
 			rows_what(state_mix(parent->path, name), bucket / BUCKETS_PER_OCTAVE));
 	if (!row)

@@ -100,6 +100,8 @@ struct thread {
 	struct ended spare;
 	struct raw_origin claimed;
 	struct origin_sums sums;
+	struct cycle_message cycle_message;
+	struct span_message span_message;
 };
 
 /* What is known of one journal of gcbpf.h. */
