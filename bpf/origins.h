@@ -171,12 +171,28 @@ static __always_inline bool origins_stop_is_late(const struct thread *thread)
 	       thread->now_ns - thread->stacks[SPAN_PAUSE].frames[0].start_ns > LATE_NS;
 }
 
+/* Apart, since the longest chain of calls goes through origins_take(). */
+VERIFIED_ONCE int origins_start_walk(struct thread *thread, struct walk *walk,
+				     const struct step *step, u32 weight, u64 detail)
+{
+	if (!thread || !walk || !step)
+		return 0;
+	walk->began_ns = bpf_ktime_get_ns();
+	walk->origin = (struct raw_origin){.weight = weight, .kind = step->type};
+	walk->origin.is_explicit = step->type == ORIGIN_TRIGGER && detail;
+	walk->origin.bytes = step->type == ORIGIN_ALLOCATION ? detail : 0;
+	walk->origin.cause = step->a.form == FORM_LABEL ? operands_name(thread, &step->a) : 0;
+	walk->is_cancelled = false;
+	bpf_get_current_comm(walk->origin.comm, COMM_SIZE);
+	return 0;
+}
+
 VERIFIED_ONCE int origins_take(struct thread *thread, const struct step *step)
 {
 	struct collector *collector = thread ? state_collector(thread) : NULL;
 	struct sampling *sampling;
 	struct walk *walk;
-	u64 detail, began_ns;
+	u64 detail;
 	u32 weight = 1;
 
 	if (!step || !collector)
@@ -210,13 +226,7 @@ VERIFIED_ONCE int origins_take(struct thread *thread, const struct step *step)
 			origins_place(thread, collector, step, detail)->weight = 0;
 		return 0;
 	}
-	began_ns = bpf_ktime_get_ns();
-	walk->origin = (struct raw_origin){.weight = weight, .kind = step->type};
-	walk->origin.is_explicit = step->type == ORIGIN_TRIGGER && detail;
-	walk->origin.bytes = step->type == ORIGIN_ALLOCATION ? detail : 0;
-	walk->origin.cause = step->a.form == FORM_LABEL ? operands_name(thread, &step->a) : 0;
-	walk->is_cancelled = false;
-	bpf_get_current_comm(walk->origin.comm, COMM_SIZE);
+	origins_start_walk(thread, walk, step, weight, detail);
 	if (step->c.form == FORM_NUMBER)
 		walking_take(thread, walk, step);
 	if (walk->is_cancelled)
@@ -226,7 +236,7 @@ VERIFIED_ONCE int origins_take(struct thread *thread, const struct step *step)
 	else if (!walk->is_cancelled || !walk->origin.cause)
 		*origins_place(thread, collector, step, detail) = walk->origin;
 	if (sampling) {
-		const u64 spent_ns = bpf_ktime_get_ns() - began_ns;
+		const u64 spent_ns = bpf_ktime_get_ns() - walk->began_ns;
 
 		sampling->owed_until_ns += spent_ns < DEAREST_WALK_NS ? spent_ns : DEAREST_WALK_NS;
 	}

@@ -29,6 +29,7 @@ struct past {
 
 /* The thread's, since a probe can be preempted on its CPU. */
 struct walk {
+	u64 began_ns;
 	u64 registers[WALK_REGISTERS];
 	u64 hash;
 	u64 digested[WALK_DIGEST_BYTES / sizeof(u64) + 1];
