@@ -294,7 +294,7 @@ int on_hook(u64 *registers)
 		if (journal_begin_replay(header, task, first, second))
 			hook_replay(header);
 		skip = (first->action == ACTION_HANDOVER) + (second->action == ACTION_LAST_ENTRY);
-		journal_end_replay(header);
+		journal_end_replay(header, skip);
 		hook_note_place(thread, site, registers, 0);
 	}
 	hook_run_site(runner, site, index, skip);

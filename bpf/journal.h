@@ -89,7 +89,7 @@ static __always_inline u64 journal_operand(const struct thread *thread,
 static __always_inline u64 journal_read_clock(struct header_thread *header, const struct step *step)
 {
 	struct journals *journals = &header->journals;
-	u64 ticks, expected_ns, now_ns;
+	u64 ticks, expected_ns, latest_ns, now_ns;
 
 	if (step->action != ACTION_HANDOVER)
 		return journals->event_ns = bpf_ktime_get_ns();
@@ -98,18 +98,34 @@ static __always_inline u64 journal_read_clock(struct header_thread *header, cons
 	if (!step->type && expected_ns - journals->anchor_ns < ANCHOR_LASTS_NS)
 		return journals->event_ns = expected_ns;
 	now_ns = bpf_ktime_get_ns();
-	expected_ns += (expected_ns - journals->anchor_ns) / DRIFT_PARTS;
+	latest_ns = expected_ns + (expected_ns - journals->anchor_ns) / DRIFT_PARTS;
 	journals->anchor_ticks = ticks;
-	journals->anchor_ns = now_ns - expected_ns < LATEST_TRAP_NS ? expected_ns : now_ns;
+	journals->anchor_ns = now_ns - latest_ns < LATEST_TRAP_NS ? latest_ns : now_ns;
 	journals->event_ns = journals->anchor_ns;
+	journals->lead_ns += expected_ns - journals->anchor_ns;
+	if (!journals->began_by_ticks || journals->lead_ns + LATEST_TRAP_NS > 2 * LATEST_TRAP_NS)
+		journals->lead_ns = 0;
 	return now_ns;
 }
 
-/* The order of a thread's spans goes by their times, so no two are the same. */
-static __always_inline u64 journal_advance(struct journals *journals, u64 time_ns)
+/*
+ * The order of a thread's spans goes by their times, so no two are the same. A span that began by
+ * ticks lasts by them, so the thread's clock leads by what new anchors and that order would take.
+ */
+static __always_inline void journal_advance(struct header_thread *header, u64 time_ns,
+					    bool by_ticks)
 {
-	return journals->replayed_ns =
-		       time_ns > journals->replayed_ns ? time_ns : journals->replayed_ns + 1;
+	const struct stack *stacks = header->thread.stacks;
+	struct journals *journals = &header->journals;
+	const u64 soonest_ns = journals->replayed_ns + 1;
+
+	if (!(stacks[SPAN_PAUSE].depth | stacks[SPAN_CONCURRENT].depth |
+	      stacks[SPAN_STALL].depth)) {
+		journals->began_by_ticks = by_ticks;
+		journals->lead_ns = soonest_ns > time_ns ? soonest_ns - time_ns : 0;
+	}
+	time_ns += by_ticks ? journals->lead_ns : 0;
+	header->thread.now_ns = journals->replayed_ns = time_ns > soonest_ns ? time_ns : soonest_ns;
 }
 
 /*
@@ -361,7 +377,7 @@ VERIFIED_ONCE u32 journal_next(struct header_thread *header)
 	kind = entry->place;
 	time_ns = journal_time_ns(journals, entry->ticks);
 	is_current = kind < GCBPF_ENTRY_KINDS && journal_is_current(thread, journal, time_ns);
-	time_ns = time_ns < journals->hit.now_ns ? time_ns : journals->hit.now_ns;
+	time_ns = time_ns < journals->event_ns ? time_ns : journals->event_ns;
 	thread->code = journal->code;
 	thread->slots[SLOT_BIAS] = journal->bias;
 	if (is_current && kind == GCBPF_ENTRY_PHASE && journal_take_leaf(header, journal, time_ns))
@@ -370,15 +386,15 @@ VERIFIED_ONCE u32 journal_next(struct header_thread *header)
 	journal->next++;
 	if (!is_current)
 		return JOURNAL_TAKEN;
-	thread->now_ns = journal_advance(journals, time_ns);
+	journal_advance(header, time_ns, true);
 	thread->sp = entry->place >> 8;
 	thread->slots[SLOT_THREAD_VARIABLE] = entry->first;
 	thread->slots[SLOT_THREAD_VARIABLE + 1] = entry->second;
 	journals->owes_collection = kind == GCBPF_ENTRY_GC;
 	step = &journal_steps[state_index(kind, GCBPF_ENTRY_KINDS)];
 	if (kind <= GCBPF_ENTRY_GC)
-		thread->cpu_now_ns = journals->hit.cpu_now_ns -
-				     journal_cpu_since(journals, step->type, thread->now_ns);
+		thread->cpu_now_ns =
+			journals->hit.cpu_now_ns - journal_cpu_since(journals, step->type, time_ns);
 	if (kind > GCBPF_ENTRY_GC || !shortcut_run(thread, step))
 		return kind;
 	return journal_after_taking(journals, journal);
@@ -402,12 +418,12 @@ static __always_inline bool journal_begin_replay(struct header_thread *header,
 }
 
 /* Brings the thread back to the time of the hit, though not to its place. */
-static __always_inline void journal_end_replay(struct header_thread *header)
+static __always_inline void journal_end_replay(struct header_thread *header, bool by_ticks)
 {
 	struct journals *journals = &header->journals;
 
 	header->thread.cpu_now_ns = journals->hit.cpu_now_ns;
-	header->thread.now_ns = journal_advance(journals, journals->event_ns);
+	journal_advance(header, journals->event_ns, by_ticks);
 }
 
 /* A pause that its thread's exit cuts short has no length, but is counted as unmatched. */

@@ -129,11 +129,11 @@ struct journal_habit {
 struct journals {
 	u64 anchor_ticks, anchor_ns; /* one moment, by both clocks */
 	u64 event_ns;		     /* when the macro ran that made this hit */
-	u64 replayed_ns;
+	u64 replayed_ns, lead_ns;    /* the second can be negative */
 	struct journal_hit hit, last;
 	struct journal_habit habits[STACKS];
 	u32 evictions;
-	bool has_several, owes_collection;
+	bool has_several, owes_collection, began_by_ticks;
 	struct journal known[JOURNALS];
 };
 

@@ -8,7 +8,7 @@ import pytest
 
 from support.build import c_program
 from support.kernel import probe_hits
-from support.processes import counts, wait_for
+from support.processes import counts, spans, wait_for
 
 COUNTING = {"env": {**os.environ, "GCBPF_DEBUG": "1"}}
 KINDS = ("pause", "concurrent", "stall")
@@ -42,6 +42,17 @@ def test_traps_for_a_pause(run, phases, traps):
         "young": 1000, "young/time to safepoint": 1000, "young/mark": 1000 * phases})
     assert (process["counts"], process["heap"]["reclaimed"]) == ({"freed": 2000}, 800_000)
     assert sum(span["self_ns"] for span in process["spans"]) == process["pauses"]["sum_ns"]
+
+
+def test_no_pause_reads_shorter_than_it_was(run):
+    """A new thread's first trap is slow, so the second sets its clock back."""
+    target = run.target(c_program("script.c"))
+    tracer = run.trace("-p", target.pid, "--json")
+    own_ns = int(target.ask("repeat 100 thread pause made 0 pause young 1100 "
+                            "pause young 1100 done done"))
+    process = tracer.stop().process
+    assert spans(process)["young"]["min_ns"] >= 1_100_000 * (1 - 1e-4)
+    assert process["pauses"]["sum_ns"] <= own_ns
 
 
 def random_phases(chance, path, expected):
