@@ -25,7 +25,7 @@ from support.paths import JDK
 from support.processes import wait_for
 from support.prometheus import request
 
-SECONDS = float(os.environ.get("GCBPF_BENCH_SECONDS", 80))
+SECONDS = float(os.environ.get("GCBPF_BENCH_SECONDS", 60))
 WARM_SECONDS = 35  # in all; gcbpf reads a process more often in its first half minute
 SETTLE_SECONDS, TURN_SECONDS, SAMPLED_SECONDS = 0.25, 1, 6
 FEWEST_ROUNDS = 6  # that give a 95% interval
