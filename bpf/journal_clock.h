@@ -90,7 +90,7 @@ static __always_inline u64 journal_cpu_since(const struct journals *journals, u8
 	const u64 since_ns = hit->now_ns > begin_ns ? hit->now_ns - begin_ns : 0;
 	const u64 on_ns = hit->cpu_now_ns - last->cpu_now_ns;
 	const s64 least_ns = (s64)(since_ns - (hit->now_ns - last->now_ns - on_ns));
-	u64 cpu_ns = habit->usual_ns ? habit->usual_ns : since_ns;
+	u64 cpu_ns = habit->is_known ? habit->usual_ns : since_ns;
 
 	if (!last->now_ns)
 		return since_ns;
@@ -120,8 +120,10 @@ VERIFIED_ONCE int journal_learn(struct journals *journals)
 	if (journals->last.began && cpu_ns > 0) {
 		habit = &journals->habits[state_index(journals->last.began - 1, STACKS)];
 		habit->slept_after = habit->slept_after << 1 | has_slept;
-		habit->usual_ns =
-			habit->usual_ns ? (3 * habit->usual_ns + cpu_ns) / 4 : (u64)cpu_ns;
+		/* The first has all the work of meeting the thread. */
+		habit->usual_ns = habit->is_warm ? (3 * habit->usual_ns + cpu_ns) / 4 : (u64)cpu_ns;
+		habit->is_warm = habit->is_known;
+		habit->is_known = true;
 	}
 	return 0;
 }

@@ -124,6 +124,7 @@ struct journal_hit {
 struct journal_habit {
 	u64 usual_ns;		      /* the CPU time until the next hit */
 	u8 slept_before, slept_after; /* a bit for each */
+	bool is_known, is_warm;	      /* there has been one, and a second */
 };
 
 struct journals {

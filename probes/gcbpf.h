@@ -166,7 +166,7 @@ struct gcbpf_journal_head {
 	uint32_t written, handed;	    /* entries so far, which go round */
 	uint64_t paused_ticks, paused_name; /* of the open pause, or zero */
 	uint64_t sampled_ticks, seen_ticks; /* when a begin last trapped, and any entry */
-	uint8_t is_busy, is_in_span, is_in_gc;
+	uint8_t is_busy, is_in_span, is_in_gc, first_begins;
 };
 
 struct gcbpf_journal {
@@ -484,6 +484,7 @@ GCBPF_INLINE_ void gcbpf_wipe_on_fork_(const void *address, uint64_t bytes)
 
 #ifndef GCBPF_NO_CLOCK
 
+#define GCBPF_FIRST_BEGINS_ 4
 #define GCBPF_JOURNALS_BYTES_ (9 * GCBPF_PAGE_)
 
 typedef char gcbpf_room_check_[GCBPF_SLOTS * sizeof(struct gcbpf_journal) <= GCBPF_JOURNALS_BYTES_
@@ -544,7 +545,7 @@ GCBPF_RARE_ struct gcbpf_journal *gcbpf_open_journal_(void)
 	struct gcbpf_journal_head *head = &journal->head;
 
 	head->is_busy = journal == journals;
-	head->is_in_span = head->is_in_gc = 0;
+	head->is_in_span = head->is_in_gc = head->first_begins = 0;
 	head->sampled_ticks = head->seen_ticks = head->paused_ticks = 0;
 	head->handed = head->written;
 	head->magic = GCBPF_JOURNAL_MAGIC;
@@ -552,8 +553,8 @@ GCBPF_RARE_ struct gcbpf_journal *gcbpf_open_journal_(void)
 }
 
 /*
- * Whether a begin can wait for its end. Now and then one traps, since only that shows the tracer
- * how much of a span is spent on a CPU.
+ * Whether a begin can wait for its end. The first few trap, and then one now and then, since only
+ * that shows the tracer how much of a span is spent on a CPU.
  */
 GCBPF_INLINE_ int gcbpf_note_begin_(struct gcbpf_journal_head *head, enum gcbpf_entry_kind kind,
 				    uint64_t name, uint64_t ticks)
@@ -564,7 +565,9 @@ GCBPF_INLINE_ int gcbpf_note_begin_(struct gcbpf_journal_head *head, enum gcbpf_
 		head->paused_name = gcbpf_is_constant_(name) ? name : 0;
 		head->paused_ticks = ticks;
 	}
-	if (head->sampled_ticks && ticks - head->sampled_ticks < GCBPF_RARELY_)
+	if (head->first_begins < GCBPF_FIRST_BEGINS_)
+		head->first_begins++;
+	else if (ticks - head->sampled_ticks < GCBPF_RARELY_)
 		return 1;
 	head->sampled_ticks = head->seen_ticks = ticks;
 	return 0;

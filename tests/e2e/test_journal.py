@@ -35,7 +35,7 @@ def test_traps_for_a_pause(run, phases, traps):
     started = time.monotonic()
     target.ask(f"repeat 1000 begin gc young stopped {'begin phase mark end phase ' * phases}"
                "count freed 2 heap 900 100 end gc done")
-    rare = 2 + 40 * (time.monotonic() - started)
+    rare = 6 + 40 * (time.monotonic() - started)
     assert 1000 * traps <= probe_hits(tracer) <= 1000 * traps + rare
     process = tracer.stop().process
     assert +collections.Counter(counts(process)) == +collections.Counter({
@@ -45,10 +45,10 @@ def test_traps_for_a_pause(run, phases, traps):
 
 
 def test_no_pause_reads_shorter_than_it_was(run):
-    """A new thread's first trap is slow, so the second sets its clock back."""
+    """A new thread's first traps are slow, so a later one sets its clock back."""
     target = run.target(c_program("script.c"))
     tracer = run.trace("-p", target.pid, "--json")
-    own_ns = int(target.ask("repeat 100 thread pause made 0 pause young 1100 "
+    own_ns = int(target.ask("repeat 100 thread repeat 4 pause made 0 done pause young 1100 "
                             "pause young 1100 done done"))
     process = tracer.stop().process
     assert spans(process)["young"]["min_ns"] >= 1_100_000 * (1 - 1e-4)
@@ -119,22 +119,22 @@ def test_a_pause_that_never_ends_shows(run):
     target = run.target(timed())
     tracer, view = (run.trace("-p", target.pid, "-i", "0.1", *more) for more in (["--json"], []))
     started = time.monotonic()
-    target.ask("hang 1")
+    target.ask("hang 5")
     wait_for(lambda: "ago that has not ended: young" in view.out, "the view to show it")
     process = tracer.stop().process
-    assert (process["pauses"]["count"], process["unmatched"]) == (1, 1)
+    assert (process["pauses"]["count"], process["unmatched"]) == (9, 1)
     assert process["open_pause"]["name"] == "young"
     assert 1e9 <= process["open_pause"]["duration_ns"] <= (time.monotonic() - started) * 1e9
     target.ask()
     totals = view.stop().out.partition("Totals")[2]
-    assert "pauses 2 " in totals and "not ended" not in totals and "unmatched" not in totals
+    assert "pauses 10 " in totals and "not ended" not in totals and "unmatched" not in totals
 
 
 @pytest.mark.parametrize("first_stays", [True, False])
 def test_what_was_timed_for_an_earlier_tracer_is_not_counted(run, first_stays):
     target = run.target(timed())
     first = run.trace("-p", target.pid, "--json")
-    target.ask("hang 1")
+    target.ask("hang 5")
     if not first_stays:
         first.stop()
     second = run.trace("-p", target.pid, "--json")
@@ -142,7 +142,7 @@ def test_what_was_timed_for_an_earlier_tracer_is_not_counted(run, first_stays):
     target.ask("plain 3")
     process = second.stop().process
     assert (counts(process), process["unmatched"]) == ({"young": 3, "young/mark": 3}, 1)
-    assert not first_stays or counts(first.stop().process) == {"young": 5, "young/mark": 5}
+    assert not first_stays or counts(first.stop().process) == {"young": 13, "young/mark": 13}
 
 
 @pytest.mark.parametrize("flags", [(), ("-DGCBPF_NO_CLOCK",)], ids=["timed", "plain"])

@@ -46,6 +46,7 @@ def test_end_to_end(tmp_path, series):
         HOST, RUNTIMES, CPYTHON, f"--ignore={EXPLAIN}",
         # Emulated traps are too slow to compare totals.
         "--deselect=tests/fleet/test_serve.py::test_each_scrape_is_fresh_and_exact",
+        "--deselect=tests/e2e/test_journal.py::test_cpu_of_pauses_whose_begins_do_not_trap",
         *(f"--ignore=tests/{name}.py" for name in LEFT_TO_THE_HOST)))
 
 

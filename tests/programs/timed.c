@@ -194,7 +194,7 @@ static long play(const char *scene, long count)
 		} else if (!strcmp(scene, "crash")) {
 			collect(i == count - 1 ? crash : NULL);
 		} else if (!strcmp(scene, "hang")) {
-			collect(hang);
+			collect(i == count - 1 ? hang : NULL);
 		} else if (!strcmp(scene, "library")) {
 			collect(sweep);
 			if (2 * i >= count)
