@@ -20,7 +20,7 @@ VERIFIED_ONCE int blind_drop_keyed(struct keyed_span *span, u8 family, u64 since
 	    span->start_ns >= since_ns ||
 	    __sync_val_compare_and_swap(&span->key, key, KEY_ENDING) != key)
 		return 0;
-	keyed_free(span);
+	keyed_free(span, key);
 	return 1;
 }
 

@@ -305,28 +305,49 @@ static __always_inline void journal_end_replay(struct header_thread *header, boo
 	journal_advance(header, journals->event_ns, by_ticks);
 }
 
-/* A pause that its thread's exit cuts short has no length, but is counted as unmatched. */
+/* Returns whether that journal has a pause open. */
+VERIFIED_ONCE int journal_show_pause(struct header_thread *header, u32 index)
+{
+	const struct gcbpf_journal_head *head;
+	const struct journal *journal;
+	struct thread *thread;
+	struct {
+		u64 ticks, name;
+	} paused;
+	u64 start_ns;
+
+	if (!header)
+		return false;
+	thread = &header->thread;
+	journal = &header->journals.known[state_index(index, JOURNALS)];
+	head = (void *)journal->address;
+	if (!head || bpf_probe_read_user(&paused, sizeof(paused), &head->paused_ticks))
+		return false;
+	start_ns = journal_time_ns(&header->journals, paused.ticks);
+	if (!paused.ticks || !journal_is_current(thread, journal, start_ns))
+		return false;
+	thread->code = journal->code;
+	thread->slots[SLOT_BIAS] = journal->bias;
+	open_stops_show(thread, open_stops_owner(thread), start_ns,
+			operands_static_name(thread, paused.name), SPAN_PAUSE);
+	return true;
+}
+
+/* A pause that its thread's exit cuts short is counted as unmatched, and left among the open. */
 static __always_inline int journal_note_exit(struct task_struct *task)
 {
 	struct header_thread *header = bpf_task_storage_get(&header_threads, task, NULL, 0);
+	struct thread *thread;
 	bool is_paused;
 
 	if (!header || !header->thread.identity)
 		return 0;
-	is_paused = header->thread.stacks[SPAN_PAUSE].depth;
-	for (u32 i = 0; i < JOURNALS && !is_paused; i++) {
-		const struct journal *journal = &header->journals.known[i];
-		const struct gcbpf_journal_head *head = (void *)journal->address;
-		u64 ticks;
-
-		is_paused = head &&
-			    !bpf_probe_read_user(&ticks, sizeof(ticks), &head->paused_ticks) &&
-			    ticks &&
-			    journal_is_current(&header->thread, journal,
-					       journal_time_ns(&header->journals, ticks));
-	}
-	rows_count_gaps(&header->thread, GAP_UNMATCHED, is_paused);
-	header->thread.identity = 0; /* a fatal signal comes here twice */
+	thread = &header->thread;
+	is_paused = thread->stacks[SPAN_PAUSE].depth;
+	for (u32 i = 0; i < JOURNALS && !is_paused; i++)
+		is_paused = journal_show_pause(header, i);
+	rows_count_gaps(thread, GAP_UNMATCHED, is_paused);
+	thread->identity = 0; /* a fatal signal comes here twice */
 	return 0;
 }
 

@@ -4,6 +4,7 @@
 #define GCBPF_BPF_KEYED_H
 
 #include "commit.h"
+#include "open_stops.h"
 
 #define KEY_IN_USE 1ULL /* a bit of every key */
 #define KEY_ENDING 2ULL /* in place of its key, while one thread reads a span */
@@ -17,8 +18,9 @@ static __always_inline u64 keyed_key(struct thread *thread, const struct step *s
 	return state_mix(key, operands_number(thread, &step->b)) | KEY_IN_USE;
 }
 
-static __always_inline void keyed_free(struct keyed_span *span)
+static __always_inline void keyed_free(struct keyed_span *span, u64 key)
 {
+	open_stops_hide(key);
 	span->start_ns = 0;
 	__sync_lock_test_and_set(&span->key, 0);
 }
@@ -54,10 +56,13 @@ VERIFIED_ONCE int keyed_begin(struct thread *thread, const struct step *step)
 		found = (key >> 32) % KEYED_SPANS;
 	}
 	span = &process->keyed[state_index(found, KEYED_SPANS)];
+	open_stops_hide(span->key);
 	span->key = key;
 	span->family = thread->family;
 	span->name = operands_name(thread, &step->a);
 	span->start_ns = thread->now_ns;
+	if (step->type == SPAN_PAUSE)
+		open_stops_show(thread, key, span->start_ns, span->name, SPAN_PAUSE);
 	return 0;
 }
 
@@ -67,10 +72,12 @@ VERIFIED_ONCE int keyed_end(struct thread *thread, const struct step *step)
 	struct ended ended = {};
 	struct keyed_span *span;
 	int found;
+	u64 key;
 
 	if (!thread || !step || !process)
 		return 0;
-	found = keyed_swap(process, keyed_key(thread, step), KEY_ENDING);
+	key = keyed_key(thread, step);
+	found = keyed_swap(process, key, KEY_ENDING);
 	if (found < 0)
 		return rows_count_gaps(thread, GAP_UNMATCHED, !(step->flags & STEP_OPTIONAL));
 	span = &process->keyed[state_index(found, KEYED_SPANS)];
@@ -82,7 +89,7 @@ VERIFIED_ONCE int keyed_end(struct thread *thread, const struct step *step)
 	if (ended.end_ns > span->start_ns)
 		ended.duration_ns = ended.end_ns - span->start_ns;
 	ended.type = step->type;
-	keyed_free(span);
+	keyed_free(span, key);
 	if (step->type == SPAN_PAUSE || step->type == SPAN_OTHER_STOP)
 		return commit_stop(thread, &ended, false);
 	return commit_span(thread, &ended);

@@ -51,6 +51,7 @@ static __always_inline bool shortcut_end(struct thread *thread, const struct ste
 	commit_add(&row->span, bucket, duration_ns, frame->child_ns, spans_take_cpu(thread, stack));
 	stack->depth = 0;
 	thread->stop.open = false;
+	open_stops_hide(open_stops_owner(thread));
 	return true;
 }
 

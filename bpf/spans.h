@@ -49,6 +49,7 @@ VERIFIED_ONCE int spans_close_stop(struct thread *thread, bool abandoned)
 	if (!thread)
 		return 0;
 	thread->stop.open = false;
+	open_stops_hide(open_stops_owner(thread));
 	if (thread->stop.tentative) {
 		struct message closed = send_head(thread, MESSAGE_OUTER_CLOSED);
 
@@ -142,6 +143,7 @@ static __always_inline void spans_open_stop(struct thread *thread)
 		.heap_after = HEAP_UNKNOWN,
 		.open = true,
 	};
+	open_stops_show_own(thread);
 }
 
 /*
@@ -510,6 +512,8 @@ VERIFIED_ONCE int spans_amend(struct thread *thread, const struct step *step)
 		top->type = step->type;
 	}
 	top->path = state_mix(top->type, top->name);
+	if (thread->stop.open)
+		open_stops_show_own(thread);
 	return 0;
 }
 

@@ -185,6 +185,16 @@ struct member {
 	bool has_hooks;
 };
 
+#define OPEN_STOPS 1024
+
+/* A pause or other stop that has begun; see bpf/open_stops.h. */
+struct open_stop {
+	u64 start_ns; /* zero if free */
+	u64 owner;    /* FAMILIES times a thread's ID, plus the family; or a key, which is larger */
+	u64 process, name;
+	u8 type;
+};
+
 /* Fixed before the programs are loaded. */
 struct settings {
 	u64 pid_namespace; /* its inode number; zero for the initial one */

@@ -120,7 +120,7 @@ def test_a_pause_that_never_ends_shows(run):
     tracer, view = (run.trace("-p", target.pid, "-i", "0.1", *more) for more in (["--json"], []))
     started = time.monotonic()
     target.ask("hang 5")
-    wait_for(lambda: "ago that has not ended: young" in view.out, "the view to show it")
+    wait_for(lambda: "s or more: young." in view.out, "the view to show it")
     process = tracer.stop().process
     assert (process["pauses"]["count"], process["unmatched"]) == (9, 1)
     assert process["open_pause"]["name"] == "young"

@@ -120,15 +120,18 @@ class Pipe:
         os.mkfifo(path)
         self.fd = os.open(path, os.O_RDWR | os.O_NONBLOCK)
 
-    @contextlib.contextmanager
-    def full(self, seconds):
-        def empty():
-            os.read(self.fd, fcntl.fcntl(self.fd, fcntl.F_GETPIPE_SZ))
-
+    def fill(self):
         with contextlib.suppress(BlockingIOError):
             while True:
                 os.write(self.fd, b".")
-        timer = threading.Timer(seconds, empty)
+
+    def empty(self):
+        os.read(self.fd, fcntl.fcntl(self.fd, fcntl.F_GETPIPE_SZ))
+
+    @contextlib.contextmanager
+    def full(self, seconds):
+        self.fill()
+        timer = threading.Timer(seconds, self.empty)
         timer.start()
         yield
         timer.join()

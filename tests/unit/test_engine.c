@@ -366,6 +366,8 @@ static void test_interleaved_calls_are_all_counted(void **state)
 		expect_totals(program.calls);
 		left = host_values(&goroutines);
 		EXPECT(!count_unmatched() && !left->len);
+		for (u32 i = 0; i < OPEN_STOPS; i++)
+			EXPECT(!open_stops[i].start_ns);
 		program_free(&program);
 	}
 }

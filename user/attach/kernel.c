@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "attach/feature.h"
+#include "base/clock.h"
 #include "base/pidfd.h"
 #include "gcbpf.skel.h"
 
@@ -22,6 +23,7 @@ struct kernel {
 	bool active; /* which of those is being filled */
 	u8 *instruction_is_used;
 	u32 instructions;
+	u64 stopped_ns;
 };
 
 static bool kernel_create_rows(struct kernel *kernel, u32 count)
@@ -93,6 +95,12 @@ void kernel_free(struct kernel *kernel)
 void kernel_stop(struct kernel *kernel)
 {
 	kernel->object->bss->stopped = true;
+	kernel->stopped_ns = clock_now_ns();
+}
+
+u64 kernel_stopped_ns(const struct kernel *kernel)
+{
+	return kernel->stopped_ns ? kernel->stopped_ns : G_MAXUINT64;
 }
 
 bool kernel_has_uprobe_multi(const struct kernel *kernel)
@@ -293,6 +301,11 @@ bool kernel_find_row(struct kernel *kernel, const struct row_key *key, union row
 {
 	return !bpf_map_lookup_elem(kernel->rows[0], key, row) ||
 	       !bpf_map_lookup_elem(kernel->rows[1], key, row);
+}
+
+struct open_stop *kernel_open_stops(struct kernel *kernel)
+{
+	return kernel->object->bss->open_stops;
 }
 
 u64 kernel_lost(const struct kernel *kernel)

@@ -16,6 +16,7 @@ void kernel_free(struct kernel *kernel);
 
 /* From now on hooks do nothing, and no process is held. */
 void kernel_stop(struct kernel *kernel);
+u64 kernel_stopped_ns(const struct kernel *kernel); /* G_MAXUINT64 until then */
 
 bool kernel_has_uprobe_multi(const struct kernel *kernel);
 const struct bpf_program *kernel_hook_handler(const struct kernel *kernel);
@@ -58,6 +59,9 @@ void kernel_swap_rows(struct kernel *kernel);
 typedef void row_visitor(void *context, const struct row_key *key, const union row *row);
 void kernel_drain_rows(struct kernel *kernel, row_visitor *visit, void *context);
 bool kernel_find_row(struct kernel *kernel, const struct row_key *key, union row *row);
+
+/* OPEN_STOPS of them, which change as they are read. */
+struct open_stop *kernel_open_stops(struct kernel *kernel);
 
 u64 kernel_lost(const struct kernel *kernel);
 u32 kernel_lost_notices(const struct kernel *kernel);

@@ -75,3 +75,10 @@ double ticks_to_ns(double ticks)
 {
 	return ticks * tick_ns;
 }
+
+u64 ticks_at(u64 past_ns)
+{
+	const u64 now = ticks_now();
+
+	return now - (u64)MIN((double)(clock_now_ns() - past_ns) / tick_ns, (double)now);
+}

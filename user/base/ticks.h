@@ -13,5 +13,6 @@ bool ticks_are_steady(void);
 void ticks_start_timing(void);
 void ticks_stop_timing(void);
 double ticks_to_ns(double ticks);
+u64 ticks_at(u64 past_ns);
 
 #endif

@@ -110,6 +110,10 @@ static void log_say_totals(const struct process *process)
 		    sentence ? sentence : "");
 	else
 		say("%s: no pauses.", snapshot_title(process).text);
+	if (process->open_pause.ns)
+		say("%s had been in one pause for %s, which did not end.",
+		    snapshot_title(process).text,
+		    units_duration((double)process->open_pause.ns).text);
 	if (process->was_oom_killed)
 		say("%s was killed for memory.", snapshot_title(process).text);
 	if (unreliable)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/ticks.h"
 #include "decode/open_pause.h"
 #include "resolve/hook.h"
 #include "resolve/sampler.h"
@@ -20,6 +21,7 @@ struct counters {
 	unsigned int classes;
 	struct job *reading;
 	struct open_pause open_pause;
+	u64 since_ticks; /* a pause that began before is not taken to be open */
 	u32 count;
 	struct source sources[PROCESS_REGISTRIES];
 };
@@ -30,7 +32,7 @@ struct read_job {
 	counters_done *done;
 	u64 started_ns;
 	u32 pid;
-	u64 watched_since_ns;
+	u64 since_ticks;
 	struct open_pause open_pause;
 	u64 addresses[PROCESS_REGISTRIES];
 	struct counters_sample samples[PROCESS_REGISTRIES];
@@ -182,7 +184,7 @@ static void counters_run_read(struct job *job)
 		if (!read->addresses[i])
 			continue;
 		read->samples[i] = counters_read_sample(read->pid, read->addresses[i]);
-		open_pause_read(read->pid, read->addresses[i], read->watched_since_ns,
+		open_pause_read(read->pid, read->addresses[i], read->since_ticks,
 				&read->open_pause);
 	}
 }
@@ -214,11 +216,13 @@ bool counters_read(struct counters *counters, struct workers *workers, u32 owner
 				counters,
 				done,
 				clock_now_ns(),
-				counters->pid,
-				watched_since_ns};
+				counters->pid};
 
 	if (counters->reading)
 		return false;
+	if (!counters->since_ticks)
+		counters->since_ticks = ticks_at(watched_since_ns);
+	read.since_ticks = counters->since_ticks;
 	for (u32 i = 0; i < counters->count; i++) {
 		struct source *source = &counters->sources[i];
 
@@ -312,14 +316,19 @@ static void counters_sum_memory(const struct counters *counters, struct figures 
 	}
 }
 
-void counters_apply(struct counters *counters, struct process *process)
+const struct open_pause *counters_open_pause(const struct counters *counters)
 {
-	const struct open_pause *open = &counters->open_pause;
-	g_autofree char *name = open->ns ? text_clean(open->name, NAME_SIZE - 1) : NULL;
-	struct figures *figures = &process->recent;
+	return &counters->open_pause;
+}
 
-	process->open_pause.ns = open->ns;
-	g_strlcpy(process->open_pause.name, name && *name ? name : UNKNOWN_NAME, NAME_SIZE);
+void counters_forget_open_pause(struct counters *counters)
+{
+	counters->open_pause.ns = 0;
+	counters->since_ticks = ticks_now();
+}
+
+void counters_apply(struct counters *counters, struct figures *figures)
+{
 	for (u32 i = 0; i < counters->count; i++)
 		if (counters->sources[i].read.registry.data)
 			counters_apply_sample(counters, &counters->sources[i],

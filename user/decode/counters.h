@@ -52,6 +52,10 @@ void counters_take_fold(struct counters *counters, u64 address, struct figures *
 typedef void counters_done(void *context, u64 started_ns);
 bool counters_read(struct counters *counters, struct workers *workers, u32 owner,
 		   u64 watched_since_ns, counters_done *done, void *context);
-void counters_apply(struct counters *counters, struct process *process);
+void counters_apply(struct counters *counters, struct figures *figures);
+
+/* As last read. Its name is not cleaned. */
+const struct open_pause *counters_open_pause(const struct counters *counters);
+void counters_forget_open_pause(struct counters *counters);
 
 #endif

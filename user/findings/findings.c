@@ -31,6 +31,7 @@ static const struct {
 	u32 explains; /* later kinds that are only its symptoms, if it has most of their cost */
 	u32 flags;
 } kinds[FINDING_KINDS] = {
+	[FINDING_OPEN_PAUSE] = {"open_pause", rules_open_pause},
 	[FINDING_BLOCKED_CALL] = {"blocked_call", rules_blocked_call, .flags = OF_KERNEL},
 	[FINDING_BLOCKED_DISK] = {"blocked_disk", rules_blocked_disk, .flags = OF_KERNEL},
 	[FINDING_PAGING] = {"paging", rules_paging, SIZING, OF_KERNEL},

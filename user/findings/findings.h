@@ -6,6 +6,7 @@
 
 /* In the order in which they are tried: causes, and then their possible symptoms. */
 enum finding_kind {
+	FINDING_OPEN_PAUSE,
 	FINDING_BLOCKED_CALL,
 	FINDING_BLOCKED_DISK,
 	FINDING_PAGING,

@@ -17,6 +17,32 @@ static double outside_share(const struct evidence *evidence, u64 ns)
 	return fmin(1, (double)ns / (double)MAX(evidence->cost.observed_ns, 1));
 }
 
+bool rules_open_pause(const struct evidence *evidence, struct finding *finding)
+{
+	const struct process *process = evidence->process;
+	const struct open_pause *open = &process->open_pause;
+	const struct quantity length = units_duration((double)open->ns);
+
+	if (!open->ns)
+		return false;
+	finding->cost = outside_share(evidence, open->ns);
+	if (process->exited)
+		finding_say(finding, "PID %u %s %s into a pause", process->pid,
+			    process->was_oom_killed ? "was killed for memory" : "exited",
+			    length.text);
+	else
+		finding_say(finding, "PID %u has been in one pause for %s or more", process->pid,
+			    length.text);
+	if (strcmp(open->name, UNKNOWN_NAME) != 0)
+		g_string_append_printf(finding->summary, ": %s", open->name);
+	g_string_append_c(finding->summary, '.');
+	finding_advise(finding,
+		       process->exited
+			       ? "Look for a failed health check, a hung finalizer or paging."
+			       : "Look for paging, or take a native stack of each thread.");
+	return true;
+}
+
 /* A thread that was late because it was held up is not the cause. */
 static bool outside_is_blamed(const struct explanation *explanation, enum activity activity)
 {

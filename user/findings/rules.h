@@ -14,8 +14,8 @@ bool rules_by_cycles(const struct evidence *evidence, struct finding *finding, c
 finding_rule rules_leak, rules_heap_at_limit, rules_unexplained;
 
 /* In outside.c. */
-finding_rule rules_blocked_call, rules_blocked_disk, rules_paging, rules_stopped, rules_late_thread,
-	rules_cpu_limit, rules_cpu_contention, rules_off_cpu;
+finding_rule rules_open_pause, rules_blocked_call, rules_blocked_disk, rules_paging, rules_stopped,
+	rules_late_thread, rules_cpu_limit, rules_cpu_contention, rules_off_cpu;
 
 /* Where rules_blocked_call() holds: whether the call writes. */
 bool rules_is_log_blocked(const struct evidence *evidence);

@@ -15,7 +15,8 @@ struct cost {
 	u64 observed_ns; /* summed over the processes, apart from idle ones */
 	u64 paused_ns;	 /* wall time */
 	u64 stalled_ns;	 /* wall time, summed over threads */
-	double paused_share, stalled_share;
+	u64 open_ns;	 /* in pauses that have not ended, which no other time here includes */
+	double paused_share, stalled_share, open_share;
 	double wait_ns[WAITS]; /* of a request that arrives at random */
 	bool has_gc_cpu;
 	u64 gc_cpu_ns, process_cpu_ns; /* CPU time, summed over threads */

@@ -35,14 +35,19 @@ struct group *group_new(GPtrArray *processes, bool of_totals)
 	g_autofree double *cpus = g_new(double, processes->len);
 	struct group *group = g_new0(struct group, 1);
 	double worst = -1, busiest = 0;
+	u64 open_ns = 0;
 
 	group->processes = g_ptr_array_ref(processes);
 	group->is_idle = g_new0(bool, processes->len);
 	figures_init(&group->figures);
 	for (guint i = 0; i < processes->len; i++) {
 		const struct figures *figures = group_figures(processes->pdata[i], of_totals);
-		const struct cost cost = cost_without_wait(figures);
+		const struct process *process = processes->pdata[i];
+		struct cost cost = cost_without_wait(figures);
 
+		cost.open_ns = MIN(process->open_pause.ns, figures->observed_ns);
+		cost_set_shares(&cost);
+		open_ns += cost.open_ns;
 		severities[i] = cost_severity(&cost);
 		cpus[i] = (double)cost.process_cpu_ns / (double)MAX(cost.observed_ns, 1);
 		busiest = fmax(busiest, cpus[i]);
@@ -66,6 +71,8 @@ struct group *group_new(GPtrArray *processes, bool of_totals)
 	}
 	group->figures.process_cpu_ns -= group_cpu_untold(processes, of_totals);
 	group->cost = cost_of(&group->figures);
+	group->cost.open_ns = open_ns;
+	cost_set_shares(&group->cost);
 	return group;
 }
 

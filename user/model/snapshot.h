@@ -15,7 +15,7 @@ struct pod_names {
 	char namespace[64], pod[254], container[64];
 };
 
-/* The longest that has gone on for a second, with gcbpf.h. */
+/* The longest pause or other stop that has gone on for a second, or had when its process exited. */
 struct open_pause {
 	u64 ns; /* so far; 0 if there is none */
 	char name[NAME_SIZE];

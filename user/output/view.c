@@ -318,15 +318,13 @@ static void view_append_pauses(GString *out, const struct style *style, const st
 /* What is wrong with any of the processes, though it be in no service that is shown. */
 static void view_append_alerts(GString *out, const struct style *style, const GPtrArray *processes)
 {
-	const struct process *killed = NULL, *paused = NULL;
+	const struct process *killed = NULL;
 	g_autofree char *unreliable = NULL, *text = NULL;
 	guint kills = 0;
 
 	array_for_each(struct process, process, processes) {
 		killed = process->was_oom_killed ? process : killed;
 		kills += process->was_oom_killed;
-		if (process->open_pause.ns > (paused ? paused->open_pause.ns : 0))
-			paused = process;
 		if (!unreliable && (unreliable = view_unreliable(process))) {
 			g_autofree char *named =
 				g_strdup_printf("%s: %s", snapshot_title(process).text, unreliable);
@@ -334,15 +332,6 @@ static void view_append_alerts(GString *out, const struct style *style, const GP
 			style_append_line(out, style, TONE_ALERT, 0,
 					  processes->len > 1 ? named : unreliable);
 		}
-	}
-	if (paused) {
-		g_autofree char *open =
-			g_strdup_printf("%s began a pause %s ago that has not ended: %s",
-					snapshot_title(paused).text,
-					units_duration((double)paused->open_pause.ns).text,
-					paused->open_pause.name);
-
-		style_append_line(out, style, TONE_ALERT, 0, open);
 	}
 	if (!killed || processes->len == 1)
 		return;
@@ -365,8 +354,9 @@ static void view_append_caveats(GString *out, const struct style *style, const s
 		style_add_phrase(phrases, "%s went unobserved before gcbpf could attach",
 				 units_duration((double)unobserved_ns).text);
 	if (gaps[GAP_UNMATCHED])
-		style_add_phrase(phrases, "%s unmatched begins or ends were left out",
-				 units_count(gaps[GAP_UNMATCHED]).text);
+		style_add_phrase(
+			phrases, "%s unmatched %s left out", units_count(gaps[GAP_UNMATCHED]).text,
+			gaps[GAP_UNMATCHED] == 1 ? "begin or end was" : "begins or ends were");
 	if (gaps[GAP_TOO_DEEP])
 		style_add_phrase(phrases, "%s spans nested too deep to show",
 				 units_count(gaps[GAP_TOO_DEEP]).text);

@@ -174,11 +174,14 @@ static void replay_tally(struct replay *replay, const struct restore *restore,
 			      &process->recent);
 		if (tally->vitals)
 			restore_vitals(restore, tally->vitals, &process->vitals);
+		restore_open_pause(restore, tally, &process->open_pause);
 		process->is_past = false;
 		if (replay->client->tally)
 			replay->client->tally(replay->client->context, process, start_ns);
 		figures_merge(&process->total, &process->recent);
 		figures_empty(&process->recent);
+	} else if (tally->open_pause_ns < process->open_pause.ns) {
+		process->open_pause.ns = 0; /* it ended after the range, and counts as any other */
 	}
 	/* Totals are the last word on a process. */
 	if (tally->totals && replay->is_whole &&

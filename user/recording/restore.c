@@ -371,6 +371,14 @@ void restore_tally(const struct restore *restore, const Recording__Tally *tally,
 	restore_rows(restore, tally->rows, tally->n_rows, share, figures);
 }
 
+void restore_open_pause(const struct restore *restore, const Recording__Tally *tally,
+			struct open_pause *open)
+{
+	open->ns = tally->open_pause_ns;
+	if (open->ns)
+		restore_copy(open->name, NAME_SIZE, restore->strings[tally->open_pause_name]);
+}
+
 void restore_vitals(const struct restore *restore, const Recording__Vitals *item,
 		    struct vitals *vitals)
 {

@@ -25,6 +25,8 @@ void restore_events(const struct restore *restore, u64 from_ns, u64 to_ns, event
 void restore_tally(const struct restore *restore, const Recording__Tally *tally, double share,
 		   struct figures *figures);
 
+void restore_open_pause(const struct restore *restore, const Recording__Tally *tally,
+			struct open_pause *open);
 void restore_vitals(const struct restore *restore, const Recording__Vitals *item,
 		    struct vitals *vitals);
 

@@ -160,6 +160,9 @@ void tally_add(struct builder *builder, struct process *process, u64 end_ns,
 	tally->throttled_ns = recent->throttled_ns;
 	tally->tells_gc_cpu = recent->tells_gc_cpu;
 	tally->was_oom_killed = process->was_oom_killed;
+	tally->open_pause_ns = process->open_pause.ns;
+	if (process->open_pause.ns)
+		tally->open_pause_name = builder_string(builder, process->open_pause.name);
 	tally->vitals = tally_vitals(builder, &process->vitals);
 	tally->live = tally_live(builder, process, &tally->n_live);
 	tally->counts_sizes = recent->sizes != NULL;

@@ -149,8 +149,9 @@ static bool verify_tally(const Recording__Block *block, const Recording__Tally *
 		if (!verify_span_total(block, totals->spans[i], tally->process))
 			return false;
 	return tally->process < block->n_processes &&
-	       (tally->observed_ns | tally->process_cpu_ns | tally->gc_cpu_ns) <
-		       FORMAT_TIME_LIMIT &&
+	       (tally->observed_ns | tally->process_cpu_ns | tally->gc_cpu_ns |
+		tally->open_pause_ns) < FORMAT_TIME_LIMIT &&
+	       (!tally->open_pause_ns || tally->open_pause_name < block->n_strings) &&
 	       (!tally->vitals || verify_vitals(block, tally->vitals)) &&
 	       verify_groups(tally->sizes, tally->n_sizes, 3, GCBPF_EVENTS * GCBPF_SIZE_CLASSES) &&
 	       verify_rows(block, tally->rows, tally->n_rows, true) &&

@@ -305,7 +305,7 @@ void planner_run(struct plan *plan, int fd, const char *debug_folder, unsigned i
 		planner.probes = usdt_probes(planner.image);
 		plan->segments = *image_segments(planner.image);
 		plan->may_load_code = planner_may_load_code(planner.image);
-		if (classes & (CLASS_CHUNKS | CLASS_TYPES))
+		if (classes & (CLASS_CHUNKS | CLASS_TYPES | CLASS_CLOCK))
 			image_notes(planner.image, ".note.gcbpf", planner_read_registry_note, plan);
 		for (u8 index = 1; (planner.table = runtime = runtime_at(index)); index++)
 			if (plan->runtime_count < PLAN_RUNTIMES && runtime->recognise(&planner))

@@ -19,6 +19,7 @@ struct sampler {
 	struct vitals vitals;
 	struct walk_parameters parameters; /* for what its walks cannot know from the file */
 	bool is_starting; /* so the parameters are not yet known, and it is called again soon */
+	bool is_stopped;  /* for a pause or another stop, if it can tell */
 	bool tells_gc_cpu;
 	u64 gc_cpu_ns;	      /* so far, from any origin; it never falls */
 	double running_share; /* as in struct threads, of those that collect; 0 if unknown */

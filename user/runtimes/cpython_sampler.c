@@ -12,6 +12,7 @@ enum {
 	FACT_ENABLED,
 	FACT_GENERATIONS,
 	FACT_LONG_LIVED,
+	FACT_COLLECTING,
 	FACT_COLLECTOR,
 };
 
@@ -23,8 +24,8 @@ enum {
 
 /* Offsets in struct _gc_runtime_state, up to a version. */
 static const struct state {
-	u8 minor, enabled, generations, long_lived_total;
-} states[] = {{13, 12, 24, 224}, {14, 12, 24, 240}, {15, 0, 8, 152}};
+	u8 minor, enabled, generations, long_lived_total, collecting;
+} states[] = {{13, 12, 24, 224, 200}, {14, 12, 24, 240}, {15, 0, 8, 152}};
 
 struct generation {
 	u64 list[2];
@@ -52,6 +53,8 @@ void cpython_sampler_plan(struct planner *planner, const struct cpython_layout *
 	facts[FACT_NEXT] = layout->interpreter.next;
 	facts[FACT_ENABLED] = state + inside->enabled;
 	facts[FACT_GENERATIONS] = state + inside->generations;
+	if (inside->collecting && !layout->is_free_threaded)
+		facts[FACT_COLLECTING] = state + inside->collecting;
 	/* A free-threaded collection counts them up from zero as it goes. */
 	if (facts[FACT_COLLECTOR] != GENERATIONAL)
 		planner_note_unavailable(planner, "live objects",
@@ -85,7 +88,7 @@ void cpython_sampler_run(struct sampler *sampler)
 	const u64 *facts = sampler->facts;
 	const u64 interpreter = facts[FACT_GENERATIONS] ? cpython_sampler_find_main(sampler) : 0;
 	struct generation generations[GENERATIONS];
-	u32 enabled;
+	u32 enabled, collecting;
 
 	g_strlcpy(sampler->vitals.collector, collectors[MIN(facts[FACT_COLLECTOR], FREE_THREADED)],
 		  VITALS_NAME);
@@ -100,6 +103,10 @@ void cpython_sampler_run(struct sampler *sampler)
 		vitals_set(&sampler->vitals, thresholds[i], generations[i].threshold,
 			   SETTING_NUMBER);
 	vitals_set(&sampler->vitals, "gc.isenabled", enabled, SETTING_NUMBER);
+	sampler->is_stopped = facts[FACT_COLLECTING] &&
+			      sampler_read(sampler->pid, interpreter + facts[FACT_COLLECTING],
+					   &collecting, sizeof(collecting)) &&
+			      collecting == 1;
 	if (facts[FACT_LONG_LIVED])
 		sampler_read(sampler->pid, interpreter + facts[FACT_LONG_LIVED],
 			     &sampler->live_objects, sizeof(u64));

@@ -247,8 +247,11 @@ static void hotspot_sampler_tell_settings(struct vitals *vitals, struct flag *fl
 void hotspot_sampler_run(struct sampler *sampler)
 {
 	struct state *state = sampler_state(sampler, sizeof(*state));
+	const u64 safepoint = sampler->facts[HOTSPOT_FACT_SAFEPOINT];
 	struct flag flags[WANTED];
 
+	sampler->is_stopped =
+		safepoint && (u32)hotspot_tables_word(sampler->pid, sampler->bias + safepoint);
 	if (!state->has_searched)
 		hotspot_sampler_search(sampler, state);
 	if (sampler->facts[HOTSPOT_FACT_VERSION] == 8 && !state->has_chosen_threads)

@@ -33,7 +33,7 @@ static const char *const exports[TABLES][EXPORTS] = {
 		       "gHotSpotVMIntConstantEntryNameOffset",
 		       "gHotSpotVMIntConstantEntryValueOffset"},
 };
-#define FACT(table, export) (HOTSPOT_FACT_VERSION + 1 + (table)*EXPORTS + (export))
+#define FACT(table, export) (HOTSPOT_FACT_SAFEPOINT + 1 + (table)*EXPORTS + (export))
 
 /* Thousands of entries and names lie in a few dozen pages. */
 struct reader {
@@ -46,6 +46,8 @@ void hotspot_tables_plan(struct planner *planner)
 {
 	struct symbol symbol;
 
+	if (image_symbol(planner->image, "_ZN20SafepointSynchronize6_stateE", &symbol))
+		planner->runtime->facts[HOTSPOT_FACT_SAFEPOINT] = symbol.address;
 	for (int table = 0; table < TABLES; table++)
 		for (int i = 0; i < EXPORTS && exports[table][i]; i++)
 			if (image_symbol(planner->image, exports[table][i], &symbol))

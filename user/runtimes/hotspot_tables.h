@@ -9,7 +9,9 @@
 #include "resolve/sampler.h"
 
 #define HOTSPOT_MOST_ENTRIES 4096 /* over twice those of any table */
-#define HOTSPOT_FACT_VERSION 0	  /* the tables have the other facts */
+#define HOTSPOT_FACT_VERSION 0
+#define HOTSPOT_FACT_SAFEPOINT \
+	1 /* the address of its state, or 0; the tables have the other facts */
 
 void hotspot_tables_plan(struct planner *planner);
 

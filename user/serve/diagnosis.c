@@ -24,10 +24,13 @@ static const struct process *diagnosis_subject(const GPtrArray *processes)
 {
 	const struct process *subject = NULL;
 
-	array_for_each(struct process, process, processes)
+	array_for_each(struct process, process, processes) {
+		if (!process->exited && process->open_pause.ns)
+			return process;
 		if (!subject || subject->exited ||
 		    (!process->exited && process->vitals.rss > subject->vitals.rss))
 			subject = process;
+	}
 	return subject;
 }
 

@@ -28,7 +28,7 @@ struct target {
 	struct service_names *names; /* or NULL; see labels.h */
 	struct event *names_due;
 	struct job *names_job;
-	u64 born_ns, observed_until_ns, exited_ns;
+	u64 born_ns, execed_ns, observed_until_ns, exited_ns;
 	u64 observed_since_ns; /* 0 until a drain */
 	bool is_named;	       /* by -p, or as the command */
 	bool is_held;

@@ -124,6 +124,10 @@ static void sample_on_read(struct job *job)
 	const struct timeval wait = clock_timeval(wait_ns);
 
 	sample->job = NULL;
+	if (!sampler->is_stopped)
+		sample->instance->stopped_since_ns = 0;
+	else if (!sample->was_read)
+		sample->instance->stopped_since_ns = clock_now_ns();
 	if (!sample->was_read)
 		config->changed(config->context);
 	sample->was_read = true;

@@ -51,6 +51,7 @@ void target_note_exec(struct target *target, bool links_are_dead, u64 time_ns)
 	labels_forget(target);
 	target_take_stand_in(target, 0);
 	target->has_execed = true;
+	target->execed_ns = time_ns;
 	target->exe_inode = exe ? exe->identity.inode : 0;
 	target->new_code_ns = 0;
 	target_note_new_code(target, time_ns);

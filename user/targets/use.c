@@ -61,6 +61,18 @@ static u64 use_bias(const struct use *use)
 	return 0;
 }
 
+bool use_has_watched(const struct use *use, u8 runtime, u64 since_ns)
+{
+	const struct plan *plan = use->file->plan;
+
+	if (!plan || use->file->state != FILE_READY || use->since_ns > since_ns)
+		return false;
+	for (u32 i = 0; i < plan->runtime_count; i++)
+		if (plan->runtimes[i].index == runtime)
+			return true;
+	return false;
+}
+
 static int use_count_facts(const struct use *use, u32 runtime)
 {
 	const struct plan *plan = use->file->plan;

@@ -31,6 +31,9 @@ struct use {
 /* Returns whether it has to wait. Its target is woken when that may be over. */
 bool use_advance(struct use *use);
 
+/* Whether it has had probes of that runtime all the time since then. */
+bool use_has_watched(const struct use *use, u8 runtime, u64 since_ns);
+
 /* Removes its probes. */
 void use_close(struct use *use);
 void use_free(struct use *use);

@@ -19,6 +19,7 @@
 #include "resolve/runtime.h"
 #include "targets/notices.h"
 #include "targets/sample.h"
+#include "targets/unended.h"
 
 #define POLL_NS (50 * NS_PER_MS)
 /* Counters that are later than this go into the next interval, if there is one. */
@@ -191,10 +192,8 @@ static void drain_close_target(struct drain *drain, struct target *target)
 			    target->exited_ns);
 		stacks_forget_old(instance);
 		process->exited = is_over;
-		/* At an exit the kernel side has counted it. */
-		if (target->exited_ns || !target->counters)
-			process->open_pause.ns = 0;
-		process->recent.gaps[GAP_UNMATCHED] += drain->is_final && process->open_pause.ns;
+		process->recent.gaps[GAP_UNMATCHED] +=
+			drain->is_final && !target->exited_ns && process->open_pause.ns;
 		if (is_over || drain->is_final)
 			events_close_instance(drain->events, instance);
 	}
@@ -257,6 +256,8 @@ static void drain_on_names_due(evutil_socket_t fd, short what, void *context)
 	}
 	kernel_drain_rows(drain->kernel, drain_on_row, drain);
 	after = targets_list(drain->config.targets);
+	unended_review(drain->config.targets, after,
+		       MIN(drain->swapped_ns, kernel_stopped_ns(drain->kernel)));
 	array_for_each(struct target, target, after)
 		drain_close_target(drain, target);
 	targets_review(drain->config.targets, drain->swapped_ns);
@@ -301,7 +302,7 @@ static void drain_on_counters_due(evutil_socket_t fd, short what, void *context)
 		struct instance *instance = members_find_instance(target, header);
 
 		if (target->counters && instance)
-			counters_apply(target->counters, instance->process);
+			counters_apply(target->counters, &instance->process->recent);
 		if (target->state == TARGET_EXITED)
 			target->state = TARGET_DRAINED;
 	}
