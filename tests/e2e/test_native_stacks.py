@@ -2,6 +2,7 @@
 import collections
 import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -155,3 +156,17 @@ def test_a_hook_on_go_has_go_names(run):
                   if process["runtime"] == "custom")
     assert by_names(process, False, 9) == {
         "main.small < main.allocate < main.main < runtime.main < runtime.goexit": 3}
+
+
+def test_ending_does_not_wait_for_the_scan_of_a_new_process(run):
+    program = c_program("sandboxed.c")
+    for _ in range(8):
+        tracer = run.trace("--exe", program, "--json")
+        tracer.send_signal(signal.SIGSTOP)
+        target = run.target(program)
+        target.ask()
+        tracer.send_signal(signal.SIGINT)
+        tracer.send_signal(signal.SIGCONT)
+        tracer.wait(9)  # it would give names ten seconds
+        assert tracer.finish().process["pauses"]["count"] == 1
+        target.finish()

@@ -17,7 +17,8 @@ void target_note_new_code(struct target *target, u64 since_ns)
 {
 	if (!target->new_code_ns)
 		target->new_code_ns = since_ns;
-	if (!target->code.stale_since_ns && target->state < TARGET_EXITED)
+	if (!target->code.stale_since_ns && target->state < TARGET_EXITED &&
+	    !target->targets->is_stopped)
 		target->code.stale_since_ns = MAX(since_ns, 1);
 	target->needs_scan = true;
 	if (target->state != TARGET_BLOCKED && target->state < TARGET_EXITED)

@@ -163,6 +163,7 @@ void targets_stop(struct targets *targets)
 		if (target->is_held)
 			kill((pid_t)target->pid, SIGCONT);
 		target->is_held = false;
+		target->code.stale_since_ns = 0; /* no scan will come for its frames to wait for */
 	}
 }
 
