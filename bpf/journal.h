@@ -199,24 +199,32 @@ VERIFIED_ONCE u32 journal_choose(struct journals *journals)
 	return oldest;
 }
 
-/* Takes the next phase and its end, if it holds nothing and only has to be counted. */
-static __always_inline bool journal_take_leaf(struct header_thread *header, struct journal *journal,
-					      u64 begin_ns)
+/* Takes the next phases with their ends, while they hold nothing and only have to be counted. */
+static __always_inline bool journal_take_leaves(struct header_thread *header,
+						struct journal *journal, u64 begin_ns)
 {
-	const struct gcbpf_entry *begin = &journal->copies[journal->at % JOURNAL_COPIES];
-	const struct gcbpf_entry *end = &journal->copies[(journal->at + 1) % JOURNAL_COPIES];
-	const u64 duration_ns = journal_span_ns(end->ticks - begin->ticks);
+	struct frame *parent = shortcut_find_parent(&header->thread);
 	struct journals *journals = &header->journals;
+	const u32 first = journal->at;
 
-	if (journals->has_several || journal->at + 1 >= journal->copied ||
-	    (u8)end->place != GCBPF_ENTRY_PHASE_END ||
-	    duration_ns > journals->hit.now_ns - begin_ns ||
-	    !shortcut_phase(&header->thread, begin->first, duration_ns))
+	if (!parent || journals->has_several)
 		return false;
-	journals->replayed_ns += duration_ns;
-	journal->at += 2;
-	journal->next += 2;
-	return true;
+	for (u32 i = 0; i < JOURNAL_COPIES / 2 && journal->at + 1 < journal->copied; i++) {
+		const struct gcbpf_entry *begin =
+			&journal->copies[state_index(journal->at, JOURNAL_COPIES - 1)];
+		const u64 duration_ns = journal_span_ns(begin[1].ticks - begin->ticks);
+
+		if ((u8)begin->place != GCBPF_ENTRY_PHASE ||
+		    (u8)begin[1].place != GCBPF_ENTRY_PHASE_END ||
+		    duration_ns > journals->hit.now_ns - begin_ns ||
+		    !shortcut_phase(&header->thread, parent, begin->first, duration_ns))
+			break;
+		begin_ns += duration_ns;
+		journals->replayed_ns += duration_ns;
+		journal->at += 2;
+		journal->next += 2;
+	}
+	return journal->at != first;
 }
 
 static __always_inline u32 journal_after_taking(const struct journals *journals,
@@ -259,7 +267,8 @@ VERIFIED_ONCE u32 journal_next(struct header_thread *header)
 	time_ns = time_ns < journals->event_ns ? time_ns : journals->event_ns;
 	thread->code = journal->code;
 	thread->slots[SLOT_BIAS] = journal->bias;
-	if (is_current && kind == GCBPF_ENTRY_PHASE && journal_take_leaf(header, journal, time_ns))
+	if (is_current && kind == GCBPF_ENTRY_PHASE &&
+	    journal_take_leaves(header, journal, time_ns))
 		return journal_after_taking(journals, journal);
 	journal->at++;
 	journal->next++;

@@ -7,6 +7,7 @@
 #ifndef GCBPF_BPF_SHORTCUT_H
 #define GCBPF_BPF_SHORTCUT_H
 
+#include "hot_rows.h"
 #include "spans.h"
 
 static __always_inline bool shortcut_begin(struct thread *thread, const struct step *step)
@@ -34,8 +35,6 @@ static __always_inline bool shortcut_end(struct thread *thread, const struct ste
 	const struct frame *frame = &stack->frames[0];
 	const struct stop *stop = &thread->stop;
 	u64 duration_ns = thread->now_ns - frame->start_ns;
-	union row *row;
-	u32 bucket;
 
 	if (stack->depth != 1 || stack->dropped_spans || frame->tag != step->tag ||
 	    frame->runtime != state_runtime(thread) || frame->reentries || stop->stopping_ns ||
@@ -44,11 +43,10 @@ static __always_inline bool shortcut_end(struct thread *thread, const struct ste
 	    (thread->code.has_cycles && cycles_trigger(thread)) ||
 	    ((settings.streams & STREAM_PAUSES) && duration_ns >= settings.min_pause_ns))
 		return false;
-	bucket = bucket_of(duration_ns);
-	row = rows_find(thread, rows_what(frame->path, bucket / BUCKETS_PER_OCTAVE));
-	if (!row)
+	if (!hot_rows_add(thread, frame->path, duration_ns, frame->child_ns,
+			  spans_cpu_ns(thread, stack)))
 		return false;
-	commit_add(&row->span, bucket, duration_ns, frame->child_ns, spans_take_cpu(thread, stack));
+	spans_take_cpu(thread, stack);
 	stack->depth = 0;
 	thread->stop.open = false;
 	open_stops_hide(open_stops_owner(thread));
@@ -71,20 +69,14 @@ static __always_inline struct frame *shortcut_find_parent(struct thread *thread)
 	return parent;
 }
 
-static __always_inline bool shortcut_phase(struct thread *thread, u64 name_address, u64 duration_ns)
+static __always_inline bool shortcut_phase(struct thread *thread, struct frame *parent,
+					   u64 name_address, u64 duration_ns)
 {
 	const u64 name = operands_static_name(thread, name_address);
-	const u32 bucket = bucket_of(duration_ns);
-	struct frame *parent = shortcut_find_parent(thread);
-	union row *row;
 
-	if (!parent || name == NAME_UNKNOWN)
+	if (name == NAME_UNKNOWN ||
+	    !hot_rows_add(thread, state_mix(parent->path, name), duration_ns, 0, 0))
 		return false;
-	row = rows_find(thread,
-			rows_what(state_mix(parent->path, name), bucket / BUCKETS_PER_OCTAVE));
-	if (!row)
-		return false;
-	commit_add(&row->span, bucket, duration_ns, 0, 0);
 	parent->child_ns += duration_ns;
 	return true;
 }

@@ -146,13 +146,21 @@ static __always_inline void spans_open_stop(struct thread *thread)
 	open_stops_show_own(thread);
 }
 
-/*
- * The CPU time in the outermost span of a stack, which is ending. The open spans of other stacks
- * give up as much of it as they overlap, so that none is counted twice.
- */
-static __always_inline u64 spans_take_cpu(struct thread *thread, const struct stack *stack)
+/* The CPU time in the outermost span of a stack, which is ending. */
+static __always_inline u64 spans_cpu_ns(const struct thread *thread, const struct stack *stack)
 {
 	const u64 duration_ns = thread->now_ns - stack->frames[0].start_ns;
+	const s64 cpu_ns = (s64)(thread->cpu_now_ns - stack->thread_cpu_start_ns);
+
+	if (cpu_ns <= 0)
+		return 0;
+	return (u64)cpu_ns < duration_ns ? (u64)cpu_ns : duration_ns;
+}
+
+/* The same. The open spans of other stacks give up what they overlap, so none is counted twice. */
+static __always_inline u64 spans_take_cpu(struct thread *thread, const struct stack *stack)
+{
+	const u64 cpu_ns = spans_cpu_ns(thread, stack);
 	const s64 taken_ns = (s64)(thread->cpu_now_ns - stack->thread_cpu_start_ns);
 
 	if (taken_ns <= 0)
@@ -163,7 +171,7 @@ static __always_inline u64 spans_take_cpu(struct thread *thread, const struct st
 		*start_ns = (s64)(thread->cpu_now_ns - *start_ns) > taken_ns ? *start_ns + taken_ns
 									     : thread->cpu_now_ns;
 	}
-	return (u64)taken_ns < duration_ns ? (u64)taken_ns : duration_ns;
+	return cpu_ns;
 }
 
 VERIFIED_ONCE int spans_push(struct thread *thread, const struct step *step, u8 type, u64 name)

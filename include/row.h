@@ -44,6 +44,15 @@ struct span_row {
 	u64 names[SPAN_DEPTH];
 };
 
+#define HOT_ROWS 256
+
+/* One thread's own row for a span, which user space adds up like any other. See bpf/hot_rows.h. */
+struct hot_row {
+	_Alignas(64) struct row_key key; /* `what` is zero if it is free */
+	u32 tid;
+	struct span_row span;
+};
+
 #define VALUE_BYTES 256
 #define VALUE_NUMBERS (VALUE_BYTES / 8)
 #define VALUE_STRINGS 8

@@ -174,6 +174,7 @@ static void host_load(struct settings chosen)
 	bpf_map_update_elem(&active_rows, &only, &only, BPF_ANY);
 	settings = chosen;
 	lost = 0;
+	memset(hot_rows, 0, sizeof(hot_rows));
 	memset(open_stops, 0, sizeof(open_stops));
 }
 

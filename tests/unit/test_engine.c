@@ -247,6 +247,27 @@ static void run_hit(const struct program *program, const struct hit *hit)
 	on_hook(registers);
 }
 
+/* Each goes into the row that it stands beside. */
+static void fold_hot_rows(void)
+{
+	for (const struct hot_row *hot = hot_rows[0]; hot < hot_rows[0] + HOT_ROWS; hot++) {
+		struct span_row *row =
+			hot->key.what ? bpf_map_lookup_elem(rows_active(), &hot->key) : NULL;
+
+		if (!row)
+			continue;
+		EXPECT(row->type == hot->span.type && row->depth == hot->span.depth &&
+		       !memcmp(row->names, hot->span.names, sizeof(row->names)));
+		row->sum_ns += hot->span.sum_ns;
+		row->child_ns += hot->span.child_ns;
+		row->thread_cpu_ns += hot->span.thread_cpu_ns;
+		rows_raise(&row->max_ns, hot->span.max_ns);
+		rows_raise(&row->inverted_min_ns, hot->span.inverted_min_ns);
+		for (u32 i = 0; i < BUCKETS_PER_OCTAVE; i++)
+			row->counts[i] += hot->span.counts[i];
+	}
+}
+
 static void run(const struct program *program, struct settings chosen)
 {
 	host_load(chosen);
@@ -256,6 +277,7 @@ static void run(const struct program *program, struct settings chosen)
 		if (!hit->is_lost)
 			run_hit(program, hit);
 	EXPECT(!lost);
+	fold_hot_rows();
 }
 
 static union row *row_of(u64 process, u64 what)

@@ -268,6 +268,18 @@ void kernel_swap_rows(struct kernel *kernel)
 	kernel_activate_rows(kernel);
 }
 
+static void kernel_drain_hot_rows(struct kernel *kernel, row_visitor *visit, void *context)
+{
+	struct hot_row *rows = kernel->object->bss->hot_rows[!(kernel->object->bss->epoch & 1)];
+
+	for (struct hot_row *hot = rows; hot < rows + HOT_ROWS; hot++) {
+		if (!hot->key.what)
+			continue;
+		visit(context, &hot->key, &(union row){.span = hot->span});
+		*hot = (struct hot_row){0};
+	}
+}
+
 void kernel_drain_rows(struct kernel *kernel, row_visitor *visit, void *context)
 {
 	g_autoptr(GArray) keys = g_array_new(false, false, sizeof(struct row_key));
@@ -295,6 +307,7 @@ void kernel_drain_rows(struct kernel *kernel, row_visitor *visit, void *context)
 				visit(context, key, &g_array_index(rows, union row, i));
 		}
 	}
+	kernel_drain_hot_rows(kernel, visit, context);
 }
 
 bool kernel_find_row(struct kernel *kernel, const struct row_key *key, union row *row)
