@@ -217,7 +217,8 @@ static int list_run(int argc, char **argv)
 		config->scope.kind = SCOPE_ALL;
 	if (scope_open(&config->scope)) {
 		listing.loop = event_base_new();
-		listing.files = files_new(&(struct files_config){listing.loop, config->classes});
+		listing.files = files_new(
+			&(struct files_config){listing.loop, tracer_choose_classes(config)});
 		listing.workers = workers_new(listing.loop, SCAN_LIMITS);
 		listing.out = g_string_new(NULL);
 		status = list_scope(&listing, &config->scope);

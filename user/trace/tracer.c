@@ -363,7 +363,7 @@ static void tracer_take_over_signals(struct tracer *tracer)
 	setrlimit(RLIMIT_NOFILE, &files);
 }
 
-static unsigned int tracer_choose_classes(const struct tracer_config *config)
+unsigned int tracer_choose_classes(const struct tracer_config *config)
 {
 	return config->classes | (config->explain ? CLASS_EXPLAINED : 0) |
 	       (config->streams & STREAM_SPANS ? CLASS_STREAMED : 0) |

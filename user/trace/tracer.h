@@ -51,4 +51,7 @@ void tracer_tick(struct tracer *tracer, void (*ticked)(void *context), void *con
 /* Ends tracing. The next tick is the final one. */
 void tracer_stop(struct tracer *tracer, bool failed);
 
+/* Those that the user chose, and those that follow from the rest of the configuration. */
+unsigned int tracer_choose_classes(const struct tracer_config *config);
+
 #endif
