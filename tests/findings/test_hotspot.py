@@ -120,8 +120,9 @@ def test_a_small_young_space(run, roll, version, collector):
 
 @wide
 def test_a_pause_goal_that_keeps_the_young_space_small(run, roll, version):
-    check(run, java("small_young_space", "churn", "G1", *heap(256), "-XX:MaxGCPauseMillis=1",
-                    version=version, rate=roll.randint(1500, 2000)))
+    """So many requests are in flight that no machine copies them within the goal."""
+    check(run, java("small_young_space", "crowded", "G1", *heap(256), "-XX:MaxGCPauseMillis=1",
+                    version=version, rate=roll.randint(1500, 2000), number=90))
 
 
 @wide

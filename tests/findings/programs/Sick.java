@@ -137,6 +137,9 @@ public class Sick {
 
         code = Sick.class.getResourceAsStream("Sick.class").readAllBytes();
         hold(Integer.parseInt(arguments[1]) * RECORDS_PER_MEGABYTE);
+        if (sickness.equals("crowded")) {
+            inFlight = new Record[number * 1000];
+        }
         if (sickness.equals("late")) {
             startChecksums(number * 1_000_000);
         }
