@@ -22,6 +22,8 @@ SIDE_BY_SIDE = """
     fleet/test_otlp
     fleet/test_clients fleet/test_serve fleet/test_top hardening/test_kill packaging/ unit/
 """.split()
+# Tests whose ids have one of these share a build folder, so `make test-wide` keeps them in turn.
+BUILDS = "arm64", "fuzz/", "packaging/"
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -29,6 +31,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if not item.nodeid.removeprefix("tests/").startswith(tuple(SIDE_BY_SIDE)):
             item.add_marker(pytest.mark.timed)
+        for build in (build for build in BUILDS if build in item.nodeid):
+            item.add_marker(pytest.mark.xdist_group(build.rstrip("/")))
 
 
 def pytest_sessionstart(session):

@@ -34,10 +34,13 @@ test-conda: ## test one conda-forge build of each main runtime (needs root and m
 	$(submake) all
 	$(PYTEST) -m ci --ignore tests/guests tests
 
+# These compare no times on this kernel, so they run side by side, once the others are done.
+test-wide: SLOW_FOLDERS = tests/guests tests/packaging tests/fuzz
 test-wide: ## run the tests on all conda-forge's runtimes and other kernels (needs root and micromamba)
 	$(call install_packages,test-* guest wide-*)
 	$(submake) all
-	$(PYTEST) -m wide tests
+	$(PYTEST) -m wide tests $(SLOW_FOLDERS:%=--ignore %); status=$$?; \
+		$(PYTEST) -m wide -n $$(nproc) --dist loadgroup $(SLOW_FOLDERS) && exit $$status
 
 # Reports go to files, since gcbpf's children would lose them. Most tests of --explain exercise only
 # the kernel side, and packages are built without sanitizers.
