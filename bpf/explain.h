@@ -54,9 +54,17 @@ VERIFIED_ONCE int explain_begin(struct thread *thread)
 /* The CPU time of the whole process, from an origin that holds while a pause is open. */
 VERIFIED_ONCE u64 explain_cpu_ns(u64 now_ns)
 {
-	struct process_account *process = account_of_process(bpf_get_current_task_btf());
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct process_account *process = account_of_process(task);
+	struct task_account *account = account_of_task(task);
 
-	return process ? account_cpu_ns(process, now_ns) : 0;
+	if (!process)
+		return 0;
+	/* Its return to the CPU may have gone unseen, and the next phase would then get that time.
+	 */
+	if (account && account->pause_ns == process->start_ns)
+		account_set_on_cpu(process, account, account->since_ns, true);
+	return account_cpu_ns(process, now_ns);
 }
 
 /* Returns the CPU time since `cpu_start_ns`. */
