@@ -15,6 +15,7 @@ SIDE_BY_SIDE = """
     e2e/test_churn e2e/test_cli e2e/test_clones e2e/test_counters e2e/test_damage e2e/test_figures
     e2e/test_gate.py e2e/test_header e2e/test_hooks e2e/test_neighbours e2e/test_output
     e2e/test_page e2e/test_record e2e/test_report e2e/test_rewrites e2e/test_span_cpu
+    e2e/test_open_pause
     e2e/test_headless e2e/test_journal e2e/test_live_heap e2e/test_screen e2e/test_stack_outputs
     e2e/test_spans.py::test_a_pause_past_32_bits e2e/test_untraceable e2e/test_vitals
     findings/

@@ -5,7 +5,7 @@ import pytest
 
 from support import injection
 from support.build import c_program
-from support.paths import PYTHON, ROOT
+from support.paths import PROGRAMS, PYTHON
 from support.processes import wait_for
 from support.prometheus import Server
 from support.recordings import gcbpf, only_process
@@ -37,16 +37,29 @@ class KeyedHeader(Header):
 
 
 class CPython:
-    name = "generation 0"
+    name = "generation 2"
+    source = """if True:
+        import gc
+        class Waiter:
+            def __del__(self):
+                input()
+        gc.disable()
+        while True:
+            print("ready", flush=True)
+            waiter = Waiter()
+            waiter.cycle = waiter
+            del waiter
+            input()
+            gc.collect()"""
 
     def __init__(self, run):
-        self.target = run.target(PYTHON, ROOT / "tests/programs/finalizers.py")
+        self.target = run.target(PYTHON, "-c", self.source)
 
     def hang(self):
-        self.target.say("1 4000")
+        self.target.say()
 
     def release(self):
-        self.target.hear()
+        self.target.ask()
 
 
 class HotSpot:
@@ -75,6 +88,13 @@ def await_open_pause(tracer):
                              if "open_pause" in process], "the open pause")[0]
 
 
+def hang_for_a_second(run, victim):
+    witness = run.trace("-p", victim.target.pid, "-i", "0.1", "--json")
+    victim.hang()
+    await_open_pause(witness)
+    witness.stop()
+
+
 def kinds(process):
     return [finding["kind"] for finding in process["findings"]]
 
@@ -101,8 +121,7 @@ def test_a_process_that_is_killed_in_it(run, kind):
     tracer = run.trace("-p", victim.target.pid, "-i", "600", "--json")
     recorder = run.trace("record", "-p", victim.target.pid, "-o", run.folder / "gc.rec")
     started = time.monotonic()
-    victim.hang()
-    time.sleep(2)
+    hang_for_a_second(run, victim)
     victim.target.kill()
     victim.target.wait()
     lasted_ns = (time.monotonic() - started) * SECOND
@@ -111,13 +130,14 @@ def test_a_process_that_is_killed_in_it(run, kind):
         assert SECOND <= process["open_pause"]["duration_ns"] <= lasted_ns
         assert process["open_pause"]["name"] == kind.name and kinds(process)[0] == "open_pause"
     assert f"s into a pause: {kind.name}." in gcbpf("report", run.folder / "gc.rec").stdout
+    assert "lack a pause" in gcbpf("report", run.folder / "gc.rec", "--budget", "paused=100%",
+                                   status=4).stdout
 
 
 @pytest.mark.parametrize("kind", [CPython, HotSpot])
 def test_one_that_began_before_the_tracer_came(run, kind):
     victim = kind(run)
-    victim.hang()
-    time.sleep(0.5)
+    hang_for_a_second(run, victim)
     tracer = run.trace("-p", victim.target.pid, "-i", "0.1", "--json")
     assert kinds(await_open_pause(tracer))[0] == "open_pause"
     victim.release()
@@ -150,7 +170,7 @@ def test_a_thread_that_has_exited_in_a_pause_holds_nothing_up(run, kind):
 
 
 def test_a_program_that_is_always_collecting_is_not_in_one_pause(run):
-    target = CPython(run).target
+    target = run.target(PYTHON, PROGRAMS / "finalizers.py")
     target.say("100000 20")
     process = run.gcbpf("-p", target.pid, "-d", 1.5, "-i", 600, "--json").finish().process
     assert process["pauses"]["count"] and "open_pause" not in process

@@ -88,7 +88,7 @@ GPtrArray *headline_wait(const struct cost *cost)
 	const struct quantity leading = units_duration(cost->wait_ns[first]);
 	GPtrArray *phrases = style_new_phrases();
 
-	if (cost->wait_ns[first] < 1)
+	if (cost->wait_ns[first] < 1 || cost->open_ns)
 		return phrases;
 	style_add_phrase(phrases, "1 request in %s waits %s or more%s", odds[first], leading.text,
 			 headline_burden(cost) == BURDEN_STALLS ? " for a pause" : "");

@@ -209,7 +209,9 @@ static void view_append_services(GString *out, const struct style *style, const 
 
 		if (group != view->group)
 			TABLE_ADD(table, headline_title(group).text,
-				  view_share(group->worst->tells_pauses, cost->paused_share).text,
+				  view_share(group->worst->tells_pauses,
+					     cost->paused_share + cost->open_share)
+					  .text,
 				  view_time((double)cost->stalled_ns).text,
 				  view_share(cost->has_gc_cpu && cost->process_cpu_ns,
 					     cost->gc_cpu_share)
@@ -305,7 +307,7 @@ static void view_append_pauses(GString *out, const struct style *style, const st
 				style_add_phrase(phrases, "p%g %s", percentiles[i], ns.text);
 		}
 		style_add_phrase(phrases, "max %s", units_duration((double)pauses.max_ns).text);
-	} else if (worst->tells_pauses) {
+	} else if (worst->tells_pauses && !worst->open_pause.ns) {
 		style_add_phrase(phrases,
 				 view->snapshot->final || worst->exited || worst->total.longest[0]
 					 ? "no pauses"

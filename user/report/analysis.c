@@ -137,6 +137,15 @@ void analysis_append_gaps(GString *out, const struct analysis *analysis)
 					       "%s%s lost %s events, which these figures lack.",
 					       space, source->name, units_count(source->lost).text);
 	}
+	array_for_each(struct process, process, analysis->snapshot->processes) {
+		if (!process->open_pause.ns)
+			continue;
+		g_string_append_printf(
+			out, "%sThese figures lack a pause of %s in %s, which did not end.",
+			out->len ? " " : "", units_duration((double)process->open_pause.ns).text,
+			snapshot_title(process).text);
+		break;
+	}
 }
 
 static bool analysis_replay(struct reading_pass *pass, FILE *file, const char *path)

@@ -61,6 +61,8 @@ static struct cost board_cost(const struct board_sample *sample)
 			    .gc_cpu_ns = sample->gc_cpu_ns,
 			    .process_cpu_ns = sample->process_cpu_ns};
 
+	/* An open pause that proves to have been abandoned is taken back. */
+	cost.paused_ns = MAX((s64)cost.paused_ns, 0);
 	cost_set_shares(&cost);
 	return cost;
 }
@@ -68,8 +70,12 @@ static struct cost board_cost(const struct board_sample *sample)
 static void board_advance(struct trend *trend, const struct process *process)
 {
 	const struct cost cost = cost_without_wait(&process->total);
-	struct board_sample total = {cost.observed_ns, cost.paused_ns, 0,
-				     cost.stalled_ns,  cost.gc_cpu_ns, cost.process_cpu_ns};
+	struct board_sample total = {cost.observed_ns,
+				     cost.paused_ns + process->open_pause.ns,
+				     0,
+				     cost.stalled_ns,
+				     cost.gc_cpu_ns,
+				     cost.process_cpu_ns};
 
 	array_for_each(struct span, span, process->total.spans->children)
 		total.pauses += span->type == SPAN_PAUSE ? span->stats.count : 0;

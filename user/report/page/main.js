@@ -48,6 +48,8 @@ function warnings(view) {
     ...(view.pid === undefined ? data.killed : view.oom_killed ? [view.title] : [])
       .map(title => `${title} was killed for memory by the kernel.`),
     view.unreliable,
+    view.open_pause &&
+      `These figures lack a pause of ${duration(view.open_pause.duration_ns)}, which did not end.`,
     ...data.recordings.map(source => source.caveat),
     data.lost > 0 && `${count(data.lost)} events were lost, and are missing from the time charts.`,
     view.unmatched > 0 && !view.unreliable &&
