@@ -1,6 +1,7 @@
 """The gate on real runs: it passes the same program again, and fails one that collects double."""
 import json
 import subprocess
+import time
 
 import pytest
 
@@ -8,6 +9,7 @@ from support.build import go_program, java_classes
 from support.paths import GCBPF, JDK, PROGRAMS, PYTHON
 
 PAIRS = 20
+ALWAYS_TOLD = 1.62  # the rise that docs/recordings.md promises to tell from noise
 COMMANDS = {
     "cpython": lambda: [PYTHON, PROGRAMS / "paced/paced.py"],
     "go": lambda: [go_program("paced/paced.go")],
@@ -19,13 +21,17 @@ COMMANDS = {
 
 
 def record(run, command, load, name):
+    """The recording, and the CPU time that the load took by the kernel's account."""
     path = run.folder / f"{name}.rec"
     target = run.target(*command)
     recorder = run.trace("record", "-p", target.pid, "-o", path)
+    its_clock = ~target.pid << 3 | 2
+    started = time.clock_gettime(its_clock)
     assert target.ask(load) == "done"
+    cpu = time.clock_gettime(its_clock) - started
     recorder.stop()
     target.finish()
-    return path
+    return path, cpu
 
 
 def outcome(before, after):
@@ -37,11 +43,18 @@ def outcome(before, after):
 @pytest.mark.wide
 @pytest.mark.parametrize("runtime", COMMANDS)
 def test_twenty_pairs(run, runtime):
+    """A shared host can double its speed between two runs, and twice the load then costs no more.
+    So a doubled run counts only if the program's own CPU time rose."""
     command, same, doubled = COMMANDS[runtime](), [], []
-    for pair in range(PAIRS):
-        before = record(run, command, 1, f"before{pair}")
-        same.append(outcome(before, record(run, command, 1, f"same{pair}")))
-        doubled.append(outcome(before, record(run, command, 2, f"doubled{pair}")))
+    for pair in range(3 * PAIRS):
+        if len(doubled) == PAIRS:
+            break
+        before, cpu = record(run, command, 1, f"before{pair}")
+        if pair < PAIRS:
+            same.append(outcome(before, record(run, command, 1, f"same{pair}")[0]))
+        after, doubled_cpu = record(run, command, 2, f"doubled{pair}")
+        if doubled_cpu > ALWAYS_TOLD * cpu:
+            doubled.append(outcome(before, after))
     print(f"{runtime}: {same.count('passed')} passed, {doubled.count('worse')} caught")
     assert same.count("passed") >= PAIRS - 1
     assert doubled == ["worse"] * PAIRS
