@@ -142,13 +142,14 @@ def test_a_deep_stack_says_that_it_is_cut(run, command):
 def test_samples_have_the_allocators_shares(run, command):
     triggers, own = traced(run, command, "allocate(100)")
     assert not explicit(triggers)
+    odds = sum(each["count"] for each in triggers) / sum(each["samples"] for each in triggers)
     for allocator in ("often", "seldom"):
         its = [trigger for trigger in triggers
                if allocator in (call["function"].split("#")[-1] for call in trigger["stack"])]
         count = sum(allocator in (call[0].split("#")[-1] for call in stack) for _, stack in own)
-        # A sample of weight w has a variance of w(w - 1), and the weights vary.
-        deviation = math.sqrt(sum(each["count"] * (each["count"] / each["samples"] - 1)
-                                  for each in its))
+        # At odds of w, a collection adds a variance of w - 1. Going by the allocator's own samples
+        # would narrow the bound just when they are too few.
+        deviation = math.sqrt(count * (odds - 1))
         assert count > 5
         assert abs(sum(each["count"] for each in its) - count) <= 6 * deviation + 0.05 * count
 
