@@ -60,8 +60,7 @@ VERIFIED_ONCE u64 explain_cpu_ns(u64 now_ns)
 
 	if (!process)
 		return 0;
-	/* Its return to the CPU may have gone unseen, and the next phase would then get that time.
-	 */
+	/* Its return to the CPU may have gone unseen. The next phase would get that time. */
 	if (account && account->pause_ns == process->start_ns)
 		account_set_on_cpu(process, account, account->since_ns, true);
 	return account_cpu_ns(process, now_ns);

@@ -25,17 +25,15 @@ static __always_inline void hot_rows_claim(struct hot_row *hot, const struct thr
 }
 
 /* False, with nothing added, if it is the first of its kind since the swap. */
-static __always_inline bool hot_rows_add(struct thread *thread, u64 path, u64 duration_ns,
+static __always_inline bool hot_rows_add(const struct thread *thread, u64 path, u64 duration_ns,
 					 u64 child_ns, u64 thread_cpu_ns)
 {
 	const u32 bucket = bucket_of(duration_ns), octave = bucket / BUCKETS_PER_OCTAVE;
 	const u64 what = rows_what(path, octave);
-	struct hot_row *hot;
+	struct hot_row *hot =
+		&hot_rows[epoch & 1][((path >> 32) + octave + thread->tid) % HOT_ROWS];
 	union row *row;
 
-	if (!thread)
-		return false;
-	hot = &hot_rows[epoch & 1][((path >> 32) + octave + thread->tid) % HOT_ROWS];
 	if (hot->key.what == what && hot->tid == thread->tid &&
 	    hot->key.process == thread->identity && !thread->is_goroutine) {
 		hot->span.counts[bucket % BUCKETS_PER_OCTAVE]++;

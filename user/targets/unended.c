@@ -36,11 +36,12 @@ static bool unended_is_watched(const struct target *target, u8 runtime, u64 sinc
 /* A runtime may stop the world to exit, which can take long with a large heap. */
 static bool unended_is_real(const struct target *target, const struct open_stop *stop)
 {
+	if (!unended_is_watched(target, stop->process & IDENTITY_RUNTIME_MASK, stop->start_ns))
+		return false;
 	if (target->exited_ns)
 		return stop->type == SPAN_PAUSE;
-	return unended_is_watched(target, stop->process & IDENTITY_RUNTIME_MASK, stop->start_ns) &&
-	       (stop->owner > G_MAXUINT32 ||
-		!tgkill((pid_t)target->pid, (pid_t)(stop->owner / FAMILIES), 0) || errno != ESRCH);
+	return stop->owner > G_MAXUINT32 ||
+	       !tgkill((pid_t)target->pid, (pid_t)(stop->owner / FAMILIES), 0) || errno != ESRCH;
 }
 
 /* Returns whether it is to be looked at again. */
