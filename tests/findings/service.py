@@ -8,6 +8,7 @@ leak        each request keeps AMOUNT objects
 buffers     each takes AMOUNT bytes outside the heap
 arrays      each makes an array of AMOUNT bytes
 finalizers  each leaves objects for their finalizers to close
+scattered   what it holds is slow to mark
 cycles      each leaves AMOUNT cycles of references
 """
 import pytest

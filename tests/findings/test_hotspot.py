@@ -82,7 +82,7 @@ def test_metaspace(run, roll, version, culprit):
 @each_collector("Serial", "Parallel", "G1")
 def test_finalizers(run, roll, version, collector):
     check(run, java("finalizers", "finalizers", collector, *heap(512), "-Xmn24m", version=version,
-                    number=roll.randint(10000, 14000), culprit="finalize()", seconds=4))
+                    number=roll.randint(16000, 20000), culprit="finalize()", seconds=4))
 
 
 @wide

@@ -33,7 +33,7 @@ def test_buffers(run, roll, version):
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_small_young_space(run, roll, version):
-    check(run, case(version, "small_young_space", rate=500, basket=roll.randint(5000, 8000),
+    check(run, case(version, "small_young_space", rate=500, basket=roll.randint(8000, 10_000),
                     linger=1, flags=("--max-semi-space-size=4",), seconds=4))
 
 
@@ -60,7 +60,7 @@ def test_a_small_heap(run, roll, version):
     check(run, case(version, "small_heap", kept=kept, basket=roll.randint(3000, 4000), linger=50,
                     flags=(f"--max-old-space-size={kept * OBJECT_BYTES // 600_000}",
                            "--max-semi-space-size=16"),
-                    seconds=8))
+                    fault="scattered", seconds=8))
 
 
 @pytest.mark.parametrize("version", service.wide("system", 24))

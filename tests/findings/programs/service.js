@@ -12,6 +12,13 @@ function make(count) {
 const catalogue = Array.from({length: KEPT / 1000}, () => make(1000));
 const recent = new Array(LINGER + 1);
 
+// As after a long life, neighbours in the catalogue lie far apart, and marking misses the caches.
+for (let i = 0; FAULT === 'scattered' && i < KEPT; i++) {
+  const [one, other] = [i, i * 7919].map(at => catalogue[at % catalogue.length]);
+  const [here, there] = [Math.floor(i / catalogue.length) % 1000, i % 997];
+  [one[here], other[there]] = [other[there], one[here]];
+}
+
 function tidyUp() {
   gc();
 }
