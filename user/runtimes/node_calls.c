@@ -325,8 +325,9 @@ void node_stacks_name_deno(struct naming *naming)
 	static const char *const compiled[] = {".ts", ".mts", ".cts", ".tsx", ".jsx"};
 
 	node_stacks_name(naming);
-	for (struct named_call *call = naming->calls; call < naming->calls + naming->call_count;
-	     call++) {
+	for (u32 at = 0; at < naming->call_count; at++) {
+		struct named_call *call = &naming->calls[at];
+
 		call->is_library |= g_str_has_prefix(call->file, "ext:") ||
 				    g_str_has_prefix(call->file, "https://") ||
 				    strstr(call->file, "/deno/npm/");
