@@ -11,6 +11,8 @@ from support.paths import CACHE
 pytestmark = pytest.mark.wide
 
 EXPLAIN = "tests/e2e/test_explain.py"
+LIVE_HEAP = ("tests/e2e/test_live_heap.py::"
+             "test_a_steady_heap_reads_steady_and_a_leak_has_its_slope")
 # What these test is the same on any kernel: reading recordings, speaking HTTP, and gcbpf's memory.
 LEFT_TO_THE_HOST = [
     *(f"e2e/test_{name}" for name in ("churn", "clones", "damage", "gate", "gate_runs", "musl",
@@ -47,6 +49,8 @@ def test_end_to_end(tmp_path, series):
         # Emulated traps are too slow to compare totals.
         "--deselect=tests/fleet/test_serve.py::test_each_scrape_is_fresh_and_exact",
         "--deselect=tests/e2e/test_journal.py::test_cpu_of_pauses_whose_begins_do_not_trap",
+        # Ten runtimes at once cannot keep their pace on one emulated CPU.
+        *(f"--deselect={LIVE_HEAP}[{group}]" for group in ("generational", "newer")),
         *(f"--ignore=tests/{name}.py" for name in LEFT_TO_THE_HOST)))
 
 
