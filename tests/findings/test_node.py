@@ -33,7 +33,7 @@ def test_buffers(run, roll, version):
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_small_young_space(run, roll, version):
-    check(run, case(version, "small_young_space", rate=500, basket=roll.randint(8000, 10_000),
+    check(run, case(version, "small_young_space", rate=1000, basket=roll.randint(5000, 8000),
                     linger=1, flags=("--max-semi-space-size=4",), seconds=4))
 
 

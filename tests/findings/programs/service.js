@@ -36,7 +36,9 @@ function serve(number) {
   const due = performance.now() + 1000 / RATE;
   handle(number);
   if (number === LINGER + RATE / 2) console.log('ready');
-  setTimeout(serve, Math.max(due - performance.now(), 0), number + 1);
+  // Timers come only every 2 ms or so.
+  if (RATE > 500 && number % 2) serve(number + 1);
+  else setTimeout(serve, Math.max(due - performance.now(), 0), number + 1);
 }
 
 serve(0);
