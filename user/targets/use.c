@@ -182,6 +182,16 @@ static bool use_is_replaced(u32 pid, u64 inode)
 	return count;
 }
 
+/*
+ * That would stay in every container as a Go process that never collects. Only its own arguments
+ * tell, and a new process has its parent's names.
+ */
+static bool use_may_be_runc(const struct use *use)
+{
+	return use->target->targets->config.scope->kind > SCOPE_EXE &&
+	       use_count_facts(use, runtime_index("go"));
+}
+
 static void use_run_check(struct job *job)
 {
 	struct check *check = (struct check *)job;
@@ -219,10 +229,7 @@ static void use_on_checked(struct job *job)
 	}
 	if (!target->names && !target->has_execed)
 		labels_take(target, &check->names);
-	/* It is written in Go, and would stay in every container as a Go process that never
-	 * collects. */
-	if (target->names && target->names->is_runc &&
-	    target->targets->config.scope->kind > SCOPE_EXE)
+	if (check->names.is_runc && use_may_be_runc(use))
 		return;
 	if (check->registry) {
 		counters_adopt(members_counters(target), check->registry, &check->counted);
@@ -260,12 +267,13 @@ static void use_start_check(struct use *use)
 		target->stand_in ? target->stand_in : target->pid,
 		{use->mapping.inode, g_new(u64, program->count), program->count},
 		use->file->plan->registry ? use_bias(use) + use->file->plan->registry : 0,
-		!target->names,
+		!target->names || use_may_be_runc(use),
 		use->file->plan->reads_clock && !file_shared_link(use->file)};
 
 	for (u32 i = 0; i < program->count; i++)
 		check.code.offsets[i] = program->probes[i].offset;
 	g_strlcpy(check.code.option, use->file->plan->copying_option, NAME_SIZE);
+	check.code.needs_arguments = use_may_be_runc(use);
 	use->state = USE_CHECKING;
 	use->check =
 		workers_submit(target->targets->config.workers, g_memdup2(&check, sizeof(check)));
