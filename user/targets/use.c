@@ -229,7 +229,8 @@ static void use_on_checked(struct job *job)
 	}
 	if (!target->names && !target->has_execed)
 		labels_take(target, &check->names);
-	if (check->names.is_runc && use_may_be_runc(use))
+	if ((check->names.is_runc || (target->names && target->names->is_runc)) &&
+	    target->targets->config.scope->kind > SCOPE_EXE)
 		return;
 	if (check->registry) {
 		counters_adopt(members_counters(target), check->registry, &check->counted);
