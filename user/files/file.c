@@ -194,14 +194,11 @@ struct handle *file_attach(struct file *file, u32 pid, u32 thread, u32 owner, bo
 	return g_rc_box_acquire(link);
 }
 
-/*
- * A shared link would also patch a later process that is going to copy its code, and runc, which
- * the wide scopes leave out.
- */
+/* A shared link would also patch a later process that is going to copy its code. */
 static bool file_can_be_shared(const struct file *file)
 {
 	return file->files->config.sharing && !*file->plan->copying_option &&
-	       !file->plan->is_remote && (file->is_named || !g_str_has_suffix(file->path, "/runc"));
+	       !file->plan->is_remote;
 }
 
 static bool file_may_own_shared_link(const struct file *file)
