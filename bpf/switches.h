@@ -5,7 +5,7 @@
 
 #include "account.h"
 
-/* A wake-up this soon before a thread leaves its CPU has overtaken its going to sleep. */
+/* A wake-up this soon before a thread leaves its CPU may have overtaken its going to sleep. */
 #define OVERTAKEN_NS (20 * NS_PER_US)
 #define POLL_NS (100 * NS_PER_US)
 /* Every stack starts with at least these: the program, its caller and the scheduler. */
@@ -150,10 +150,10 @@ static __always_inline void switches_out(u64 *args, u64 now_ns)
 	account_update_current(process, account, now_ns);
 	account_set_on_cpu(process, account, now_ns, false);
 	__sync_fetch_and_add(&process->switches, 1);
-	if (args[0] || !task->__state || now_ns - account->woken_ns < OVERTAKEN_NS) {
+	switches_start_waiting(process, account, task);
+	if (args[0] || !task->__state) {
 		if (switches_kept_owner_waiting(process, task, (void *)args[2], now_ns))
 			switches_offer_straggler(process, account, now_ns);
-		switches_start_waiting(process, account, task);
 		return;
 	}
 	if (task->__state & TASK_DEAD) {
@@ -192,6 +192,9 @@ static __always_inline void switches_in(u64 *args, u64 now_ns)
 	    task->start_time > account->since_ns)
 		account->since_ns = task->start_time;
 	account->tgid = task->tgid;
+	/* Only now is it sure that the wake-up was meant for this sleep: no other came. */
+	if (account->woken_ns + OVERTAKEN_NS > account->since_ns)
+		account->activity = ACTIVITY_WAITING;
 	if (account->activity == ACTIVITY_WAITING) {
 		if (process->limit && account->queue && account->queue == scheduler_queue(task))
 			throttled_ns = scheduler_queue_throttled_ns(account->queue) -

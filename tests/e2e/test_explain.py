@@ -161,6 +161,14 @@ def test_cpu_time_of_pauses_and_phases(run):
     assert tracer.process["explain"]["syscalls"]["clock_nanosleep"] >= 0.98 * 200e6
 
 
+def test_a_sleep_just_after_a_wake_up_is_no_wait_for_a_cpu(run):
+    target = run.target(*REAL_TIME, c_program("script.c"))  # whose timers have no slack
+    tracer = run.trace("-p", target.pid, "--explain", "--json")
+    for microseconds in range(50):
+        target.ask(f"begin gc g sleep {microseconds % 5} sleep 10000 end gc")
+    assert tracer.stop().process["explain"]["syscalls"]["clock_nanosleep"] >= 0.98 * 50 * 10e6
+
+
 def test_the_view_and_the_log_say_it_in_words(run):
     command = ("--explain", "--", c_program("script.c"), *"begin gc g sleep 50000 end gc".split())
     for tracer in (run.gcbpf(*command), run.gcbpf("log", *command)):
