@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -187,6 +188,29 @@ def test_a_program_that_execs_itself_is_counted_once(run):
     assert (python["runtime"], native["runtime"], counts(native)) == ("cpython", "gcbpf", {"p": 1})
     assert 2 <= counts(python)["generation 1"] < 4
     assert python["unmatched"] == 0
+
+
+def test_a_runtime_ends_at_an_exec_and_may_come_back(run):
+    def ended():
+        return [process for line in tracer.lines for process in line["processes"]
+                if process["exited"]]
+
+    python = "import gc, os, sys; gc.disable(); print('ready', flush=True); input(); gc.collect()"
+    target = run.target(PYTHON, "-c", f"{python}; os.execv(sys.argv[1], sys.argv[1:])", "/bin/sh",
+                        "-c", 'echo ready; read go; exec "$@"', "sh", PYTHON, "-c",
+                        f"{python}; gc.collect(); print('ok', flush=True); input()")
+    started = time.monotonic_ns()
+    tracer = run.trace("-p", target.pid, "--json", "-i", 0.05)
+    assert target.ask() == "ready"
+    lasted_ns = time.monotonic_ns() - started
+    wait_for(ended, "the first runtime to end")
+    assert target.ask() == "ready"
+    wait_for(lambda: tracer.err.count("Attached to") == 2, "the second")
+    assert target.ask() == "ok"
+    first, second = sorted(tracer.stop().totals["processes"], key=lambda found: not found["exited"])
+    assert [(found["exited"], counts(found)["generation 2"]) for found in (first, second)] == [
+        (True, 1), (False, 2)]
+    assert first["observed_ns"] < lasted_ns
 
 
 def test_a_program_that_execs_itself_from_another_thread_is_still_traced(run):

@@ -98,6 +98,24 @@ def test_runc_leaves_nothing_in_the_program_that_it_becomes(run, node):
     assert (labels["runtime"], labels["command"]) == ("gcbpf", "script")
 
 
+@pytest.mark.parametrize("collections", [0, 3])
+def test_a_launcher_keeps_a_series_only_if_it_collected(run, node, collections):
+    target = run.target(PYTHON, "-c", f"""if 1:
+        import gc, os, sys
+        gc.disable(); print('ready', flush=True); input()
+        for _ in range({collections}): gc.collect()
+        os.execv(sys.argv[1], sys.argv[1:])""", c_program("script.c"))
+    node.place(target)
+    server = Server(run, "--cgroup", node.top.path)
+    wait_for(lambda: server.scrape().sum("processes", runtime="cpython"), "the launcher")
+    assert target.ask() == "ready"
+    wait_for(lambda: not server.scrape().sum("processes", runtime="cpython"), "it to end")
+    scrape = server.scrape()
+    assert scrape.sum("processes", runtime="gcbpf") == 1
+    assert [count for _, count in scrape.select("pause_seconds_count", runtime="cpython")] == (
+        [collections] if collections else [])
+
+
 def test_a_file_that_had_no_runtime_is_traced_once_it_has_one(run, node):
     def start(*command):
         """The shell has no runtime either, and is in the scope before the program is."""

@@ -21,6 +21,7 @@ struct instance {
 	struct stacks *stacks; /* NULL until it has sent one */
 	struct naming_source *source;
 	const struct codemap *code; /* of its process */
+	u64 replaced_ns;      /* of an exec after which its runtime has yet to be found; or 0 */
 	u64 stopped_since_ns; /* if every sample, from the first, has found it in a stop; or 0 */
 };
 

@@ -211,16 +211,22 @@ const char *files_name(struct files *files, u64 name)
 	return text;
 }
 
-const struct plan_runtime *files_find_runtime(struct files *files, u8 runtime)
+bool files_guess_runtime(struct files *files, u8 runtime, struct plan_runtime *guess)
 {
 	g_autoptr(GList) all = g_hash_table_get_values(files->by_id);
+	bool is_found = false;
 
 	for (const GList *item = all; item; item = item->next) {
 		const struct file *file = item->data;
+		const struct plan_runtime *planned = plan_find_runtime(file->plan, runtime);
 
-		for (u32 i = 0; file->links->len && i < file->plan->runtime_count; i++)
-			if (file->plan->runtimes[i].index == runtime)
-				return &file->plan->runtimes[i];
+		if (!planned || !file->links->len)
+			continue;
+		if (!is_found)
+			*guess = *planned;
+		else if (strcmp(guess->version, planned->version) != 0)
+			*guess->version = '\0';
+		is_found = true;
 	}
-	return NULL;
+	return is_found;
 }

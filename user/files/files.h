@@ -37,7 +37,7 @@ void files_review(struct files *files, u64 drained_ns);
 /* The cleaned text of a label or a static name; see types.h. NULL if there is none. */
 const char *files_name(struct files *files, u64 name);
 
-/* How some file with a shared link plans a runtime, or NULL. */
-const struct plan_runtime *files_find_runtime(struct files *files, u8 runtime);
+/* How some hooked file plans a runtime, with no version if they differ in it. */
+bool files_guess_runtime(struct files *files, u8 runtime, struct plan_runtime *guess);
 
 #endif

@@ -41,6 +41,7 @@ struct process {
 	struct live_record live;
 	struct open_pause open_pause;
 	bool exited, was_oom_killed;
+	bool was_launcher;	 /* it only passed by, like runc, and never collected */
 	bool is_past;		 /* it exited before the current interval */
 	u64 unobserved_ns;	 /* for which its runtime ran before it could be hooked */
 	u64 past_unobserved_ns;	 /* what was known of that before the current interval */

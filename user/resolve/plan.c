@@ -105,6 +105,14 @@ bool plan_has_same_probes(const struct plan *a, const struct plan *b)
 	return is_same;
 }
 
+const struct plan_runtime *plan_find_runtime(const struct plan *plan, u8 runtime)
+{
+	for (u32 i = 0; plan && i < plan->runtime_count; i++)
+		if (plan->runtimes[i].index == runtime)
+			return &plan->runtimes[i];
+	return NULL;
+}
+
 char *plan_describe_runtime(const struct plan_runtime *planned)
 {
 	return g_strchomp(

@@ -90,6 +90,9 @@ bool plan_is_sound(const struct plan *plan);
 
 bool plan_has_same_probes(const struct plan *a, const struct plan *b);
 
+/* NULL if it has none such, or is NULL itself. */
+const struct plan_runtime *plan_find_runtime(const struct plan *plan, u8 runtime);
+
 /* Such as "HotSpot 21". The caller frees it. */
 char *plan_describe_runtime(const struct plan_runtime *planned);
 

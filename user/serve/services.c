@@ -306,7 +306,8 @@ static void services_expire(struct services *services, u64 now_ns)
 	for (guint i = services->list->len; i-- > 0;) {
 		struct service *service = services->list->pdata[i];
 
-		if (!service->owner || now_ns - service->seen_ns <= services->retain_ns)
+		if (!service->owner || service->processes ||
+		    (service->is_retained && now_ns - service->seen_ns <= services->retain_ns))
 			continue;
 		services_charge(services, service->owner, -1);
 		g_hash_table_remove(services->by_key, service->key);
@@ -329,6 +330,8 @@ void services_take(struct services *services, const struct snapshot *snapshot)
 		if (is_new && process->awaits_names && !process->exited && !snapshot->final &&
 		    process->total.observed_ns < NAMES_AWAITED_NS)
 			continue;
+		if (process->was_launcher)
+			continue;
 		if (!service || (!service->owner && !process->exited))
 			service = services_admit(services, process, service);
 		services->in_overflow += !service->owner && !process->exited;
@@ -337,6 +340,7 @@ void services_take(struct services *services, const struct snapshot *snapshot)
 		if (!service->since_ns)
 			service->since_ns = snapshot->start_ns + snapshot->clock_step_ns +
 					    snapshot->elapsed_ns - snapshot->recent_ns;
+		service->is_retained |= process->exited;
 		service->tells_pauses |= process->tells_pauses;
 		service->tells_cycles |= process->tells_cycles;
 		service->tells_other_stops |= process->tells_other_stops;

@@ -52,7 +52,8 @@ struct service {
 	char *key;
 	char *owner; /* NULL for overflow */
 	u64 seen_ns;
-	u64 since_ns; /* when its sums began, since 1970 */
+	bool is_retained; /* after its last process, unless all of them were launchers */
+	u64 since_ns;	  /* when its sums began, since 1970 */
 	bool tells_pauses, tells_cycles, tells_other_stops, tells_reclaimed, tells_gc_cpu;
 
 	/* These only grow. */

@@ -53,7 +53,7 @@ static bool copied_is_done(u32 pid, const struct copied_code *code)
 
 enum copying copied_check(u32 pid, const struct copied_code *code)
 {
-	if ((*code->option || code->needs_arguments) && copied_is_undecided(pid))
+	if (*code->option && copied_is_undecided(pid))
 		return COPYING_UNDECIDED;
 	if (*code->option && (copied_is_asked_for(pid, "cmdline", code->option) ||
 			      copied_is_asked_for(pid, "environ", code->option)))

@@ -23,7 +23,6 @@ struct copied_code {
 	u64 *offsets; /* of its probes */
 	u32 count;
 	char option[NAME_SIZE]; /* that has the runtime copy it, or "" */
-	bool needs_arguments;	/* though it has no such option */
 };
 
 /* For a worker. */

@@ -158,16 +158,23 @@ struct instance *members_find_instance(const struct target *target, u8 runtime)
 	return NULL;
 }
 
+void members_describe(struct process *process, const struct plan_runtime *planned)
+{
+	g_autofree char *description = plan_describe_runtime(planned);
+
+	g_free(process->description);
+	process->description = text_clean(description, TEXT_SIZE);
+}
+
 struct instance *members_planned_instance(struct target *target, const struct plan_runtime *planned)
 {
 	struct instance *instance = members_find_instance(target, planned->index);
-	g_autofree char *description = plan_describe_runtime(planned);
 	struct process *process;
 
 	if (!instance) {
 		process = snapshot_add_process(target->targets->config.snapshot, target->pid,
-					       target->comm, runtime_at(planned->index)->name,
-					       description);
+					       target->comm, runtime_at(planned->index)->name, "");
+		members_describe(process, planned);
 		members_copy_labels(target, process);
 		process->awaits_names = true;
 		instance = decode_new_instance(planned->index, process,
@@ -191,7 +198,7 @@ struct instance *members_planned_instance(struct target *target, const struct pl
 struct instance *members_instance(struct target *target, u8 runtime)
 {
 	struct instance *instance = members_find_instance(target, runtime);
-	const struct plan_runtime *planned;
+	struct plan_runtime guess;
 
 	/* A thread's name is of no one runtime. */
 	if (!runtime)
@@ -199,8 +206,11 @@ struct instance *members_instance(struct target *target, u8 runtime)
 	if (instance)
 		return instance;
 	/* It hit a probe before gcbpf had read its mappings, or had heard that the probe was in. */
-	planned = files_find_runtime(target->targets->files, runtime);
-	return planned && !runtime_at(runtime)->is_internal
-		       ? members_planned_instance(target, planned)
-		       : NULL;
+	if (runtime_at(runtime)->is_internal ||
+	    !files_guess_runtime(target->targets->files, runtime, &guess))
+		return NULL;
+	instance = members_planned_instance(target, &guess);
+	/* The hit may have been its last program's. */
+	instance->replaced_ns = target->execed_ns;
+	return instance;
 }

@@ -29,8 +29,7 @@ struct target {
 	struct event *names_due;
 	struct job *names_job;
 	u64 born_ns, execed_ns, observed_until_ns, exited_ns;
-	u64 observed_since_ns; /* 0 until a drain */
-	bool is_named;	       /* by -p, or as the command */
+	bool is_named; /* by -p, or as the command */
 	bool is_held;
 	bool has_parents_labels;
 	bool has_own_probes; /* of a runtime; a child of its does not inherit them */
@@ -111,6 +110,7 @@ void members_copy_labels(const struct target *target, struct process *process);
 
 /* These find or add. The last is NULL if no file that it may map has the runtime. */
 struct counters *members_counters(struct target *target);
+void members_describe(struct process *process, const struct plan_runtime *planned);
 struct instance *members_planned_instance(struct target *target,
 					  const struct plan_runtime *planned);
 struct instance *members_instance(struct target *target, u8 runtime);

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "resolve/runtime.h"
+#include "targets/labels.h"
 #include "targets/sample.h"
 #include "targets/target.h"
 
@@ -40,9 +41,11 @@ static void notices_on_hello(struct targets *targets, const struct notice *notic
 	struct target *target = notices_welcome(targets, notice);
 
 	target->exe_inode = 0;
-	if (target->has_parents_labels)
+	/* It did not come by a fork, so it may not run its parent's program. */
+	if (target->has_parents_labels) {
 		members_read_labels(target);
-	members_instance(target, notice->head.process & IDENTITY_RUNTIME_MASK);
+		labels_forget(target);
+	}
 	/* It may have left the scope, and hit a probe that was being removed. */
 	target_consider(targets, target->pid, notice->head.time_ns);
 }

@@ -202,8 +202,12 @@ static void sample_on_early(evutil_socket_t fd, short what, void *sample)
 	sample_start(sample, NULL, NULL);
 }
 
-static void sample_free(struct sample *sample)
+void sample_stop(struct instance *instance)
 {
+	struct sample *sample = g_steal_pointer(&instance->sample);
+
+	if (!sample)
+		return;
 	workers_cancel(sample->job);
 	g_clear_pointer(&sample->early, event_free);
 	sampler_free(sample->sampler);
@@ -231,7 +235,7 @@ void sample_follow(struct target *target, struct instance *instance,
 	memcpy(instance->source->facts, planned->facts, sizeof(planned->facts));
 	if (sample->read_runtime)
 		sample->early = evtimer_new(config->loop, sample_on_early, sample);
-	g_clear_pointer(&instance->sample, sample_free);
+	sample_stop(instance);
 	instance->sample = sample;
 	sample_start(sample, NULL, NULL);
 }
@@ -263,6 +267,6 @@ void sample_end(struct target *target, u64 cpu_ns)
 			instance->process->recent.process_cpu_ns += cpu_ns;
 		else
 			sample_take_cpu(instance->sample, cpu_ns);
-		g_clear_pointer(&instance->sample, sample_free);
+		sample_stop(instance);
 	}
 }

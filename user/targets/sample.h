@@ -8,6 +8,8 @@
 void sample_follow(struct target *target, struct instance *instance,
 		   const struct plan_runtime *planned, u64 bias);
 
+void sample_stop(struct instance *instance);
+
 /* As counters_read(), for each of its instances. Returns how many reads it has started. */
 u32 sample_read(struct target *target, counters_done *done, void *context);
 

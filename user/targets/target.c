@@ -47,6 +47,9 @@ void target_note_exec(struct target *target, bool links_are_dead, u64 time_ns)
 		use->is_gated =
 			use->is_gated && !links_are_dead && !*use->file->plan->copying_option;
 	}
+	array_for_each(struct instance, instance, target->instances)
+		if (!instance->replaced_ns)
+			instance->replaced_ns = time_ns;
 	g_clear_pointer(&target->counters, counters_free);
 	g_clear_pointer(&target->problem, g_free);
 	labels_forget(target);
@@ -56,6 +59,25 @@ void target_note_exec(struct target *target, bool links_are_dead, u64 time_ns)
 	target->exe_inode = exe ? exe->identity.inode : 0;
 	target->new_code_ns = 0;
 	target_note_new_code(target, time_ns);
+}
+
+bool target_has_replaced(const struct target *target, const struct instance *instance, u64 by_ns)
+{
+	return instance->replaced_ns && target->execed_ns < by_ns &&
+	       target->state == TARGET_TRACED && !target->new_code_ns;
+}
+
+void target_drop_replaced(struct target *target)
+{
+	for (guint i = target->instances->len; i-- > 0;) {
+		struct instance *instance = target->instances->pdata[i];
+
+		if (!instance->process->exited)
+			continue;
+		sample_stop(instance);
+		g_ptr_array_remove_index(target->instances, i);
+		members_wake(target);
+	}
 }
 
 void target_note_thread_exit(struct target *target, u64 time_ns)

@@ -27,6 +27,13 @@
 /* It has had code since `since_ns`, or since before gcbpf if that is 0, that may need hooks. */
 void target_note_new_code(struct target *target, u64 since_ns);
 void target_note_exec(struct target *target, bool links_are_dead, u64 time_ns);
+
+/* Whether an exec before that time has put a program without this runtime in its place. */
+bool target_has_replaced(const struct target *target, const struct instance *instance, u64 by_ns);
+
+/* Frees those instances, once a drain has closed them. */
+void target_drop_replaced(struct target *target);
+
 void target_note_thread_exit(struct target *target, u64 time_ns);
 
 void target_advance(struct target *target);

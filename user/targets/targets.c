@@ -344,6 +344,7 @@ static gboolean targets_has_left(void *key, void *value, void *scope)
 
 static void targets_review_one(struct target *target)
 {
+	target_drop_replaced(target);
 	/* One that became a member while it was already exiting gets no notice. */
 	if (kill((pid_t)target->pid, 0) && errno == ESRCH &&
 	    kernel_has_member(target->targets->config.kernel, target->pid)) {

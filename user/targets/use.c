@@ -63,29 +63,22 @@ static u64 use_bias(const struct use *use)
 
 bool use_has_watched(const struct use *use, u8 runtime, u64 since_ns)
 {
-	const struct plan *plan = use->file->plan;
-
-	if (!plan || use->file->state != FILE_READY || use->since_ns > since_ns)
-		return false;
-	for (u32 i = 0; i < plan->runtime_count; i++)
-		if (plan->runtimes[i].index == runtime)
-			return true;
-	return false;
+	return use->file->state == FILE_READY && use->since_ns <= since_ns &&
+	       plan_find_runtime(use->file->plan, runtime);
 }
 
-static int use_count_facts(const struct use *use, u32 runtime)
+static int use_count_facts(const struct use *use, u8 runtime)
 {
-	const struct plan *plan = use->file->plan;
+	const struct plan_runtime *planned = plan_find_runtime(use->file->plan, runtime);
 	int count = 0;
 
-	for (u32 i = 0; plan && i < plan->runtime_count; i++)
-		for (size_t j = 0; j < G_N_ELEMENTS(plan->runtimes[i].facts); j++)
-			count += plan->runtimes[i].index == runtime && plan->runtimes[i].facts[j];
+	for (size_t i = 0; planned && i < G_N_ELEMENTS(planned->facts); i++)
+		count += planned->facts[i] != 0;
 	return count;
 }
 
 /* A Go plugin has a copy of the runtime's code, but only its host has the variables. */
-static bool use_knows_most(const struct use *use, u32 runtime)
+static bool use_knows_most(const struct use *use, u8 runtime)
 {
 	array_for_each(struct use, other, use->target->uses)
 		if (use_count_facts(other, runtime) > use_count_facts(use, runtime))
@@ -112,8 +105,12 @@ static void use_announce(struct use *use, const struct plan_runtime *planned, u6
 		members_read_labels(target);
 	instance = members_planned_instance(target, planned);
 	process = instance->process;
-	if (known && !known->is_announced)
+	/* A hit made it, before anyone knew which file it came from. */
+	if (known && !known->is_announced) {
 		members_copy_labels(target, process);
+		members_describe(process, planned);
+	}
+	instance->replaced_ns = 0;
 	process->unobserved_ns += unobserved_ns;
 	if (!instance->sample ||
 	    (runtime_at(planned->index)->sample && use_knows_most(use, planned->index)))
@@ -182,16 +179,6 @@ static bool use_is_replaced(u32 pid, u64 inode)
 	return count;
 }
 
-/*
- * That would stay in every container as a Go process that never collects. Only its own arguments
- * tell, and a new process has its parent's names.
- */
-static bool use_may_be_runc(const struct use *use)
-{
-	return use->target->targets->config.scope->kind > SCOPE_EXE &&
-	       use_count_facts(use, runtime_index("go"));
-}
-
 static void use_run_check(struct job *job)
 {
 	struct check *check = (struct check *)job;
@@ -229,7 +216,8 @@ static void use_on_checked(struct job *job)
 	}
 	if (!target->names && !target->has_execed)
 		labels_take(target, &check->names);
-	if ((check->names.is_runc || (target->names && target->names->is_runc)) &&
+	/* It is written in Go, and is about to become another program. */
+	if (target->names && target->names->is_runc &&
 	    target->targets->config.scope->kind > SCOPE_EXE)
 		return;
 	if (check->registry) {
@@ -268,13 +256,12 @@ static void use_start_check(struct use *use)
 		target->stand_in ? target->stand_in : target->pid,
 		{use->mapping.inode, g_new(u64, program->count), program->count},
 		use->file->plan->registry ? use_bias(use) + use->file->plan->registry : 0,
-		!target->names || use_may_be_runc(use),
+		!target->names,
 		use->file->plan->reads_clock && !file_shared_link(use->file)};
 
 	for (u32 i = 0; i < program->count; i++)
 		check.code.offsets[i] = program->probes[i].offset;
 	g_strlcpy(check.code.option, use->file->plan->copying_option, NAME_SIZE);
-	check.code.needs_arguments = use_may_be_runc(use);
 	use->state = USE_CHECKING;
 	use->check =
 		workers_submit(target->targets->config.workers, g_memdup2(&check, sizeof(check)));

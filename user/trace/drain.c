@@ -19,6 +19,7 @@
 #include "resolve/runtime.h"
 #include "targets/notices.h"
 #include "targets/sample.h"
+#include "targets/target.h"
 #include "targets/unended.h"
 
 #define POLL_NS (50 * NS_PER_MS)
@@ -173,33 +174,50 @@ static void drain_on_row(void *context, const struct row_key *key, const union r
 		drain->snapshot->recent_lost++;
 }
 
+/* A Go program stops the world for reasons of its own, such as to set GOMAXPROCS. */
+static bool drain_has_collected(const struct figures *figures)
+{
+	array_for_each(struct span, span, figures->spans->children)
+		if (span->type != SPAN_OTHER_STOP && span->stats.count)
+			return true;
+	return figures_cycles(figures) || figures->sizes;
+}
+
+static void drain_close_instance(struct drain *drain, const struct target *target,
+				 struct instance *instance, u64 until_ns)
+{
+	const bool is_replaced = target_has_replaced(target, instance, drain->swapped_ns);
+	const struct runtime *runtime = runtime_at(instance->runtime);
+	struct process *process = instance->process;
+
+	if (is_replaced)
+		until_ns = CLAMP(instance->replaced_ns, target->observed_until_ns, until_ns);
+	process->recent.observed_ns += until_ns - target->observed_until_ns;
+	process->recent.tells_gc_cpu |= runtime->works_in_spans && !runtime->works_mostly_elsewhere;
+	process->seen_until_ns = drain->snapshot->start_ns + until_ns - drain->opened_ns;
+	heaps_flush(instance, drain->snapshot->start_ns - drain->opened_ns,
+		    is_replaced || target->exited_ns);
+	stacks_forget_old(instance);
+	process->exited = is_replaced || target->state == TARGET_DRAINED;
+	process->was_launcher = process->exited && !process->was_oom_killed &&
+				(instance->replaced_ns || !instance->is_announced) &&
+				!drain_has_collected(&process->total) &&
+				!drain_has_collected(&process->recent);
+	process->recent.gaps[GAP_UNMATCHED] +=
+		drain->is_final && !target->exited_ns && process->open_pause.ns;
+	if (process->exited || drain->is_final)
+		events_close_instance(drain->events, instance);
+}
+
 static void drain_close_target(struct drain *drain, struct target *target)
 {
-	const bool is_over = target->state == TARGET_DRAINED;
 	const u64 until_ns = MAX(target->observed_until_ns,
 				 target->exited_ns ? MIN(target->exited_ns, drain->swapped_ns)
 						   : drain->swapped_ns);
 
-	array_for_each(struct instance, instance, target->instances) {
-		struct process *process = instance->process;
-
-		process->recent.observed_ns += until_ns - target->observed_until_ns;
-		process->recent.tells_gc_cpu |=
-			runtime_at(instance->runtime)->works_in_spans &&
-			!runtime_at(instance->runtime)->works_mostly_elsewhere;
-		process->seen_until_ns = drain->snapshot->start_ns + until_ns - drain->opened_ns;
-		heaps_flush(instance, drain->snapshot->start_ns - drain->opened_ns,
-			    target->exited_ns);
-		stacks_forget_old(instance);
-		process->exited = is_over;
-		process->recent.gaps[GAP_UNMATCHED] +=
-			drain->is_final && !target->exited_ns && process->open_pause.ns;
-		if (is_over || drain->is_final)
-			events_close_instance(drain->events, instance);
-	}
+	array_for_each(struct instance, instance, target->instances)
+		drain_close_instance(drain, target, instance, until_ns);
 	codemap_forget_old(&target->code);
-	if (!target->observed_since_ns)
-		target->observed_since_ns = target->observed_until_ns;
 	target->observed_until_ns = until_ns;
 }
 
@@ -330,12 +348,9 @@ void drain_start(struct drain *drain, bool is_final)
 		if (target->state >= TARGET_EXITED)
 			continue;
 		if (target->counters)
-			drain->unread_counters +=
-				counters_read(target->counters,
-					      drain->config.targets->config.workers, target->uid,
-					      target->observed_since_ns ? target->observed_since_ns
-									: target->observed_until_ns,
-					      drain_on_counters, drain);
+			drain->unread_counters += counters_read(
+				target->counters, drain->config.targets->config.workers,
+				target->uid, target->observed_until_ns, drain_on_counters, drain);
 		if (is_final || targets->len <= AWAITED_SAMPLES)
 			drain->unread_counters += sample_read(target, drain_on_counters, drain);
 	}
