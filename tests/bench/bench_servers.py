@@ -22,7 +22,7 @@ from findings.test_healthy_scripts import SERVERS, is_listening
 from servers import etcd
 from servers.test_servers import tomcat
 from support.paths import JDK
-from support.processes import wait_for
+from support.processes import process_cpu_seconds, wait_for
 from support.prometheus import request
 
 SECONDS = float(os.environ.get("GCBPF_BENCH_SECONDS", 60))
@@ -154,7 +154,7 @@ class Gunicorn(Subject):
         for worker in self.workers:
             os.kill(worker, signal.SIGRTMIN)
         return (sum(int(self.server.hear()) for _ in self.workers) / 1e9,
-                sum(map(measure.process_cpu_seconds, self.workers)))
+                sum(map(process_cpu_seconds, self.workers)))
 
     @contextlib.contextmanager
     def peer(self):

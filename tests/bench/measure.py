@@ -8,6 +8,7 @@ from pathlib import Path
 from support.build import c_program
 from support.kernel import keeper_of
 from support.paths import GCBPF, ROOT
+from support.processes import process_cpu_seconds
 
 # BEGIN runs before the other probes are attached, and an interval only after.
 BPFTRACE_READY = ' interval:ms:5 /!@said/ { @said = 1; printf("ready\\n"); }'
@@ -56,10 +57,6 @@ def megabytes(pid):
         if found := re.search(r"memlock:\s*(\d+)\n(\w+_id:.*)", info.read_text()):
             objects[found[2]] = int(found[1])
     return peak / 2**20, sum(objects.values()) / 2**20
-
-
-def process_cpu_seconds(pid):
-    return time.clock_gettime(~pid << 3 | 2)
 
 
 def cpu_seconds(pid):

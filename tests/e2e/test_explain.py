@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from findings.harness import kinds
 from support import injection
 from support.build import c_program
 from support.examples import example
@@ -35,10 +36,6 @@ def explained(run, victim, cause=contextlib.nullcontext()):
     for whole, explain in [(process["pauses"]["sum_ns"], process["explain"]), *longest]:
         assert sum(explain[part] for part in PARTS) == pytest.approx(whole, rel=0.02)
     return process
-
-
-def findings(process):
-    return [finding["kind"] for finding in process["findings"]]
 
 
 def assert_delay_is(part_ns, injected, control):
@@ -76,7 +73,7 @@ def test_competitors_on_the_same_core(run, victim):
     assert re.search(r"waiting for a CPU \(\d+% taken by several sha1sum processes",
                      process["explain"]["verdict"])
     assert process["explain"]["context_switches"] > 0
-    assert "cpu_contention" in findings(process)
+    assert "cpu_contention" in kinds(process)
 
 
 @each_victim
@@ -101,7 +98,7 @@ def test_evicted_pages(run, victim):
     assert process["explain"]["fault_io_ns"] <= process["explain"]["blocked_by"]["fault"]
     assert re.search("in page faults.* on disk I/O or swap", process["explain"]["verdict"])
     assert process["explain"]["major_faults"] > 0
-    assert "paging" in findings(process) and "paging" not in findings(control)
+    assert "paging" in kinds(process) and "paging" not in kinds(control)
 
 
 @with_workers_too
@@ -112,7 +109,7 @@ def test_stop_signals(run, victim):
     process = explained(run, victim, injection.stop_signals(victim.target.pid))
     assert_delay_is(process["explain"]["blocked_by"]["signal"], process, control)
     assert "stopped by a signal" in process["explain"]["verdict"]
-    assert "stopped" in findings(process) and "stopped" not in findings(control)
+    assert "stopped" in kinds(process) and "stopped" not in kinds(control)
 
 
 def test_the_freezer_holds_the_example(run):

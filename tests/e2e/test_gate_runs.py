@@ -1,12 +1,12 @@
 """The gate on real runs: it passes the same program again, and fails one that collects double."""
 import json
 import subprocess
-import time
 
 import pytest
 
 from support.build import go_program, java_classes
 from support.paths import GCBPF, JDK, PROGRAMS, PYTHON
+from support.processes import process_cpu_seconds
 
 PAIRS = 20
 ALWAYS_TOLD = 1.62  # the rise that docs/recordings.md promises to tell from noise
@@ -25,10 +25,9 @@ def record(run, command, load, name):
     path = run.folder / f"{name}.rec"
     target = run.target(*command)
     recorder = run.trace("record", "-p", target.pid, "-o", path)
-    its_clock = ~target.pid << 3 | 2
-    started = time.clock_gettime(its_clock)
+    started = process_cpu_seconds(target.pid)
     assert target.ask(load) == "done"
-    cpu = time.clock_gettime(its_clock) - started
+    cpu = process_cpu_seconds(target.pid) - started
     recorder.stop()
     target.finish()
     return path, cpu

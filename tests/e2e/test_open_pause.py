@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from findings.harness import kinds
 from support import injection
 from support.build import c_program
 from support.paths import PROGRAMS, PYTHON
@@ -93,10 +94,6 @@ def hang_for_a_second(run, victim):
     victim.hang()
     await_open_pause(witness)
     witness.stop()
-
-
-def kinds(process):
-    return [finding["kind"] for finding in process["findings"]]
 
 
 @pytest.mark.parametrize("kind", [Header, PlainHeader, KeyedHeader, CPython, HotSpot, Go])

@@ -396,6 +396,16 @@ def test_the_page_says_that_a_file_is_incomplete(browser, show, tmp_path):
     assert "cut.rec is incomplete" in browser.text(".warning")
 
 
+def test_the_page_says_that_a_pause_did_not_end(browser, show, run):
+    target = run.target(c_program("script.c"))
+    recorder = run.trace("record", "-p", target.pid, "-o", run.folder / "hung.rec")
+    target.ask("pause young 10 begin gc full sleep 1200000")
+    recorder.stop()
+    show(run.folder / "hung.rec")
+    assert re.fullmatch(r"These figures lack a pause of [\d.]+ s, which did not end\.",
+                        browser.text(".warning"))
+
+
 def speedscope_page():
     return npm.installed(SPEEDSCOPE) / "speedscope/dist/release/index.html"
 

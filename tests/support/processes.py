@@ -21,6 +21,10 @@ def wait_for(condition, what, seconds=PATIENCE):
     return result
 
 
+def process_cpu_seconds(pid):
+    return time.clock_gettime(~pid << 3 | 2)
+
+
 class Target(subprocess.Popen):
     """A program that takes lines on stdin and answers on stdout."""
 

@@ -38,8 +38,8 @@ void cost_set_shares(struct cost *cost)
 {
 	/* A pause counts where it ends, so it can be longer than its interval. */
 	cost->paused_share = fmin(1, cost_share(cost->paused_ns, cost->observed_ns));
-	cost->open_share =
-		fmin(1 - cost->paused_share, cost_share(cost->open_ns, cost->observed_ns));
+	cost->stopped_share =
+		fmin(1, cost_share(cost->paused_ns + cost->open_ns, cost->observed_ns));
 	cost->stalled_share = cost_share(cost->stalled_ns, cost->observed_ns);
 	cost->gc_cpu_share = fmin(1, cost_share(cost->gc_cpu_ns, cost->process_cpu_ns));
 }
@@ -81,5 +81,5 @@ double cost_severity(const struct cost *cost)
 	/* A process that is nearly idle has a large share of very little. */
 	const double cpu = fmin(cost->gc_cpu_share, cost_share(cost->gc_cpu_ns, cost->observed_ns));
 
-	return fmax(fmax(cost->paused_share + cost->open_share, cost->stalled_share), cpu);
+	return fmax(fmax(cost->stopped_share, cost->stalled_share), cpu);
 }

@@ -16,7 +16,8 @@ struct cost {
 	u64 paused_ns;	 /* wall time */
 	u64 stalled_ns;	 /* wall time, summed over threads */
 	u64 open_ns;	 /* in pauses that have not ended, which no other time here includes */
-	double paused_share, stalled_share, open_share;
+	double paused_share, stalled_share;
+	double stopped_share;  /* in pauses, whether or not they have ended */
 	double wait_ns[WAITS]; /* of a request that arrives at random */
 	bool has_gc_cpu;
 	u64 gc_cpu_ns, process_cpu_ns; /* CPU time, summed over threads */

@@ -15,8 +15,7 @@ static double headline_weight(const struct cost *cost, enum burden burden)
 	/* GC CPU includes that of the pauses and stalls, so it leads only by a wide margin. */
 	if (burden == BURDEN_CPU)
 		return cost_severity(&cpu) / 2;
-	return burden == BURDEN_PAUSES ? cost->paused_share + cost->open_share
-				       : cost->stalled_share;
+	return burden == BURDEN_PAUSES ? cost->stopped_share : cost->stalled_share;
 }
 
 enum burden headline_burden(const struct cost *cost)
@@ -54,7 +53,7 @@ static void headline_add_burden(GPtrArray *phrases, const struct cost *cost, enu
 	if (burden == BURDEN_PAUSES && cost->open_ns)
 		style_add_phrase(phrases,
 				 "paused %s of wall time, with the pause that has not ended",
-				 units_percent(cost->paused_share + cost->open_share, 1).text);
+				 units_percent(cost->stopped_share, 1).text);
 	else if (burden == BURDEN_PAUSES && cost->paused_ns)
 		style_add_phrase(phrases, "paused %s of wall time",
 				 units_percent(cost->paused_share, 1).text);

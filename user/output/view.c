@@ -209,9 +209,7 @@ static void view_append_services(GString *out, const struct style *style, const 
 
 		if (group != view->group)
 			TABLE_ADD(table, headline_title(group).text,
-				  view_share(group->worst->tells_pauses,
-					     cost->paused_share + cost->open_share)
-					  .text,
+				  view_share(group->worst->tells_pauses, cost->stopped_share).text,
 				  view_time((double)cost->stalled_ns).text,
 				  view_share(cost->has_gc_cpu && cost->process_cpu_ns,
 					     cost->gc_cpu_share)

@@ -10,8 +10,8 @@
 
 #define HOTSPOT_MOST_ENTRIES 4096 /* over twice those of any table */
 #define HOTSPOT_FACT_VERSION 0
-#define HOTSPOT_FACT_SAFEPOINT \
-	1 /* the address of its state, or 0; the tables have the other facts */
+/* The address of its state, or 0. The tables have the other facts. */
+#define HOTSPOT_FACT_SAFEPOINT 1
 
 void hotspot_tables_plan(struct planner *planner);
 
