@@ -61,10 +61,9 @@ void target_note_exec(struct target *target, bool links_are_dead, u64 time_ns)
 	target_note_new_code(target, time_ns);
 }
 
-bool target_has_replaced(const struct target *target, const struct instance *instance, u64 by_ns)
+bool target_is_settled(const struct target *target, u64 by_ns)
 {
-	return instance->replaced_ns && target->execed_ns < by_ns &&
-	       target->state == TARGET_TRACED && !target->new_code_ns;
+	return target->state == TARGET_TRACED && !target->new_code_ns && target->execed_ns < by_ns;
 }
 
 void target_drop_replaced(struct target *target)

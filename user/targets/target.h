@@ -28,10 +28,10 @@
 void target_note_new_code(struct target *target, u64 since_ns);
 void target_note_exec(struct target *target, bool links_are_dead, u64 time_ns);
 
-/* Whether an exec before that time has put a program without this runtime in its place. */
-bool target_has_replaced(const struct target *target, const struct instance *instance, u64 by_ns);
+/* Whether every runtime of the program that it ran at that time has been announced. */
+bool target_is_settled(const struct target *target, u64 by_ns);
 
-/* Frees those instances, once a drain has closed them. */
+/* Frees the instances that a drain has closed. */
 void target_drop_replaced(struct target *target);
 
 void target_note_thread_exit(struct target *target, u64 time_ns);

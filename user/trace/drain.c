@@ -186,9 +186,14 @@ static bool drain_has_collected(const struct figures *figures)
 static void drain_close_instance(struct drain *drain, const struct target *target,
 				 struct instance *instance, u64 until_ns)
 {
-	const bool is_replaced = target_has_replaced(target, instance, drain->swapped_ns);
 	const struct runtime *runtime = runtime_at(instance->runtime);
 	struct process *process = instance->process;
+	/* Nothing tells of an exec in a process that had been let go. */
+	const bool is_launcher = (instance->replaced_ns || !instance->is_announced) &&
+				 !drain_has_collected(&process->total) &&
+				 !drain_has_collected(&process->recent);
+	const bool is_replaced = (instance->replaced_ns || is_launcher) &&
+				 target_is_settled(target, drain->swapped_ns);
 
 	if (is_replaced)
 		until_ns = CLAMP(instance->replaced_ns, target->observed_until_ns, until_ns);
@@ -199,10 +204,7 @@ static void drain_close_instance(struct drain *drain, const struct target *targe
 		    is_replaced || target->exited_ns);
 	stacks_forget_old(instance);
 	process->exited = is_replaced || target->state == TARGET_DRAINED;
-	process->was_launcher = process->exited && !process->was_oom_killed &&
-				(instance->replaced_ns || !instance->is_announced) &&
-				!drain_has_collected(&process->total) &&
-				!drain_has_collected(&process->recent);
+	process->was_launcher = is_launcher && process->exited && !process->was_oom_killed;
 	process->recent.gaps[GAP_UNMATCHED] +=
 		drain->is_final && !target->exited_ns && process->open_pause.ns;
 	if (process->exited || drain->is_final)
