@@ -225,7 +225,7 @@ def test_a_commands_output_scrolls_above_the_view(run):
 def test_a_hangup_ends_it_unless_under_nohup(run):
     target = run.target(c_program("script.c"))
     plain, kept = (run.trace("-p", target.pid, "--json", prefix=prefix)
-                   for prefix in ((), ("nohup",)))
+                   for prefix in (("env", "--default-signal=HUP"), ("nohup",)))
     for tracer in (kept, plain):
         tracer.send_signal(signal.SIGHUP)
     assert plain.finish().process["pauses"]["count"] == 0
