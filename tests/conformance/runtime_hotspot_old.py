@@ -12,7 +12,7 @@ from support.processes import counts, wait_for
 
 STOP = re.compile(r"threads were stopped: ([\d.]+) seconds, Stopping threads took: [\d.]+ seconds")
 IS_GC = {8: re.compile(r"\[(Full )?GC (?!concurrent)"),
-         11: re.compile(r"Entering safepoint region: (\w*Collect|\w*GC|CMS_)")}
+         11: re.compile(r"Entering safepoint region: (\w*Collect|\w*GC|CMS_)|\) Pause ")}
 COLLECTION = {
     8: re.compile(r"\[(Full GC|GC)(?: pause)? \((?!CMS)(System.gc\(\)|[\w ]+)\).*?->(\d+)([KM])",
                   re.S),

@@ -58,6 +58,7 @@ public class Churn {
             Watcher watcher = gaps == null ? null : new Watcher();
             if (watcher != null)
                 watcher.start();
+            Thread.getAllStackTraces(); // a later one may share a collection's stop
             for (int number = 0; number < Integer.parseInt(line); number++)
                 round(number);
             System.gc(); // no cycle is left running
