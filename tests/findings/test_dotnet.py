@@ -56,7 +56,7 @@ def test_a_small_young_space(run, case, roll):
 def test_a_heap_at_its_limit(run, case, roll):
     kept, basket, linger = roll.randint(5_000_000, 7_000_000), roll.randint(8000, 10_000), 60
     limit = (kept + basket * linger) * OBJECT_BYTES * 8 // 7
-    check(run, case("heap_at_limit", kept=kept, basket=basket, linger=linger, seconds=10,
+    check(run, case("heap_at_limit", kept=kept, basket=basket, linger=linger, rate=200, seconds=10,
                     env={"DOTNET_GCHeapHardLimit": f"{limit:x}"}))
 
 
