@@ -1,6 +1,7 @@
 """A collector that is fine by itself, but is held up from outside."""
 import contextlib
 import os
+import statistics
 import time
 
 import pytest
@@ -15,20 +16,21 @@ ONE_CPU = ("taskset", "-c", min(os.sched_getaffinity(0)))
 
 def collecting_now_and_then(run, victim, *troubles):
     """Its own work takes 2% of the time. Returns its totals."""
-    rest = 50 * min(timed(victim) for _ in range(5))
+    rest = 50 * statistics.median(timed(victim, rest=0.2) for _ in range(5))
     tracer = run.trace("-p", victim.target.pid, "--explain", "--json")
     with contextlib.ExitStack() as stack:
         for trouble in troubles:
             stack.enter_context(trouble)
         for _ in range(6):
-            timed(victim)
-            time.sleep(rest)
+            timed(victim, rest)
     process = tracer.stop().process
     print(account(process))
     return process
 
 
-def timed(victim):
+def timed(victim, rest):
+    """After a rest its heap has left the CPU's caches, and a collection takes longer."""
+    time.sleep(rest)
     start = time.monotonic()
     victim.target.ask()
     return time.monotonic() - start
@@ -37,7 +39,7 @@ def timed(victim):
 @contextlib.contextmanager
 def weighted(pid):
     with Cgroup("cpu") as group:
-        group.favour()
+        group.favour(100)  # five times the weight of all its competitors
         group.add(pid)
         yield
 
@@ -45,7 +47,7 @@ def weighted(pid):
 def test_a_busy_host_is_cured_by_a_higher_weight(run):
     victim = injection.MarkSweep(run, prefix=ONE_CPU)
     sick = collecting_now_and_then(run, victim, injection.competitors(run, ONE_CPU))
-    assert kinds(sick)[0] == "cpu_contention" and "CPU weight" in sick["findings"][0]["advice"]
+    assert kinds(sick) == ["cpu_contention"] and "CPU weight" in sick["findings"][0]["advice"]
     cured = collecting_now_and_then(run, victim, injection.competitors(run, ONE_CPU),
                                     weighted(victim.target.pid))
     assert "cpu_contention" not in kinds(cured)

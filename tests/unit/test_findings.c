@@ -220,6 +220,55 @@ static void advice_fits_and_health_is_true(void **state)
 	assert_true(sizes > ROUNDS / 20 && healthy > ROUNDS / 20);
 }
 
+/* Of ten seconds, in which each pause took `stretch` times as long as it ran. */
+static u32 kinds_on_a_busy_host(u64 gc_cpu_ns, u64 cpu_ns, u64 stretch, bool is_explained)
+{
+	struct snapshot *snapshot = snapshot_new();
+	struct process *process = snapshot_add_process(snapshot, 1, "app", "own", "");
+	struct figures *total = &process->total;
+	struct findings *findings;
+	u32 kinds = 0;
+
+	process->tells_pauses = total->tells_gc_cpu = true;
+	add_collections(total, "full", "", 10, gc_cpu_ns * stretch / 10);
+	total->observed_ns = 10 * NS_PER_SECOND;
+	total->process_cpu_ns = cpu_ns;
+	total->gc_cpu_ns = gc_cpu_ns;
+	if (is_explained)
+		*figures_explanation(total) = (struct explanation){
+			.pauses = 10,
+			.ns = {[ACTIVITY_RUNNING] = gc_cpu_ns,
+			       [ACTIVITY_WAITING] = gc_cpu_ns * (stretch - 1)},
+		};
+	else
+		total->gc_queued_ns = gc_cpu_ns * (stretch - 1);
+	findings = findings_of(process, total);
+	for (u32 i = 0; i < findings->count; i++)
+		kinds |= 1U << findings->items[i].kind;
+	findings_free(findings);
+	snapshot_free(snapshot);
+	return kinds;
+}
+
+static void a_busy_host_is_a_known_cause(void **state)
+{
+	const u64 cheap_ns = 200 * NS_PER_MS, costly_ns = 600 * NS_PER_MS;
+
+	(void)state;
+	for (u64 stretch = 4; stretch <= 10; stretch++) {
+		assert_int_equal(kinds_on_a_busy_host(cheap_ns, cheap_ns, stretch, true),
+				 1U << FINDING_CPU_CONTENTION);
+		assert_int_equal(kinds_on_a_busy_host(cheap_ns, cheap_ns, stretch, false),
+				 1U << FINDING_OFF_CPU);
+		assert_int_equal(kinds_on_a_busy_host(costly_ns, costly_ns, stretch, true),
+				 1U << FINDING_CPU_CONTENTION | 1U << FINDING_UNEXPLAINED);
+		/* One that always wants a CPU would collect that much more often. */
+		assert_int_equal(
+			kinds_on_a_busy_host(cheap_ns, 10 * NS_PER_SECOND / stretch, stretch, true),
+			1U << FINDING_CPU_CONTENTION | 1U << FINDING_UNEXPLAINED);
+	}
+}
+
 static void the_gauge_follows_the_last_two_minutes(void **state)
 {
 	struct snapshot *snapshot = snapshot_new();
@@ -250,6 +299,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(advice_fits_and_health_is_true),
+		cmocka_unit_test(a_busy_host_is_a_known_cause),
 		cmocka_unit_test(the_gauge_follows_the_last_two_minutes),
 	};
 

@@ -123,6 +123,17 @@ static struct cost evidence_own_cost(const struct evidence *evidence)
 	return own;
 }
 
+static bool evidence_is_costly_alone(const struct evidence *evidence, struct cost own)
+{
+	const double idle_ns =
+		(double)evidence->cost.paused_ns / evidence_stretch(evidence->figures);
+
+	if (!evidence_is_saturated(evidence))
+		own.paused_ns = MIN(own.paused_ns, (u64)idle_ns);
+	cost_set_shares(&own);
+	return evidence_is_costly(&own);
+}
+
 struct evidence evidence_of(const struct process *process, const struct figures *figures)
 {
 	const char *version = process->description + strcspn(process->description, "0123456789");
@@ -148,6 +159,7 @@ struct evidence evidence_of(const struct process *process, const struct figures 
 
 	evidence.severity = cost_severity(&own);
 	evidence.is_costly = evidence_is_costly(&own);
+	evidence.is_costly_alone = evidence_is_costly_alone(&evidence, own);
 	evidence.is_felt |= evidence.is_costly;
 	evidence.major = g_ascii_strtoull(version, &end, 10);
 	evidence.minor = *end == '.' ? g_ascii_strtoull(end + 1, NULL, 10) : 0;

@@ -24,8 +24,9 @@ struct evidence {
 	struct cost cost;
 	/* What the collector's own work costs, as a share of time: not blocks or late threads. */
 	double severity;
-	bool is_costly; /* that work is */
-	bool is_felt;	/* GC is costly, for whatever reason */
+	bool is_costly;	      /* that work is */
+	bool is_costly_alone; /* and would be on an idle host */
+	bool is_felt;	      /* GC is costly, for whatever reason */
 	struct lateness lateness;
 	double seconds; /* observed; summed over the processes, so a rate is that of one of them */
 	struct live_heap live;

@@ -213,7 +213,7 @@ struct findings *findings_of(const struct process *process, const struct figures
 		findings->unjudged |= KIND(LEAK);
 	/* Pauses that are rare but long, or partly idle, are not health either. */
 	if (!findings->count && has_rates && evidence.is_felt && !figures_are_unreliable(figures)) {
-		evidence.is_costly = true;
+		evidence.is_costly_alone = true;
 		findings_try(findings, &evidence, FINDING_UNEXPLAINED, &draft);
 	}
 	findings_release(&draft);

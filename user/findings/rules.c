@@ -129,7 +129,7 @@ bool rules_unexplained(const struct evidence *evidence, struct finding *finding)
 {
 	const struct pause *longest = evidence->figures->longest[0];
 
-	if (!evidence->is_costly)
+	if (!evidence->is_costly_alone)
 		return false;
 	finding->cost = evidence->severity;
 	finding_say(finding, "GC takes %s of the time%s%s, and no known cause fits.",
