@@ -28,15 +28,19 @@ def small_old(collector):
     return f"-XX:+Use{collector}GC", "-Xms32m", "-Xmn8m", "-XX:MaxHeapFreeRatio=50"
 
 
+# One thread promotes in order, so whole regions die. With more, the floor in G1's own log wanders
+# by a quarter for many seconds, and is not steady.
 G1 = ("-XX:+UseG1GC", "-Xmn8m", "-XX:-G1UseAdaptiveIHOP", "-XX:InitiatingHeapOccupancyPercent=12",
-      "-XX:G1HeapWastePercent=0")
+      "-XX:G1HeapWastePercent=0", "-XX:ParallelGCThreads=1", "-XX:MaxTenuringThreshold=1")
 ZGC = ("-XX:+UseZGC", "-XX:ZCollectionInterval=0.7")
 # Each group is watched at once, for so many seconds.
 QUICK = 8, {"zgc": java(*ZGC), "go": lambda: [go_program("holder/holder.go")]}
 GENERATIONAL = 25, {"serial": java(*small_old("Serial")), "parallel": java(*small_old("Parallel")),
                     "g1": java(*G1), "node": node(), "node-24": node(24)}
 NEWER = 25, {"g1-25": java(*G1, version=25), "zgc-21": java(*ZGC, version=21),
-             "zgc-25": java(*ZGC, "-XX:ZCollectionIntervalMinor=0.3", version=25),
+             # Each age of survivors has pages of 2 MB to itself, which count whole.
+             "zgc-25": java(*ZGC, "-XX:ZCollectionIntervalMinor=0.3", "-XX:MaxTenuringThreshold=1",
+                            version=25),
              "shenandoah": java("-XX:+UseShenandoahGC", "-XX:+UnlockExperimentalVMOptions",
                                 "-XX:ShenandoahGuaranteedGCInterval=700")}
 
