@@ -103,9 +103,13 @@ def test_a_forked_child_counts_from_zero(run, target, scope):
     else:
         tracer = launch(run, lines)
     totals = tracer.finish().totals
-    found = sorted(map(allocs, totals["processes"]))
-    # Where the kernel cannot read counters at exit, a child may end before its probes are in.
-    was_missed = scope == "--" and not folds_at_exit() and totals.get("missed_processes") == 1
+    found = sorted(allocs(process) for process in totals["processes"] if "allocs" in process)
+    # Where the kernel cannot read counters at exit, a child may end, or be past its destructors,
+    # before its probes are in. Either is told of.
+    too_late = [process for process in totals["processes"] if "allocs" not in process]
+    assert all(process["unobserved_ns"] > 0 for process in too_late)
+    was_missed = (scope == "--" and not folds_at_exit()
+                  and totals.get("missed_processes", 0) + len(too_late) == 1)
     assert found == ([6] if was_missed else [6, 70, 900][:len(lines) - 1])
 
 

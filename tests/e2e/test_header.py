@@ -6,6 +6,7 @@ import pytest
 
 from support.build import built, c_program
 from support.examples import books, example
+from support.kernel import EMULATED
 from support.paths import ROOT
 from support.processes import counts
 
@@ -95,7 +96,7 @@ def test_mark_sweep_agrees_with_its_books(run):
 def test_concurrent_agrees_with_its_books(run):
     # Its own clock includes both traps, so the slow thread makes the pauses long beside those.
     tracer = run.gcbpf("--json", "--", example("concurrent"), "-t", 4, "-n", 500_000,
-                       "-s", 30).finish()
+                       "-s", 300 if EMULATED else 30).finish()
     own, process = books(tracer.out), tracer.process
     assert (process["cycles"], process["pauses"]["count"]) == (own["cycles"], own["pauses"])
     assert process["pauses"]["sum_ns"] == pytest.approx(own["pause_ns"], rel=0.05)

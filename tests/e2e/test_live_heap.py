@@ -4,6 +4,7 @@ import pytest
 from conformance import runtime_hotspot
 from support.build import go_program, java_classes
 from support.conda import environment
+from support.kernel import EMULATED
 from support.paths import PROGRAMS
 from support.recordings import report
 
@@ -33,8 +34,9 @@ def small_old(collector):
 G1 = ("-XX:+UseG1GC", "-Xmn8m", "-XX:-G1UseAdaptiveIHOP", "-XX:InitiatingHeapOccupancyPercent=12",
       "-XX:G1HeapWastePercent=0", "-XX:ParallelGCThreads=1", "-XX:MaxTenuringThreshold=1")
 ZGC = ("-XX:+UseZGC", "-XX:ZCollectionInterval=0.7")
-# Each group is watched at once, for so many seconds.
-QUICK = 8, {"zgc": java(*ZGC), "go": lambda: [go_program("holder/holder.go")]}
+# Each group is watched at once, for so many seconds. An emulated JVM leaks late at first, and then
+# catches up, so it takes longer to show its pace.
+QUICK = 25 if EMULATED else 8, {"zgc": java(*ZGC), "go": lambda: [go_program("holder/holder.go")]}
 GENERATIONAL = 25, {"serial": java(*small_old("Serial")), "parallel": java(*small_old("Parallel")),
                     "g1": java(*G1), "node": node(), "node-24": node(24)}
 NEWER = 25, {"g1-25": java(*G1, version=25), "zgc-21": java(*ZGC, version=21),

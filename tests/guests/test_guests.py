@@ -6,17 +6,18 @@ import pytest
 from guests import arm64_programs, cluster
 from guests.machines import arm64_root, run_tests
 from support.conda import environment
-from support.paths import CACHE
+from support.debian import unpacked
+from support.paths import CACHE, ROOT
 
 pytestmark = pytest.mark.wide
 
 EXPLAIN = "tests/e2e/test_explain.py"
-LIVE_HEAP = ("tests/e2e/test_live_heap.py::"
-             "test_a_steady_heap_reads_steady_and_a_leak_has_its_slope")
-# What these test is the same on any kernel: reading recordings, speaking HTTP, and gcbpf's memory.
+SHARES = 3  # in one guest, the end-to-end tests would outlast its time limit
+# What these test is the same on any kernel: reading recordings and files, speaking HTTP, and
+# gcbpf's memory.
 LEFT_TO_THE_HOST = [
     *(f"e2e/test_{name}" for name in ("churn", "clones", "damage", "gate", "gate_runs", "musl",
-                                      "page", "report", "screen", "stack_outputs")),
+                                      "page", "report", "screen", "stack_outputs", "untraceable")),
     *(f"fleet/test_{name}" for name in ("clients", "otlp", "prometheus"))]
 CPYTHON, HOST, RUNTIMES = (f"tests/guests/guest_{name}.py"
                            for name in ("cpython", "host", "runtimes"))
@@ -41,17 +42,21 @@ def test_what_depends_most_on_the_kernel(tmp_path):
         *(f"--deselect={test}" for test in SLOWEST)))
 
 
+@pytest.mark.parametrize("share", range(SHARES))
 @pytest.mark.parametrize("series", ["6.1", "6.12"])
-def test_end_to_end(tmp_path, series):
+def test_end_to_end(tmp_path, series, share):
+    files = [f"tests/{folder}/{path.name}" for folder in ("e2e", "fleet")
+             for path in sorted((ROOT / "tests" / folder).glob("test_*.py"))
+             if f"{folder}/{path.stem}" not in LEFT_TO_THE_HOST]
+    files.remove(EXPLAIN)
+    files += ["tests/hardening/test_hostile.py", HOST, RUNTIMES, CPYTHON]
+    # A guest has no network, so it can fetch neither promtool nor the builds of the wide tests.
+    unpacked("prometheus")
     assert_all_passed(run_tests(
-        tmp_path, series, "tests/e2e", "tests/fleet", "tests/hardening/test_hostile.py",
-        HOST, RUNTIMES, CPYTHON, f"--ignore={EXPLAIN}",
+        tmp_path, series, *files[share::SHARES], "-m", "not wide",
         # Emulated traps are too slow to compare totals.
         "--deselect=tests/fleet/test_serve.py::test_each_scrape_is_fresh_and_exact",
-        "--deselect=tests/e2e/test_journal.py::test_cpu_of_pauses_whose_begins_do_not_trap",
-        # Ten runtimes at once cannot keep their pace on one emulated CPU.
-        *(f"--deselect={LIVE_HEAP}[{group}]" for group in ("generational", "newer")),
-        *(f"--ignore=tests/{name}.py" for name in LEFT_TO_THE_HOST)))
+        "--deselect=tests/e2e/test_journal.py::test_cpu_of_pauses_whose_begins_do_not_trap"))
 
 
 @pytest.mark.parametrize("series", ["6.1", "6.12"])

@@ -9,11 +9,10 @@ import time
 
 from support.build import go_program, java_classes
 from support.examples import example
-from support.kernel import Cgroup
+from support.kernel import EMULATED, Cgroup
 from support.paths import JDK
 
 MEGABYTE = 1 << 20
-EMULATED = "GCBPF_TEST_EMULATED" in os.environ  # then work is slow, and handling a fault too
 
 
 class MarkSweep:

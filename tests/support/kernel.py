@@ -12,6 +12,8 @@ import pytest
 
 from support.processes import wait_for
 
+EMULATED = "GCBPF_TEST_EMULATED" in os.environ  # then work is slow, and traps and faults more so
+
 
 @functools.cache
 def folds_at_exit():
