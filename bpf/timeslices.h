@@ -84,8 +84,10 @@ VERIFIED_ONCE int timeslices_share_wait(struct time_breakdown *breakdown, int ow
 	known_ns = known_ns < wait_ns ? known_ns : wait_ns;
 	from_ns = slices->last_switch_ns - known_ns;
 	share = wait_ns * BREAKDOWN_ONE / (known_ns | 1);
+	/* Oldest first: a process's slices add up only if no namesake's comes between them. */
 	for (int i = 0; i < SLICES; i++) {
-		const struct timeslice *slice = &slices->recent[i];
+		const struct timeslice *slice =
+			&slices->recent[state_index((slices->count + i) % SLICES, SLICES)];
 		u64 start_ns = slice->start_ns > from_ns ? slice->start_ns : from_ns;
 
 		if (slice->end_ns > start_ns)

@@ -57,14 +57,16 @@ def waited_ns(target):
 
 
 def crowded_pause(run, names, enter=()):
-    """A pause waits while one program runs for 180 ms and another for 120. Returns the explanation,
-    the first one's PID, and each one's percentage of the wait."""
-    victim, first, second = (real_time(run, name, priority, enter)
-                             for name, priority in zip(("victim", *names), (1, 3, 2)))
+    """A pause waits while one program runs for 180 ms, in three slices, and another for 120.
+    Returns the explanation, the first one's PID, and each one's percentage of the wait."""
+    victim, first, second, interrupter = (
+        real_time(run, name, priority, enter)
+        for name, priority in zip(("victim", *names, "interrupter"), (1, 3, 2, 4)))
     with recording(run, victim.inner_pid, prefix=enter) as explain:
         victim.ask("begin pause crowded")
         before = [waited_ns(target) for target in (first, second, victim)]
         with holding_the_cpu():
+            interrupter.say("sleep 60000 spin 50 sleep 60000 spin 50")
             first.say("spin 180000")
             second.say("spin 120000")
             victim.say("end pause")
