@@ -102,7 +102,7 @@ def test_the_flight_recorder_keeps_stacks(run, tmp_path):
 
 def test_the_live_view_and_the_log_name_the_call(run):
     view, text, lines, cycles = [run.gcbpf(*options, *handlers(0)) for options in (
-        [], ["log"], ["log", "--json"], ["log", "--cycles"])]
+        ["-v"], ["log"], ["log", "--json"], ["log", "--cycles"])]
     assert re.search(rf"^triggers +{REPORTS} explicit, .*  {re.escape(CALL)}", view.finish().out,
                      re.M)
     assert len(re.findall(rf"mark-compact .*  explicit: {re.escape(CALL)}",
