@@ -20,6 +20,17 @@
 
 #include "switches.h"
 
+/* At the top of each hit, since calls from deeper down would pass Linux 6.1's limit of frames. */
+VERIFIED_ONCE int explain_note_hit(u64 now_ns)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct process_account *process = account_of_process(task);
+
+	if (!process || !process->pauses)
+		return 0;
+	return account_catch_up(process, account_of_task(task), now_ns);
+}
+
 VERIFIED_ONCE int explain_begin(struct thread *thread)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -54,16 +65,9 @@ VERIFIED_ONCE int explain_begin(struct thread *thread)
 /* The CPU time of the whole process, from an origin that holds while a pause is open. */
 VERIFIED_ONCE u64 explain_cpu_ns(u64 now_ns)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct process_account *process = account_of_process(task);
-	struct task_account *account = account_of_task(task);
+	struct process_account *process = account_of_process(bpf_get_current_task_btf());
 
-	if (!process)
-		return 0;
-	/* Its return to the CPU may have gone unseen. The next phase would get that time. */
-	if (account && account->pause_ns == process->start_ns)
-		account_set_on_cpu(process, account, account->since_ns, true);
-	return account_cpu_ns(process, now_ns);
+	return process ? account_cpu_ns(process, now_ns) : 0;
 }
 
 /* Returns the CPU time since `cpu_start_ns`. */

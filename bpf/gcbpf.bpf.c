@@ -260,6 +260,8 @@ int on_hook(u64 *registers)
 	hook_copy_registers(thread, registers);
 	now_ns = header ? journal_read_clock(header, first) : bpf_ktime_get_ns();
 	thread->cpu_now_ns = cputime_now_ns(task, now_ns);
+	if (settings.explain)
+		explain_note_hit(now_ns);
 	if (!thread->identity) {
 		thread->now_ns = now_ns;
 		thread->family = site->family;

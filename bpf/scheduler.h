@@ -49,6 +49,12 @@ static __always_inline u8 scheduler_why_blocked(struct task_struct *task, s32 sy
 	return scheduler_in_iowait(task) ? ACTIVITY_DISK : ACTIVITY_SYSCALL;
 }
 
+/* All its waits for a CPU that have ended. */
+static __always_inline u64 scheduler_waited_ns(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->sched_info.run_delay) ? task->sched_info.run_delay : 0;
+}
+
 static __always_inline u64 scheduler_queue(struct task_struct *task)
 {
 	return bpf_core_type_exists(struct cfs_bandwidth) && bpf_core_field_exists(task->se.cfs_rq)

@@ -40,6 +40,7 @@ VERIFIED_ONCE int switches_woken_by(struct process_account *process, struct task
 {
 	if (!process || !sleeper || !waker)
 		return 0;
+	account_catch_up(process, waker, now_ns);
 	account_update_current(process, waker, now_ns);
 	if (waker->owns_pause) {
 		if (!sleeper->owns_pause)
@@ -73,32 +74,13 @@ static __always_inline void switches_start_waiting(struct process_account *proce
 						   struct task_struct *task)
 {
 	account->activity = ACTIVITY_WAITING;
+	account->total_ran_ns = task->se.sum_exec_runtime;
+	account->total_waited_ns = scheduler_waited_ns(task);
 	if (!process->limit)
 		return;
 	account->queue = scheduler_queue(task);
 	account->queue_throttled_ns = scheduler_queue_throttled_ns(account->queue);
 	account->limit_throttled_ns = scheduler_limit_throttled_ns(process->limit);
-}
-
-VERIFIED_ONCE int switches_send(struct process_account *process, struct task_account *account,
-				u32 tid, u64 now_ns, u64 throttled_ns)
-{
-	struct switch_message message;
-
-	if (!(settings.streams & STREAM_SWITCHES) || !process || !account ||
-	    (!account->has_run && account->activity != ACTIVITY_WAITING) ||
-	    now_ns <= account->since_ns)
-		return 0;
-	__builtin_memset(&message, 0, sizeof(message));
-	message.head.kind = MESSAGE_SWITCH;
-	message.head.tid = tid;
-	message.head.process = process->identity;
-	message.head.time_ns = now_ns;
-	message.duration_ns = now_ns - account->since_ns;
-	message.activity =
-		throttled_ns > message.duration_ns / 2 ? ACTIVITY_THROTTLED : account->activity;
-	send_event(&message, sizeof(message));
-	return 0;
 }
 
 /* A brief look between two sleeps found nothing yet, so it was a part of the same wait. */
@@ -147,6 +129,7 @@ static __always_inline void switches_out(u64 *args, u64 now_ns)
 
 	if (!process || !account)
 		return;
+	account_catch_up(process, account, now_ns);
 	account_update_current(process, account, now_ns);
 	account_set_on_cpu(process, account, now_ns, false);
 	__sync_fetch_and_add(&process->switches, 1);
@@ -204,7 +187,7 @@ static __always_inline void switches_in(u64 *args, u64 now_ns)
 				       account->limit_throttled_ns;
 	}
 	if (settings.streams & STREAM_SWITCHES)
-		switches_send(process, account, identity_tid(task), now_ns, throttled_ns);
+		account_send_switch(process, account, identity_tid(task), now_ns, throttled_ns);
 	account_off_cpu(process, account, now_ns, throttled_ns);
 	account_set_on_cpu(process, account, now_ns, true);
 	account->activity = ACTIVITY_RUNNING;
@@ -249,7 +232,7 @@ int on_waking(u64 *args)
 	if (account->activity < ACTIVITY_FIRST_BLOCKED)
 		return 0;
 	if (settings.streams & STREAM_SWITCHES)
-		switches_send(process, account, identity_tid(task), now_ns, 0);
+		account_send_switch(process, account, identity_tid(task), now_ns, 0);
 	account_off_cpu(process, account, now_ns, 0);
 	/* A timer wakes from an interrupt, on top of whatever thread happens to be running. */
 	current = bpf_get_current_task_btf();

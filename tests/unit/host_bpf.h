@@ -155,6 +155,7 @@ static long host_ignore(u64 first, ...)
 #define explain_begin(thread) ((thread)->stop.explained = true, host.task->explained_pauses++)
 #define explain_end(thread) host.task->explained_pauses--
 #define explain_abandon() host.task->explained_pauses--
+#define explain_note_hit host_ignore
 #define explain_cpu_ns host_ignore
 #define explain_stopped(thread, cpu_start_ns) 0
 #define explain_report(explanation) false
