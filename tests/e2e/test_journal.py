@@ -165,6 +165,7 @@ def test_more_threads_than_journals(run):
     assert counts(played(run, "crowd 200")[1].process) == {"young": 400, "young/mark": 400}
 
 
+@pytest.mark.timed
 @pytest.mark.parametrize("where", ["inside", "outside", "inside_and_outside"])
 def test_cpu_of_pauses_whose_begins_do_not_trap(run, where):
     own_ns, tracer = played(run, f"sleep_{where} 200")
