@@ -148,17 +148,20 @@ def measure(run, build):
 
 
 def record(run, build, target, meanwhile=contextlib.nullcontext()):
-    """As aggregate(), from a recording. The JSON also has "events", in the order of their ends."""
+    """As aggregate(), from a recording. The JSON also has "events", in the order of their ends,
+    and "answered_unix_ns"."""
     path = run.folder / "gc.rec"
     tracer = run.trace("record", "-p", target.pid, "--force", "-o", path, *build.options)
     with Preemption(target.pid) as preemption, meanwhile:
         answer = target.ask(build.rounds)
+        answered_ns = time.time_ns()
     account = build.account(answer, run.folder)
     tracer.stop()
     report = recordings.report(path)
     (process,) = report["processes"]
     assert report["lost"] == 0
     process["events"] = sorted(recordings.events(path), key=lambda event: edges(event)[1])
+    process["answered_unix_ns"] = answered_ns
     return process, account, preemption
 
 
@@ -247,9 +250,11 @@ def assert_gaps_are_seen(stops, gaps, preemption):
 
 
 def assert_felt(run, build, process, preemption):
+    """ZGC goes on collecting for a while after the answer, when no thread reads the clock."""
     gaps = read_gaps(run.folder)
-    assert_within_gaps(filter(build.stops_watcher, events(process, "pause")), gaps, preemption,
-                       build.ends_after_waking)
+    watched = [pause for pause in events(process, "pause")
+               if build.stops_watcher(pause) and edges(pause)[0] < process["answered_unix_ns"]]
+    assert_within_gaps(watched, gaps, preemption, build.ends_after_waking)
     assert_gaps_are_seen(
         list(filter(build.stops_watcher, events(process, "pause", "stall", "other_stop"))), gaps,
         preemption)
