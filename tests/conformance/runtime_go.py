@@ -105,7 +105,7 @@ def check_assists(process, account):
 
 
 def build(version, variant, suffix="", **options):
-    return Build(f"go-{version}-{variant}{suffix}", "go", command(version, variant), 20, account,
+    return Build(f"go-{version}-{variant}{suffix}", "go", command(version, variant), 60, account,
                  comparable=mean_pauses,
                  ci=(version, variant) == ("1.26", "pie"),
                  piped=command(version, variant, "gc.pipe") if variant == "pie" else None,
