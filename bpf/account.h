@@ -4,7 +4,6 @@
 #define GCBPF_BPF_ACCOUNT_H
 
 #include "scheduler.h"
-#include "send.h"
 #include "timeslices.h"
 
 /* CPU time and the number of running threads share a word, so that they change together. */
@@ -140,27 +139,6 @@ static __always_inline void account_add_absence(struct task_account *account, u6
 		breakdown_note_block(&account->breakdown, ns, account->stack);
 }
 
-VERIFIED_ONCE int account_send_switch(struct process_account *process, struct task_account *account,
-				      u32 tid, u64 now_ns, u64 throttled_ns)
-{
-	struct switch_message message;
-
-	if (!(settings.streams & STREAM_SWITCHES) || !process || !account ||
-	    (!account->has_run && account->activity != ACTIVITY_WAITING) ||
-	    now_ns <= account->since_ns)
-		return 0;
-	__builtin_memset(&message, 0, sizeof(message));
-	message.head.kind = MESSAGE_SWITCH;
-	message.head.tid = tid;
-	message.head.process = process->identity;
-	message.head.time_ns = now_ns;
-	message.duration_ns = now_ns - account->since_ns;
-	message.activity =
-		throttled_ns > message.duration_ns / 2 ? ACTIVITY_THROTTLED : account->activity;
-	send_event(&message, sizeof(message));
-	return 0;
-}
-
 /* For a thread that has been off its CPU. `throttled_ns` matters only for a wait. */
 VERIFIED_ONCE int account_off_cpu(struct process_account *process, struct task_account *account,
 				  u64 now_ns, u64 throttled_ns)
@@ -210,32 +188,6 @@ static __always_inline void account_block(struct task_account *account, struct t
 	account->syscall = scheduler_syscall(task);
 	account->activity = scheduler_why_blocked(task, account->syscall);
 	account->in_iowait = scheduler_in_iowait(task);
-}
-
-/*
- * The hooks now and then miss a thread's return to its CPU, and even its wake-up. The kernel's own
- * accounts then say when the current task came back: exactly after a wait, and to within a tick
- * after a sleep.
- */
-VERIFIED_ONCE int account_catch_up(struct process_account *process, struct task_account *account,
-				   u64 now_ns)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	u64 back_ns;
-
-	if (!process || !account || account->pause_ns != process->start_ns ||
-	    account->activity == ACTIVITY_RUNNING)
-		return 0;
-	if (account->activity == ACTIVITY_WAITING)
-		back_ns = account->since_ns + scheduler_waited_ns(task) - account->total_waited_ns;
-	else
-		back_ns = now_ns - (task->se.sum_exec_runtime - account->total_ran_ns);
-	back_ns = back_ns < now_ns ? back_ns : now_ns;
-	if (settings.streams & STREAM_SWITCHES)
-		account_send_switch(process, account, identity_tid(task), back_ns, 0);
-	account_add_absence(account, account_take_time(process, account, back_ns));
-	account->activity = ACTIVITY_RUNNING;
-	return account_set_on_cpu(process, account, account->since_ns, true);
 }
 
 /* Brings the account of the current task, which is running whatever was last seen, up to date. */

@@ -28,7 +28,7 @@ VERIFIED_ONCE int explain_note_hit(u64 now_ns)
 
 	if (!process || !process->pauses)
 		return 0;
-	return account_catch_up(process, account_of_task(task), now_ns);
+	return switches_catch_up(process, account_of_task(task), now_ns);
 }
 
 VERIFIED_ONCE int explain_begin(struct thread *thread)

@@ -4,12 +4,76 @@
 #define GCBPF_BPF_SWITCHES_H
 
 #include "account.h"
+#include "send.h"
 
 /* A wake-up this soon before a thread leaves its CPU may have overtaken its going to sleep. */
 #define OVERTAKEN_NS (20 * NS_PER_US)
 #define POLL_NS (100 * NS_PER_US)
 /* Every stack starts with at least these: the program, its caller and the scheduler. */
 #define OWN_FRAMES 3
+
+VERIFIED_ONCE int switches_send(struct process_account *process, struct task_account *account,
+				u32 tid, u64 now_ns, u64 throttled_ns)
+{
+	struct switch_message message;
+
+	if (!(settings.streams & STREAM_SWITCHES) || !process || !account ||
+	    (!account->has_run && account->activity != ACTIVITY_WAITING) ||
+	    now_ns <= account->since_ns)
+		return 0;
+	__builtin_memset(&message, 0, sizeof(message));
+	message.head.kind = MESSAGE_SWITCH;
+	message.head.tid = tid;
+	message.head.process = process->identity;
+	message.head.time_ns = now_ns;
+	message.duration_ns = now_ns - account->since_ns;
+	message.activity =
+		throttled_ns > message.duration_ns / 2 ? ACTIVITY_THROTTLED : account->activity;
+	send_event(&message, sizeof(message));
+	return 0;
+}
+
+/* How much of a wait for a CPU, up to now, the thread's cgroup was held to its limit. */
+static __always_inline u64 switches_throttled_ns(const struct process_account *process,
+						 const struct task_account *account,
+						 struct task_struct *task)
+{
+	if (account->activity != ACTIVITY_WAITING || !process->limit)
+		return 0;
+	if (account->queue && account->queue == scheduler_queue(task))
+		return scheduler_queue_throttled_ns(account->queue) - account->queue_throttled_ns;
+	return scheduler_limit_throttled_ns(process->limit) - account->limit_throttled_ns;
+}
+
+/*
+ * The hooks now and then miss a thread's return to its CPU, and even its wake-up. The kernel's own
+ * accounts then say when the current task came back: exactly after a wait, and to within a tick
+ * after a sleep.
+ */
+VERIFIED_ONCE int switches_catch_up(struct process_account *process, struct task_account *account,
+				    u64 now_ns)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	u64 back_ns, absent_ns, throttled_ns;
+
+	if (!process || !account || account->pause_ns != process->start_ns ||
+	    account->activity == ACTIVITY_RUNNING)
+		return 0;
+	if (account->activity == ACTIVITY_WAITING)
+		back_ns = account->since_ns + scheduler_waited_ns(task) - account->total_waited_ns;
+	else
+		back_ns = now_ns - (task->se.sum_exec_runtime - account->total_ran_ns);
+	back_ns = back_ns < now_ns ? back_ns : now_ns;
+	throttled_ns = switches_throttled_ns(process, account, task);
+	if (settings.streams & STREAM_SWITCHES)
+		switches_send(process, account, identity_tid(task), back_ns, throttled_ns);
+	absent_ns = account_take_time(process, account, back_ns);
+	throttled_ns = throttled_ns < absent_ns ? throttled_ns : absent_ns;
+	account->breakdown.ns[ACTIVITY_THROTTLED] += throttled_ns;
+	account_add_absence(account, absent_ns - throttled_ns);
+	account->activity = ACTIVITY_RUNNING;
+	return account_set_on_cpu(process, account, account->since_ns, true);
+}
 
 /* The current task has finished something that others may have waited for. */
 VERIFIED_ONCE int switches_offer_straggler(struct process_account *process,
@@ -40,7 +104,7 @@ VERIFIED_ONCE int switches_woken_by(struct process_account *process, struct task
 {
 	if (!process || !sleeper || !waker)
 		return 0;
-	account_catch_up(process, waker, now_ns);
+	switches_catch_up(process, waker, now_ns);
 	account_update_current(process, waker, now_ns);
 	if (waker->owns_pause) {
 		if (!sleeper->owns_pause)
@@ -129,7 +193,7 @@ static __always_inline void switches_out(u64 *args, u64 now_ns)
 
 	if (!process || !account)
 		return;
-	account_catch_up(process, account, now_ns);
+	switches_catch_up(process, account, now_ns);
 	account_update_current(process, account, now_ns);
 	account_set_on_cpu(process, account, now_ns, false);
 	__sync_fetch_and_add(&process->switches, 1);
@@ -166,7 +230,7 @@ static __always_inline void switches_in(u64 *args, u64 now_ns)
 	struct task_struct *task = (void *)args[2];
 	struct process_account *process = account_of_process(task);
 	struct task_account *account = process && process->pauses ? account_of_task(task) : NULL;
-	u64 throttled_ns = 0;
+	u64 throttled_ns;
 
 	if (!process || !account)
 		return;
@@ -178,16 +242,9 @@ static __always_inline void switches_in(u64 *args, u64 now_ns)
 	/* Only now is it sure that the wake-up was meant for this sleep: no other came. */
 	if (account->woken_ns + OVERTAKEN_NS > account->since_ns)
 		account->activity = ACTIVITY_WAITING;
-	if (account->activity == ACTIVITY_WAITING) {
-		if (process->limit && account->queue && account->queue == scheduler_queue(task))
-			throttled_ns = scheduler_queue_throttled_ns(account->queue) -
-				       account->queue_throttled_ns;
-		else if (process->limit)
-			throttled_ns = scheduler_limit_throttled_ns(process->limit) -
-				       account->limit_throttled_ns;
-	}
+	throttled_ns = switches_throttled_ns(process, account, task);
 	if (settings.streams & STREAM_SWITCHES)
-		account_send_switch(process, account, identity_tid(task), now_ns, throttled_ns);
+		switches_send(process, account, identity_tid(task), now_ns, throttled_ns);
 	account_off_cpu(process, account, now_ns, throttled_ns);
 	account_set_on_cpu(process, account, now_ns, true);
 	account->activity = ACTIVITY_RUNNING;
@@ -232,7 +289,7 @@ int on_waking(u64 *args)
 	if (account->activity < ACTIVITY_FIRST_BLOCKED)
 		return 0;
 	if (settings.streams & STREAM_SWITCHES)
-		account_send_switch(process, account, identity_tid(task), now_ns, 0);
+		switches_send(process, account, identity_tid(task), now_ns, 0);
 	account_off_cpu(process, account, now_ns, 0);
 	/* A timer wakes from an interrupt, on top of whatever thread happens to be running. */
 	current = bpf_get_current_task_btf();
