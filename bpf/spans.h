@@ -458,7 +458,7 @@ static __always_inline int spans_note_stopped(struct thread *thread, const struc
 	return 0;
 }
 
-/* The same as the stop ends, by the runtime's clock. Its begin's probe came before that started. */
+/* The same as the stop ends, by the runtime's clock, which starts on either side of a probe. */
 static __always_inline int spans_note_timed(struct thread *thread, const struct step *step)
 {
 	struct frame *frame = &thread->stacks[SPAN_PAUSE].frames[0];
@@ -467,7 +467,7 @@ static __always_inline int spans_note_timed(struct thread *thread, const struct 
 
 	if (thread->unreadable || stopping_ns > length_ns)
 		return 0;
-	if (length_ns < thread->now_ns - frame->start_ns)
+	if (length_ns < thread->now_ns - frame->start_ns + LONGEST_TRAP_NS)
 		frame->start_ns = thread->now_ns - length_ns;
 	if (stopping_ns <= thread->now_ns - frame->start_ns)
 		thread->stop.stopping_ns = stopping_ns;

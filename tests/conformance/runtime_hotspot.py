@@ -13,7 +13,7 @@ from support.paths import JDK
 from support.processes import counts, spans, wait_for
 
 SAFEPOINT = re.compile(r'Safepoint "(?P<name>\w+)".*Reaching safepoint: (?P<reaching>\d+) ns'
-                       r"(, Cleanup: (?P<cleanup>\d+) ns)?.*Total: (?P<total>\d+) ns")
+                       r".*Total: (?P<total>\d+) ns")
 NOT_GC = {"ThreadDump", "Cleanup", "ICBufferFull", "CleanClassLoaderDataMetaspaces"}
 STOPPING = re.compile(r"GC\(\d+\) Pause (Young|Full).*? \((System.gc\(\)|[\w ]+)\)"
                       r"(?: \(Evacuation Failure[\w :/]*\))? (\d+)M->(\d+)M")
@@ -78,19 +78,18 @@ def account(answer, folder):
     return Account.of_each([int(pause["total"]) for pause in pauses], log)
 
 
-def check_stops(process, account, stopping=("reaching",)):
+def check_stops(process, account):
     stops = list(SAFEPOINT.finditer(account.details))
     others = Counter(stop["name"] for stop in stops if stop["name"] in NOT_GC)
     assert others["ThreadDump"]
     assert {name: stop["count"] for name, stop in process["other_stops_by_name"].items()} == others
-    assert_spans_agree(process, "pause", [sum(int(stop[part]) for part in stopping)
-                                          for stop in stops if stop["name"] not in NOT_GC],
+    assert_spans_agree(process, "pause",
+                       [int(stop["reaching"]) for stop in stops if stop["name"] not in NOT_GC],
                        ".*/time to safepoint")
 
 
 def check_stripped(process, account):
-    """The first probe after the threads have stopped is the operation's, after the cleanup."""
-    check_stops(process, account, ("reaching", "cleanup"))
+    check_stops(process, account)
     assert {name: count for name, count in counts(process).items() if "/" not in name} == Counter(
         stop["name"] for stop in SAFEPOINT.finditer(account.details) if stop["name"] not in NOT_GC)
 

@@ -80,7 +80,6 @@ bool hotspot_pools_plan(struct planner *planner, struct pool_names *names, struc
 	const struct hook_step add = SET(USED, VARIABLE(USED), .b = ARG(POOL_USED));
 	const struct hook_step has_sum = DIFFERENT(VARIABLE(USED), CONSTANT(0));
 	const struct value kind = VARIABLE(MANAGER, LABELS(names->kinds));
-	const struct hook_step last = end->steps[0];
 	struct function function;
 
 	if (!hotspot_pools_find_end(planner, &function))
@@ -117,7 +116,6 @@ bool hotspot_pools_plan(struct planner *planner, struct pool_names *names, struc
 	if (!names->causes.explicit)
 		planner_note_unavailable(planner, "cause", UNCONFIRMED_LAYOUT);
 	HOOK_APPEND(begin, SET(USED, CONSTANT(0)), SET(MANAGER, CONSTANT(0)));
-	end->steps[0] = (struct hook_step){0};
-	HOOK_APPEND(end, WHEN(has_collected, COLLECTION(.a = kind, .b = cause)), last);
+	HOOK_APPEND(end, WHEN(has_collected, COLLECTION(.a = kind, .b = cause)));
 	return true;
 }

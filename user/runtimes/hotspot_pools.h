@@ -10,7 +10,7 @@ struct pool_names {
 	struct causes causes;
 };
 
-/* Adds steps to the hook for a stop's beginning, and for its end before the END. */
+/* Appends steps to the hooks for a stop's beginning and its end. The END must follow. */
 bool hotspot_pools_plan(struct planner *planner, struct pool_names *names, struct hook *begin,
 			struct hook *end);
 

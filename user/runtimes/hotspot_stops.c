@@ -9,7 +9,7 @@
 #include "model/span.h"
 #include "resolve/emulated.h"
 #include "resolve/locate.h"
-#include "resolve/registers.h"
+#include "runtimes/hotspot_clock.h"
 #include "runtimes/hotspot_pools.h"
 #include "runtimes/hotspot_stacks.h"
 
@@ -19,10 +19,6 @@
 #define OPERATION(...) \
 	GLOBAL("_ZN16SafepointTracing13_current_typeE", FIELD(0), .size = 4, __VA_ARGS__)
 
-#define STOP_TIME(when) "_ZN16SafepointTracing" when "_time_nsE"
-#define BEGAN GLOBAL(STOP_TIME("29_last_safepoint_begin"), FIELD(0))
-#define SYNCHRONIZED GLOBAL(STOP_TIME("28_last_safepoint_sync"), FIELD(0))
-#define ENDED GLOBAL(STOP_TIME("27_last_safepoint_end"), FIELD(0))
 #define RECORDS_BEGIN "_ZN14RuntimeService22record_safepoint_begin*"
 #define BEGIN_STOP(name)                                                 \
 	BEGIN(SPAN_OTHER_STOP, name), SET(HELD, CONSTANT(HELD_NOTHING)), \
@@ -238,20 +234,6 @@ static u64 hotspot_stops_find_first_reading(const struct image *image)
 	return 0;
 }
 
-/* What the JVM's clock read just before `address`. By then it is stored, or still the result. */
-static struct value hotspot_stops_last_reading(const struct image *image, u64 address)
-{
-	g_autoptr(GArray) code = code_around(image, address);
-	bool is_result = false;
-
-	code_for_each(at, code)
-		if (at->address < address)
-			is_result =
-				at->flow == FLOW_CALL ||
-				(is_result && !(at->changes & STATE_REGISTER(registers_result())));
-	return is_result ? RESULT() : ENDED;
-}
-
 /*
  * No probe lies within the stop. One comes before the JVM starts its clock, and one after it has
  * stopped it, where the times are read.
@@ -266,23 +248,17 @@ static bool hotspot_stops_plan_timed(struct planner *planner, const struct cause
 		 .steps = {BEGIN_STOP(UNKNOWN)}},
 		hotspot_stops_find_end(image),
 	};
-	const int stopping = CAUSE_SO_FAR, length = GC_OPERATION; /* both have been used by then */
+	struct stop_times times;
 
-	if ((planner->classes & CLASS_EXPLAINED) || !stops[0].address || !stops[1].address ||
-	    !image_symbol(image, BEGAN.text, NULL) ||
-	    !image_symbol(image, SYNCHRONIZED.text, NULL) ||
-	    !image_symbol(image, ENDED.text, NULL) || !hotspot_stacks_plan_wakings(planner))
+	if (!stops[0].address || !hotspot_clock_find(planner, stops[1].address, &times) ||
+	    !hotspot_stacks_plan_wakings(planner))
 		return false;
 	hotspot_stops_append_operation(&stops[0], operations);
 	HOOK_APPEND(&stops[0], SET(LATE_THREAD, CONSTANT(0)));
-	stops[1].purpose = "stop ends, time to safepoint";
 	stops[1].steps[0] = (struct hook_step){0};
 	hotspot_stacks_plan_stop(planner, causes, NULL, &stops[1]);
-	HOOK_APPEND(&stops[1], SET(stopping, SYNCHRONIZED, .b = BEGAN, .flags = STEP_SUBTRACT),
-		    SET(length, hotspot_stops_last_reading(image, stops[1].address), .b = BEGAN,
-			.flags = STEP_SUBTRACT),
-		    STOPPED(STOPPING_NAME, .b = VARIABLE(stopping), .c = VARIABLE(length)),
-		    END(SPAN_PAUSE));
+	hotspot_clock_append(planner->image, &times, &stops[1]);
+	HOOK_APPEND(&stops[1], END(SPAN_PAUSE));
 	return PLANNER_ADD(planner, stops);
 }
 
@@ -344,12 +320,18 @@ bool hotspot_stops_plan_probes(struct planner *planner)
 		hotspot_stops_find_end(planner->image),
 	};
 	struct hook *end = &probes[G_N_ELEMENTS(probes) - 1];
+	const struct hook_step last = end->steps[0];
 	struct pool_names names = {0};
+	struct stop_times times;
 	bool has_pools;
 
 	if (!planner_has_probe(planner, probes->usdt))
 		return false;
+	end->steps[0] = (struct hook_step){0};
 	has_pools = hotspot_pools_plan(planner, &names, probes, end);
+	if (hotspot_clock_find(planner, end->address, &times))
+		hotspot_clock_append(planner->image, &times, end);
+	HOOK_APPEND(end, last);
 	hotspot_stacks_plan_probes(planner, end);
 	if (!PLANNER_ADD(planner, probes))
 		return false;
