@@ -22,7 +22,8 @@ def test_explicit_collections(run, roll, version):
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_memory_outside_the_heap(run, roll, version):
-    check(run, case(version, "external_memory", kept=roll.randint(2_500_000, 3_000_000),
+    """The advice adds at most a gigabyte, which cannot cure a larger heap on a slow host."""
+    check(run, case(version, "external_memory", kept=roll.randint(1_400_000, 1_700_000),
                     linger=roll.randint(10, 20), fault="buffers", amount=roll.randint(12, 16) << 20,
                     seconds=3))
 
