@@ -1,4 +1,5 @@
 """A pause that lasts and has not ended is a finding, in every runtime and every output."""
+import os
 import time
 
 import pytest
@@ -129,6 +130,28 @@ def test_a_process_that_is_killed_in_it(run, kind):
     assert f"s into a pause: {kind.name}." in gcbpf("report", run.folder / "gc.rec").stdout
     assert "lack a pause" in gcbpf("report", run.folder / "gc.rec", "--budget", "paused=100%",
                                    status=4).stdout
+
+
+@pytest.mark.timed
+def test_a_process_whose_main_thread_is_slow_to_die(run):
+    """A busy program keeps that thread from its CPU, so the one in the pause goes first."""
+    victim = HotSpot(run)
+    tracer = run.trace("-p", victim.target.pid, "-i", "0.1", "--json")
+    victim.hang()
+    await_open_pause(tracer)
+    cpu = {max(os.sched_getaffinity(0))}
+    hog = run.target(PYTHON, "-c", "print('ready', flush=True)\nwhile True: pass")
+    for pid in hog.pid, victim.target.pid:
+        os.sched_setaffinity(pid, cpu)
+    for thread in os.listdir(f"/proc/{victim.target.pid}/task"):
+        if int(thread) != victim.target.pid:
+            os.sched_setscheduler(int(thread), os.SCHED_FIFO, os.sched_param(2))
+    os.sched_setscheduler(tracer.pid, os.SCHED_FIFO, os.sched_param(2))
+    os.sched_setscheduler(hog.pid, os.SCHED_FIFO, os.sched_param(1))
+    victim.target.kill()
+    time.sleep(0.4)
+    hog.kill()
+    assert tracer.finish().process["open_pause"]["name"] == victim.name
 
 
 @pytest.mark.parametrize("kind", [CPython, HotSpot])

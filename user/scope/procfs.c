@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,11 +16,13 @@
 
 #define FIRST_READ_BYTES 1000 /* which malloc() has at hand */
 #define PF_FORKNOEXEC 0x40
+#define PF_SIGNALED 0x400
 
 /* Of /proc/PID/stat, counted from the one after the name. */
 enum {
 	FIELD_FLAGS = TASK_FIELD_FLAGS,
 	FIELD_START = 19,
+	FIELD_PENDING = 28,
 };
 
 static int procfs_open(u32 pid, const char *name)
@@ -130,12 +133,15 @@ bool procfs_read_status(u32 pid, struct procfs_status *status)
 	g_autofree char *text = procfs_read(pid, "stat");
 	const char *name_end = text ? strrchr(text, ')') : NULL;
 	g_auto(GStrv) fields = name_end && name_end[1] ? g_strsplit(name_end + 2, " ", 0) : NULL;
-	u64 start_ns;
+	u64 flags, start_ns;
 
-	if (!fields || g_strv_length(fields) <= FIELD_START)
+	if (!fields || g_strv_length(fields) <= FIELD_PENDING)
 		return false;
-	status->is_bare_fork = strtoul(fields[FIELD_FLAGS], NULL, 10) & PF_FORKNOEXEC;
-	status->is_exiting = strtoul(fields[FIELD_FLAGS], NULL, 10) & TASK_EXITING;
+	flags = strtoul(fields[FIELD_FLAGS], NULL, 10);
+	status->is_bare_fork = flags & PF_FORKNOEXEC;
+	status->is_exiting = flags & TASK_EXITING;
+	status->is_killed = (flags & PF_SIGNALED) ||
+			    (strtoul(fields[FIELD_PENDING], NULL, 10) & 1UL << (SIGKILL - 1));
 	start_ns = strtoull(fields[FIELD_START], NULL, 10) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
 	status->age_ns = clock_read_ns(CLOCK_BOOTTIME) - start_ns;
 	return true;

@@ -12,6 +12,8 @@
 struct procfs_status {
 	bool is_bare_fork; /* it has not called exec */
 	bool is_exiting;
+	bool is_killed; /* by a signal or another thread's exit_group(), even if it has yet to run
+			 */
 	u64 age_ns;
 };
 

@@ -44,6 +44,15 @@ static bool unended_is_real(const struct target *target, const struct open_stop 
 	       !tgkill((pid_t)target->pid, (pid_t)(stop->owner / FAMILIES), 0) || errno != ESRCH;
 }
 
+/* Its threads go one by one, and the last can take seconds to free a large heap. */
+static bool unended_is_dying(const struct target *target)
+{
+	struct procfs_status status;
+
+	return !procfs_read_status(target->stand_in ? target->stand_in : target->pid, &status) ||
+	       status.is_exiting || status.is_killed;
+}
+
 /* Returns whether it is to be looked at again. */
 static bool unended_take(struct targets *targets, const struct open_stop *stop, u64 now_ns)
 {
@@ -61,7 +70,7 @@ static bool unended_take(struct targets *targets, const struct open_stop *stop, 
 		if (target->counters && decoder.instance->runtime == runtime_index("gcbpf"))
 			counters_forget_open_pause(target->counters);
 		/* The notice of its exit may be on its way. */
-		return !target->exited_ns && !procfs_is_running(target->pid);
+		return !target->exited_ns && unended_is_dying(target);
 	}
 	unended_offer(decoder.instance->process, unended_length_ns(target, stop->start_ns, now_ns),
 		      decode_name(&decoder, stop->name));
