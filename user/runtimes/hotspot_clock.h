@@ -11,8 +11,7 @@ struct stop_times {
 	u64 began, synchronized, ended; /* the addresses of those globals */
 };
 
-/* `end` is the probe in SafepointTracing::end, or 0. False too under --explain, which times stops.
- */
+/* `end` is the probe in SafepointTracing::end, or 0. --explain goes by its own clock. */
 bool hotspot_clock_find(const struct planner *planner, u64 end, struct stop_times *times);
 
 /* Gives the open stop those times. It overwrites CAUSE_SO_FAR and GC_OPERATION. */
